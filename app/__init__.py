@@ -1,0 +1,1 @@
+"""The decision service, its client and the `scarf` command."""

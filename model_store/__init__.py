@@ -1,0 +1,1 @@
+"""Immutable model versions on disk, and which one is champion."""

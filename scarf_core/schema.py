@@ -1,0 +1,163 @@
+"""The lender's columns, and how an application's values become a coded row.
+
+A coded row holds one float64 for each of `Schema.inputs`: a number as it is, a category as the
+index of its level (`UNSEEN` for any other), and NaN for what is missing.
+"""
+
+import difflib
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from scarf_core.errors import FeatureError
+
+UNSEEN = -1.0
+GOOD, BAD = 0, 1  # class indices of a two-class model, and those of approve and decline
+MAX_TEXT_LENGTH = 1000
+
+_PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_PADDED_DECIMAL = re.compile(r"(-?(?:0|[1-9]\d*))\.(\d*?)0*", re.ASCII)
+_JSON_KINDS = {bool: "a boolean", list: "a list", dict: "an object", str: "text"}
+
+
+def text_key(value: str | float | bool) -> str:
+    """The spelling by which categories and labels are compared, in files and requests alike.
+
+    Case, spacing and Unicode form do not count, and 2, 2.0 and "2" are one. "02" is another.
+    """
+    text = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
+    if padded := _PADDED_DECIMAL.fullmatch(text):
+        whole, fraction = padded.groups()
+        return f"{whole}.{fraction}" if fraction else whole
+    return text
+
+
+def nearest_name(name: str, known: Iterable[str]) -> str | None:
+    """The known name that `name` most resembles."""
+    by_key = {candidate.casefold(): candidate for candidate in known}
+    matches = difflib.get_close_matches(name[:100].casefold(), by_key, n=1, cutoff=0.0)
+    return by_key[matches[0]] if matches else None
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One input column.
+
+    `levels` and `missing_markers` are in `text_key` spelling. `special_codes` are numbers that
+    stand for a state, not an amount. `missing_markers` are the words that meant "missing" in the
+    training table.
+    """
+
+    name: str
+    kind: Literal["number", "category"]
+    levels: tuple[str, ...] = ()
+    special_codes: tuple[float, ...] = ()
+    missing_markers: tuple[str, ...] = ()
+
+    @cached_property
+    def _level_codes(self) -> dict[str, float]:
+        codes = {level: float(index) for index, level in enumerate(self.levels)}
+        return dict.fromkeys(("", *self.missing_markers), math.nan) | codes
+
+    def code(self, value: object) -> float:
+        """The coded form of one JSON value."""
+        if value is None:
+            return math.nan
+        if isinstance(value, str) and len(value) > MAX_TEXT_LENGTH:
+            raise self._refusal(f"text of over {MAX_TEXT_LENGTH} characters")
+        if self.kind == "category" and isinstance(value, str | bool):
+            return self._level_codes.get(text_key(value), UNSEEN)
+        if isinstance(value, str):
+            if _PLAIN_NUMBER.fullmatch(value.strip()):
+                return self._finite(value)
+            if text_key(value) in self.missing_markers and text_key(value) != "nan":
+                return math.nan
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            raise self._refusal(_JSON_KINDS.get(type(value), "another kind of value"))
+        number = self._finite(value)
+        return number if self.kind == "number" else self._level_codes.get(text_key(value), UNSEEN)
+
+    def _finite(self, value: str | float) -> float:
+        try:
+            number = float(value)
+        except (OverflowError, ValueError):
+            number = math.inf
+        if not math.isfinite(number):
+            raise self._refusal("a number that is not finite")
+        return number
+
+    def _refusal(self, arrived: str) -> FeatureError:
+        expected = "a finite number" if self.kind == "number" else "a category, as text or a code"
+        return FeatureError(
+            self.name,
+            f"Feature {self.name!r} got {arrived}. Send {expected}, or null if it is missing.",
+        )
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What a model reads and predicts.
+
+    `classes` are the labels as the table spelt them, (good, bad) when there are two. `amount`
+    names the number that per-loan costs scale with; it need not be a feature. `ignored` and
+    `protected` columns are accepted and never read.
+    """
+
+    features: tuple[Feature, ...]
+    target: str
+    classes: tuple[str, ...]
+    ignored: tuple[str, ...] = ()
+    protected: tuple[str, ...] = ()
+    amount: str | None = None
+
+    @cached_property
+    def inputs(self) -> tuple[Feature, ...]:
+        """The columns of a coded row: the features, then the amount if it is not among them."""
+        if self.amount is None or any(f.name == self.amount for f in self.features):
+            return self.features
+        return (*self.features, Feature(self.amount, "number"))
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {feature.name: position for position, feature in enumerate(self.inputs)}
+
+    @property
+    def is_binary(self) -> bool:
+        return len(self.classes) == 2
+
+    @cached_property
+    def actions(self) -> tuple[str, ...]:
+        """Decision names: one for each class, then `refer`."""
+        return (*(("approve", "decline") if self.is_binary else self.classes), "refer")
+
+    def class_index(self, label: str | float | bool) -> int | None:
+        """Which class a label names, if any."""
+        return self._class_indices.get(text_key(label))
+
+    def code_row(self, values: Mapping[str, object]) -> list[float]:
+        """The coded row of one application. Raises `FeatureError` for a wrong name or kind."""
+        inputs, positions = self.inputs, self.positions
+        row = [math.nan] * len(inputs)
+        for name, value in values.items():
+            position = positions.get(name)
+            if position is not None:
+                row[position] = inputs[position].code(value)
+            elif name not in self._unread:
+                raise FeatureError(
+                    name[:100],
+                    f"The model has no feature {name[:100]!r}. "
+                    f"Did you mean {nearest_name(name, positions)!r}?",
+                )
+        return row
+
+    @cached_property
+    def _unread(self) -> frozenset[str]:
+        return frozenset((self.target, *self.ignored, *self.protected))
+
+    @cached_property
+    def _class_indices(self) -> dict[str, int]:
+        return {text_key(label): index for index, label in enumerate(self.classes)}

@@ -1,0 +1,1 @@
+"""From a table of past loans to a model."""
