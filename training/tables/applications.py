@@ -1,0 +1,119 @@
+"""Applications to score, from a file of any length or from a data frame."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from scarf_core.errors import DataError, SettingsError
+from scarf_core.schema import Schema
+from training.tables.files.opening import open_table
+from training.tables.files.source import Source
+from training.tables.files.typed import cell_text, open_frame
+from training.tables.loan_table import Floats, Ints
+from training.tables.names import NameIndex, is_unnamed, name_key, names_a_serial, names_an_id
+from training.tables.row_coder import RowCoder
+from training.tables.rules import check_decimal
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive rows. One whose index is in `problems` could not be read, and is all NaN."""
+
+    rows: Floats
+    lines: Ints
+    ids: list[str] | None
+    problems: dict[int, str]
+
+
+@dataclass
+class ApplicationStream:
+    """Holds the file open only while it is iterated, after which `warnings` is complete."""
+
+    path: Path
+    schema: Schema
+    id_column: str | None
+    decimal: str | None
+    sheet: str | None
+    chunk_rows: int
+    warnings: list[str]
+
+    def __iter__(self) -> Iterator[Chunk]:
+        with _open(self.path, self.schema, self.sheet) as source:
+            self.warnings = source.warnings
+            coder = RowCoder(source, self.schema, self.decimal)
+            for batch in source.batches:
+                rows, problems = coder.code(batch)
+                ids = None
+                if self.id_column is not None:
+                    cells = batch.columns[source.names.index(self.id_column)]
+                    ids = [cell_text(cell).strip() for cell in cells.to_pylist()]
+                for start in range(0, len(rows), self.chunk_rows):
+                    part = slice(start, start + self.chunk_rows)
+                    yield Chunk(
+                        rows[part],
+                        batch.lines[part],
+                        None if ids is None else ids[part],
+                        {
+                            row - start: why
+                            for row, why in problems.items()
+                            if start <= row < part.stop
+                        },
+                    )
+
+
+def read_applications(
+    path: Path,
+    schema: Schema,
+    *,
+    id_column: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    chunk_rows: int = 20_000,
+) -> ApplicationStream:
+    """Checks the header at once. A chunk has at most `chunk_rows` rows."""
+    check_decimal(decimal)
+    if chunk_rows < 1:
+        raise SettingsError("chunk_rows must be at least 1.")
+    with _open(path, schema, sheet) as source:
+        RowCoder(source, schema, decimal)
+    if id_column is None:
+        id_column = _find_id_column(source.names, schema)
+    else:
+        id_column = NameIndex(source.names).require(id_column, "the id option")
+    return ApplicationStream(path, schema, id_column, decimal, sheet, chunk_rows, source.warnings)
+
+
+def code_frame(frame: "pd.DataFrame", schema: Schema) -> Floats:
+    """Raises `DataError` for the first row that cannot be read."""
+    source = open_frame(frame)
+    rows, problems = RowCoder(source, schema, None).code(next(source.batches))
+    if problems:
+        raise DataError(problems[min(problems)])
+    return rows
+
+
+def _open(path: Path, schema: Schema, sheet: str | None) -> AbstractContextManager[Source]:
+    return open_table(path, [feature.name for feature in schema.inputs], sheet)
+
+
+def _find_id_column(names: list[str], schema: Schema) -> str | None:
+    used = {name_key(name) for name in (*schema.positions, *schema.protected, schema.target)}
+    ignored = {name_key(name) for name in schema.ignored}
+    candidates = [
+        name
+        for name in names
+        if name_key(name) not in used
+        and (names_an_id(name) or names_a_serial(name))
+        and (not is_unnamed(name) or name_key(name) in ignored)
+        and name_key(name) != "ssn"
+    ]
+    return min(
+        candidates,
+        key=lambda name: (not names_an_id(name), name_key(name) not in ignored),
+        default=None,
+    )

@@ -1,0 +1,48 @@
+"""A table of past loans, coded for training."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from scarf_core.schema import Schema
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class ColumnNote:
+    """What a column was taken for: number, category, target, date, protected or set aside."""
+
+    name: str
+    role: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class LoanTable:
+    """`rows` follow `schema.inputs`, `labels` index `schema.classes`, `dates` count from 1970."""
+
+    schema: Schema
+    rows: Floats
+    labels: Ints
+    dates: Floats | None
+    protected: dict[str, NDArray[Any]]
+    columns: tuple[ColumnNote, ...]
+    warnings: tuple[str, ...]
+    sha256: str
+    source: str
+
+    def take(self, indices: ArrayLike) -> "LoanTable":
+        """The loans at these positions, or where this mask is true."""
+        chosen = np.asarray(indices) if np.size(indices) else np.empty(0, np.int64)
+        return replace(
+            self,
+            rows=np.ascontiguousarray(self.rows[chosen]),
+            labels=self.labels[chosen],
+            dates=None if self.dates is None else self.dates[chosen],
+            protected={name: values[chosen] for name, values in self.protected.items()},
+        )

@@ -1,0 +1,94 @@
+"""Column names: tidying them, matching the user's spelling, and what they suggest."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from scarf_core.errors import DataError
+from scarf_core.schema import nearest_name
+
+_WORD_BREAK = re.compile(
+    r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\D)(?=\d)|(?<=\d)(?=\D)"
+)
+_UNNAMED = re.compile(r"unnamed:?\d+|indexlevel\d+")
+_ID_WORDS = frozenset({"id", "uuid", "guid", "identifier", "ssn", "rowid", "loanid", "customerid"})
+_SERIAL_WORDS = frozenset({"no", "nr", "num", "number", "ref", "reference", "key", "row"})
+
+
+def name_key(name: str) -> str:
+    """The spelling by which names are compared: case, spaces and underscores do not count."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+def name_words(name: str) -> list[str]:
+    return [word.casefold() for word in _WORD_BREAK.split(name) if word]
+
+
+def unique_names(header: Sequence[str]) -> list[str]:
+    """A blank name becomes `unnamed_3`, and a second `grade` becomes `grade.1`."""
+    written = [name or f"unnamed_{place}" for place, name in enumerate(header, 1)]
+    reserved = set(written)
+    repeats: dict[str, int] = {}
+    names = []
+    for name in written:
+        unique = name
+        while name in repeats and unique in reserved:
+            repeats[name] += 1
+            unique = f"{name}.{repeats[name]}"
+        repeats.setdefault(name, 0)
+        reserved.add(unique)
+        names.append(unique)
+    return names
+
+
+def tidy_name(cell: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", cell.replace("\ufeff", "")).split())
+
+
+def is_unnamed(name: str) -> bool:
+    return _UNNAMED.fullmatch(name_key(name)) is not None
+
+
+def names_an_id(name: str) -> bool:
+    words = name_words(name)
+    return bool(words) and (words[-1] in _ID_WORDS or (words[0] == "id" and len(words) == 2))
+
+
+def names_a_serial(name: str) -> bool:
+    """Weaker than `names_an_id`: `account number` is an id, but `card number` may be a count."""
+    words = name_words(name)
+    return is_unnamed(name) or words == ["index"] or not _SERIAL_WORDS.isdisjoint(words[-1:])
+
+
+class NameIndex:
+    """Finds a table's columns by the user's spelling of their names."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = list(names)
+        self._by_key: dict[str, list[str]] = {}
+        for name in self._names:
+            self._by_key.setdefault(name_key(name), []).append(name)
+
+    def find(self, wanted: str) -> str | None:
+        matches = self._by_key.get(name_key(wanted), [])
+        if wanted in matches:
+            return wanted
+        if len(matches) > 1:
+            raise DataError(
+                f"{wanted!r} could mean any of the columns {listed(matches)}. Rename one of them."
+            )
+        return matches[0] if matches else None
+
+    def require(self, wanted: str, asked_by: str) -> str:
+        if (name := self.find(wanted)) is None:
+            raise DataError(
+                f"The table has no column {wanted!r}, named by {asked_by}. "
+                f"Did you mean {nearest_name(wanted, self._names)!r}? "
+                "The names must stand in a row above the data."
+            )
+        return name
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    shown = ", ".join(repr(name[:60]) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
