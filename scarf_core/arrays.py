@@ -1,4 +1,4 @@
-"""Array types, and the decorator that compiles a kernel."""
+"""Array types, their checks, and the decorator that compiles a kernel."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -29,3 +29,19 @@ def kernel(function: Function) -> Function:
     except RuntimeError:  # no writable cache folder, as in a read-only container
         compiled = numba.njit(nogil=True, error_model="numpy")(function)
     return cast(Function, compiled)
+
+
+def require(condition: object, message: str) -> None:
+    """Refuse parts that do not fit together. Kernels check no bounds, so this must come first."""
+    if not condition:
+        raise ValueError(message)
+
+
+def require_array(name: str, array: AnyArray, dtype: type, *shape: int | None) -> None:
+    """Refuse an array of another type or shape (None is any length), or one that is not finite."""
+    fits = array.ndim == len(shape) and all(
+        wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
+    )
+    require(fits and array.dtype == dtype, f"{name} has the wrong shape or type")
+    require(array.flags.c_contiguous, f"{name} is not contiguous")
+    require(array.dtype.kind != "f" or np.isfinite(array).all(), f"{name} is not finite")

@@ -1,0 +1,70 @@
+"""Turns a version into JSON and plain arrays, and back. Reading one can run no code."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic import ConfigDict, TypeAdapter
+
+from model_store.version import Summary, Version
+from scarf_core.arrays import AnyArray
+from scarf_core.families.forest import Forest
+
+ARRAY_KEY = "$array"
+FAMILIES: dict[str, type] = {"forest": Forest}
+
+Part = TypeVar("Part")
+
+
+def flatten(value: Any, path: str, arrays: dict[str, AnyArray]) -> Any:
+    """The JSON form of `value`. Each array moves to `arrays`, and leaves its name behind."""
+    if isinstance(value, np.ndarray):
+        arrays[path] = value
+        return {ARRAY_KEY: path}
+    if dataclasses.is_dataclass(value):
+        return {
+            field.name: flatten(getattr(value, field.name), f"{path}.{field.name}", arrays)
+            for field in dataclasses.fields(value)
+        }
+    if isinstance(value, dict):
+        return {key: flatten(item, f"{path}.{key}", arrays) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [flatten(item, f"{path}.{at}", arrays) for at, item in enumerate(value)]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def build_summary(manifest: dict[str, Any]) -> Summary:
+    return _build(Summary, manifest["summary"])
+
+
+def build_version(manifest: dict[str, Any], read_array: Callable[[str], AnyArray]) -> Version:
+    """Every part checks its own shapes and indices as it is built."""
+
+    def with_arrays(value: Any) -> Any:
+        if isinstance(value, list):
+            return [with_arrays(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if value.keys() == {ARRAY_KEY}:
+            return read_array(value[ARRAY_KEY])
+        return {key: with_arrays(item) for key, item in value.items()}
+
+    parts = manifest | {
+        name: with_arrays(manifest[name]) for name in ("model", "fitted_rows", "certification_rows")
+    }
+    family = parts["model"]["family"]
+    parts["model"]["family"] = _build(FAMILIES[family["kind"]], family)
+    return _build(Version, parts)
+
+
+_adapters: dict[type, TypeAdapter[Any]] = {}
+
+
+def _build(kind: type[Part], fields: dict[str, Any]) -> Part:
+    if kind not in _adapters:
+        # An adapter takes no configuration for a bare dataclass, hence the tuple.
+        config = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
+        _adapters[kind] = TypeAdapter(tuple[kind], config=config)  # type: ignore[valid-type]
+    built: Part = _adapters[kind].validate_python((fields,))[0]
+    return built

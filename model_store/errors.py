@@ -1,0 +1,19 @@
+"""What can go wrong with a store."""
+
+from scarf_core.errors import ScarfError
+
+
+class StoreError(ScarfError):
+    """The store cannot be read or written."""
+
+
+class UnknownVersionError(StoreError):
+    """No version has that name, or there is no champion yet."""
+
+
+class DamagedVersionError(StoreError):
+    """A version is incomplete, altered or of a newer format."""
+
+
+class RefusedChangeError(StoreError):
+    """A promotion or rollback that the store's rules do not allow."""

@@ -1,0 +1,102 @@
+"""A version's folder: `manifest.json`, its checksum, and one `.npy` file for each array."""
+
+import hashlib
+import io
+import json
+import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from model_store import codec
+from model_store.errors import DamagedVersionError
+from model_store.files import sync_folder, write_synced
+from model_store.version import Summary, Version
+from scarf_core.arrays import AnyArray, Hashes, require
+from scarf_core.errors import SettingsError
+
+FORMAT = 1
+MANIFEST, CHECKSUM = "manifest.json", "manifest.sha256"
+_ARRAY_NAME = re.compile(r"[a-z_][a-z0-9_.]*")
+
+
+def write_version(folder: Path, version: Version) -> None:
+    arrays: dict[str, AnyArray] = {}
+    manifest = {"format": FORMAT} | codec.flatten(version, "version", arrays)
+    manifest["checksums"] = {}
+    for name, array in arrays.items():
+        buffer = io.BytesIO()
+        np.lib.format.write_array(buffer, array, version=(1, 0), allow_pickle=False)
+        write_synced(folder / f"{name}.npy", buffer.getbuffer())
+        manifest["checksums"][name] = hashlib.sha256(buffer.getbuffer()).hexdigest()
+    text = json.dumps(manifest, indent=1, allow_nan=False).encode()
+    write_synced(folder / MANIFEST, text)
+    write_synced(folder / CHECKSUM, f"{hashlib.sha256(text).hexdigest()}  {MANIFEST}\n".encode())
+    sync_folder(folder)
+
+
+def read_version(folder: Path) -> Version:
+    with _reading(folder) as manifest:
+        return codec.build_version(manifest, lambda name: _read_array(folder, manifest, name))
+
+
+def read_summary(folder: Path) -> Summary:
+    with _reading(folder) as manifest:
+        return codec.build_summary(manifest)
+
+
+def read_certification_rows(folder: Path) -> Hashes:
+    with _reading(folder) as manifest:
+        return _read_array(folder, manifest, manifest["certification_rows"][codec.ARRAY_KEY])
+
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[dict[str, Any]]:
+    """The checked manifest. Whatever goes wrong in using it means a damaged version."""
+    try:
+        text = (folder / MANIFEST).read_bytes()
+        manifest = json.loads(text)
+        if manifest["format"] > FORMAT:
+            raise DamagedVersionError(
+                f"Version {folder.name} has format {manifest['format']}, and this release reads "
+                f"formats up to {FORMAT}. Upgrade SCARF."
+            )
+        recorded = (folder / CHECKSUM).read_text("ascii").split()[0]
+        require(hashlib.sha256(text).hexdigest() == recorded, f"{MANIFEST} fails its checksum")
+        # A folder copied from another store takes the name that it was given here.
+        manifest["summary"]["name"] = folder.name
+        yield manifest
+    except (
+        OSError,
+        ValueError,
+        LookupError,
+        TypeError,
+        ArithmeticError,
+        RecursionError,
+        SettingsError,
+    ) as error:
+        cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+        raise DamagedVersionError(
+            f"Version {folder.name} is damaged or incomplete ({cause}). "
+            "Restore it from a backup, or train again."
+        ) from error
+
+
+def _read_array(folder: Path, manifest: dict[str, Any], name: str) -> AnyArray:
+    require(_ARRAY_NAME.fullmatch(name), "an array has an unusable name")
+    content = (folder / f"{name}.npy").read_bytes()
+    matches = hashlib.sha256(content).hexdigest() == manifest["checksums"][name]
+    require(matches, f"{name}.npy fails its checksum")
+    file = io.BytesIO(content)
+    np.lib.format.read_magic(file)
+    shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+    # The header must not make NumPy allocate more than the file holds.
+    whole = math.prod(shape) * dtype.itemsize == len(content) - file.tell()
+    require(whole and dtype.kind in "biuf", f"{name}.npy does not match its header")
+    file.seek(0)
+    return np.ascontiguousarray(np.load(file, allow_pickle=False))

@@ -1,0 +1,185 @@
+"""A folder of versions, and the one file that says which of them is live."""
+
+import json
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from model_store import files, folder
+from model_store.errors import (
+    DamagedVersionError,
+    RefusedChangeError,
+    StoreError,
+    UnknownVersionError,
+)
+from model_store.state import Action, Change, State
+from model_store.version import Summary, Version
+from scarf_core.arrays import Hashes
+
+STATE_FILE = "state.json"
+SHARED_ROWS = 0.05  # overlap past which two certificates count as using the same rows
+_VERSION_NAME = re.compile(r"v[1-9][0-9]{0,8}")
+
+
+class ModelStore:
+    """Any number of processes may read and change one store at once."""
+
+    def __init__(self, root: Path | str) -> None:
+        self.root = Path(root)
+
+    def names(self) -> list[str]:
+        """Version names, oldest first."""
+        found = (path.name for path in self.root.glob("v*") if _VERSION_NAME.fullmatch(path.name))
+        return sorted(found, key=lambda name: int(name[1:]))
+
+    def state(self) -> State:
+        path = self.root / STATE_FILE
+        try:
+            return _state_adapter().validate_json(path.read_bytes())
+        except FileNotFoundError:
+            return State()
+        except (OSError, ValidationError) as error:
+            cause = error.strerror if isinstance(error, OSError) else "damaged or too new"
+            raise StoreError(f"{path} cannot be read ({cause}).") from error
+
+    def load(self, name: str | None = None) -> Version:
+        """The named version, or the champion, with every checksum and index verified."""
+        return folder.read_version(self._folder(name))
+
+    def summary(self, name: str | None = None) -> Summary:
+        return folder.read_summary(self._folder(name))
+
+    def check_writable(self) -> None:
+        """Fail now, and change nothing, if a long training could not be saved afterwards."""
+        self.state()
+        existing = next(
+            path for path in self.root.absolute().joinpath("_").parents if path.exists()
+        )
+        probe = existing / f".probe-{uuid.uuid4().hex}"
+        try:
+            probe.touch()
+            probe.unlink()
+        except OSError as error:
+            raise self._unwritable(error) from error
+
+    def publish(self, version: Version, by: str) -> Version:
+        """Write the next version. A store's first becomes champion, unless it is infeasible."""
+        with self._changing():
+            state, names = self.state(), self.names()
+            # A name is never given twice, even if its folder was deleted since.
+            used = [*names, *(change.version for change in state.history if change.version)]
+            number = 1 + max((int(name[1:]) for name in used), default=0)
+            uses = self._earlier_uses(version.certification_rows, names)
+            certificate = replace(version.summary.certificate, earlier_uses=uses)
+            summary = replace(
+                version.summary, name=f"v{number}", created_at=_now(), certificate=certificate
+            )
+            version = replace(version, summary=summary)
+            self._write(version)
+            if number == 1 and certificate.status != "infeasible":
+                self._record(replace(state, champion=version.name), "promote", by)
+        return version
+
+    def promote(self, name: str, by: str, force: bool = False) -> State:
+        if self.load(name).summary.certificate.status == "infeasible" and not force:
+            raise RefusedChangeError(
+                f"Version {name} is infeasible: a limit could not be certified. To serve it "
+                f"with the affected decisions turned off, run `scarf models promote {name} --force`."
+            )
+        with self._changing():
+            state = self.state()
+            if state.champion == name:
+                return state
+            previous = (*state.previous, state.champion) if state.champion else ()
+            return self._record(replace(state, champion=name, previous=previous), "promote", by)
+
+    def rollback(self, by: str) -> State:
+        """Restore the previous champion. Repeating it goes further back."""
+        with self._changing():
+            state = self.state()
+            if not state.previous:
+                raise RefusedChangeError("There is no previous champion to roll back to.")
+            *earlier, name = state.previous
+            self.load(name)
+            state = replace(state, champion=name, previous=tuple(earlier))
+            return self._record(state, "rollback", by)
+
+    def set_halted(self, halted: bool, by: str) -> State:
+        """Throw or clear the stop switch, under which every case is referred."""
+        with self._changing():
+            state = replace(self.state(), halted=halted)
+            return self._record(state, "halt" if halted else "resume", by)
+
+    def _folder(self, name: str | None) -> Path:
+        name = self.state().champion if name is None else name
+        if name is not None and _VERSION_NAME.fullmatch(name) and (self.root / name).exists():
+            return self.root / name
+        names = self.names()
+        if not names:
+            raise UnknownVersionError(
+                f"The store {self.root} has no model. "
+                "Train one with `scarf train DATA --target COLUMN`, or try `scarf demo`."
+            )
+        if name is None:
+            raise UnknownVersionError(
+                f"The store {self.root} has no champion. "
+                f"Choose one with `scarf models promote {names[-1]}`."
+            )
+        raise UnknownVersionError(
+            f"There is no version {name[:40]!r}. The newest in the store is {names[-1]}."
+        )
+
+    def _write(self, version: Version) -> None:
+        staging = self.root / ".staging"
+        shutil.rmtree(staging, ignore_errors=True)  # left by a killed writer
+        try:
+            staging.mkdir()
+            folder.write_version(staging, version)
+            folder.read_version(staging)
+            staging.rename(self.root / version.name)
+            files.sync_folder(self.root)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+
+    def _earlier_uses(self, rows: Hashes, names: list[str]) -> int:
+        uses = 0
+        for name in names if len(rows) else ():
+            with suppress(DamagedVersionError):
+                theirs = folder.read_certification_rows(self.root / name)
+                uses += bool(np.isin(rows, theirs).mean() > SHARED_ROWS)
+        return uses
+
+    def _record(self, state: State, action: Action, by: str) -> State:
+        state = replace(state, history=(*state.history, Change(action, state.champion, by, _now())))
+        files.replace_file(self.root / STATE_FILE, json.dumps(asdict(state), indent=1).encode())
+        return state
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        try:
+            self.root.mkdir(parents=True, exist_ok=True)
+            with files.locked(self.root / ".lock"):
+                yield
+        except OSError as error:
+            raise self._unwritable(error) from error
+
+    def _unwritable(self, error: OSError) -> StoreError:
+        return StoreError(f"The store {self.root} cannot be written: {error.strerror}.")
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+@cache
+def _state_adapter() -> TypeAdapter[State]:
+    return TypeAdapter(State)

@@ -1,0 +1,84 @@
+"""One immutable version: a model, its certificate and where it came from."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from scarf_core.arrays import Hashes, require_array
+from scarf_core.certification.certificate import Certificate
+from scarf_core.model import Model
+from scarf_core.performance import Performance
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """`parts` counts the rows in each part of the split."""
+
+    source: str
+    data_sha256: str
+    seed: int
+    parts: dict[str, int]
+    settings: dict[str, Any] = field(default_factory=dict)
+    libraries: dict[str, str] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What can be read of a version without loading its model. The store names and dates it."""
+
+    certificate: Certificate
+    test: Performance | None
+    provenance: Provenance
+    parent: str | None = None
+    name: str = ""
+    created_at: str = ""
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "version": self.name,
+            "parent": self.parent,
+            "created_at": self.created_at,
+            "certificate": self.certificate.describe(),
+            "test": asdict(self.test) if self.test else None,
+            "provenance": asdict(self.provenance),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Version:
+    """`fitted_rows` hashes every row that fitted or tuned this model or an ancestor.
+
+    `validation` holds the aggregates behind `scarf report`, and no applicant's values.
+    """
+
+    summary: Summary
+    model: Model
+    fitted_rows: Hashes
+    certification_rows: Hashes
+    validation: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        require_array("fitted_rows", self.fitted_rows, np.uint64, None)
+        require_array("certification_rows", self.certification_rows, np.uint64, None)
+
+    @property
+    def name(self) -> str:
+        return self.summary.name
+
+    def describe(self) -> dict[str, Any]:
+        """For JSON: the summary, and what a caller needs to know of the model."""
+        schema, rule = self.model.schema, self.model.rule
+        return self.summary.describe() | {
+            "family": self.model.family.kind,
+            "target": schema.target,
+            "classes": list(schema.classes),
+            "actions": list(schema.actions),
+            "features": [asdict(feature) for feature in schema.inputs],
+            "ignored": list(schema.ignored),
+            "protected": list(schema.protected),
+            "amount": schema.amount,
+            "costs": rule.costs.describe(),
+            "policy": asdict(rule.policy),
+        }

@@ -1,0 +1,1 @@
+"""Chooses the cheapest policy that can be proved to hold the limits."""

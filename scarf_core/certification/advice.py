@@ -1,0 +1,65 @@
+"""What a user could change when a limit cannot be certified. It reads tuning rows only."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from scarf_core.arrays import Floats
+from scarf_core.certification.certificate import percent
+from scarf_core.certification.forecast import Forecaster, angle
+from scarf_core.certification.limits import MAX_REFERRAL_RATE
+from scarf_core.certification.pools import joint_pool, single_pool
+
+LIKELY = 2.5  # the margin at which a test at 95% passes four times in five
+
+
+def advise(forecaster: Forecaster, name: str, limits: Mapping[str, float], base: Floats) -> str:
+    limit = limits[name]
+    outlook = forecaster.outlook(single_pool(forecaster, name, limit, base))
+    rates, rows = forecaster.rates(name, outlook)
+    if not (rows >= 1).any():
+        return (
+            "At these costs almost no case gets this decision automatically, "
+            "so there is nothing to test. Check the costs, or drop the limit."
+        )
+    if forecaster.margins({name: limit}, outlook).max() >= LIKELY:
+        return _advise_on_company(forecaster, name, limits, base)
+    advice = f"A limit of about {_reachable(rates, rows)} could probably be certified."
+    under = (rates < limit) & (rows >= 1)
+    if not under.any():
+        return f"{advice} More rows are unlikely to help: no group of cases is that safe."
+    growth = ((LIKELY / (angle(limit) - angle(rates[under]))) ** 2 + 1 / limit) / rows[under]
+    needed = max(growth.min(), 1.1) * forecaster.certification_rows
+    return (
+        f"{advice} This one would need about {float(f'{needed:.2g}'):,.0f} certification rows, "
+        f"and there were {forecaster.certification_rows:,}."
+    )
+
+
+def _advise_on_company(
+    forecaster: Forecaster, name: str, limits: Mapping[str, float], base: Floats
+) -> str:
+    """For a limit that looked feasible alone."""
+    others = {other: limit for other, limit in limits.items() if other != name}
+    outlook = forecaster.outlook(joint_pool(forecaster, limits, base))
+    if forecaster.margins(limits, outlook).max() >= LIKELY:
+        return (
+            "The tuning rows suggested that this limit would pass, but the certification rows "
+            "did not bear that out. Use more rows or a looser limit."
+        )
+    conflict = f"This limit and {' and '.join(others)} cannot both be met."
+    rates, rows = forecaster.rates(name, outlook)
+    held = (forecaster.margins(others, outlook) >= LIKELY) & (rows >= 1)
+    if not held.any():
+        return f"{conflict} It could probably be certified alone."
+    priority = " Risk limits come first." if name == MAX_REFERRAL_RATE else ""
+    reachable = _reachable(rates[held], rows[held])
+    return f"{conflict}{priority} Together, about {reachable} could probably be certified."
+
+
+def _reachable(rates: Floats, rows: Floats) -> str:
+    rows = np.maximum(rows, 1e-9)
+    angles = angle(np.minimum(rates + 0.5 / rows, 1)) + LIKELY / np.sqrt(rows)
+    lowest = math.sin(min(float(angles.min()), math.pi) / 2) ** 2
+    return percent(math.ceil(lowest * 1000) / 1000)

@@ -1,0 +1,87 @@
+"""Predicts, from the tuning rows alone, what policies will cost and whether they will pass."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from scarf_core.arrays import Floats, Ints
+from scarf_core.assessment import Assessment
+from scarf_core.certification.limits import events_and_rows
+from scarf_core.policies.cheapest import tally
+from scarf_core.schema import BAD
+
+CERTAIN = 6.0  # a margin past which a pass is taken for granted
+HOPELESS = -50.0
+FLAT_COST_POINTS = 1000
+PER_LOAN_POINTS = 4000
+MANY_CLASS_POINTS = 20_000
+
+
+class Outlook(NamedTuple):
+    """For each policy of a pool: mean cost, and shares of all rows by action and by mistake."""
+
+    cost: Floats
+    taken: Floats
+    wrong: Floats
+
+
+class Forecaster:
+    """Holds the tuning rows, thinned to weighted points so that large pools are quick to try."""
+
+    def __init__(self, tuning: Assessment, labels: Ints, certification_rows: int) -> None:
+        self.certification_rows = certification_rows
+        probabilities, costs = tuning.prospects
+        classes = probabilities.shape[1]
+        # Labels are noisy and probabilities may be biased, so their average forecasts best.
+        truths = (np.eye(classes)[labels] + probabilities) / 2
+        rows = np.flatnonzero(tuning.gate == 0)
+        self._gated_share = 1 - len(rows) / len(tuning)
+        if classes == 2 and len(rows):
+            rows = rows[np.lexsort((probabilities[rows, BAD], ~tuning.may_approve[rows]))]
+            points = PER_LOAN_POINTS if np.ptp(tuning.amounts) else FLAT_COST_POINTS
+            edges = np.unique(np.linspace(0, len(rows), points + 1).astype(int))
+            sizes = np.diff(edges)
+            truths = np.add.reduceat(truths[rows], edges[:-1]) / sizes[:, None]
+            rows = rows[edges[:-1] + sizes // 2]
+        else:
+            rows = rows[:: 1 + len(rows) // MANY_CLASS_POINTS]
+            truths, sizes = truths[rows], np.ones(len(rows))
+        weights = sizes * (1 - self._gated_share) / max(sizes.sum(), 1)
+        self.probabilities, self.costs = probabilities[rows], costs[rows]
+        worst, guarded = (tuning.worst, rows) if tuning.worst else (tuning.prospects, rows[:0])
+        self._points = (
+            self.probabilities,
+            self.costs,
+            worst.probabilities[guarded],
+            worst.costs[guarded],
+            tuning.may_approve[rows],
+            truths,
+            weights,
+        )
+
+    def outlook(self, pool: Floats) -> Outlook:
+        """`pool` has the settings of one `CheapestPolicy` in each row."""
+        cost, taken, wrong = tally(pool, *self._points)
+        taken[:, -1] += self._gated_share
+        return Outlook(cost, taken, wrong)
+
+    def rates(self, limit: str, outlook: Outlook) -> tuple[Floats, Floats]:
+        """Each policy's expected rate, and on how many certification rows it will be tested."""
+        events, share = events_and_rows(limit, outlook.taken, outlook.wrong)
+        return (events / np.maximum(share, 1e-12)).clip(0, 1), share * self.certification_rows
+
+    def margins(self, limits: Mapping[str, float], outlook: Outlook) -> Floats:
+        """By how many standard errors each policy should clear its tightest limit."""
+        margins = np.full(len(outlook.cost), CERTAIN)
+        for name, limit in limits.items():
+            rates, rows = self.rates(name, outlook)
+            # Half an event more allows for the exact test's discreteness.
+            gaps = angle(limit) - angle(np.minimum(rates + 0.5 / np.maximum(rows, 1), 1))
+            margins = np.minimum(margins, np.where(rows >= 1, gaps * np.sqrt(rows), HOPELESS))
+        return np.maximum(margins, HOPELESS)
+
+
+def angle(rate: Floats | float) -> Floats:
+    """The scale on which a rate over n rows has a standard error of 1 / sqrt(n)."""
+    return np.asarray(2 * np.arcsin(np.sqrt(rate)))

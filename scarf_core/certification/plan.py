@@ -1,0 +1,126 @@
+"""Fixes the candidates and their order before any certification row is seen."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from scarf_core.arrays import Ints
+from scarf_core.assessment import Assessment
+from scarf_core.certification.advice import LIKELY, advise
+from scarf_core.certification.forecast import Forecaster
+from scarf_core.certification.limits import (
+    ACTION_OF,
+    MAX_BAD_RATE,
+    MAX_ERROR,
+    MAX_GOOD_DECLINE_RATE,
+    MAX_REFERRAL_RATE,
+    Limits,
+)
+from scarf_core.certification.pools import frontier
+from scarf_core.model import Policy
+from scarf_core.policies.cheapest import CheapestPolicy
+from scarf_core.policies.paper import PaperPolicy
+
+PAPER_GRID = 200
+SAFER_BY = 1.0  # margin by which a lesser claim must lead, to be tested ahead of a fuller one
+
+
+class Candidate(NamedTuple):
+    """A policy, and the limits that it claims to hold."""
+
+    policy: Policy
+    claims: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The last candidate to pass is served, or else `fallback`.
+
+    In a fixed sequence every test gets the whole risk, and the first failure ends the testing.
+    Otherwise the risk is divided among `tests`, and all are run.
+    """
+
+    limits: Limits
+    candidates: tuple[Candidate, ...]
+    fallback: Policy
+    advise: Callable[[str], str]
+    fixed_sequence: bool = True
+    tests: int = 1
+
+
+class _Step(NamedTuple):
+    candidate: Candidate
+    margin: float
+    cost: float
+
+
+def plan_cheapest(
+    tuning: Assessment,
+    labels: Ints,
+    limits: Limits,
+    certification_rows: int,
+    base: CheapestPolicy | None = None,
+) -> Plan:
+    """Pareto testing: from the policy likeliest to pass, toward the cheapest.
+
+    When all the limits together look doubtful, policies that claim fewer go first. What they
+    prove then stands if the rest fails, at no cost in confidence.
+    """
+    base, given = base or CheapestPolicy(), limits.given
+    forecaster = Forecaster(tuning, labels, certification_rows)
+    steps = _steps(forecaster, given, base) if given else []
+    risks = {name: limit for name, limit in given.items() if name != MAX_REFERRAL_RATE}
+    lesser = [_steps(forecaster, risks, base)] if risks and risks != given else []
+    if len(risks) > 1:
+        options = [
+            _steps(forecaster, {n: v for n, v in risks.items() if n != name}, _ban(base, [name]))
+            for name in risks
+            if name in ACTION_OF
+        ]
+        lesser.append(max(options, key=lambda own: (min(own[0].margin, LIKELY), -own[-1].cost)))
+    for own in lesser:
+        steps = [step for step in own if step.margin > steps[0].margin + SAFER_BY] + steps
+    return Plan(
+        limits,
+        tuple(step.candidate for step in steps),
+        _ban(base, list(risks)),
+        lambda name: advise(forecaster, name, given, base.settings),
+    )
+
+
+def plan_paper(tuning: Assessment, limits: Limits) -> Plan:
+    """The paper's search: 200 quantiles of its score, from high to low, with Bonferroni."""
+    policy = PaperPolicy.standardised_on(tuning.prospects, tuning.severity.total)
+    _, scores = policy.choose(tuning.prospects, tuning.severity.total, tuning.may_approve)
+    grid = np.unique(np.quantile(scores, np.arange(PAPER_GRID) / PAPER_GRID, method="lower"))
+    claims = tuple(limits.given)
+    return Plan(
+        limits,
+        tuple(Candidate(replace(policy, threshold=t), claims) for t in grid[::-1].tolist()),
+        CheapestPolicy(refer_all=True),
+        lambda _: "No threshold of the paper's rule passes. Try a looser limit, or no preset.",
+        fixed_sequence=False,
+        tests=PAPER_GRID,
+    )
+
+
+def _steps(
+    forecaster: Forecaster, limits: Mapping[str, float], base: CheapestPolicy
+) -> list[_Step]:
+    best = frontier(forecaster, limits, base.settings)
+    return [
+        _Step(Candidate(base.with_settings(settings), tuple(limits)), margin, cost)
+        for settings, margin, cost in zip(*best, strict=True)
+    ]
+
+
+def _ban(policy: CheapestPolicy, failed: list[str]) -> CheapestPolicy:
+    """The policy without the actions that the failed limits cover."""
+    return replace(
+        policy,
+        approve_up_to=0.0 if MAX_BAD_RATE in failed else policy.approve_up_to,
+        decline_from=1.0 if MAX_GOOD_DECLINE_RATE in failed else policy.decline_from,
+        refer_all=policy.refer_all or MAX_ERROR in failed,
+    )

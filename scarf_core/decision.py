@@ -1,0 +1,64 @@
+"""The one function through which training, certification, scoring and the service decide."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from scarf_core import causes
+from scarf_core.arrays import Floats, Ints, kernel
+from scarf_core.assessment import Assessment, assess
+from scarf_core.model import Model, Policy
+from scarf_core.schema import GOOD
+
+
+class Verdicts(NamedTuple):
+    """Per row: an index into `Schema.actions`, what automating saves, and the referral causes."""
+
+    actions: Ints
+    scores: Floats
+    causes: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions:
+    assessment: Assessment
+    verdicts: Verdicts
+
+
+def decide(model: Model, rows: Floats, halted: bool = False) -> Decisions:
+    """Decide coded rows (n, inputs). A row's answer does not depend on the rows beside it."""
+    assessment = assess(model, rows)
+    return Decisions(assessment, apply_policy(model.rule.policy, assessment, halted))
+
+
+def apply_policy(policy: Policy, assessment: Assessment, halted: bool = False) -> Verdicts:
+    """The policy, then the robustness guard, the gate and the stop switch."""
+    severity, may_approve = assessment.severity.total, assessment.may_approve
+    chosen, scores = policy.choose(assessment.prospects, severity, may_approve)
+    upheld = chosen
+    if assessment.worst is not None:
+        upheld, _ = policy.choose(assessment.worst, severity, may_approve)
+    actions, found = _overrule(chosen, upheld, assessment.prospects.costs, assessment.gate, halted)
+    return Verdicts(actions, scores, found)
+
+
+@kernel
+def _overrule(
+    chosen: Ints, upheld: Ints, costs: Floats, gate: Ints, halted: bool
+) -> tuple[Ints, Ints]:
+    refer = costs.shape[1] - 1
+    actions, found = chosen.copy(), gate.copy()
+    for row in range(len(chosen)):
+        if not np.isfinite(costs[row].sum()):
+            raise FloatingPointError("an expected cost is not finite")
+        if halted:
+            found[row] |= causes.HALTED
+        if chosen[row] == refer:
+            cheapest = costs[row, refer] < costs[row, :refer].min()
+            found[row] |= causes.REVIEW_IS_CHEAPEST if cheapest else causes.RISK_LIMIT
+        elif chosen[row] == GOOD and upheld[row] != GOOD:
+            found[row] |= causes.NOT_ROBUST
+        if found[row]:
+            actions[row] = refer
+    return actions, found

@@ -1,0 +1,1 @@
+"""Model families: what turns encoded rows into raw class probabilities."""

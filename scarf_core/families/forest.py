@@ -1,0 +1,84 @@
+"""A random forest packed into one array, over the encoded columns and their transform."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from scarf_core.arrays import Floats, Floats32, Ints, require, require_array
+from scarf_core.families import forest_kernels
+from scarf_core.families.base import Prediction
+from scarf_core.families.forest_kernels import Words
+
+SKETCH_TREES = 48
+
+
+def column_bits(columns: int) -> int:
+    """Bits that a node needs to name any of `columns`, or the leaf column after them."""
+    return columns.bit_length()
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """Trees in depth-first order, 8 bytes a node.
+
+    The trees read the encoded columns, then the main columns times `transform`, then a column of
+    NaN. A node's first word is its float32 threshold. Its second holds the column in the low
+    `column_bits` and, above them, the distance to its right child; the left child comes next.
+    A leaf reads the NaN column and has distance 0, so it never moves and the walk needs no
+    branch. Its first word is its row of `leaf_values`.
+    """
+
+    width: int
+    transform: Floats  # (features, features), or (features, 0) for none
+    nodes: Words  # (nodes, 2)
+    roots: Ints
+    leaf_values: Floats  # (distinct leaves, classes)
+    kind: Literal["forest"] = "forest"
+
+    def __post_init__(self) -> None:
+        require_array("transform", self.transform, np.float64, None, None)
+        require_array("nodes", self.nodes, np.uint32, None, 2)
+        require_array("roots", self.roots, np.int64, None)
+        require_array("leaf_values", self.leaf_values, np.float64, None, None)
+        require(len(self.transform) <= self.width < 2**24, "the transform is too wide")
+        require(len(self.nodes) < 2**31, "too many nodes")
+        require(((self.leaf_values >= 0) & (self.leaf_values <= 1)).all(), "a leaf is no share")
+        sound = forest_kernels.nodes_are_sound(
+            self.nodes, self.roots, self.columns, column_bits(self.columns), len(self.leaf_values)
+        )
+        require(sound, "a node points outside its tree")
+
+    @property
+    def columns(self) -> int:
+        return self.width + int(self.transform.shape[1])
+
+    @property
+    def class_count(self) -> int:
+        return int(self.leaf_values.shape[1])
+
+    def inputs(self, encoded: Floats) -> Floats32:
+        """What the trees split on, (n, columns + 1)."""
+        return forest_kernels.tree_inputs(encoded, self.transform)
+
+    def predict(self, encoded: Floats) -> Prediction:
+        """Mean and variance across the trees, in one pass."""
+        return Prediction(*self._run(encoded, self.roots))
+
+    def sketch(self, encoded: Floats) -> Floats:
+        return self._run(encoded, self.roots[:SKETCH_TREES])[0]
+
+    def _run(self, encoded: Floats, roots: Ints) -> tuple[Floats, Floats]:
+        require(encoded.shape[1] == self.width, "rows of the wrong width")
+        return forest_kernels.mean_and_variance(
+            encoded, self.transform, self._words, self._bits, roots, self.leaf_values
+        )
+
+    @cached_property
+    def _words(self) -> Words:
+        return self.nodes.reshape(-1)
+
+    @cached_property
+    def _bits(self) -> int:
+        return column_bits(self.columns)

@@ -1,0 +1,59 @@
+"""Everything that a decision depends on."""
+
+from dataclasses import dataclass
+
+from scarf_core.arrays import require
+from scarf_core.calibration import Calibrator
+from scarf_core.costs import Costs
+from scarf_core.encoding import Encoder
+from scarf_core.families.base import Family
+from scarf_core.policies.cheapest import CheapestPolicy
+from scarf_core.policies.paper import PaperPolicy
+from scarf_core.reasons.reference import ReasonReference
+from scarf_core.schema import Schema
+from scarf_core.severity import SeverityReference
+
+Policy = CheapestPolicy | PaperPolicy
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """From raw scores to an action: the part of a model that recalibration replaces."""
+
+    calibrator: Calibrator
+    costs: Costs
+    policy: Policy
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """`vetoes` are rules of ancestors, all of which must approve before this model may.
+
+    They keep a model that learnt only from approved loans from approving anyone new.
+    """
+
+    schema: Schema
+    encoder: Encoder
+    family: Family
+    severity: SeverityReference
+    rule: Rule
+    reasons: ReasonReference
+    vetoes: tuple[Rule, ...] = ()
+
+    def __post_init__(self) -> None:
+        features, classes = len(self.schema.features), len(self.schema.classes)
+        require(
+            features == self.encoder.feature_count == len(self.severity.ellipsoid.centre)
+            and len(self.schema.inputs) == len(self.encoder.lowest)
+            and self.encoder.width == self.family.width == len(self.reasons.encoded),
+            "the parts disagree on the features",
+        )
+        require(self.family.class_count == classes, "the family has other classes")
+        for rule in (self.rule, *self.vetoes):
+            require(
+                classes == rule.calibrator.class_count == len(rule.costs.matrix),
+                "a rule has other classes",
+            )
+            require(self.schema.amount or not rule.costs.per_loan, "per-loan costs need an amount")
+        grouped = sorted(name for group in self.reasons.groups for name in group.features)
+        require(grouped == sorted(f.name for f in self.schema.features), "reasons miss a feature")

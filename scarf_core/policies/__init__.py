@@ -1,0 +1,1 @@
+"""Policies: from probabilities and costs to an action."""

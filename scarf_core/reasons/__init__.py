@@ -1,0 +1,1 @@
+"""Why an application was declined or referred, in the lender's own features."""

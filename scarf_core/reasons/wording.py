@@ -1,0 +1,28 @@
+"""Default texts of reasons."""
+
+import re
+
+from scarf_core.encoding import MISSING, SPECIAL_CODE, UNSEEN_LEVEL
+
+_WORD_BREAK = re.compile(r"[_\s]+|(?<=[a-z])(?=[A-Z\d])|(?<=[A-Z\d])(?=[A-Z][a-z])")
+
+OUT_OF_RANGE_TEXT = "{name} is far outside the range of past applications"
+UNUSUAL_TEXT = "{name} is unusual beside the rest of the application"
+INVALID_AMOUNT_TEXT = "{name} is missing or not a valid amount"
+HIGHER_TEXT = "{name} is higher than for a typical {peer}"
+LOWER_TEXT = "{name} is lower than for a typical {peer}"
+DIFFERS_TEXT = "{name} differs from that of a typical {peer}"
+STATE_TEXTS = {
+    MISSING: "{name} is missing",
+    SPECIAL_CODE: "{name} holds a special code in place of a value",
+    UNSEEN_LEVEL: "{name} has a value not seen in past applications",
+}
+
+# For a case where no feature counts against the applicant.
+HALTED_TEXT = "Automatic decisions are paused"
+POLICY_TEXT = "The lender's policy does not approve this level of risk automatically"
+
+
+def readable(name: str) -> str:
+    """`MonthlyIncome` and `monthly_income` both read "Monthly income"."""
+    return " ".join(_WORD_BREAK.split(name)).strip().capitalize() or name
