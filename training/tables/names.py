@@ -13,6 +13,9 @@ _WORD_BREAK = re.compile(
 _UNNAMED = re.compile(r"unnamed:?\d+|indexlevel\d+")
 _ID_WORDS = frozenset({"id", "uuid", "guid", "identifier", "ssn", "rowid", "loanid", "customerid"})
 _SERIAL_WORDS = frozenset({"no", "nr", "num", "number", "ref", "reference", "key", "row"})
+_MONEY_WORDS = frozenset(
+    {"amount", "amt", "amnt", "income", "salary", "balance", "limit", "price", "value", "debt"}
+)
 
 
 def name_key(name: str) -> str:
@@ -58,6 +61,10 @@ def names_a_serial(name: str) -> bool:
     """Weaker than `names_an_id`: `account number` is an id, but `card number` may be a count."""
     words = name_words(name)
     return is_unnamed(name) or words == ["index"] or not _SERIAL_WORDS.isdisjoint(words[-1:])
+
+
+def names_money(name: str) -> bool:
+    return not _MONEY_WORDS.isdisjoint(name_words(name))
 
 
 class NameIndex:

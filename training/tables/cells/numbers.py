@@ -121,6 +121,12 @@ class DecimalEvidence:
             return "."
         # 1.234 is a plain number unless something suggests a continental export.
         continental = self._separator == ";" or self._table[","] or cells.symbols - {"%"}
-        ambiguous = cells.ambiguous
-        points_only = (abs(cells.by_point[ambiguous]) < abs(cells.by_comma[ambiguous])).all()
-        return "." if points_only and not continental else None
+        return "." if not continental and _has_decimal_points(cells) else None
+
+
+def _has_decimal_points(cells: NumberCells) -> bool:
+    """Not if the marks are commas, nor for 950 beside 12.500: no format pads only some decimals."""
+    by_point, by_comma = cells.by_point[cells.ambiguous], cells.by_comma[cells.ambiguous]
+    has_hundreds = (abs(cells.by_point[cells.readable & ~cells.ambiguous]) >= 100).any()
+    is_padded = (by_comma % 10 == 0).any()
+    return bool((abs(by_point) < abs(by_comma)).all() and not (has_hundreds and is_padded))

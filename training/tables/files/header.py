@@ -30,7 +30,11 @@ def find_header(head: Sequence[Record], expected: Collection[str]) -> tuple[int,
         return len(keys.intersection(map(name_key, cells))), wide
 
     best = max(range(len(head)), key=merit)
-    return best, merit(best)[0]
+    matches, _ = merit(best)
+    if not matches and best + 2 < len(head) and _is_caption(head[best + 1], head[best + 2 :]):
+        # Of two rows of words, the one with the longer words has the better names to suggest.
+        best = max(best, best + 1, key=lambda place: len("".join(head[place].cells)))
+    return best, matches
 
 
 def read_header(head: Sequence[Record], start: int) -> tuple[list[str], int]:
@@ -55,14 +59,13 @@ def _filled(record: Record) -> int:
 
 def _is_caption(record: Record, data: Sequence[Record]) -> bool:
     """Whether a row holds units or descriptions: words, above numbers, that never come again."""
-    words_above_numbers = number_columns = 0
-    for place, cell in enumerate(record.cells):
+    words_above_numbers = 0
+    for place, cell in enumerate(record.cells[:200]):
         if parse_number(cell.strip()):
             return False
         below = [text for row in data if (text := "".join(row.cells[place : place + 1]).strip())]
         is_word = bool(cell.strip()) and text_key(cell) not in MISSING_WORDS
         if 2 * sum(parse_number(text) is not None for text in below) > len(below):
-            number_columns += 1
             words_above_numbers += is_word
         elif is_word and (cell.strip() in below or any(map(str.isdigit, cell))):
             return False

@@ -69,7 +69,7 @@ def _without_totals(
         foot = foot[-_FOOT_ROWS:]
     # "Total" may be a lender's name, and "average" a rating.
     ordinary = {_first_cell(record) for record in head if record.line < foot[0].line}
-    usual = min((sum(map(bool, record.cells)) for record in head[:1]), default=0)
+    usual = sum(map(bool, head[0].cells)) if head else 0
     for record in foot:
         first = _first_cell(record)
         is_summary = _TOTAL.fullmatch(first) and first not in ordinary

@@ -33,8 +33,9 @@ def cautions(column: CodedColumn, labels: Ints) -> list[str]:
     if missing.all():
         return warnings
     if column.feature.kind == "number":
-        edges = np.quantile(values[~missing], np.linspace(0, 1, _BINS + 1), method="lower")
-        groups = np.searchsorted(np.unique(edges), values) + 1
+        bins = min(_BINS, 1 + len(values) // 15)
+        edges = np.quantile(values[~missing], np.linspace(0, 1, bins + 1), method="lower")
+        groups = np.searchsorted(np.union1d(edges, [0.0]), values) + 1
     else:
         groups = np.nan_to_num(values).astype(np.int64) + 1
     by_absence = _gives_away(missing.astype(np.int64), labels)

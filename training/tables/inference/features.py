@@ -99,5 +99,11 @@ def code_categories(
             f"Column {name!r} mixes numbers with text, so it was not read as numbers: "
             f"{places.describe(cells.unreadable[column.index])}. Correct it, or set it in [kinds]."
         )
+    slips = np.array([key[-1:] in (".", ",", ";") and key[:-1] in codes for key in keys])
+    if slips.any():
+        warnings.append(
+            f"Column {name!r} has categories that differ from another only by a final stop or "
+            f"comma, and were kept apart: {places.describe(slips[column.index])}."
+        )
     values = np.array([codes.get(key, np.nan) for key in keys])[column.index]
     return CodedColumn(Feature(name, "category", levels), values, warnings)

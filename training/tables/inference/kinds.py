@@ -10,7 +10,7 @@ from training.tables.cells.column import Column
 from training.tables.cells.dates import numbers_as_days, parse_date
 from training.tables.cells.number_text import MISSING_WORDS
 from training.tables.cells.numbers import NumberCells
-from training.tables.names import name_words
+from training.tables.names import name_words, names_money
 from training.tables.rules import Kind
 
 FEW_VALUES = 32
@@ -80,6 +80,6 @@ def _holds_date_numbers(column: Column, cells: NumberCells) -> bool:
         not {"to", "per"} & set(words)
     )
     compact = len(numbers) > FEW_VALUES and numbers.min() > 19e6 and numbers.max() < 21e6
-    if cells.symbols or not (named or compact):
+    if cells.symbols or names_money(column.name) or not (named or compact):
         return False
     return bool(np.isfinite(numbers_as_days(numbers, years=False)).all())

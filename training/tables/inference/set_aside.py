@@ -7,7 +7,7 @@ import numpy as np
 from training.tables.inference.features import CodedColumn
 from training.tables.inference.kinds import FEW_VALUES
 from training.tables.limits import MAX_LEVELS
-from training.tables.names import name_words, names_a_serial, names_an_id
+from training.tables.names import name_words, names_a_serial, names_an_id, names_money
 
 _PERSONS = frozenset({"first", "last", "full", "given", "family", "customer", "applicant"})
 _PERSONAL = frozenset({"name", "surname", "firstname", "lastname", "email", "address", "phone"})
@@ -38,13 +38,21 @@ def identifier_reason(column: CodedColumn) -> str | None:
     if len(distinct) <= FEW_VALUES:
         return None
     share = len(distinct) / len(filled)
-    if (names_an_id(name) and share > 0.2) or (names_a_serial(name) and share > 0.9):
-        is_whole = (distinct == np.floor(distinct)).all()
-        return "an id" if is_whole else None
+    if (distinct != np.floor(distinct)).any():
+        return None
+    if names_an_id(name) and share > 0.2:
+        return "an id"
+    if names_a_serial(name) and share > 0.9 and not names_money(name):
+        return "an id"
     if column.feature.kind == "number":
-        is_dense = distinct[-1] - distinct[0] < 1.2 * len(distinct)
-        is_counter = share > 0.98 and is_dense and (distinct == np.floor(distinct)).all()
-        return "a row counter" if is_counter else None
+        if share < 0.98 or names_money(name):
+            return None
+        if distinct[-1] - distinct[0] < 1.2 * len(distinct):
+            return "a row counter"
+        is_long_serial = distinct[0] >= 1e8 and len(f"{distinct[0]:.0f}") == len(
+            f"{distinct[-1]:.0f}"
+        )
+        return "an id" if is_long_serial else None
     if share > 0.5 or len(distinct) > MAX_LEVELS:
         return f"an id, a name or free text ({len(distinct):,} different values)"
     words = name_words(name)
