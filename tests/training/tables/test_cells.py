@@ -1,6 +1,7 @@
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -136,6 +137,11 @@ def test_the_only_date_column_orders_the_loans_and_is_no_feature(cells):
     table = learn(book(issue_date=cells))
     assert table.dates[:2].tolist() == [MARCH_4_2021, MARCH_4_2021 + 21]
     assert "issue_date" in table.schema.ignored
+
+
+def test_a_frames_months_are_dates():
+    frame = book().assign(issued=pd.period_range("2021-03", periods=ROWS, freq="M"))
+    assert learn(frame).dates[0] == MARCH_4_2021 - 3
 
 
 def test_an_ambiguous_order_of_day_and_month_is_asked_about():

@@ -62,7 +62,7 @@ def cell_text(value: object) -> str:
 
 
 def _series_cells(series: "pd.Series[Any]") -> pa.Array:
-    if series.dtype != object:
+    if series.dtype != object and not series.dtype.name.startswith("period"):
         try:
             return _text_or_numbers(pa.array(series, from_pandas=True))
         except (pa.ArrowException, TypeError):
