@@ -93,7 +93,8 @@ class ModelStore:
         if self.load(name).summary.certificate.status == "infeasible" and not force:
             raise RefusedChangeError(
                 f"Version {name} is infeasible: a limit could not be certified. To serve it "
-                f"with the affected decisions turned off, run `scarf models promote {name} --force`."
+                "with the affected decisions turned off, "
+                f"run `scarf models promote {name} --force`."
             )
         with self._changing():
             state = self.state()

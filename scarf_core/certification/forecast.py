@@ -79,7 +79,7 @@ class Forecaster:
             # Half an event more allows for the exact test's discreteness.
             gaps = angle(limit) - angle(np.minimum(rates + 0.5 / np.maximum(rows, 1), 1))
             margins = np.minimum(margins, np.where(rows >= 1, gaps * np.sqrt(rows), HOPELESS))
-        return np.maximum(margins, HOPELESS)
+        return np.asarray(np.maximum(margins, HOPELESS))
 
 
 def angle(rate: Floats | float) -> Floats:

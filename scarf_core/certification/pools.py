@@ -37,7 +37,7 @@ def joint_pool(forecaster: Forecaster, limits: Mapping[str, float], base: Floats
     if len(limits) == 1:
         return single_pool(forecaster, *next(iter(limits.items())), base)
     per_limit = int(LARGEST_POOL ** (1 / len(limits)))
-    pool = base[None, :]
+    pool: Floats = base[None, :]
     for name, limit in limits.items():
         own = single_pool(forecaster, name, limit, base)
         if name != MAX_REFERRAL_RATE:  # the premium it needs depends on the other limits

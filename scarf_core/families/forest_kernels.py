@@ -61,6 +61,23 @@ def _walk(
 
 
 @kernel
+def leaves_of_tree(inputs: Floats32, rows: Ints, words: Words, bits: int) -> Words:
+    """The leaf of a lone tree that each of `rows` reaches, for out-of-bag predictions."""
+    leaves = np.empty(len(rows), np.uint32)
+    at, row_starts = np.empty(LANES, np.uint32), np.empty(LANES, np.uint32)
+    live = np.empty(LANES, np.uint32)
+    for first in range(0, len(rows), LANES):
+        block = rows[first : first + LANES]
+        lowest = block.min()
+        for lane in range(len(block)):
+            at[lane], row_starts[lane] = 0, (block[lane] - lowest) * inputs.shape[1]
+        _walk(inputs[lowest:].reshape(-1), words, bits, at, row_starts, live, len(block))
+        for lane in range(len(block)):
+            leaves[first + lane] = words[2 * np.int64(at[lane])]
+    return leaves
+
+
+@kernel
 def mean_and_variance(
     encoded: Floats, transform: Floats, words: Words, bits: int, roots: Ints, leaf_values: Floats
 ) -> tuple[Floats, Floats]:
@@ -132,7 +149,7 @@ def nodes_are_sound(nodes: Words, roots: Ints, columns: int, bits: int, leaves: 
             word = np.int64(nodes[node, 1])
             column, distance = word & ((1 << bits) - 1), word >> bits
             if column < columns and distance >= 2 and node + distance < waiting[-1]:
-                waiting.append(node + distance)
+                waiting.append(int(node + distance))
             elif word != columns or nodes[node, 0] >= leaves or waiting.pop() != node + 1:
                 return False
     return True

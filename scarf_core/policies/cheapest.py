@@ -41,7 +41,8 @@ class CheapestPolicy:
         return np.array(astuple(self)[: REFERRAL_PREMIUM + 1], float)
 
     def with_settings(self, settings: Floats) -> "CheapestPolicy":
-        return CheapestPolicy(*(*settings.tolist(), self.refer_all))
+        approve, decline, price, target, premium = settings.tolist()
+        return CheapestPolicy(approve, decline, price, target, premium, self.refer_all)
 
     def choose(
         self, prospects: Prospects, severity: Floats, may_approve: Bools

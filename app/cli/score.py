@@ -1,0 +1,45 @@
+"""`scarf score`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from app.cli.options import DEFAULT_STORE, StoreOption
+
+from app.cli.table_options import Data, Decimal, Sheet
+
+
+def score(
+    data: Data,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv, .tsv, .gz or .parquet file.")],
+    version: Annotated[str | None, typer.Option(help="Instead of the champion.")] = None,
+    id_column: Annotated[
+        str | None, typer.Option("--id", metavar="COLUMN", help="A column to carry through.")
+    ] = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Decide every row of a file, as the service would. Nothing goes into the ledger."""
+    from app.cli.progress import plain_console, progress_bars, warn
+    from model_store import ModelStore
+    from training.scoring import CHUNK_ROWS, score_file
+    from training.tables import read_applications
+
+    loaded = ModelStore(store).load(version)
+    stream = read_applications(
+        data,
+        loaded.model.schema,
+        id_column=id_column,
+        decimal=decimal,
+        sheet=sheet,
+        chunk_rows=CHUNK_ROWS,
+    )
+    with progress_bars() as progress:
+        tally = score_file(loaded, stream, out, lambda rows: progress("Scoring", rows, 0))
+        progress("Scoring", tally.rows, tally.rows)
+    warn([*stream.warnings, *tally.problems])
+    if tally.unreadable:
+        warn([f"{tally.unreadable:,} unreadable row(s) were referred. See the column `error`."])
+    counts = ", ".join(f"{count:,} {action}" for action, count in tally.decisions.items())
+    plain_console().print(f"Scored {tally.rows:,} rows with {loaded.name} into {out}: {counts}.")

@@ -1,0 +1,71 @@
+"""A version in words that a credit manager can read."""
+
+from collections.abc import Iterator
+
+from model_store import Version
+from scarf_core.certification.certificate import Certificate
+from scarf_core.certification.limits import MEANINGS
+from scarf_core.model import Model
+from scarf_core.performance import Performance
+from scarf_core.schema import BAD, GOOD
+
+_PAST_TENSE = {"approve": "approved", "decline": "declined", "refer": "referred"}
+_GERUNDS = {"approve": "approving all", "decline": "declining all", "refer": "referring all"}
+
+
+def summarise(version: Version) -> str:
+    summary = version.summary
+    parts = summary.provenance.parts
+    sizes = ", ".join(f"{rows:,} {part}" for part, rows in parts.items() if rows)
+    lines = [
+        f"Version {version.name}, from {summary.provenance.source} ({sizes} rows)",
+        "",
+        "Costs",
+        *_costs(version.model),
+    ]
+    if summary.test:
+        lines += ["", f"On {summary.test.rows:,} test rows that it never saw"]
+        lines += _performance(summary.test, version.model.schema.is_binary)
+    return "\n".join([*lines, "", "Guarantee", *guarantee(summary.certificate)])
+
+
+def guarantee(certificate: Certificate) -> Iterator[str]:
+    yield f"  {certificate.statement}"
+    for name, result in certificate.limits.items():
+        evidence = ""
+        if result.bound is not None:
+            evidence = (
+                f", {result.events:,} in {result.rows:,} rows, upper bound {result.bound:.2%}"
+            )
+        yield f"  {name}: {result.status}{evidence}. {result.advice or ''}".rstrip()
+    yield from (f"  {assumption}" for assumption in certificate.assumptions)
+
+
+def _costs(model: Model) -> Iterator[str]:
+    costs, schema = model.rule.costs, model.schema
+    if schema.is_binary:
+        yield f"  Approving a loan that goes bad ({schema.classes[BAD]}): {costs.matrix[BAD][GOOD]}"
+        yield f"  Declining a good applicant ({schema.classes[GOOD]}): {costs.matrix[GOOD][BAD]}"
+    else:
+        for label, row in zip(schema.classes, costs.matrix, strict=True):
+            yield f"  When the truth is {label}, each answer costs: {', '.join(map(str, row))}"
+    yield f"  Review by an underwriter: {costs.review}"
+    if schema.amount:
+        yield f"  The amount is the column {schema.amount}."
+
+
+def _performance(test: Performance, binary: bool) -> Iterator[str]:
+    names = _PAST_TENSE if binary else {"refer": "referred"}
+    yield "  " + ", ".join(
+        f"{share:.1%} {names.get(action, f'answered {action}')}"
+        for action, share in test.shares.items()
+    )
+    others = {_GERUNDS[a]: cost for a, cost in test.cost_if_all.items() if binary or a == "refer"}
+    against = ", ".join(f"{cost:,.3f} for {name}" for name, cost in others.items())
+    yield f"  Cost per application {test.cost:,.3f}, against {against}"
+    for name, rate in test.rates.items():
+        if rate.estimate is not None and name != "referral_rate":
+            interval = f"95% interval {rate.low:.1%} to {rate.high:.1%}"
+            yield f"  Estimate: {rate.estimate:.1%} {MEANINGS[f'max_{name}']} ({interval})"
+    if test.auc is not None:
+        yield f"  AUC {test.auc:.3f}"

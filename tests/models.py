@@ -1,0 +1,31 @@
+"""Small models trained on the simulated loan book."""
+
+import json
+from functools import cache
+
+from training.pipeline import train
+from training.settings import ForestSettings, Settings
+from training.simulation import TARGET, simulate_loans
+from training.tables import ColumnRules, table_from_frame
+
+UNTUNED = ForestSettings(
+    leaf_size=15, columns="both", nudge=0.1, masked_share=0.2, split_share=0.15
+)
+
+
+def loan_table(rows=4000, seed=0, **rules):
+    rules = {"protected": ("age",)} | rules
+    return table_from_frame(simulate_loans(rows, seed), ColumnRules(TARGET, **rules))
+
+
+@cache
+def small_version(seed=0, rows=4000, drop=(), amount=None, **settings):
+    """An unpublished version. `settings` are fields of `Settings`."""
+    settings = {"trees": 40, "forest": UNTUNED} | settings
+    return train(loan_table(rows, seed, drop=drop, amount=amount), Settings(seed=seed, **settings))
+
+
+def simulated_applications(rows, seed=99):
+    """Feature dicts as JSON would carry them, with null for a gap."""
+    frame = simulate_loans(rows, seed).drop(columns=["loan_id", TARGET])
+    return json.loads(frame.to_json(orient="records"))

@@ -1,0 +1,1 @@
+"""Fits the SCARF forest: sensitivities, the transform, augmentation and tuning."""

@@ -1,0 +1,89 @@
+"""From a loan table to a version that is ready to be published."""
+
+import platform
+from dataclasses import asdict, replace
+from importlib.metadata import version as installed_version
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from model_store.version import Provenance, Summary, Version
+from scarf_core.costs import LARGEST_SUM, Costs
+from scarf_core.decision import decide
+from scarf_core.errors import DataError, SettingsError
+from scarf_core.evaluation import measure
+from scarf_core.fingerprints import row_hashes
+from scarf_core.reasons.reference import complete_groups
+from training.assembly import calibrate, certified
+from training.fitted import FittingRows
+from training.forest.fit import fit_forest
+from training.progress import Progress, silent
+from training.settings import Settings
+from training.split import Split, split_rows
+from training.tables import LoanTable
+
+LIBRARIES = ("scarf-decisions", "numpy", "scipy", "scikit-learn", "numba")
+
+
+def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> Version:
+    """The same table and settings give the same model, on any number of cores."""
+    settings = settings.with_preset()
+    settings.limits.check_classes(len(table.schema.classes))
+    complete_groups(table.schema, settings.reasons)  # fail before the slow part
+    split = split_rows(table.labels, table.dates, settings.seed, bool(settings.limits.given))
+    # Threaded BLAS sums in an order that depends on the core count.
+    with threadpool_limits(1, "blas"):
+        data = fitting_rows(table, split, settings)
+        fitted = fit_forest(data, settings, progress)
+        progress("Calibrating and certifying", 0, 1)
+        calibrated = calibrate(data, fitted, settings)
+        held = table.take(split.certification)
+        model, certificate = certified(calibrated, held.rows, held.labels, settings)
+        test = table.take(split.test)
+        performance = measure(model, decide(model, test.rows), test.labels)
+        progress("Calibrating and certifying", 1, 1)
+    provenance = Provenance(
+        source=table.source,
+        data_sha256=table.sha256,
+        seed=settings.seed,
+        parts={name: len(rows) for name, rows in split._asdict().items()},
+        settings=asdict(settings)
+        | {
+            "chosen": fitted.choices | {"calibration": model.rule.calibrator.method},
+            "test_part": "random" if table.dates is None else "latest",
+        },
+        libraries={"python": platform.python_version()}
+        | {name: installed_version(name) for name in LIBRARIES},
+        warnings=table.warnings,
+    )
+    return Version(
+        Summary(certificate, performance, provenance),
+        model,
+        fitted_rows=np.unique(row_hashes(data.rows)),
+        certification_rows=np.unique(row_hashes(held.rows)),
+    )
+
+
+def fitting_rows(table: LoanTable, split: Split, settings: Settings) -> FittingRows:
+    fitting = table.take(split.fitting)
+    if len(np.unique(fitting.labels)) < 2:
+        raise DataError(
+            "The rows left for fitting hold one class only, since the latest loans are kept for "
+            "testing. Use a table with both outcomes among its earlier loans."
+        )
+    costs = _costs(fitting, settings)
+    return FittingRows.prepare(table.schema, fitting.rows, fitting.labels, costs)
+
+
+def _costs(table: LoanTable, settings: Settings) -> Costs:
+    schema = table.schema
+    costs = settings.costs_for(len(schema.classes))
+    if schema.amount is None:
+        if costs.per_loan:
+            raise SettingsError("A cost with a share needs `amount`, the column it is a share of.")
+        return costs
+    amounts = table.rows[:, schema.positions[schema.amount]]
+    usable = amounts[(amounts >= 0) & (amounts <= LARGEST_SUM)]
+    if not len(usable):
+        raise DataError(f"The amount column {schema.amount!r} holds no amount of 0 or more.")
+    return replace(costs, typical_amount=float(np.median(usable)))

@@ -1,0 +1,95 @@
+"""Every choice that a user can make about a model."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from scarf_core.certification.limits import Limits
+from scarf_core.costs import Cost, Costs
+from scarf_core.errors import SettingsError
+from scarf_core.reasons.reference import ReasonGroup
+
+PAPER_COSTS = Costs.binary(Cost(25.0), Cost(1.0), Cost(2.0))
+PAPER_MAX_ERROR = 0.10
+MOST_TREES = 10_000
+
+Columns = Literal["both", "transformed", "plain"]
+Surrogate = Literal["forest", "logistic", "boosted"]
+
+
+@dataclass(frozen=True)
+class ForestSettings:
+    """A choice left as None is tuned on the out-of-bag rows."""
+
+    leaf_size: int | None = None
+    columns: Columns | None = None
+    nudge: float | None = None  # DIR-G's step, in scaled units
+    masked_share: float | None = None  # of each tree's rows
+    split_share: float | None = None  # of the columns, tried at each split
+    surrogate: Surrogate = "forest"
+    probe_step: float = 0.10
+    probe_share: float = 0.3
+
+    def __post_init__(self) -> None:
+        for name, low, high in (
+            ("leaf_size", 1, 1_000_000),
+            ("nudge", 0, 5),
+            ("masked_share", 0, 0.9),
+            ("split_share", 0.001, 1),
+            ("probe_step", 0.001, 5),
+            ("probe_share", 0.001, 1),
+        ):
+            value = getattr(self, name)
+            if value is not None and not low <= value <= high:
+                raise SettingsError(f"forest.{name} must be from {low} to {high}.")
+
+
+@dataclass(frozen=True)
+class CostSettings:
+    """Costs that replace the defaults. `matrix[truth][action]` is in the order of the classes."""
+
+    bad_approval: Cost | None = None
+    good_decline: Cost | None = None
+    review: Cost | None = None
+    matrix: tuple[tuple[Cost, ...], ...] | None = None
+
+
+@dataclass(frozen=True)
+class Settings:
+    costs: CostSettings = field(default_factory=CostSettings)
+    limits: Limits = field(default_factory=Limits)
+    preset: Literal["paper"] | None = None
+    trees: int = 500
+    seed: int = 0
+    forest: ForestSettings = field(default_factory=ForestSettings)
+    reasons: tuple[ReasonGroup, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.trees <= MOST_TREES:
+            raise SettingsError(f"trees must be from 1 to {MOST_TREES:,}.")
+        if not 0 <= self.seed < 2**32:
+            raise SettingsError(f"seed must be from 0 to {2**32 - 1}.")
+
+    def with_preset(self) -> "Settings":
+        """The preset's choices, wherever the user made none."""
+        if self.preset is None:
+            return self
+        forest = replace(
+            self.forest,
+            leaf_size=self.forest.leaf_size or 1,
+            columns=self.forest.columns or "transformed",
+            masked_share=self.forest.masked_share or 0.0,
+        )
+        limits = replace(self.limits, max_error=self.limits.max_error or PAPER_MAX_ERROR)
+        return replace(self, forest=forest, limits=limits)
+
+    def costs_for(self, classes: int) -> Costs:
+        given = self.costs
+        costs = PAPER_COSTS if self.preset and classes == 2 else Costs.default(classes)
+        if given.matrix is not None:
+            if len(given.matrix) != classes:
+                raise SettingsError(
+                    f"costs.matrix has {len(given.matrix)} rows, "
+                    f"and the target has {classes} classes. Give one row for each."
+                )
+            costs = replace(costs, matrix=given.matrix)
+        return costs.changed(given.bad_approval, given.good_decline, given.review)
