@@ -1,0 +1,1 @@
+"""The `scarf` command. Each command imports what is heavy only when it runs."""

@@ -1,0 +1,127 @@
+"""`scarf ledger`"""
+
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app.cli.ledger_access import open_ledger
+from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption, actor
+from app.ledger import moments
+from scarf_core.errors import ScarfError, SettingsError
+
+_DAY = 86_400_000_000  # in the ledger's microseconds
+
+
+def _moment(text: str) -> int:
+    try:
+        return moments.from_text(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+MadeBy = Annotated[str | None, typer.Option("--version", help="Only this version's decisions.")]
+Since = Annotated[
+    int | None, typer.Option(parser=_moment, metavar="TIME", help="From this UTC date or time.")
+]
+Until = Annotated[
+    int | None, typer.Option(parser=_moment, metavar="TIME", help="Before this UTC date or time.")
+]
+
+
+def export(
+    out: Annotated[
+        Path | None,
+        typer.Option(help="A .jsonl, .csv or .parquet file. Otherwise JSON lines are printed."),
+    ] = None,
+    version: MadeBy = None,
+    since: Since = None,
+    until: Until = None,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Write decisions in order, each with its request, reply and outcome."""
+    from app.cli.ledger_export import write_records
+
+    with open_ledger(store) as ledger:
+        written = write_records(ledger.records(version, since, until), out)
+    print(f"Exported {written:,} decision(s).", file=sys.stderr)
+
+
+def replay(
+    against: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="A challenger to decide them with.")
+    ] = None,
+    version: MadeBy = None,
+    since: Since = None,
+    until: Until = None,
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+) -> None:
+    """Decide recorded applications again. Fails if a decision's own version now differs."""
+    from app.ledger.replay import replay as decide_again
+    from model_store import ModelStore
+
+    with open_ledger(store) as ledger:
+        result = decide_again(ledger.records(version, since, until), ModelStore(store), against)
+    if as_json:
+        print(json.dumps(result.describe()))
+    else:
+        print(
+            f"{result.same:,} the same, {result.different:,} different, "
+            f"{result.unreadable:,} unreadable, {result.erased:,} erased."
+        )
+        for (was, now), count in sorted(result.moves.items()):
+            print(f"  {was} -> {now}: {count:,}")
+    if against is None and (result.different or result.unreadable):
+        raise ScarfError("Some decisions do not replay to their recorded answer. See --json.")
+
+
+def erase(
+    application_id: Annotated[
+        list[str] | None, typer.Option(help="Every decision on this application. Repeatable.")
+    ] = None,
+    decision_id: Annotated[list[str] | None, typer.Option(help="One decision. Repeatable.")] = None,
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+) -> None:
+    """Erase one applicant's personal data for good, keeping only that a decision was made."""
+    from app.ledger import retention
+
+    if not application_id and not decision_id:
+        raise SettingsError("Say whose data to erase, with --application-id or --decision-id.")
+    with open_ledger(store) as ledger:
+        erased = retention.erase(ledger.database, application_id or [], decision_id or [], actor())
+    print(json.dumps({"erased": erased}) if as_json else f"Erased {erased:,} decision(s).")
+    if not erased:
+        raise ScarfError("No decision with personal data has that id. Check it, and the store.")
+
+
+def purge(
+    older_than_days: Annotated[int, typer.Option(min=1, max=36_500, help="The retention period.")],
+    yes: Annotated[bool, typer.Option("--yes", help="Delete. Otherwise only count.")] = False,
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+) -> None:
+    """Delete decisions past a retention period for good, with their outcomes."""
+    from app.ledger import retention
+
+    before = moments.now() - older_than_days * _DAY
+    with open_ledger(store) as ledger:
+        count = (retention.purge if yes else retention.count_older)(ledger.database, before)
+    if as_json:
+        print(json.dumps({"older": count, "purged": count if yes else 0}))
+    elif yes:
+        print(f"Purged {count:,} decision(s).")
+    else:
+        print(f"{count:,} decision(s) are older than that. Add --yes to delete them.")
+
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "export": export,
+    "replay": replay,
+    "erase": erase,
+    "purge": purge,
+}

@@ -1,0 +1,65 @@
+"""Writes recorded decisions as JSON lines or as a table. A file appears only when complete."""
+
+import sys
+import uuid
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
+
+import orjson
+
+from app.ledger import moments
+from app.ledger.database import PAGE_ROWS
+from app.ledger.records import Record
+from scarf_core.errors import SettingsError
+
+_COLUMNS = (
+    "sequence",
+    "decision_id",
+    "decided_at",
+    "model_version",
+    "application_id",
+    "decision",
+    "outcome",
+    "features",
+    "reply",
+)
+
+
+def write_records(records: Iterator[Record], out: Path | None) -> int:
+    if out is None:
+        return _write_lines(records, sys.stdout.buffer)
+    if out.suffix.lower() not in (".jsonl", ".ndjson", ".json"):
+        return _write_table(records, out)
+    draft = out.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("xb") as file:
+            written = _write_lines(records, file)
+        draft.replace(out)
+    except OSError as error:
+        raise SettingsError(f"Cannot write {out}: {error.strerror}.") from None
+    finally:
+        draft.unlink(missing_ok=True)
+    return written
+
+
+def _write_lines(records: Iterator[Record], file: BinaryIO) -> int:
+    written = 0
+    for record in records:
+        file.write(orjson.dumps(record.describe(), option=orjson.OPT_APPEND_NEWLINE))
+        written += 1
+    return written
+
+
+def _write_table(records: Iterator[Record], out: Path) -> int:
+    from training.tables import TableWriter
+
+    written = 0
+    with TableWriter(out, _COLUMNS) as writer:
+        while page := list(islice(records, PAGE_ROWS)):
+            columns = {name: [getattr(record, name) for record in page] for name in _COLUMNS}
+            columns["decided_at"] = list(map(moments.to_text, columns["decided_at"]))
+            writer.write(columns)
+            written += len(page)
+    return written

@@ -1,0 +1,122 @@
+"""`scarf models`"""
+
+import json
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption, actor
+
+if TYPE_CHECKING:
+    from model_store.state import State
+
+VersionArgument = Annotated[str, typer.Argument(metavar="VERSION", help="Such as v2.")]
+_RECENT_CHANGES = 5
+
+
+def list_versions(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) -> None:
+    """List the versions, the champion and the latest changes."""
+    from app.catalogue import describe_store
+    from model_store import ModelStore
+
+    found = describe_store(ModelStore(store))
+    if as_json:
+        print(json.dumps(found, indent=2))
+        return
+    if not found["versions"]:
+        print(f"The store {store} has no model. Train one with `scarf train DATA --target COLUMN`.")
+        return
+    header = ["Version", "Created (UTC)", "Parent", "Certificate", "Test cost", "Automated", "AUC"]
+    rows = [header, *map(_row, found["versions"])]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print("\n* is the champion." if found["champion"] else "\nNo version is champion.")
+    if found["halted"]:
+        print("The stop switch is on: every application is referred.")
+    for change in found["history"][-_RECENT_CHANGES:]:
+        print("{at}  {action} ({version}) by {by}".format_map(change))
+
+
+def show(
+    version: VersionArgument, store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False
+) -> None:
+    """Verify one version, and print its features, costs and certificate."""
+    from model_store import ModelStore
+
+    models = ModelStore(store)
+    found = models.load(version).describe()
+    found["champion"] = models.state().champion == version
+    if as_json:
+        print(json.dumps(found, indent=2))
+        return
+    certificate, costs = found["certificate"], found["costs"]
+    named_costs = {name: cost for name, cost in costs.items() if name != "matrix"}
+    facts = {
+        "Version": version + (" (champion)" if found["champion"] else ""),
+        "Created": found["created_at"],
+        "Parent": found["parent"],
+        "Data": found["provenance"]["source"],
+        "Family": found["family"],
+        "Target": f"{found['target']} ({', '.join(found['classes'])})",
+        "Features": ", ".join(feature["name"] for feature in found["features"]),
+        "Protected": ", ".join(found["protected"]),
+        "Ignored": ", ".join(found["ignored"]),
+        "Costs": json.dumps(named_costs if len(found["classes"]) == 2 else costs),
+        "Test": found["test"] and "cost {}, automated {}, AUC {}".format(*_figures(found["test"])),
+        "Certificate": f"{certificate['status']}. {certificate['statement']}",
+        "Assumes": " ".join(certificate["assumptions"]),
+    }
+    for name, fact in facts.items():
+        if fact:
+            print(f"{name:<13}{fact}")
+
+
+def promote(
+    version: VersionArgument,
+    force: Annotated[bool, typer.Option("--force", help="Even if it is infeasible.")] = False,
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+) -> None:
+    """Make a version the champion. Running services follow within two seconds."""
+    from model_store import ModelStore
+
+    _report(ModelStore(store).promote(version, actor(), force), as_json)
+
+
+def rollback(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) -> None:
+    """Restore the previous champion."""
+    from model_store import ModelStore
+
+    _report(ModelStore(store).rollback(actor()), as_json)
+
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "list": list_versions,
+    "show": show,
+    "promote": promote,
+    "rollback": rollback,
+}
+
+
+def _report(state: "State", as_json: bool) -> None:
+    from app.catalogue import describe_state
+
+    print(json.dumps(describe_state(state)) if as_json else f"{state.champion} is the champion.")
+
+
+def _row(entry: dict[str, Any]) -> list[str]:
+    name = entry["version"] + (" *" if entry["champion"] else "")
+    if "problem" in entry:
+        return [name, "-", "-", "damaged", *_figures(None)]
+    created = entry["created_at"][:16].replace("T", " ")
+    status = entry["certificate"]["status"]
+    return [name, created, entry["parent"] or "-", status, *_figures(entry["test"])]
+
+
+def _figures(test: dict[str, Any] | None) -> list[str]:
+    if test is None:
+        return ["-"] * 3
+    auc = "-" if test["auc"] is None else f"{test['auc']:.3f}"
+    return [f"{test['cost']:.4g}", f"{test['coverage']:.1%}", auc]

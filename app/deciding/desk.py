@@ -1,0 +1,115 @@
+"""Bounded queues in front of the clerk. Calls that arrive while it works form the next group."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from app import limits
+from app.deciding.clerk import Clerk, Result, Settled
+from app.deciding.submission import Submission
+from app.errors import UnavailableError
+from app.ledger.errors import LedgerUnavailableError
+
+GROUP_ROWS = 128
+BULK_SECONDS = 120  # for the model's work on the largest batch
+log = logging.getLogger("scarf")
+
+_Waiting = tuple[Submission, asyncio.Future[Result]]
+
+
+class Desk:
+    """Large batches have a lane of their own, so that single calls never queue behind one."""
+
+    def __init__(self, clerk: Clerk, max_queued: int, ledger_timeout: float) -> None:
+        self._quick = _Lane(clerk, max_queued, ledger_timeout + 1)
+        self._bulk = _Lane(clerk, 3 * limits.BATCH_APPLICATIONS, ledger_timeout + BULK_SECONDS)
+
+    async def decide(self, call: Submission) -> Settled:
+        """Returns only once the decisions are committed."""
+        lane = self._quick if len(call.applications) <= GROUP_ROWS else self._bulk
+        result = await lane.join(call)
+        if isinstance(result, Settled):
+            return result
+        raise result
+
+    async def close(self) -> None:
+        await self._quick.close()
+        await self._bulk.close()
+
+
+class _Lane:
+    """Lives on the event loop, and crosses to its thread once for each group."""
+
+    def __init__(self, clerk: Clerk, capacity: int, patience: float) -> None:
+        self._clerk, self._capacity, self._patience = clerk, capacity, patience
+        self._waiting: deque[_Waiting] = deque()
+        self._waiting_rows = 0
+        self._thread = ThreadPoolExecutor(1, "clerk")
+        self._worker: asyncio.Task[None] | None = None
+        self._outage: str | None = None
+
+    def join(self, call: Submission) -> asyncio.Future[Result]:
+        rows = _weight(call)
+        if self._waiting and self._waiting_rows + rows > self._capacity:
+            raise UnavailableError("The service is at capacity. Try again shortly.")
+        loop = asyncio.get_running_loop()
+        future: asyncio.Future[Result] = loop.create_future()
+        self._waiting.append((call, future))
+        self._waiting_rows += rows
+        if self._worker is None:
+            self._worker = loop.create_task(self._work())
+        return future
+
+    async def close(self) -> None:
+        if self._worker is not None:
+            await self._worker
+        self._thread.shutdown(wait=False)
+
+    async def _work(self) -> None:
+        try:
+            while self._waiting:
+                group = self._take(GROUP_ROWS)
+                results: Sequence[Result]
+                try:
+                    results = await self._settle([call for call, _ in group])
+                except UnavailableError as error:
+                    # Those behind would each wait as long for the same answer.
+                    group += self._take(self._waiting_rows)
+                    results = [UnavailableError(str(error)) for _ in group]
+                for (_, future), result in zip(group, results, strict=True):
+                    if not future.done():
+                        future.set_result(result)
+        finally:
+            self._worker = None
+
+    def _take(self, most_rows: int) -> list[_Waiting]:
+        group, rows = [], 0
+        while self._waiting and rows < most_rows:
+            group.append(self._waiting.popleft())
+            rows += _weight(group[-1][0])
+        self._waiting_rows -= rows
+        return group
+
+    async def _settle(self, calls: list[Submission]) -> list[Result]:
+        loop = asyncio.get_running_loop()
+        try:
+            async with asyncio.timeout(self._patience):
+                results = await loop.run_in_executor(self._thread, self._clerk.settle, calls)
+        except (LedgerUnavailableError, TimeoutError) as error:
+            outage = str(error) or "The ledger did not answer in time."
+            if outage != self._outage:
+                log.error("%s Deciding calls get 503.", outage)
+            self._outage = outage
+            raise UnavailableError(
+                "The ledger cannot be written, so no decision is given. Try again shortly."
+            ) from None
+        if self._outage:
+            log.info("The ledger can be written again.")
+            self._outage = None
+        return results
+
+
+def _weight(call: Submission) -> int:
+    return len(call.applications) or 1

@@ -1,0 +1,1 @@
+"""The durable record of decisions and their outcomes, on SQLite or PostgreSQL."""

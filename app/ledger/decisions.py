@@ -1,0 +1,114 @@
+"""Writes decisions, and reads them back."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import fields
+from datetime import datetime
+from functools import cache
+from itertools import chain
+from typing import Any
+
+import orjson
+import sqlalchemy as sa
+
+from app.ledger import moments
+from app.ledger.database import Database
+from app.ledger.errors import KeyTakenError
+from app.ledger.records import Approval, EarlierCall, Entry, Record
+from app.ledger.tables import IS_APPROVAL, decisions, latest_outcome
+
+# One statement for many rows: the driver gives up the GIL once, not once a row.
+ROWS_PER_STATEMENT = 64
+
+
+class Ledger:
+    """Every method blocks, and raises `LedgerUnavailableError` if the database fails."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        column = decisions.c
+        self._by_key = (
+            sa.select(column.request_key, column.request_digest, column.reply)
+            .where(column.request_key.in_(sa.bindparam("keys", expanding=True)))
+            .order_by(column.request_key, column.position)
+        )
+
+    def append(self, entries: Sequence[Entry]) -> None:
+        """Commit all the entries durably, or none."""
+        database, single = self.database, len(entries) <= ROWS_PER_STATEMENT
+        with database.connection() if single else database.transaction() as connection:
+            for start in range(0, len(entries), ROWS_PER_STATEMENT):
+                part = entries[start : start + ROWS_PER_STATEMENT]
+                statement = _insert(len(part), connection.dialect.paramstyle)
+                try:
+                    connection.exec_driver_sql(statement, tuple(chain.from_iterable(part)))
+                except sa.exc.IntegrityError:
+                    if any(entry.request_key for entry in part):
+                        raise KeyTakenError from None
+                    raise
+
+    def earlier_calls(self, keys: Collection[str]) -> dict[str, EarlierCall]:
+        found: dict[str, EarlierCall] = {}
+        with self.database.connection() as connection:
+            for key, digest, reply in connection.execute(self._by_key, {"keys": list(keys)}).all():
+                call = found.setdefault(key, EarlierCall(set(), []))
+                call.digests.add(digest)
+                call.replies.append(reply)
+        return found
+
+    def check_writable(self) -> None:
+        """A write that changes nothing, yet fails on a locked or read-only database."""
+        with self.database.connection() as connection:
+            connection.execute(decisions.delete().where(decisions.c.sequence < 0))
+
+    def find(self, decision_id: str) -> Record | None:
+        if not moments.DECISION_ID.fullmatch(decision_id):
+            return None
+        with self.database.connection() as connection:
+            query = _select_records().where(decisions.c.decision_id == decision_id)
+            row = connection.execute(query).first()
+        return Record(*row) if row else None
+
+    def records(
+        self, version: str | None = None, since: int | None = None, until: int | None = None
+    ) -> Iterator[Record]:
+        """In decision order, from `since` up to but not including `until`."""
+        query = _select_records()
+        if version is not None:
+            query = query.where(decisions.c.model_version == version)
+        if since is not None:
+            query = query.where(decisions.c.decided_at >= since)
+        if until is not None:
+            query = query.where(decisions.c.decided_at < until)
+        return (Record(*row) for row in self.database.in_order(query))
+
+    def approvals(self, version: str, before: datetime) -> Iterator[Approval]:
+        """One version's automatic approvals older than a cut-off, in decision order."""
+        column = decisions.c
+        query = sa.select(column.sequence, column.decision_id, column.features, latest_outcome())
+        query = query.where(
+            IS_APPROVAL,
+            column.model_version == version,
+            column.decided_at < moments.from_datetime(before),
+        )
+        for _, decision_id, features, outcome in self.database.in_order(query):
+            yield Approval(decision_id, orjson.loads(features) if features else None, outcome)
+
+    def recent_counts(self, window: int) -> dict[str, int]:
+        """How many of the last `window` decisions took each action."""
+        newest = sa.select(decisions.c.decision).order_by(decisions.c.sequence.desc())
+        recent = newest.limit(window).subquery()
+        query = sa.select(recent.c.decision, sa.func.count()).group_by(recent.c.decision)
+        with self.database.connection() as connection:
+            return dict(connection.execute(query).all())
+
+
+def _select_records() -> sa.Select[*tuple[Any, ...]]:
+    stored = [decisions.c[field.name] for field in fields(Record) if field.name != "outcome"]
+    return sa.select(*stored, latest_outcome())
+
+
+@cache
+def _insert(rows: int, paramstyle: str) -> str:
+    """Written out because SQLAlchemy would compile a many-row insert anew on every call."""
+    row = f"({', '.join(['?' if paramstyle == 'qmark' else '%s'] * len(Entry._fields))})"
+    return f"INSERT INTO decisions ({', '.join(Entry._fields)}) VALUES {', '.join([row] * rows)}"

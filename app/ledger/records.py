@@ -1,0 +1,72 @@
+"""What goes into the ledger, and what comes out."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import orjson
+
+from app.ledger import moments
+
+
+class Entry(NamedTuple):
+    """A new row of `decisions`. `features` and `reply` are JSON, the reply exactly as sent."""
+
+    decision_id: str
+    decided_at: int
+    model_version: str
+    decision: str
+    request_key: str | None
+    request_digest: str | None
+    position: int
+    application_id: str | None
+    features: str
+    reply: str
+
+
+class EarlierCall(NamedTuple):
+    """What an idempotency key was first used for. An erased decision has no digest."""
+
+    digests: set[str | None]
+    replies: list[str]
+
+
+class Approval(NamedTuple):
+    """`features` is None once erased. `outcome` is a class label, `not_booked`, or unknown."""
+
+    decision_id: str
+    features: dict[str, Any] | None
+    outcome: str | None
+
+
+@dataclass(frozen=True)
+class Record:
+    """A stored decision, with the outcome that stands."""
+
+    sequence: int
+    decision_id: str
+    decided_at: int
+    model_version: str
+    decision: str
+    application_id: str | None
+    features: str | None
+    reply: str
+    erased_at: int | None
+    erased_by: str | None
+    outcome: str | None
+
+    def describe(self) -> dict[str, Any]:
+        request = None
+        if self.features is not None:
+            features = orjson.loads(self.features)
+            request = {"application_id": self.application_id, "features": features}
+        return {
+            "decision_id": self.decision_id,
+            "sequence": self.sequence,
+            "decided_at": moments.to_text(self.decided_at),
+            "model_version": self.model_version,
+            "request": request,
+            "reply": orjson.loads(self.reply),
+            "outcome": self.outcome,
+            "erased_at": moments.to_text(self.erased_at),
+            "erased_by": self.erased_by,
+        }

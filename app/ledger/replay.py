@@ -1,0 +1,91 @@
+"""Decides stored applications again, with their own version or with a challenger."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import orjson
+
+from app.ledger.database import PAGE_ROWS
+from app.ledger.records import Record
+from model_store import ModelStore
+from scarf_core.answers import Answerer
+from scarf_core.errors import FeatureError
+
+LISTED_IDS = 20
+
+
+@dataclass
+class Replay:
+    """Against its own version the whole answer must match. A challenger need only decide alike."""
+
+    same: int = 0
+    different: int = 0
+    erased: int = 0
+    unreadable: int = 0
+    moves: Counter[tuple[str, str]] = field(default_factory=Counter)
+    different_ids: list[str] = field(default_factory=list)
+
+    def describe(self) -> dict[str, Any]:
+        moves = [
+            {"from": was, "to": now, "count": count}
+            for (was, now), count in sorted(self.moves.items())
+        ]
+        return {"replayed": self.same + self.different, **vars(self), "moves": moves}
+
+
+def replay(records: Iterable[Record], store: ModelStore, challenger: str | None = None) -> Replay:
+    @lru_cache(maxsize=4)
+    def answerer(version: str) -> Answerer:
+        return Answerer(store.load(version).model)
+
+    if challenger is not None:
+        answerer(challenger)
+    result, stream = Replay(), iter(records)
+    while page := list(islice(stream, PAGE_ROWS)):
+        groups = defaultdict(list)
+        for record in page:
+            if record.features is None:
+                result.erased += 1
+                continue
+            reply = orjson.loads(record.reply)
+            features = orjson.loads(record.features)
+            halted = "halted" in reply["referral_causes"]
+            groups[challenger or record.model_version, halted].append((features, reply))
+        for (version, halted), cases in groups.items():
+            _compare(answerer(version), cases, halted, challenger is not None, result)
+    return result
+
+
+def _compare(
+    answerer: Answerer,
+    cases: list[tuple[dict[str, Any], dict[str, Any]]],
+    halted: bool,
+    is_challenger: bool,
+    result: Replay,
+) -> None:
+    schema, rows, replies = answerer.model.schema, [], []
+    for features, reply in cases:
+        # A challenger may have dropped a feature.
+        used = {name: value for name, value in features.items() if name in schema.positions}
+        try:
+            rows.append(schema.code_row(used))
+            replies.append(reply)
+        except FeatureError:
+            result.unreadable += 1
+    if not rows:
+        return
+    answers = orjson.loads(orjson.dumps(answerer.answer(np.array(rows), halted)))
+    for reply, answer in zip(replies, answers, strict=True):
+        compared = ("decision",) if is_challenger else answer
+        if all(reply.get(name) == answer[name] for name in compared):
+            result.same += 1
+            continue
+        result.different += 1
+        result.moves[reply["decision"], answer["decision"]] += 1
+        if len(result.different_ids) < LISTED_IDS:
+            result.different_ids.append(reply["decision_id"])

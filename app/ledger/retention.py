@@ -1,0 +1,79 @@
+"""Erasing one applicant's data, and purging old decisions. Neither ever happens by itself."""
+
+import time
+from collections.abc import Iterator
+from itertools import islice
+
+import orjson
+import sqlalchemy as sa
+
+from app.ledger import moments
+from app.ledger.database import PAGE_ROWS, Database
+from app.ledger.errors import LedgerUnavailableError
+from app.ledger.tables import decisions
+
+_KEPT_IN_REPLY = ("decision", "abstained", "decision_id", "model_version")
+
+
+def erase(database: Database, application_ids: list[str], decision_ids: list[str], by: str) -> int:
+    """Keeps only that a decision was made, and its outcome. Returns how many were erased."""
+    column, erased = decisions.c, 0
+    chosen = []
+    if application_ids:
+        chosen.append(column.application_id.in_(application_ids))
+    if decision_ids:
+        chosen.append(column.decision_id.in_([given.lower() for given in decision_ids]))
+    query = sa.select(column.sequence, column.reply)
+    query = query.where(sa.or_(sa.false(), *chosen), column.erased_at.is_(None))
+    for sequence, reply in database.in_order(query):
+        whole = orjson.loads(reply)
+        change = decisions.update().values(
+            application_id=None,
+            features=None,
+            request_digest=None,
+            reply=orjson.dumps({name: whole[name] for name in _KEPT_IN_REPLY}).decode(),
+            erased_at=moments.now(),
+            erased_by=by,
+        )
+        with database.connection() as connection:
+            erased += connection.execute(change.where(column.sequence == sequence)).rowcount
+    _empty_write_ahead_log(database)
+    return erased
+
+
+def count_older(database: Database, before: int) -> int:
+    return sum(1 for _ in _older(database, before))
+
+
+def purge(database: Database, before: int) -> int:
+    """Deletes decisions older than `before`, with their outcomes and idempotency keys."""
+    old, purged = _older(database, before), 0
+    while step := list(islice(old, PAGE_ROWS)):
+        with database.bulk_step() as connection:
+            gone = connection.execute(decisions.delete().where(decisions.c.sequence.in_(step)))
+            purged += gone.rowcount
+    _empty_write_ahead_log(database)
+    return purged
+
+
+def _older(database: Database, before: int) -> Iterator[int]:
+    query = sa.select(decisions.c.sequence).where(decisions.c.decided_at < before)
+    return (row.sequence for row in database.in_order(query))
+
+
+def _empty_write_ahead_log(database: Database) -> None:
+    """SQLite's log still holds the old pages. Short tries, since decisions wait during each."""
+    if not database.is_sqlite:
+        return
+    with database.connection() as connection:
+        try:
+            connection.exec_driver_sql("PRAGMA busy_timeout=100")
+            for _ in range(50):
+                if not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
+                    return
+                time.sleep(0.1)
+        finally:
+            connection.invalidate()
+    raise LedgerUnavailableError(
+        "the rows are gone, but a reader keeps old copies in SQLite's log; run this command again"
+    )

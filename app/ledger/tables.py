@@ -1,0 +1,78 @@
+"""The ledger's format. A change here needs a migration, and a new `REVISION`."""
+
+import sqlalchemy as sa
+
+REVISION = "0001"
+# Spelt out, since a database uses a partial index only if it sees the same words in the query.
+IS_APPROVAL = sa.text("decision = 'approve'")
+HAS_KEY = sa.text("request_key IS NOT NULL")
+_SEQUENCE = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+metadata = sa.MetaData()
+
+decisions = sa.Table(
+    "decisions",
+    metadata,
+    sa.Column("sequence", _SEQUENCE, primary_key=True),
+    sa.Column("decision_id", sa.Text, nullable=False),
+    sa.Column("decided_at", sa.BigInteger, nullable=False),
+    sa.Column("model_version", sa.Text, nullable=False),
+    sa.Column("decision", sa.Text, nullable=False),
+    sa.Column("request_key", sa.Text),
+    sa.Column("request_digest", sa.Text),
+    sa.Column("position", sa.Integer, nullable=False),
+    sa.Column("application_id", sa.Text),
+    sa.Column("erased_at", sa.BigInteger),
+    sa.Column("erased_by", sa.Text),
+    sa.Column("features", sa.Text),
+    sa.Column("reply", sa.Text, nullable=False),
+    sa.Index("decisions_by_id", "decision_id", unique=True),
+    sa.Index(
+        "decisions_by_key",
+        "request_key",
+        "position",
+        unique=True,
+        sqlite_where=HAS_KEY,
+        postgresql_where=HAS_KEY,
+    ),
+    sa.Index(
+        "approvals_by_version",
+        "model_version",
+        "sequence",
+        "decided_at",
+        sqlite_where=IS_APPROVAL,
+        postgresql_where=IS_APPROVAL,
+    ),
+    sqlite_autoincrement=True,
+)
+
+outcomes = sa.Table(
+    "outcomes",
+    metadata,
+    sa.Column("sequence", _SEQUENCE, primary_key=True),
+    sa.Column(
+        "decision_sequence",
+        sa.BigInteger,
+        sa.ForeignKey("decisions.sequence", ondelete="CASCADE"),
+        nullable=False,
+    ),
+    sa.Column("outcome", sa.Text, nullable=False),
+    sa.Column("observed_at", sa.BigInteger),
+    sa.Column("recorded_at", sa.BigInteger, nullable=False),
+    sa.Column("recorded_by", sa.Text, nullable=False),
+    sa.Column("outdated", sa.Boolean, nullable=False),
+    sa.Index("outcomes_by_decision", "decision_sequence", "sequence", "outdated", "outcome"),
+    sqlite_autoincrement=True,
+)
+
+
+def latest_outcome() -> sa.Label[str]:
+    """A column for a query on `decisions`: the outcome that stands, or null."""
+    return (
+        sa.select(outcomes.c.outcome)
+        .where(outcomes.c.decision_sequence == decisions.c.sequence, ~outcomes.c.outdated)
+        .order_by(outcomes.c.sequence.desc())
+        .limit(1)
+        .scalar_subquery()
+        .label("outcome")
+    )

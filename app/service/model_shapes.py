@@ -1,0 +1,59 @@
+"""Narrows the published shapes to what one version reads and answers."""
+
+from typing import Any
+
+from app.ledger.outcomes import NOT_BOOKED
+from app.service.example import example_features
+from model_store import Version
+from scarf_core.schema import MAX_TEXT_LENGTH, Feature
+
+_NUMBER_AS_TEXT = r"^\s*[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?\s*$"
+
+
+def narrow_to_version(shapes: dict[str, Any], version: Version) -> None:
+    schema = version.model.schema
+    unread = {"description": "Accepted and recorded. The model never sees it."}
+    shapes["Features"] = {
+        "title": "Features",
+        "description": f"The features of {version.name}. One that is null or left out is missing.",
+        "type": "object",
+        "properties": {feature.name: _feature(feature) for feature in schema.inputs},
+        "additionalProperties": False,
+    }
+    for name in (*schema.protected, *schema.ignored, schema.target):
+        shapes["Features"]["properties"].setdefault(name, unread)
+
+    example = {"application_id": "A-1042", "features": example_features(version.model)}
+    shapes["Application"]["examples"] = [example]
+    shapes["Batch"]["examples"] = [{"applications": [example]}]
+
+    decision = shapes["Decision"]
+    decision["properties"]["decision"]["enum"] = list(schema.actions)
+    odds = ("probability_of_default", "probabilities")
+    given, absent = odds if schema.is_binary else reversed(odds)
+    decision["required"].append(given)
+    del decision["properties"][absent]
+    shapes["Outcome"]["properties"]["outcome"] |= {
+        "description": "A label of the version that made the decision, or `not_booked`.",
+        "examples": [*schema.classes, NOT_BOOKED],
+    }
+
+
+def _feature(feature: Feature) -> dict[str, Any]:
+    if feature.kind == "category":
+        return {
+            "description": "A category. One that training never saw is scored with a warning.",
+            "type": ["string", "number", "boolean", "null"],
+            "maxLength": MAX_TEXT_LENGTH,
+            "examples": list(feature.levels),
+        }
+    forms: list[dict[str, Any]] = [
+        {"type": "number"},
+        {"type": "null"},
+        {"type": "string", "pattern": _NUMBER_AS_TEXT, "maxLength": MAX_TEXT_LENGTH},
+    ]
+    if markers := [marker for marker in feature.missing_markers if marker != "nan"]:
+        forms.append({"type": "string", "enum": markers, "description": "Means missing."})
+    codes = ", ".join(f"{code:.15g}" for code in feature.special_codes)
+    description = "A finite number." + (f" Special codes: {codes}." if codes else "")
+    return {"description": description, "anyOf": forms}

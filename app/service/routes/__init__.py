@@ -1,0 +1,1 @@
+"""Each module lists its `ENDPOINTS`, which the factory serves and documents."""

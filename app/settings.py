@@ -1,0 +1,46 @@
+"""What the environment tells the service."""
+
+import re
+
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from scarf_core.errors import SettingsError
+
+
+class Settings(BaseSettings):
+    """Each field is read from `SCARF_` and its name in capitals."""
+
+    model_config = SettingsConfigDict(env_prefix="SCARF_", env_ignore_empty=True, frozen=True)
+
+    decide_token: SecretStr = SecretStr("")
+    outcomes_token: SecretStr = SecretStr("")
+    admin_token: SecretStr = SecretStr("")
+    database_url: SecretStr | None = None
+    ledger_timeout_seconds: float = Field(default=5, ge=0.1, le=600)
+    max_queued: int = Field(default=2048, ge=1)
+    window: int = Field(default=1000, ge=1, le=100_000)
+    docs: bool = True
+
+    @field_validator("decide_token", "outcomes_token", "admin_token")
+    @classmethod
+    def _fits_a_header(cls, tokens: SecretStr) -> SecretStr:
+        listed = split_tokens(tokens)
+        if tokens.get_secret_value() and not listed:
+            raise ValueError("it holds no token")
+        if not all(re.fullmatch(r"[!-~]+", token) for token in listed):
+            raise ValueError("tokens are visible ASCII without spaces, separated by commas")
+        return tokens
+
+
+def split_tokens(tokens: SecretStr) -> list[str]:
+    return [token.strip() for token in tokens.get_secret_value().split(",") if token.strip()]
+
+
+def read_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        first = error.errors()[0]
+        why = first["msg"].removeprefix("Value error, ")
+        raise SettingsError(f"SCARF_{str(first['loc'][0]).upper()} is unusable: {why}.") from None
