@@ -9,7 +9,7 @@ from training.simulation import TARGET, simulate_loans
 from training.tables import ColumnRules, table_from_frame
 
 UNTUNED = ForestSettings(
-    leaf_size=15, columns="both", nudge=0.1, masked_share=0.2, split_share=0.15
+    leaf_size=15, columns="both", nudge=0.1, masked_share=0.2, splits="random", split_share=0.35
 )
 
 

@@ -11,6 +11,7 @@ from scarf_core.certification.certificate import Certificate
 from scarf_core.certification.certify import certify
 from scarf_core.certification.plan import plan_cheapest, plan_paper
 from scarf_core.decision import apply_policy
+from scarf_core.families.base import Prediction
 from scarf_core.model import Model, Rule
 from scarf_core.policies.cheapest import CheapestPolicy
 from scarf_core.reasons.reference import ReasonReference, complete_groups, typical_applicant
@@ -36,7 +37,7 @@ class Calibrated:
 def calibrate(data: FittingRows, fitted: FittedFamily, settings: Settings) -> Calibrated:
     chosen = fitted.tuning_rows[:MOST_TUNING_ROWS]
     rows, labels = data.rows[chosen], data.labels[chosen]
-    prediction = fitted.prediction._make(part[: len(chosen)] for part in fitted.prediction)
+    prediction = Prediction(*(part[: len(chosen)] for part in fitted.prediction))
     encoded, states = data.encoder.encode(rows)
     paper = settings.preset == "paper"
     calibrator = fit_calibrator(prediction.raw, labels, "isotonic-steps" if paper else "auto")

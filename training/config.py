@@ -13,7 +13,7 @@ from scarf_core.costs import Cost
 from scarf_core.errors import SettingsError
 from scarf_core.reasons.reference import ReasonGroup
 from scarf_core.schema import nearest_name
-from training.settings import Columns, CostSettings, ForestSettings, Settings, Surrogate
+from training.settings import Columns, CostSettings, ForestSettings, Settings, Splits, Surrogate
 from training.tables import ColumnRules
 
 LARGEST_FILE = 2**20
@@ -73,6 +73,7 @@ class _Forest(_Section):
     columns: Columns | None = None
     nudge: Number | None = None
     masked_share: Number | None = None
+    splits: Splits | None = None
     split_share: Number | None = None
     surrogate: Surrogate | None = None
     probe_step: Number | None = None
@@ -113,7 +114,7 @@ class Config(_Section):
         return ColumnRules(**self._given(ColumnRules), amount=self.costs.amount)
 
     def settings(self) -> Settings:
-        sections = {
+        sections: dict[str, Any] = {
             "costs": self.costs.build(),
             "limits": Limits(**self.limits.model_dump(exclude_none=True)),
             "forest": ForestSettings(**self.forest.model_dump(exclude_none=True)),
@@ -163,7 +164,12 @@ def _explain(problem: Mapping[str, Any], path: Path | None) -> str:
     key = ".".join(str(part) for part in problem["loc"])
     if problem["type"] != "extra_forbidden":
         return f"The setting {key} is wrong. {problem['msg'].removeprefix('Value error, ')}."
-    sections = {"costs": _Costs, "limits": _Limits, "forest": _Forest, "reasons.CODE": _Reason}
+    sections: dict[str, type[_Section]] = {
+        "costs": _Costs,
+        "limits": _Limits,
+        "forest": _Forest,
+        "reasons.CODE": _Reason,
+    }
     known = {name: name for name in (*Config.model_fields, *_Cost.model_fields)} | {
         name: f"{name} under [{section}]"
         for section, model in sections.items()

@@ -50,7 +50,9 @@ def score_file(
     tally = ScoringTally(dict.fromkeys(schema.actions, 0))
     with TableWriter(out, [id_name, *names] if id_name else names) as writer:
         for chunk, columns in _scored_chunks(answerer, version.name, stream):
-            writer.write(columns | ({id_name: chunk.ids} if id_name else {}))
+            if id_name:
+                columns[id_name] = chunk.ids
+            writer.write(columns)
             for decision in columns["decision"]:
                 tally.decisions[decision] += 1
             tally.unreadable += len(chunk.problems)

@@ -13,6 +13,7 @@ PAPER_MAX_ERROR = 0.10
 MOST_TREES = 10_000
 
 Columns = Literal["both", "transformed", "plain"]
+Splits = Literal["random", "best"]
 Surrogate = Literal["forest", "logistic", "boosted"]
 
 
@@ -24,6 +25,7 @@ class ForestSettings:
     columns: Columns | None = None
     nudge: float | None = None  # DIR-G's step, in scaled units
     masked_share: float | None = None  # of each tree's rows
+    splits: Splits | None = None  # how the threshold tried in each column is found
     split_share: float | None = None  # of the columns, tried at each split
     surrogate: Surrogate = "forest"
     probe_step: float = 0.10
@@ -77,6 +79,7 @@ class Settings:
             self.forest,
             leaf_size=self.forest.leaf_size or 1,
             columns=self.forest.columns or "transformed",
+            splits=self.forest.splits or "best",
             masked_share=self.forest.masked_share or 0.0,
         )
         limits = replace(self.limits, max_error=self.limits.max_error or PAPER_MAX_ERROR)

@@ -4,8 +4,8 @@ import json
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from app.cli.options import DEFAULT_STORE, StoreOption, actor
 
+from app.cli.options import DEFAULT_STORE, StoreOption, actor
 from app.cli.policy_options import (
     Confidence,
     CostBadApproval,
@@ -100,7 +100,7 @@ def train(
     standing = (
         f"{version.name} is the champion. Serve it with: scarf serve"
         if is_champion
-        else f"{version.name} is not live. To make it so: scarf models promote {version.name}{force}"
+        else f"{version.name} is not live. To go live: scarf models promote {version.name}{force}"
     )
     where = f" --store {store}" * (store != DEFAULT_STORE)
     plain_console().print(f"{summarise(version)}\n\n{standing}{where}")

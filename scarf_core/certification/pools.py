@@ -45,7 +45,7 @@ def joint_pool(forecaster: Forecaster, limits: Mapping[str, float], base: Floats
             own = own[_pareto(forecaster.margins({name: limit}, outlook), outlook.cost)]
         spread = np.unique(np.linspace(0, len(own) - 1, per_limit).round().astype(int))
         own = np.vstack([base, own[spread]])
-        pool = np.where(own[None] != base, own[None], pool[:, None]).reshape(-1, len(base))
+        pool = np.concatenate([np.where(own != base, own, settings) for settings in pool])
     return pool
 
 

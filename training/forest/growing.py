@@ -15,9 +15,9 @@ from scarf_core.families.forest import Forest, column_bits
 from scarf_core.families.forest_kernels import leaves_of_tree
 from scarf_core.families.packing import PackedTree, join_trees, pack_tree
 from training.forest.pool import RowPool
-from training.settings import Columns
+from training.settings import Columns, Splits
 
-FULL_BAG_ROWS = 10_000  # past this, a bag grows with the root of the table
+FULL_BAG_ROWS = 7000  # past this, a bag grows with the root of the table
 TREES_PER_TASK = 4  # fixed, so that sums do not depend on the number of workers
 
 
@@ -29,6 +29,7 @@ class Recipe:
     columns: Columns
     nudge: float
     masked_share: float
+    splits: Splits
     split_share: float
 
 
@@ -128,7 +129,7 @@ def _grow_some(
         bag, left_out = np.flatnonzero(draws), np.flatnonzero(draws == 0)
         inputs = pool.draw(bag, recipe.nudge, recipe.masked_share, rng)
         estimator = DecisionTreeClassifier(
-            criterion="entropy",
+            splitter=recipe.splits,
             min_samples_leaf=recipe.leaf_size,
             max_features=max(1, round(recipe.split_share * len(used))),
             random_state=int(rng.integers(2**31)),

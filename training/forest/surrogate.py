@@ -20,7 +20,14 @@ def fit_surrogate(data: FittingRows, kind: Surrogate, seed: int) -> Callable[[Fl
     """A function from encoded rows to class probabilities."""
     encoded, labels = data.encoded[:MOST_ROWS], data.labels[:MOST_ROWS]
     if kind == "forest":
-        recipe = Recipe(max(5, round(len(labels) ** 0.5 / 4)), "plain", 0.0, 0.0, 0.3)
+        recipe = Recipe(
+            leaf_size=max(5, round(len(labels) ** 0.5 / 4)),
+            columns="plain",
+            nudge=0.0,
+            masked_share=0.0,
+            splits="random",
+            split_share=0.6,
+        )
         pool = RowPool.plain(encoded, labels, data.encoder.feature_count, data.class_count)
         forest = grow(pool, recipe, SURROGATE_TREES, seed).forest
         return lambda probes: forest.predict(probes).raw

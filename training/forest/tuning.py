@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import fields, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,25 @@ STEP = "Tuning the forest"
 MOST_ROWS = 150_000
 TRIAL_ROWS = 400_000  # trees times bag size, for each trial
 MASKED_WEIGHT = 0.15  # how much the loss on rows with gaps counts
+LEAST_GAIN = 0.001  # of the labels' variance; smaller gains are within a trial's noise
 LEAF_FACTOR = 2.5
-CHOICES: dict[str, Sequence[Any]] = {
-    "columns": ("both", "transformed"),
-    "split_share": (0.15, 0.35),
-    "masked_share": (0.2, 0.05),
-    "nudge": (0.1, 0.05, 0.2),
+START = {
+    "columns": "both",
+    "nudge": 0.1,
+    "masked_share": 0.1,
+    "splits": "random",
+    "split_share": 0.35,
 }
+# Each is tried on top of the best so far. Searching for the best threshold needs fewer columns.
+CHANGES: Sequence[dict[str, Any]] = (
+    {"splits": "best", "split_share": 0.15},
+    {"split_share": 0.7},
+    {"columns": "transformed"},
+    {"masked_share": 0.02},
+    {"masked_share": 0.25},
+    {"nudge": 0.05},
+    {"nudge": 0.2},
+)
 
 
 def tune(
@@ -31,37 +44,43 @@ def tune(
 ) -> Recipe:
     pool = pool.first(MOST_ROWS)
     bag = bag_size(len(pool.labels))
-    trial_trees = int(np.clip(TRIAL_ROWS // bag, 24, max(24, trees // 4)))
-    free = [field.name for field in fields(Recipe) if getattr(settings, field.name) is None]
-    start = {name: values[0] for name, values in CHOICES.items()}
-    start["leaf_size"] = max(1, round(math.sqrt(bag) / 5))
-    best = Recipe(**{n: v if n in free else getattr(settings, n) for n, v in start.items()})
-    losses: dict[Recipe, float] = {}
+    trial_trees = int(np.clip(TRIAL_ROWS // bag, 20, max(20, trees // 4)))
+    fixed = {
+        field.name: value
+        for field in fields(Recipe)
+        if (value := getattr(settings, field.name)) is not None
+    }
+    start: dict[str, Any] = START | {"leaf_size": max(1, round(math.sqrt(bag) / 9))}
+    best = Recipe(**start | fixed)
 
+    @cache
     def loss(recipe: Recipe) -> float:
-        if recipe not in losses:
-            # Every trial draws the same bags, so that chance cancels between them.
-            grown = grow(pool, recipe, trial_trees, seed + 1, score_masked=True)
-            clean, masked = (_loss(v, pool.labels) for v in (grown.votes, grown.masked_votes))
-            losses[recipe] = (1 - MASKED_WEIGHT) * clean + MASKED_WEIGHT * masked
-        return losses[recipe]
+        # Every trial draws the same bags, so that much of the chance cancels between them.
+        grown = grow(pool, recipe, trial_trees, seed + 1, score_masked=True)
+        clean, masked = (_loss(votes, pool.labels) for votes in (grown.votes, grown.masked_votes))
+        return (1 - MASKED_WEIGHT) * clean + MASKED_WEIGHT * masked
 
-    for done, name in enumerate(free):
-        progress(STEP, done, len(free))
-        if name != "leaf_size":
-            best = min((replace(best, **{name: value}) for value in CHOICES[name]), key=loss)
-            continue
-        for factor in (LEAF_FACTOR, 1 / LEAF_FACTOR):
-            while 1 <= (size := round(best.leaf_size * factor)) <= bag // 20:
-                if loss(trial := replace(best, leaf_size=size)) >= loss(best):
-                    break
-                best = trial
+    def adopt(change: dict[str, Any]) -> bool:
+        nonlocal best
+        trial = replace(best, **change | fixed)
+        if trial == best or loss(trial) > loss(best) - LEAST_GAIN:
+            return False
+        best = trial
+        return True
+
+    progress(STEP, 0, len(CHANGES) + 1)
+    for factor in (LEAF_FACTOR, 1 / LEAF_FACTOR):
+        while adopt({"leaf_size": int(np.clip(best.leaf_size * factor, 1, 1 + bag // 20))}):
+            pass
+    for done, change in enumerate(CHANGES, 1):
+        progress(STEP, done, len(CHANGES) + 1)
+        adopt(change)
     progress(STEP, 1, 1)
     return best
 
 
 def _loss(votes: Votes, labels: Ints) -> float:
-    """The Brier score that a large forest would have after a linear calibration.
+    """The share of the labels' variance that a large, linearly calibrated forest would leave.
 
     A small forest's votes are noisy, which would favour big leaves, so that noise is taken out.
     """
@@ -74,4 +93,4 @@ def _loss(votes: Votes, labels: Ints) -> float:
     spread = means.var(axis=0).sum()
     shared = ((means - means.mean(axis=0)) * truths).sum(axis=1).mean()
     signal = max(spread - noise, spread / 4, 1e-12)
-    return float(truths.var(axis=0).sum() - max(shared, 0.0) ** 2 / signal)
+    return float(1 - max(shared, 0.0) ** 2 / signal / max(truths.var(axis=0).sum(), 1e-12))

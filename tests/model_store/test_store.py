@@ -1,0 +1,117 @@
+import hashlib
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from model_store import ModelStore, folder
+from model_store.errors import (
+    DamagedVersionError,
+    RefusedChangeError,
+    StoreError,
+    UnknownVersionError,
+)
+from scarf_core.answers import Answerer
+from scarf_core.certification.limits import Limits
+from tests.models import small_version
+
+
+def contents(root):
+    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
+
+
+def republish(root):
+    store = ModelStore(root)
+    return [store.publish(store.load("v1"), by="test").name for _ in range(5)]
+
+
+def rewrite_manifest(path, change):
+    manifest = json.loads((path / "manifest.json").read_text())
+    change(manifest)
+    text = json.dumps(manifest).encode()
+    (path / "manifest.json").write_bytes(text)
+    (path / "manifest.sha256").write_text(hashlib.sha256(text).hexdigest())
+
+
+def test_a_stored_version_answers_exactly_as_it_did(store, version, applications):
+    rows = np.array([version.model.schema.code_row(features) for features in applications])
+    assert Answerer(store.load().model).answer(rows) == Answerer(version.model).answer(rows)
+
+
+def test_the_first_version_is_champion_and_later_ones_wait(store, version):
+    assert store.publish(version, by="test").name == "v2"
+    assert store.state().champion == "v1"
+
+
+def test_rollback_walks_back_through_champions_and_every_change_is_recorded(store, version):
+    for _ in range(2):
+        store.promote(store.publish(version, by="ci").name, by="risk")
+    assert [store.rollback(by="ops").champion for _ in range(2)] == ["v2", "v1"]
+    with pytest.raises(RefusedChangeError, match="no previous champion"):
+        store.rollback(by="ops")
+    assert [c.by for c in store.state().history] == ["test", "risk", "risk", "ops", "ops"]
+
+
+def test_an_infeasible_version_needs_force_even_when_first(tmp_path):
+    store = ModelStore(tmp_path)
+    store.publish(small_version(limits=Limits(max_bad_rate=0.0001)), by="test")
+    with pytest.raises(UnknownVersionError, match="no champion"):
+        store.load()
+    with pytest.raises(RefusedChangeError, match="--force"):
+        store.promote("v1", by="test")
+    assert store.promote("v1", by="test", force=True).champion == "v1"
+
+
+def test_a_certificate_counts_earlier_tests_on_its_rows(tmp_path):
+    store, limits = ModelStore(tmp_path), Limits(max_error=0.1)
+    versions = [small_version(limits=limits)] * 2 + [small_version(seed=5, limits=limits)]
+    certificates = [store.publish(version, by="test").summary.certificate for version in versions]
+    assert [certificate.earlier_uses for certificate in certificates] == [0, 1, 0]
+    assert "weakens" in certificates[1].assumptions[-1]
+
+
+def test_simultaneous_writers_never_clash(store):
+    with ThreadPoolExecutor(2) as pool:
+        names = [name for own in pool.map(republish, [store.root] * 2) for name in own]
+    assert sorted(names) == sorted(f"v{number}" for number in range(2, 12))
+    assert [store.load(name).name for name in names] == names
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt, OSError])
+def test_an_interrupted_write_leaves_the_store_as_it_was(store, version, monkeypatch, fault):
+    def fail(_):
+        raise fault
+
+    before = contents(store.root)
+    monkeypatch.setattr(folder, "sync_folder", fail)
+    with pytest.raises((KeyboardInterrupt, StoreError)):
+        store.publish(version, by="test")
+    assert contents(store.root) == before
+
+
+def test_any_file_that_is_cut_altered_or_absent_is_refused(store):
+    for path, content in contents(store.root / "v1").items():
+        for damaged in (content[:20], content[:20] + b"?" + content[21:], None):
+            path.unlink() if damaged is None else path.write_bytes(damaged)
+            with pytest.raises(DamagedVersionError, match="v1"):
+                store.load()
+        path.write_bytes(content)
+
+
+def test_parts_that_do_not_fit_are_refused_despite_good_checksums(store):
+    rewrite_manifest(store.root / "v1", lambda m: m["model"]["family"].update(width=3))
+    with pytest.raises(DamagedVersionError):
+        store.load()
+
+
+def test_a_newer_format_is_refused_by_both_numbers(store):
+    rewrite_manifest(store.root / "v1", lambda manifest: manifest.update(format=7))
+    with pytest.raises(DamagedVersionError, match=r"format 7.*up to 1"):
+        store.load()
+
+
+@pytest.mark.parametrize("name", ["v2", "../models/v1", "", "V1", "v1\n"])
+def test_only_version_names_are_looked_up(store, name):
+    with pytest.raises(UnknownVersionError):
+        store.load(name)

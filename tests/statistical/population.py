@@ -1,0 +1,42 @@
+"""A population whose risk is known exactly, so that a certificate can be checked against truth."""
+
+import numpy as np
+
+from scarf_core.assessment import Assessment
+from scarf_core.certification.limits import events_and_rows
+from scarf_core.costs import Costs
+from scarf_core.decision import apply_policy
+from scarf_core.severity import Severity
+
+
+class Population:
+    """Equally common kinds of applicant, each with a `believed` and a `true` risk."""
+
+    def __init__(self, believed, true, costs=None):
+        self.believed, self.true = np.asarray(believed), np.asarray(true)
+        self.costs = costs or Costs.default(2)
+        self.everyone = self.assess(np.arange(len(self.true)))
+
+    def assess(self, kinds):
+        odds = np.column_stack([1 - self.believed[kinds], self.believed[kinds]])
+        zeros, open_gate = np.zeros(len(kinds)), np.zeros(len(kinds), np.int64)
+        return Assessment(
+            encoded=odds,
+            states=odds.astype(np.uint8),
+            raw=odds,
+            amounts=zeros,
+            prospects=self.costs.prospects(odds, zeros),
+            severity=Severity(np.zeros((len(kinds), 3)), zeros, zeros, open_gate),
+            gate=open_gate,
+            may_approve=np.ones(len(kinds), bool),
+        )
+
+    def draw(self, rows, rng):
+        kinds = rng.integers(len(self.true), size=rows)
+        return self.assess(kinds), (rng.random(rows) < self.true[kinds]).astype(np.int64)
+
+    def true_rate(self, policy, limit):
+        actions = apply_policy(policy, self.everyone).actions
+        wrong = np.array([self.true[actions == 0].sum(), (1 - self.true[actions == 1]).sum()])
+        events, rows = events_and_rows(limit, np.bincount(actions, minlength=3), wrong)
+        return events / rows if rows else 0.0

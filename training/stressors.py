@@ -1,0 +1,54 @@
+"""Ways to make rows unreliable, for the report and the benchmark."""
+
+import numpy as np
+
+from scarf_core.arrays import Floats, Ints
+from scarf_core.assessment import assess
+from scarf_core.model import Model
+from scarf_core.schema import Schema
+
+SHIFTED_FEATURES = 8
+SHIFT_SIZE = 0.75  # raw standard deviations
+IMPORTANCE_ROWS = 2000
+
+
+def blanked(rows: Floats, share: float, rng: np.random.Generator) -> Floats:
+    """Cells go missing completely at random."""
+    return np.where(rng.random(rows.shape) < share, np.nan, rows)
+
+
+def shift_offsets(model: Model, rows: Floats, labels: Ints, rng: np.random.Generator) -> Floats:
+    """The paper's shift: the eight numbers that matter most move up and down by turns."""
+    importance = cost_importance(model, rows[:IMPORTANCE_ROWS], labels[:IMPORTANCE_ROWS], rng)
+    features = model.schema.features
+    ranked = [f for f in np.argsort(-importance, kind="stable") if features[f].kind == "number"]
+    offsets = np.zeros(rows.shape[1])
+    for place, feature in enumerate(ranked[:SHIFTED_FEATURES]):
+        present = rows[~np.isnan(rows[:, feature]), feature]
+        offsets[feature] = (-1) ** place * SHIFT_SIZE * (present.std() if len(present) else 0.0)
+    return offsets
+
+
+def shifted(schema: Schema, rows: Floats, offsets: Floats) -> Floats:
+    """Special codes are no amounts, so they stay."""
+    moved = rows + offsets
+    for position, feature in enumerate(schema.inputs):
+        is_code = np.isin(rows[:, position], feature.special_codes)
+        moved[is_code, position] = rows[is_code, position]
+    return moved
+
+
+def cost_importance(model: Model, rows: Floats, labels: Ints, rng: np.random.Generator) -> Floats:
+    """How much the cost of the cheapest automatic action rises when each feature is shuffled."""
+
+    def cost(trial: Floats) -> float:
+        assessment = assess(model, trial)
+        actions = assessment.prospects.costs[:, :-1].argmin(axis=1)
+        return float(model.rule.costs.incurred(labels, actions, assessment.amounts).mean())
+
+    rises = np.full(len(model.schema.features), -cost(rows))
+    for feature in range(len(rises)):
+        shuffled = rows.copy()
+        shuffled[:, feature] = rng.permutation(rows[:, feature])
+        rises[feature] += cost(shuffled)
+    return rises
