@@ -50,9 +50,8 @@ def build_version(manifest: dict[str, Any], read_array: Callable[[str], AnyArray
             return read_array(value[ARRAY_KEY])
         return {key: with_arrays(item) for key, item in value.items()}
 
-    parts = manifest | {
-        name: with_arrays(manifest[name]) for name in ("model", "fitted_rows", "certification_rows")
-    }
+    holding_arrays = ("model", "reference", "fitted_rows", "certification_rows")
+    parts = manifest | {name: with_arrays(manifest[name]) for name in holding_arrays}
     family = parts["model"]["family"]
     parts["model"]["family"] = _build(FAMILIES[family["kind"]], family)
     return _build(Version, parts)

@@ -7,10 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from model_store.errors import StoreError
-
-LOCK_WAIT_SECONDS = 60
-
 
 def write_synced(path: Path, content: bytes | memoryview) -> None:
     with path.open("wb") as file:
@@ -36,9 +32,9 @@ def replace_file(path: Path, content: bytes) -> None:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Hold an exclusive lock, which the system releases if the process dies."""
-    deadline = time.monotonic() + LOCK_WAIT_SECONDS
+def locked(path: Path, busy: Exception, wait_seconds: float = 60) -> Iterator[None]:
+    """Hold an exclusive lock, or raise `busy`. The system releases it if the process dies."""
+    deadline = time.monotonic() + wait_seconds
     with path.open("a") as file:
         while True:
             try:
@@ -46,6 +42,6 @@ def locked(path: Path) -> Iterator[None]:
                 break
             except BlockingIOError:
                 if time.monotonic() > deadline:
-                    raise StoreError(f"Another process is holding {path}. Try again.") from None
+                    raise busy from None
                 time.sleep(0.01)
         yield

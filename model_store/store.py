@@ -89,7 +89,10 @@ class ModelStore:
                 self._record(replace(state, champion=version.name), "promote", by)
         return version
 
-    def promote(self, name: str, by: str, force: bool = False) -> State:
+    def promote(
+        self, name: str, by: str, force: bool = False, instead_of: str | None = None
+    ) -> State:
+        """With `instead_of`, refuse if someone has changed the champion from that one since."""
         if self.load(name).summary.certificate.status == "infeasible" and not force:
             raise RefusedChangeError(
                 f"Version {name} is infeasible: a limit could not be certified. To serve it "
@@ -100,6 +103,11 @@ class ModelStore:
             state = self.state()
             if state.champion == name:
                 return state
+            if instead_of not in (None, state.champion):
+                raise RefusedChangeError(
+                    f"{name} was not promoted, since the champion has changed meanwhile "
+                    f"from {instead_of} to {state.champion}."
+                )
             previous = (*state.previous, state.champion) if state.champion else ()
             return self._record(replace(state, champion=name, previous=previous), "promote", by)
 
@@ -168,7 +176,8 @@ class ModelStore:
     def _changing(self) -> Iterator[None]:
         try:
             self.root.mkdir(parents=True, exist_ok=True)
-            with files.locked(self.root / ".lock"):
+            busy = StoreError(f"Another process is changing the store {self.root}. Try again.")
+            with files.locked(self.root / ".lock", busy):
                 yield
         except OSError as error:
             raise self._unwritable(error) from error

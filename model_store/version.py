@@ -1,14 +1,25 @@
 """One immutable version: a model, its certificate and where it came from."""
 
+import platform
 from dataclasses import asdict, dataclass, field
+from importlib import metadata
 from typing import Any
 
 import numpy as np
 
-from scarf_core.arrays import Hashes, require_array
+from scarf_core.arrays import Hashes, require, require_array
 from scarf_core.certification.certificate import Certificate
+from scarf_core.drift.reference import DriftReference
 from scarf_core.model import Model
 from scarf_core.performance import Performance
+
+LIBRARIES = ("scarf-decisions", "numpy", "scipy", "scikit-learn", "numba")
+
+
+def library_versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {
+        name: metadata.version(name) for name in LIBRARIES
+    }
 
 
 @dataclass(frozen=True)
@@ -55,6 +66,7 @@ class Version:
 
     summary: Summary
     model: Model
+    reference: DriftReference
     fitted_rows: Hashes
     certification_rows: Hashes
     validation: dict[str, Any] = field(default_factory=dict)
@@ -62,6 +74,9 @@ class Version:
     def __post_init__(self) -> None:
         require_array("fitted_rows", self.fitted_rows, np.uint64, None)
         require_array("certification_rows", self.certification_rows, np.uint64, None)
+        sizes = len(self.reference.means), self.reference.scores.raw.shape[1]
+        schema = self.model.schema
+        require(sizes == (len(schema.features), len(schema.classes)), "the reference does not fit")
 
     @property
     def name(self) -> str:
@@ -81,4 +96,5 @@ class Version:
             "amount": schema.amount,
             "costs": rule.costs.describe(),
             "policy": asdict(rule.policy),
+            "robustness": asdict(self.model.robustness) if self.model.robustness else None,
         }

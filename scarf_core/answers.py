@@ -9,6 +9,7 @@ from scarf_core.causes import cause_names
 from scarf_core.decision import Decisions, decide
 from scarf_core.encoding import OUT_OF_RANGE, UNSEEN_LEVEL
 from scarf_core.model import Model
+from scarf_core.radius import robust_radii
 from scarf_core.reasons.explainer import Explainer
 from scarf_core.schema import BAD
 
@@ -69,6 +70,10 @@ class Answerer:
                 strict=True,
             )
         ]
+        if assessment.reach is not None:
+            radii = robust_radii(self.model, assessment, assessment.reach)
+            for answer, radius in zip(answers, radii.tolist(), strict=True):
+                answer["robust_radius"] = radius
         if assessment.states.any():
             for state, template in _WARNINGS.items():
                 for row, feature in np.argwhere(assessment.states == state).tolist():

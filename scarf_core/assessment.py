@@ -5,31 +5,76 @@ from dataclasses import dataclass
 import numpy as np
 
 from scarf_core import causes
-from scarf_core.arrays import Bools, Floats, Ints
+from scarf_core.arrays import Bools, Floats, Ints, require_array
 from scarf_core.costs import LARGEST_SUM, Prospects
 from scarf_core.encoding import States
-from scarf_core.families.base import Prediction
+from scarf_core.families.base import Prediction, Reach
 from scarf_core.model import Model, Rule
-from scarf_core.schema import GOOD
+from scarf_core.schema import BAD, GOOD
 from scarf_core.severity import Severity
 
 
 @dataclass(frozen=True, eq=False)
-class Assessment:
-    """One entry for each row. `gate` holds the causes that refer it whatever the policy says."""
+class Reading:
+    """All that a rule needs of each row. `gate` holds causes that refer it in any case.
+
+    `worst_raw` is the score at the highest risk within the robustness budget, if there is one.
+    """
+
+    raw: Floats
+    amounts: Floats
+    severity: Floats
+    gate: Ints
+    worst_raw: Floats | None = None
+
+    def first(self, rows: int) -> "Reading":
+        worst = None if self.worst_raw is None else self.worst_raw[:rows]
+        return Reading(
+            self.raw[:rows], self.amounts[:rows], self.severity[:rows], self.gate[:rows], worst
+        )
+
+    def check(self) -> None:
+        require_array("raw", self.raw, np.float64, None, None)
+        require_array("amounts", self.amounts, np.float64, len(self.raw))
+        require_array("severity", self.severity, np.float64, len(self.raw))
+        require_array("gate", self.gate, np.int64, len(self.raw))
+        if self.worst_raw is not None:
+            require_array("worst_raw", self.worst_raw, np.float64, *self.raw.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Judgement:
+    """A reading under one model's calibration, costs and vetoes. `worst` is at `worst_raw`."""
+
+    reading: Reading
+    prospects: Prospects
+    may_approve: Bools
+    worst: "Judgement | None"
+
+    def __len__(self) -> int:
+        return len(self.reading.raw)
+
+    @property
+    def raw(self) -> Floats:
+        return self.reading.raw
+
+    @property
+    def amounts(self) -> Floats:
+        return self.reading.amounts
+
+    @property
+    def gate(self) -> Ints:
+        return self.reading.gate
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment(Judgement):
+    """With what lies behind the reading, for replies, reasons and the monitor."""
 
     encoded: Floats
     states: States
-    raw: Floats
-    amounts: Floats
-    prospects: Prospects
     severity: Severity
-    gate: Ints
-    may_approve: Bools
-    worst: Prospects | None = None  # at the highest risk within the robustness budget
-
-    def __len__(self) -> int:
-        return len(self.raw)
+    reach: Reach | None
 
 
 def assess(model: Model, rows: Floats, prediction: Prediction | None = None) -> Assessment:
@@ -43,24 +88,47 @@ def assess(model: Model, rows: Floats, prediction: Prediction | None = None) -> 
         usable = (amounts >= 0) & (amounts <= LARGEST_SUM)
         amounts = np.where(usable, amounts, model.rule.costs.typical_amount)
         gate = gate | np.where(usable, 0, causes.INVALID_AMOUNT)
+    reach = worst_raw = None
+    if model.robustness is not None:
+        reach = model.reach(encoded)
+        highest = reach.highest[:, np.searchsorted(reach.radii, model.robustness.budget)]
+        if (
+            prediction is not None
+        ):  # the bound knows the tuning rows, so only its width carries over
+            highest = highest + (raw - model.family.predict(encoded).raw)[:, BAD]
+        worst_raw = two_class(highest)
+    found = judge(model, Reading(raw, amounts, severity.total, gate, worst_raw))
     return Assessment(
-        encoded=encoded,
-        states=states,
-        raw=raw,
-        amounts=amounts,
-        prospects=prospects_of(model.rule, raw, amounts),
-        severity=severity,
-        gate=gate,
-        may_approve=not_vetoed(model, raw, amounts, severity.total),
+        found.reading,
+        found.prospects,
+        found.may_approve,
+        found.worst,
+        encoded,
+        states,
+        severity,
+        reach,
     )
 
 
-def prospects_of(rule: Rule, raw: Floats, amounts: Floats) -> Prospects:
-    return rule.costs.prospects(rule.calibrator.apply(raw), amounts)
+def judge(model: Model, reading: Reading) -> Judgement:
+    allowed = np.ones(len(reading.raw), np.bool_)
+    for veto in model.vetoes:
+        allowed = (
+            veto.policy.choose(_prospects(veto, reading), reading.severity, allowed)[0] == GOOD
+        )
+    worst = None
+    if reading.worst_raw is not None:
+        at_worst = Reading(reading.worst_raw, reading.amounts, reading.severity, reading.gate)
+        worst = judge(model, at_worst)
+    return Judgement(reading, _prospects(model.rule, reading), allowed, worst)
 
 
-def not_vetoed(model: Model, raw: Floats, amounts: Floats, severity: Floats) -> Bools:
-    allowed = np.ones(len(raw), np.bool_)
-    for rule in model.vetoes:
-        allowed = rule.policy.choose(prospects_of(rule, raw, amounts), severity, allowed)[0] == GOOD
-    return allowed
+def two_class(risks: Floats) -> Floats:
+    """Raw scores (n, 2) from those of the bad class."""
+    raw = np.empty((len(risks), 2))
+    raw[:, GOOD], raw[:, BAD] = 1 - risks, risks
+    return raw
+
+
+def _prospects(rule: Rule, reading: Reading) -> Prospects:
+    return rule.costs.prospects(rule.calibrator.apply(reading.raw), reading.amounts)

@@ -7,7 +7,7 @@ import numpy as np
 
 from scarf_core import causes
 from scarf_core.arrays import Floats, Ints, kernel
-from scarf_core.assessment import Assessment, assess
+from scarf_core.assessment import Assessment, Judgement, assess
 from scarf_core.model import Model, Policy
 from scarf_core.schema import GOOD
 
@@ -32,14 +32,14 @@ def decide(model: Model, rows: Floats, halted: bool = False) -> Decisions:
     return Decisions(assessment, apply_policy(model.rule.policy, assessment, halted))
 
 
-def apply_policy(policy: Policy, assessment: Assessment, halted: bool = False) -> Verdicts:
+def apply_policy(policy: Policy, rows: Judgement, halted: bool = False) -> Verdicts:
     """The policy, then the robustness guard, the gate and the stop switch."""
-    severity, may_approve = assessment.severity.total, assessment.may_approve
-    chosen, scores = policy.choose(assessment.prospects, severity, may_approve)
+    severity = rows.reading.severity
+    chosen, scores = policy.choose(rows.prospects, severity, rows.may_approve)
     upheld = chosen
-    if assessment.worst is not None:
-        upheld, _ = policy.choose(assessment.worst, severity, may_approve)
-    actions, found = _overrule(chosen, upheld, assessment.prospects.costs, assessment.gate, halted)
+    if rows.worst is not None:
+        upheld, _ = policy.choose(rows.worst.prospects, severity, rows.worst.may_approve)
+    actions, found = _overrule(chosen, upheld, rows.prospects.costs, rows.gate, halted)
     return Verdicts(actions, scores, found)
 
 

@@ -1,15 +1,20 @@
 """Everything that a decision depends on."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
 
-from scarf_core.arrays import require
+import numpy as np
+
+from scarf_core.arrays import Bools, Floats, require
 from scarf_core.calibration import Calibrator
 from scarf_core.costs import Costs
 from scarf_core.encoding import Encoder
-from scarf_core.families.base import Family
+from scarf_core.families.base import BoundedFamily, Family, Reach
 from scarf_core.policies.cheapest import CheapestPolicy
 from scarf_core.policies.paper import PaperPolicy
 from scarf_core.reasons.reference import ReasonReference
+from scarf_core.robustness import Robustness
 from scarf_core.schema import Schema
 from scarf_core.severity import SeverityReference
 
@@ -39,6 +44,7 @@ class Model:
     rule: Rule
     reasons: ReasonReference
     vetoes: tuple[Rule, ...] = ()
+    robustness: Robustness | None = None
 
     def __post_init__(self) -> None:
         features, classes = len(self.schema.features), len(self.schema.classes)
@@ -57,3 +63,17 @@ class Model:
             require(self.schema.amount or not rule.costs.per_loan, "per-loan costs need an amount")
         grouped = sorted(name for group in self.reasons.groups for name in group.features)
         require(grouped == sorted(f.name for f in self.schema.features), "reasons miss a feature")
+        if self.robustness:
+            require(classes == 2 and isinstance(self.family, BoundedFamily), "no bound is known")
+            require(self.movable.sum() == len(self.robustness.features), "no such numeric feature")
+
+    @cached_property
+    def movable(self) -> Bools:
+        """Which features the robustness budget covers."""
+        names = self.robustness.features if self.robustness else ()
+        return np.array([f.kind == "number" and f.name in names for f in self.schema.features])
+
+    def reach(self, encoded: Floats) -> Reach:
+        """For a model with a robustness budget."""
+        budget = cast(Robustness, self.robustness).budget
+        return cast(BoundedFamily, self.family).reach(encoded, self.movable, budget)

@@ -1,15 +1,14 @@
 """From a loan table to a version that is ready to be published."""
 
-import platform
 from dataclasses import asdict, replace
-from importlib.metadata import version as installed_version
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from model_store.version import Provenance, Summary, Version
+from model_store.version import Provenance, Summary, Version, library_versions
 from scarf_core.costs import LARGEST_SUM, Costs
 from scarf_core.decision import decide
+from scarf_core.drift.reference import DriftReference
 from scarf_core.errors import DataError, SettingsError
 from scarf_core.evaluation import measure
 from scarf_core.fingerprints import row_hashes
@@ -21,8 +20,6 @@ from training.progress import Progress, silent
 from training.settings import Settings
 from training.split import Split, split_rows
 from training.tables import LoanTable
-
-LIBRARIES = ("scarf-decisions", "numpy", "scipy", "scikit-learn", "numba")
 
 
 def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> Version:
@@ -52,13 +49,13 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
             "chosen": fitted.choices | {"calibration": model.rule.calibrator.method},
             "test_part": "random" if table.dates is None else "latest",
         },
-        libraries={"python": platform.python_version()}
-        | {name: installed_version(name) for name in LIBRARIES},
+        libraries=library_versions(),
         warnings=table.warnings,
     )
     return Version(
         Summary(certificate, performance, provenance),
         model,
+        DriftReference.fit(model, calibrated.tuning),
         fitted_rows=np.unique(row_hashes(data.rows)),
         certification_rows=np.unique(row_hashes(held.rows)),
     )

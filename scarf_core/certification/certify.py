@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from scarf_core.arrays import Ints
-from scarf_core.assessment import Assessment
+from scarf_core.assessment import Judgement
 from scarf_core.certification.binomial import upper_bound
 from scarf_core.certification.certificate import Certificate, LimitResult, Sample
 from scarf_core.certification.limits import count_actions, events_and_rows
@@ -13,7 +13,7 @@ from scarf_core.model import Policy
 
 
 def certify(
-    plan: Plan, rows: Assessment, labels: Ints, sample: Sample = "table"
+    plan: Plan, rows: Judgement, labels: Ints, sample: Sample = "table"
 ) -> tuple[Policy, Certificate]:
     """The policy to serve, and what is proved of it.
 
@@ -40,7 +40,7 @@ def certify(
 
 
 def examine(
-    plan: Plan, candidate: Candidate, rows: Assessment, labels: Ints
+    plan: Plan, candidate: Candidate, rows: Judgement, labels: Ints
 ) -> dict[str, LimitResult]:
     """Test each claim of one candidate, deciding exactly as the service would."""
     actions = apply_policy(candidate.policy, rows).actions

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scarf_core.arrays import Floats, Ints
-from scarf_core.assessment import Assessment
+from scarf_core.assessment import Judgement
 from scarf_core.certification.limits import events_and_rows
 from scarf_core.policies.cheapest import tally
 from scarf_core.schema import BAD
@@ -29,7 +29,7 @@ class Outlook(NamedTuple):
 class Forecaster:
     """Holds the tuning rows, thinned to weighted points so that large pools are quick to try."""
 
-    def __init__(self, tuning: Assessment, labels: Ints, certification_rows: int) -> None:
+    def __init__(self, tuning: Judgement, labels: Ints, certification_rows: int) -> None:
         self.certification_rows = certification_rows
         probabilities, costs = tuning.prospects
         classes = probabilities.shape[1]
@@ -49,7 +49,8 @@ class Forecaster:
             truths, sizes = truths[rows], np.ones(len(rows))
         weights = sizes * (1 - self._gated_share) / max(sizes.sum(), 1)
         self.probabilities, self.costs = probabilities[rows], costs[rows]
-        worst, guarded = (tuning.worst, rows) if tuning.worst else (tuning.prospects, rows[:0])
+        worst = (tuning if tuning.worst is None else tuning.worst).prospects
+        guarded = rows[:0] if tuning.worst is None else rows
         self._points = (
             self.probabilities,
             self.costs,

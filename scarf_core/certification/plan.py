@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scarf_core.arrays import Ints
-from scarf_core.assessment import Assessment
+from scarf_core.assessment import Judgement
 from scarf_core.certification.advice import LIKELY, advise
 from scarf_core.certification.forecast import Forecaster
 from scarf_core.certification.limits import (
@@ -57,7 +57,7 @@ class _Step(NamedTuple):
 
 
 def plan_cheapest(
-    tuning: Assessment,
+    tuning: Judgement,
     labels: Ints,
     limits: Limits,
     certification_rows: int,
@@ -90,10 +90,10 @@ def plan_cheapest(
     )
 
 
-def plan_paper(tuning: Assessment, limits: Limits) -> Plan:
+def plan_paper(tuning: Judgement, limits: Limits) -> Plan:
     """The paper's search: 200 quantiles of its score, from high to low, with Bonferroni."""
-    policy = PaperPolicy.standardised_on(tuning.prospects, tuning.severity.total)
-    _, scores = policy.choose(tuning.prospects, tuning.severity.total, tuning.may_approve)
+    policy = PaperPolicy.standardised_on(tuning.prospects, tuning.reading.severity)
+    _, scores = policy.choose(tuning.prospects, tuning.reading.severity, tuning.may_approve)
     grid = np.unique(np.quantile(scores, np.arange(PAPER_GRID) / PAPER_GRID, method="lower"))
     claims = tuple(limits.given)
     return Plan(

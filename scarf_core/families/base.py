@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol, runtime_checkable
 
-from scarf_core.arrays import Floats
+from scarf_core.arrays import Bools, Floats
 
 
 class Prediction(NamedTuple):
@@ -10,6 +10,17 @@ class Prediction(NamedTuple):
 
     raw: Floats
     disagreement: Floats
+
+
+class Reach(NamedTuple):
+    """Bounds (n, radii) on the bad class's raw score over all changes up to each length.
+
+    `radii` rise, and the budget is one of them.
+    """
+
+    radii: Floats
+    lowest: Floats
+    highest: Floats
 
 
 @runtime_checkable
@@ -28,3 +39,11 @@ class Family(Protocol):
 
     def sketch(self, encoded: Floats) -> Floats:
         """A cheap likeness of `predict(encoded).raw`, good enough to rank reasons."""
+
+
+@runtime_checkable
+class BoundedFamily(Family, Protocol):
+    """A family that can be given a robustness budget."""
+
+    def reach(self, encoded: Floats, movable: Bools, budget: float) -> Reach:
+        """`movable` marks the features whose main columns may change."""

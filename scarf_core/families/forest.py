@@ -6,10 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from scarf_core.arrays import Floats, Floats32, Ints, require, require_array
-from scarf_core.families import forest_kernels
-from scarf_core.families.base import Prediction
+from scarf_core.arrays import Bools, Floats, Floats32, Ints, require, require_array
+from scarf_core.families import forest_kernels, forest_reach
+from scarf_core.families.base import Prediction, Reach
 from scarf_core.families.forest_kernels import Words
+from scarf_core.schema import BAD
 
 SKETCH_TREES = 48
 
@@ -68,6 +69,19 @@ class Forest:
 
     def sketch(self, encoded: Floats) -> Floats:
         return self._run(encoded, self.roots[:SKETCH_TREES])[0]
+
+    def reach(self, encoded: Floats, movable: Bools, budget: float) -> Reach:
+        reaches = np.zeros(self.columns + 1)
+        reaches[: len(movable)] = movable
+        reaches[self.width : -1] = np.sqrt((self.transform[movable] ** 2).sum(axis=0))
+        found = forest_reach.bounds(
+            self.inputs(encoded), budget * reaches, self._words, self._bits, self.roots, self._risks
+        )
+        return Reach(budget * (np.arange(1, forest_reach.STEPS + 1) / forest_reach.STEPS), *found)
+
+    @cached_property
+    def _risks(self) -> Floats:
+        return self.leaf_values[:, BAD].copy()
 
     def _run(self, encoded: Floats, roots: Ints) -> tuple[Floats, Floats]:
         require(encoded.shape[1] == self.width, "rows of the wrong width")

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from scarf_core.assessment import Assessment
+from scarf_core.assessment import Judgement, Reading
 from scarf_core.certification.limits import events_and_rows
 from scarf_core.costs import Costs
 from scarf_core.decision import apply_policy
-from scarf_core.severity import Severity
 
 
 class Population:
@@ -20,16 +19,9 @@ class Population:
     def assess(self, kinds):
         odds = np.column_stack([1 - self.believed[kinds], self.believed[kinds]])
         zeros, open_gate = np.zeros(len(kinds)), np.zeros(len(kinds), np.int64)
-        return Assessment(
-            encoded=odds,
-            states=odds.astype(np.uint8),
-            raw=odds,
-            amounts=zeros,
-            prospects=self.costs.prospects(odds, zeros),
-            severity=Severity(np.zeros((len(kinds), 3)), zeros, zeros, open_gate),
-            gate=open_gate,
-            may_approve=np.ones(len(kinds), bool),
-        )
+        reading = Reading(odds, zeros, zeros, open_gate)
+        prospects = self.costs.prospects(odds, zeros)
+        return Judgement(reading, prospects, np.ones(len(kinds), bool), None)
 
     def draw(self, rows, rng):
         kinds = rng.integers(len(self.true), size=rows)

@@ -1,0 +1,1 @@
+"""Compares recent applications with those that a model was tuned on."""

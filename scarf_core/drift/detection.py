@@ -1,0 +1,158 @@
+"""Compares a window of applications with the reference.
+
+An alarm needs a change that is both large enough to matter and too large to be chance.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scarf_core.arrays import Bools, Floats, Ints
+from scarf_core.decision import Decisions
+from scarf_core.drift.reference import DriftReference, bin_counts, columns_of, far_out
+from scarf_core.drift.significance import chi_square_chance, effective_rows, rate_chance
+from scarf_core.encoding import MISSING, OUT_OF_RANGE, UNSEEN_LEVEL
+from scarf_core.model import Model
+
+ALARM_KINDS = ("mahalanobis", "missingness", "psi", "unseen_category", "abstention")
+
+LEAST_ROWS = 100
+CHANCE = 1e-5  # small, because every feature is tested at every look
+MEAN_SHIFT = 0.25  # in Mahalanobis units
+FAR_SHARE_RISE = 0.04
+MISSING_RATE_CHANGE = 0.05
+PSI = 0.2
+UNSEEN_RATE_RISE = 0.02
+ABSTENTION_CHANGE = 0.05
+MOST_BLAMED = 8
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """`features` are those behind it, the worst first."""
+
+    firing: bool
+    features: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class FeatureDrift:
+    psi: float
+    missing_rate: float
+    expected_missing_rate: float
+    unseen_rate: float
+
+
+@dataclass(frozen=True)
+class Drift:
+    """`abstention_rate` is that of this model on the window, whatever the stop switch did."""
+
+    rows: int
+    alarms: dict[str, Alarm]
+    features: dict[str, FeatureDrift]
+    mean_shift: float
+    far_share: float
+    expected_far_share: float
+    probability_psi: float
+    abstention_rate: float
+    expected_abstention_rate: float
+
+
+def detect_drift(model: Model, reference: DriftReference, window: Decisions) -> Drift:
+    """Any number of rows will do, none included. Under `LEAST_ROWS`, nothing fires."""
+    assessment, names = window.assessment, [feature.name for feature in model.schema.features]
+    rows = len(assessment)
+    values, states = columns_of(model, assessment)
+
+    def share(hits: Bools) -> Floats:
+        return np.asarray(hits.sum(axis=0) / max(rows, 1))
+
+    def changed(
+        rate: Floats, usual: Floats | float, size: float, of: int = reference.rows
+    ) -> Bools:
+        return np.asarray(
+            (abs(rate - usual) >= size) & (rate_chance(rate, usual, rows, of) < CHANCE)
+        )
+
+    def alarm(firing: object, blame: Floats | None = None) -> Alarm:
+        if rows < LEAST_ROWS or not firing:
+            return Alarm(False)
+        order = [] if blame is None else np.argsort(-blame, kind="stable")[: (blame > 0).sum()]
+        return Alarm(True, tuple(names[feature] for feature in order))
+
+    missing, unseen = share(states[:, :-1] == MISSING), share(states[:, :-1] == UNSEEN_LEVEL)
+    gappy = changed(missing, reference.missing_rates, MISSING_RATE_CHANGE)
+    novel = changed(unseen, reference.unseen_rates, UNSEEN_RATE_RISE)
+    novel &= unseen > reference.unseen_rates
+    psi, unstable = _stability(reference.counts, bin_counts(reference.edges, values, states))
+
+    offsets = np.where(states[:, :-1] <= OUT_OF_RANGE, values[:, :-1] - reference.means, 0.0)
+    precision = model.severity.ellipsoid.precision
+    shift, shift_is_real = _mean_shift(offsets, precision, reference.rows)
+    is_far = far_out(model, assessment)
+    far = share(is_far)
+    scattered = far > reference.far_share and changed(far, reference.far_share, FAR_SHARE_RISE)
+    blame = share(states[:, :-1] == OUT_OF_RANGE)
+    if shift_is_real:
+        blame = blame + offsets.mean(axis=0) ** 2
+    elif scattered:
+        pulls = (offsets[is_far] * (offsets[is_far] @ precision)).sum(axis=0)
+        blame = blame + far * pulls / max(pulls.sum(), 1e-12)
+
+    referred = share(window.verdicts.causes != 0)
+    expected = reference.expected_referral_rate(model)
+    swung = changed(referred, expected, ABSTENTION_CHANGE, len(reference.scores.raw))
+    alarms = (
+        alarm(shift_is_real or scattered, _leading(blame)),
+        alarm(gappy.any(), gappy * abs(missing - reference.missing_rates)),
+        alarm(unstable.any(), (unstable * psi)[:-1]),
+        alarm(novel.any(), novel * unseen),
+        alarm(swung),
+    )
+    figures = np.column_stack([psi[:-1], missing, reference.missing_rates, unseen]).tolist()
+    return Drift(
+        rows=rows,
+        alarms=dict(zip(ALARM_KINDS, alarms, strict=True)),
+        features={name: FeatureDrift(*own) for name, own in zip(names, figures, strict=True)},
+        mean_shift=shift,
+        far_share=float(far),
+        expected_far_share=reference.far_share,
+        probability_psi=float(psi[-1]),
+        abstention_rate=float(referred),
+        expected_abstention_rate=expected,
+    )
+
+
+def _stability(usual: Ints, recent: Ints) -> tuple[Floats, Bools]:
+    """Each column's population stability index, and whether it is alarming."""
+    sizes, usual_sizes = recent.sum(axis=1), usual.sum(axis=1)
+    used = (usual + recent) > 0
+    # Half a row keeps an empty bin finite. The window borrows its padding from the reference.
+    before = (usual + 0.5) / (usual_sizes + 0.5 * used.sum(axis=1) + 1e-12)[:, None]
+    after = (recent + 2 * before) / (sizes + 2)[:, None]
+    psi = (used * (after - before) * np.log(after / before)).sum(axis=1)
+    chance = chi_square_chance(psi * effective_rows(sizes, usual_sizes), used.sum(axis=1) - 1)
+    return psi, (psi >= PSI) & (chance < CHANCE)
+
+
+def _mean_shift(offsets: Floats, precision: Floats, reference_rows: int) -> tuple[float, bool]:
+    """How far the window's mean has moved beyond what chance gives, and whether that is alarming.
+
+    Chance is judged from the window's own spread, which gaps can widen.
+    """
+    if len(offsets) < 2:
+        return 0.0, False
+    mean = offsets.mean(axis=0)
+    spread = precision @ np.atleast_2d(np.cov(offsets, rowvar=False))
+    by_chance = max(float(spread.trace() / effective_rows(len(offsets), reference_rows)), 1e-12)
+    freedom = spread.trace() ** 2 / max((spread * spread.T).sum(), 1e-12)
+    squared = float(mean @ precision @ mean)
+    shift = max(squared - by_chance, 0.0) ** 0.5
+    chance = chi_square_chance(max(freedom, 1) * squared / by_chance, freedom)
+    return shift, bool(shift >= MEAN_SHIFT and chance < CHANCE)
+
+
+def _leading(blame: Floats) -> Floats:
+    """Only the few features that carry a real part of the blame."""
+    least = max(blame.max() / 5, np.sort(blame)[-MOST_BLAMED:][0])
+    return np.where(blame >= least, blame, 0.0)

@@ -1,0 +1,1 @@
+"""Refits calibration and policy on new outcomes, keeping the family as it is."""

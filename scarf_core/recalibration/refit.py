@@ -1,0 +1,106 @@
+"""Makes and certifies a child model."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from scarf_core.arrays import Floats, Hashes, Ints
+from scarf_core.assessment import Assessment, assess
+from scarf_core.certification.certificate import Certificate, LimitResult, Sample
+from scarf_core.certification.certify import certify
+from scarf_core.certification.limits import Limits
+from scarf_core.certification.plan import Plan, plan_cheapest, plan_paper
+from scarf_core.costs import Costs
+from scarf_core.errors import SettingsError
+from scarf_core.model import Model, Rule
+from scarf_core.policies.cheapest import CheapestPolicy
+from scarf_core.policies.paper import PaperPolicy
+from scarf_core.recalibration.curves import refit_calibrator
+from scarf_core.recalibration.sample import usable_rows
+from scarf_core.schema import BAD
+
+TUNING_SHARE = 0.4
+TUNING_SHARE_WITHOUT_LIMITS = 0.7
+_UNTESTED = "Loans that were approved say nothing of declines or referrals."
+
+
+@dataclass(frozen=True, eq=False)
+class Child:
+    """`tuning` and `held` number the offered rows that refitted it and that tested it."""
+
+    model: Model
+    certificate: Certificate
+    tuning: Ints
+    held: Ints
+    set_aside: dict[str, int]
+
+
+def recalibrate(
+    parent: Model,
+    seen: Hashes,
+    rows: Floats,
+    labels: Ints,
+    sample: Sample,
+    costs: Costs,
+    limits: Limits,
+) -> Child:
+    """`seen` hashes the rows that made the parent. No bound is inherited from it."""
+    approved_only = sample == "approved_only"
+    _check(parent, approved_only, costs, limits)
+    usable = usable_rows(parent, seen, rows, labels, approved_only)
+    # A fixed seed, so that asking again is no second draw in the lottery.
+    order = np.random.default_rng(0).permutation(usable.rows)
+    share = TUNING_SHARE if limits.given else TUNING_SHARE_WITHOUT_LIMITS
+    tuning, held = np.split(order, [round(share * len(order))])
+
+    prediction = parent.family.predict(parent.encoder.encode(rows[tuning])[0])
+    calibrator = refit_calibrator(parent.rule.calibrator, prediction.raw, labels[tuning])
+    model = replace(
+        parent,
+        rule=Rule(calibrator, costs, CheapestPolicy()),
+        vetoes=(*parent.vetoes, parent.rule) if approved_only else (),
+    )
+    assessment = assess(model, rows[tuning], prediction)
+    if approved_only:
+        plan = _plan_tightening(parent, assessment, labels[tuning], limits, len(held))
+    elif isinstance(parent.rule.policy, PaperPolicy):
+        plan = plan_paper(assessment, limits)
+    else:
+        plan = plan_cheapest(assessment, labels[tuning], limits, len(held))
+    policy, certificate = certify(plan, assess(model, rows[held]), labels[held], sample)
+    model = replace(model, rule=replace(model.rule, policy=policy))
+    return Child(model, _with_untested(certificate, limits), tuning, held, usable.set_aside)
+
+
+def _check(parent: Model, approved_only: bool, costs: Costs, limits: Limits) -> None:
+    limits.check_classes(len(parent.schema.classes))
+    if approved_only and not parent.schema.is_binary:
+        raise SettingsError(
+            "A model of more than two classes has no approvals. "
+            "Give labelled rows, with the sample all_applicants."
+        )
+    if costs.per_loan and parent.schema.amount is None:
+        raise SettingsError("This model has no amount column, so a cost cannot have a share.")
+
+
+def _plan_tightening(
+    parent: Model, tuning: Assessment, labels: Ints, limits: Limits, rows: int
+) -> Plan:
+    """Only the approval cut-off moves, and only the bad rate is tested."""
+    policy = parent.rule.policy
+    base = policy if isinstance(policy, CheapestPolicy) else CheapestPolicy()
+    # A bad rate cannot be promised for risks above any that the sample holds.
+    observed = float(tuning.prospects.probabilities[:, BAD].max())
+    base = replace(base, approve_up_to=observed if limits.max_bad_rate else 1.0)
+    testable = Limits(max_bad_rate=limits.max_bad_rate, confidence=limits.confidence)
+    return plan_cheapest(tuning, labels, testable, rows, base)
+
+
+def _with_untested(certificate: Certificate, limits: Limits) -> Certificate:
+    results = {
+        name: certificate.limits.get(name) or LimitResult(limit, "untested", advice=_UNTESTED)
+        for name, limit in limits.given.items()
+    }
+    if results and certificate.status == "no_limits":
+        return replace(certificate, status="untested", limits=results)
+    return replace(certificate, limits=results)

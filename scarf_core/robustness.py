@@ -1,0 +1,16 @@
+"""How much an applicant's figures may be off, and which of them."""
+
+from dataclasses import dataclass
+
+from scarf_core.arrays import require
+
+
+@dataclass(frozen=True)
+class Robustness:
+    """`budget` is a Euclidean length over the rank-scaled columns of `features`."""
+
+    budget: float
+    features: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        require(0 < self.budget < float("inf") and self.features, "the budget covers nothing")
