@@ -16,10 +16,8 @@ def robust_radii(model: Model, assessment: Assessment, reach: Reach) -> Floats:
     """
     reading, steps = assessment.reading, len(reach.radii)
     risks = np.column_stack([reading.raw[:, -1], reach.lowest, reach.highest])
-    amounts, severity, gate = (
-        np.repeat(part, risks.shape[1])
-        for part in (reading.amounts, reading.severity, reading.gate)
-    )
+    rows = np.arange(len(risks)).repeat(risks.shape[1])
+    amounts, severity, gate = reading.amounts[rows], reading.severity[rows], reading.gate[rows]
     trials = judge(model, Reading(two_class(risks.ravel()), amounts, severity, gate))
     chosen = model.rule.policy.choose(trials.prospects, severity, trials.may_approve)[0]
     same = chosen.reshape(risks.shape)[:, 1:] == chosen[:: risks.shape[1], None]

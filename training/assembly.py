@@ -17,6 +17,7 @@ from scarf_core.policies.cheapest import CheapestPolicy
 from scarf_core.reasons.reference import ReasonReference, complete_groups, typical_applicant
 from scarf_core.schema import BAD, GOOD
 from scarf_core.severity import SeverityReference
+from training.budget import robustness_for
 from training.fitted import FittedFamily, FittingRows
 from training.settings import Settings
 
@@ -52,6 +53,7 @@ def calibrate(data: FittingRows, fitted: FittedFamily, settings: Settings) -> Ca
         reasons=ReasonReference(
             np.zeros(data.encoder.width), complete_groups(data.schema, settings.reasons)
         ),
+        robustness=robustness_for(data.schema, settings),
     )
     return Calibrated(model, rows, labels, assess(model, rows, prediction))
 

@@ -13,7 +13,15 @@ from scarf_core.costs import Cost
 from scarf_core.errors import SettingsError
 from scarf_core.reasons.reference import ReasonGroup
 from scarf_core.schema import nearest_name
-from training.settings import Columns, CostSettings, ForestSettings, Settings, Splits, Surrogate
+from training.settings import (
+    Columns,
+    CostSettings,
+    FamilyName,
+    ForestSettings,
+    Settings,
+    Splits,
+    Surrogate,
+)
 from training.tables import ColumnRules
 
 LARGEST_FILE = 2**20
@@ -99,6 +107,9 @@ class Config(_Section):
     sheet: Label | None = None
     kinds: dict[str, Literal["number", "category", "date"]] = {}
     special_codes: dict[str, tuple[Number, ...]] = {}
+    family: FamilyName | None = None
+    robust_budget: Number | None = None
+    robust_features: Names = ()
     preset: Literal["paper"] | None = None
     trees: Whole | None = None
     seed: Whole | None = None

@@ -14,6 +14,7 @@ from scarf_core.evaluation import measure
 from scarf_core.fingerprints import row_hashes
 from scarf_core.reasons.reference import complete_groups
 from training.assembly import calibrate, certified
+from training.budget import budget_warnings, robustness_for
 from training.fitted import FittingRows
 from training.forest.fit import fit_forest
 from training.progress import Progress, silent
@@ -26,7 +27,9 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
     """The same table and settings give the same model, on any number of cores."""
     settings = settings.with_preset()
     settings.limits.check_classes(len(table.schema.classes))
-    complete_groups(table.schema, settings.reasons)  # fail before the slow part
+    # Fail before the slow part.
+    complete_groups(table.schema, settings.reasons)
+    robustness_for(table.schema, settings)
     split = split_rows(table.labels, table.dates, settings.seed, bool(settings.limits.given))
     # Threaded BLAS sums in an order that depends on the core count.
     with threadpool_limits(1, "blas"):
@@ -50,7 +53,7 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
             "test_part": "random" if table.dates is None else "latest",
         },
         libraries=library_versions(),
-        warnings=table.warnings,
+        warnings=(*table.warnings, *budget_warnings(model, calibrated.tuning)),
     )
     return Version(
         Summary(certificate, performance, provenance),

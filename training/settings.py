@@ -11,7 +11,9 @@ from scarf_core.reasons.reference import ReasonGroup
 PAPER_COSTS = Costs.binary(Cost(25.0), Cost(1.0), Cost(2.0))
 PAPER_MAX_ERROR = 0.10
 MOST_TREES = 10_000
+LARGEST_BUDGET = 100.0
 
+FamilyName = Literal["forest", "robust-linear"]
 Columns = Literal["both", "transformed", "plain"]
 Splits = Literal["random", "best"]
 Surrogate = Literal["forest", "logistic", "boosted"]
@@ -59,6 +61,9 @@ class CostSettings:
 class Settings:
     costs: CostSettings = field(default_factory=CostSettings)
     limits: Limits = field(default_factory=Limits)
+    family: FamilyName = "forest"
+    robust_budget: float | None = None
+    robust_features: tuple[str, ...] = ()  # every number, if empty
     preset: Literal["paper"] | None = None
     trees: int = 500
     seed: int = 0
@@ -70,6 +75,15 @@ class Settings:
             raise SettingsError(f"trees must be from 1 to {MOST_TREES:,}.")
         if not 0 <= self.seed < 2**32:
             raise SettingsError(f"seed must be from 0 to {2**32 - 1}.")
+        if self.robust_budget is not None and not 0 <= self.robust_budget <= LARGEST_BUDGET:
+            raise SettingsError(
+                f"robust_budget is a length, so it cannot be negative, and past {LARGEST_BUDGET:g} "
+                "it refers everything. It is in rank-scaled units: try 0.1."
+            )
+        if self.robust_features and not self.robust_budget:
+            raise SettingsError("robust_features need a robust_budget above 0, such as 0.1.")
+        if self.preset and (self.robust_budget or self.family != "forest"):
+            raise SettingsError("The paper preset takes no robust_budget and no other family.")
 
     def with_preset(self) -> "Settings":
         """The preset's choices, wherever the user made none."""

@@ -1,8 +1,12 @@
 """A version in words that a credit manager can read."""
 
+import shlex
 from collections.abc import Iterator
 
-from model_store import Version
+from app.cli.options import DEFAULT_STORE
+from app.cli.progress import warn
+from model_store import ModelStore, Version
+from model_store.version import Summary
 from scarf_core.certification.certificate import Certificate
 from scarf_core.certification.limits import MEANINGS
 from scarf_core.model import Model
@@ -23,8 +27,14 @@ def summarise(version: Version) -> str:
         "Costs",
         *_costs(version.model),
     ]
+    if robustness := version.model.robustness:
+        lines += [
+            "",
+            f"An approval must withstand any change of length {robustness.budget:g}, in "
+            f"rank-scaled units, to: {', '.join(robustness.features)}",
+        ]
     if summary.test:
-        lines += ["", f"On {summary.test.rows:,} test rows that it never saw"]
+        lines += ["", f"On {summary.test.rows:,} held-out rows"]
         lines += _performance(summary.test, version.model.schema.is_binary)
     return "\n".join([*lines, "", "Guarantee", *guarantee(summary.certificate)])
 
@@ -39,6 +49,24 @@ def guarantee(certificate: Certificate) -> Iterator[str]:
             )
         yield f"  {name}: {result.status}{evidence}. {result.advice or ''}".rstrip()
     yield from (f"  {assumption}" for assumption in certificate.assumptions)
+
+
+def standing(summary: Summary, store: ModelStore) -> str:
+    """Whether a version is live, and the command that comes next."""
+    name = summary.name
+    where = f" --store {shlex.quote(str(store.root))}" * (store.root != DEFAULT_STORE)
+    if store.state().champion == name:
+        return f"{name} is the champion. Serve it with: scarf serve{where}"
+    force = " --force" * (summary.certificate.status == "infeasible")
+    return f"{name} is not live. To go live: scarf models promote {name}{force}{where}"
+
+
+def warn_if_infeasible(summary: Summary) -> None:
+    warn(
+        f"{name} is infeasible, so {summary.name} was not promoted. {result.advice}"
+        for name, result in summary.certificate.limits.items()
+        if result.status == "infeasible"
+    )
 
 
 def _costs(model: Model) -> Iterator[str]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.options import DEFAULT_STORE, StoreOption, actor
+from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption, actor
 from app.cli.policy_options import (
     Confidence,
     CostBadApproval,
@@ -52,16 +52,27 @@ def train(
     max_good_decline_rate: MaxGoodDeclineRate = None,
     max_referral_rate: MaxReferralRate = None,
     confidence: Confidence = None,
+    family: Annotated[
+        str | None, typer.Option(help="forest or robust-linear.", show_default="forest")
+    ] = None,
+    robust_budget: Annotated[
+        float | None,
+        typer.Option(help="Refer approvals that a change this long, rank-scaled, might overturn."),
+    ] = None,
+    robust_feature: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="A feature that applicants can influence. Repeatable."),
+    ] = None,
     preset: Annotated[str | None, typer.Option(help="'paper' follows the SCARF paper.")] = None,
     trees: Annotated[int | None, typer.Option(help="Trees to grow.", show_default="500")] = None,
     seed: Annotated[int | None, typer.Option(help="Fixes all chance.", show_default="0")] = None,
     promote: Annotated[bool, typer.Option("--promote", help="Make it the champion.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: JsonOption = False,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Train a new version on a table of past loans."""
     from app.cli.progress import plain_console
-    from app.cli.summary import summarise
+    from app.cli.summary import standing, summarise
     from model_store import ModelStore
     from training.config import load_config
     from training.tables import load_table
@@ -82,6 +93,9 @@ def train(
         "limits.max_good_decline_rate": max_good_decline_rate,
         "limits.max_referral_rate": max_referral_rate,
         "limits.confidence": confidence,
+        "family": family,
+        "robust_budget": robust_budget,
+        "robust_features": robust_feature or None,
         "preset": preset,
         "trees": trees,
         "seed": seed,
@@ -92,24 +106,18 @@ def train(
     models.check_writable()
     table = load_table(data, rules)
     version = train_and_publish(table, settings, models, chosen.promote)
-    is_champion = models.state().champion == version.name
     if as_json:
+        is_champion = models.state().champion == version.name
         print(json.dumps(version.describe() | {"champion": is_champion}, allow_nan=False))
-        return
-    force = " --force" * (version.summary.certificate.status == "infeasible")
-    standing = (
-        f"{version.name} is the champion. Serve it with: scarf serve"
-        if is_champion
-        else f"{version.name} is not live. To go live: scarf models promote {version.name}{force}"
-    )
-    where = f" --store {store}" * (store != DEFAULT_STORE)
-    plain_console().print(f"{summarise(version)}\n\n{standing}{where}")
+    else:
+        plain_console().print(f"{summarise(version)}\n\n{standing(version.summary, models)}")
 
 
 def train_and_publish(
     table: "LoanTable", settings: "Settings", store: "ModelStore", promote: bool
 ) -> "Version":
     from app.cli.progress import plain_console, progress_bars, warn
+    from app.cli.summary import warn_if_infeasible
     from training import pipeline
 
     console = plain_console(stderr=True)
@@ -122,13 +130,7 @@ def train_and_publish(
         version = pipeline.train(table, settings, progress)
     version = store.publish(version, by=actor())
     warn(version.summary.provenance.warnings[len(table.warnings) :])
-    certificate = version.summary.certificate
-    if certificate.status == "infeasible":
-        warn(
-            f"{name} is infeasible, so {version.name} was not promoted. {result.advice}"
-            for name, result in certificate.limits.items()
-            if result.status == "infeasible"
-        )
-    elif promote:
+    warn_if_infeasible(version.summary)
+    if promote and version.summary.certificate.status != "infeasible":
         store.promote(version.name, by=actor())
     return version

@@ -37,7 +37,7 @@ def joint_pool(forecaster: Forecaster, limits: Mapping[str, float], base: Floats
     if len(limits) == 1:
         return single_pool(forecaster, *next(iter(limits.items())), base)
     per_limit = int(LARGEST_POOL ** (1 / len(limits)))
-    pool: Floats = base[None, :]
+    pool = base[None, :]
     for name, limit in limits.items():
         own = single_pool(forecaster, name, limit, base)
         if name != MAX_REFERRAL_RATE:  # the premium it needs depends on the other limits
@@ -45,7 +45,7 @@ def joint_pool(forecaster: Forecaster, limits: Mapping[str, float], base: Floats
             own = own[_pareto(forecaster.margins({name: limit}, outlook), outlook.cost)]
         spread = np.unique(np.linspace(0, len(own) - 1, per_limit).round().astype(int))
         own = np.vstack([base, own[spread]])
-        pool = np.concatenate([np.where(own != base, own, settings) for settings in pool])
+        pool = np.vstack([np.where(own != base, own, settings) for settings in pool])
     return pool
 
 

@@ -77,8 +77,10 @@ def detect_drift(model: Model, reference: DriftReference, window: Decisions) -> 
     def alarm(firing: object, blame: Floats | None = None) -> Alarm:
         if rows < LEAST_ROWS or not firing:
             return Alarm(False)
-        order = [] if blame is None else np.argsort(-blame, kind="stable")[: (blame > 0).sum()]
-        return Alarm(True, tuple(names[feature] for feature in order))
+        if blame is None:
+            return Alarm(True)
+        order = np.argsort(-blame, kind="stable")
+        return Alarm(True, tuple(names[feature] for feature in order if blame[feature] > 0))
 
     missing, unseen = share(states[:, :-1] == MISSING), share(states[:, :-1] == UNSEEN_LEVEL)
     gappy = changed(missing, reference.missing_rates, MISSING_RATE_CHANGE)

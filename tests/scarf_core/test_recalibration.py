@@ -1,0 +1,83 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from scarf_core.certification.limits import Limits
+from scarf_core.costs import Cost
+from scarf_core.decision import decide
+from scarf_core.errors import DataError
+from scarf_core.recalibration.refit import recalibrate
+from tests.models import loan_table, small_version
+
+LIMITS = Limits(max_bad_rate=0.08)
+FRESH = loan_table(30_000, seed=21)
+
+
+def child_of(parent, table, sample="approved_only", limits=LIMITS, **costs):
+    model = parent.model
+    new_costs = model.rule.costs.changed(**{name: Cost(cost) for name, cost in costs.items()})
+    return recalibrate(
+        model, parent.fitted_rows, table.rows, table.labels, sample, new_costs, limits
+    )
+
+
+def approved(model, rows=FRESH.rows):
+    return decide(model, rows).verdicts.actions == 0
+
+
+def test_approved_only_outcomes_never_approve_anyone_new():
+    parent, rng = small_version(limits=LIMITS), np.random.default_rng(0)
+    before, shares = approved(parent.model), []
+    for run in range(100):
+        booked = FRESH.take(rng.choice(np.flatnonzero(before), 2500, replace=False))
+        # Rosy outcomes, cheap defaults and loose limits all tempt it to approve more.
+        rosy = replace(booked, labels=booked.labels * (rng.random(2500) < rng.uniform(0.3, 1)))
+        limits = [LIMITS, Limits(), Limits(max_bad_rate=0.3)][run % 3]
+        child = child_of(parent, rosy, limits=limits, bad_approval=rng.uniform(0.5, 5)).model
+        after = approved(child, FRESH.rows[:4000])
+        assert not (after & ~before[:4000]).any()
+        shares.append(after.sum() / before[:4000].sum())
+    assert np.median(shares) > 0.9
+
+
+def test_approvals_shrink_when_the_approved_loans_worsen():
+    parent = small_version(limits=LIMITS)
+    booked = FRESH.take(approved(parent.model))
+    worse = booked.take((booked.labels == 1) | (np.arange(len(booked.labels)) % 5 < 2))
+    child = child_of(parent, worse)
+    assert child.certificate.status == "certified"
+    assert 0 < approved(child.model).sum() < 0.85 * len(booked.labels)
+
+
+def test_scores_without_labels_keep_their_calibration():
+    parent = small_version(limits=LIMITS)
+    child = child_of(parent, FRESH)
+    before, after = (
+        decide(m, FRESH.rows).assessment.prospects for m in (parent.model, child.model)
+    )
+    risky = before.probabilities[:, 1] > 0.4
+    assert after.probabilities[risky] == pytest.approx(before.probabilities[risky])
+    assert child.set_aside["not_approved"] == (~approved(parent.model)).sum()
+
+
+def test_a_limit_that_approvals_cannot_test_is_untested_and_has_no_bound():
+    limits = Limits(max_bad_rate=0.08, max_good_decline_rate=0.6)
+    results = child_of(small_version(limits=limits), FRESH, limits=limits).certificate.limits
+    assert [(r.status, r.bound is None) for r in results.values()] == [
+        ("certified", False),
+        ("untested", True),
+    ]
+
+
+def test_rows_that_fitted_the_parent_are_set_aside_and_counted():
+    parent = small_version(limits=LIMITS)
+    child = child_of(parent, loan_table(), "all_applicants")
+    assert child.set_aside == {"seen_before": parent.summary.provenance.parts["fitting"]}
+    assert not set(child.tuning) & set(child.held)
+
+
+@pytest.mark.parametrize("rows", [np.arange(150), FRESH.labels == 0, []])
+def test_too_few_rows_or_one_class_are_refused_with_what_is_needed(version, rows):
+    with pytest.raises(DataError, match="at least 200 rows, with at least 10"):
+        child_of(version, FRESH.take(rows), "all_applicants")
