@@ -1,6 +1,8 @@
 """What the app factory is handed, and what every route may use."""
 
 import asyncio
+import logging
+import os
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -51,6 +53,7 @@ class Parts:
     async def running(self) -> AsyncIterator[None]:
         try:
             async with self.watch.running():
+                logging.getLogger("scarf").info("Worker %d has started.", os.getpid())
                 yield
                 await self.desk.close()
         finally:

@@ -1,0 +1,246 @@
+"""Real servers for tests: `scarf serve` and a throwaway PostgreSQL, both on loopback."""
+
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+
+from app.ledger.database import Database
+from app.ledger.decisions import Ledger
+from app.settings import Settings
+from tests.real_data import unavailable
+
+SCARF = Path(sys.executable).with_name("scarf")
+ADMIN_TOKEN = "admin-token-for-tests"
+on_both_databases = pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, seconds=60):
+    """The first true value of `condition`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s"
+        time.sleep(0.02)
+    return value
+
+
+def environment(**settings):
+    """This process's environment, with only the given `SCARF_` settings."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("SCARF_")}
+    given = {f"SCARF_{name.upper()}": str(value) for name, value in settings.items() if value}
+    return kept | given
+
+
+def run_scarf(*arguments, **settings):
+    command = [SCARF, *map(str, arguments)]
+    return subprocess.run(
+        command, env=environment(**settings), capture_output=True, text=True, timeout=120
+    )
+
+
+def admin_client(url):
+    return httpx.Client(
+        base_url=url,
+        headers={"Authorization": f"Bearer {ADMIN_TOKEN}"},
+        limits=httpx.Limits(keepalive_expiry=60),
+        timeout=30,
+        trust_env=False,
+        verify=False,  # plain HTTP, so spare each client the loading of certificates
+    )
+
+
+class Server:
+    """A `scarf serve` process for a `with` block. `settings` become `SCARF_` variables.
+
+    `http` is a client that holds the admin token. A restart keeps the port.
+    """
+
+    def __init__(self, store, workers=1, **settings):
+        self.store, self.workers = store, workers
+        self.settings = {"admin_token": ADMIN_TOKEN} | settings
+        self.port, self.process = 0, None
+
+    def __enter__(self):
+        return self.launch().wait()
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def launch(self):
+        self._lines = []
+        arguments = ["--store", self.store, "--port", self.port, "--workers", self.workers]
+        self.process = subprocess.Popen(
+            [SCARF, "serve", *map(str, arguments)],
+            env=environment(**self.settings),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+        self._reader = threading.Thread(target=self._read_log, daemon=True)
+        self._reader.start()
+        self.http = None
+        return self
+
+    def wait(self):
+        """Until every worker has started."""
+        try:
+            wait_until(self._has_started, seconds=120)
+        except BaseException:
+            self.kill()
+            raise
+        self.url = re.search(r"Serving on (\S+)", self.log)[1]
+        self.port = httpx.URL(self.url).port
+        self.http = self.client()
+        return self
+
+    def client(self):
+        return admin_client(self.url)
+
+    def worker_clients(self):
+        """One client for each worker, whose kept-alive connection reaches only that worker."""
+        clients = {}
+        while len(clients) < self.workers:
+            # Freezing the workers already reached leaves the next connection to another.
+            with frozen(clients):
+                client = self.client()
+                stream = client.get("/health/live").extensions["network_stream"]
+            address = stream.get_extra_info("client_addr")
+            worker = next(
+                process
+                for process in _family(self.process.pid)
+                if any(link.raddr == address for link in process.net_connections())
+            )
+            clients[worker] = client
+        return list(clients.values())
+
+    @property
+    def log(self):
+        return "".join(self._lines)
+
+    def stop(self):
+        """Ask it to drain, and return its exit status."""
+        self.process.terminate()
+        try:
+            return self.process.wait(40)
+        finally:
+            self.kill()
+
+    def kill(self):
+        """SIGKILL for the server and all its workers."""
+        if self.process.stdout.closed:
+            return
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+        self._reader.join()
+        self.process.stdout.close()
+        if self.http:
+            self.http.close()
+
+    def _read_log(self):
+        for line in self.process.stdout:
+            self._lines.append(line)
+
+    def _has_started(self):
+        assert self.process.poll() is None, self.log
+        started = len(re.findall(r"Worker \d+ has started", self.log))
+        return "Serving on" in self.log and started >= self.workers
+
+
+class Postgres:
+    """A cluster of its own for a `with` block, which can be stopped and started."""
+
+    def __enter__(self):
+        debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+        initdb = debian[-1] if debian else shutil.which("initdb")
+        if initdb is None:
+            unavailable("PostgreSQL is not installed")
+        self._programs, self._port = Path(initdb).parent, free_port()
+        self._folder = Path(tempfile.mkdtemp(prefix="scarf-postgres-"))
+        if os.geteuid() == 0:
+            shutil.chown(self._folder, "postgres")
+        self.url = f"postgresql://scarf@127.0.0.1:{self._port}/postgres"
+        self._run("initdb", "--username=scarf", "--auth=trust", "--no-sync", "--encoding=UTF8")
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        if self._pid_file.exists():
+            self.stop()
+        shutil.rmtree(self._folder)
+
+    def start(self):
+        options = f"-h 127.0.0.1 -p {self._port} -k {self._folder}"
+        self._run("pg_ctl", "start", "--wait", "-o", options, "--log", self._folder / "log")
+
+    def stop(self):
+        """As in a crash: with no checkpoint and no goodbye."""
+        self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    def frozen(self):
+        """Connections stay open, and nothing answers."""
+        return frozen(_family(int(self._pid_file.read_text().split()[0])))
+
+    @property
+    def _pid_file(self):
+        return self._folder / "data" / "postmaster.pid"
+
+    def _run(self, program, *arguments):
+        as_owner = ["runuser", "-u", "postgres", "--"] if os.geteuid() == 0 else []
+        command = [*as_owner, self._programs / program, "-D", self._folder / "data", *arguments]
+        done = subprocess.run(command, cwd=self._folder, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+
+
+@contextmanager
+def database_url(database):
+    """The `database_url` setting for a fresh "sqlite" or "postgresql" ledger."""
+    if database == "sqlite":
+        yield None
+    else:
+        with Postgres() as postgres:
+            yield postgres.url
+
+
+@contextmanager
+def open_ledger(store, url=None):
+    with closing(Database.configured(store, Settings(database_url=url))) as database:
+        yield Ledger(database)
+
+
+@contextmanager
+def frozen(processes):
+    processes = list(processes)
+    try:
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.suspend()
+        yield
+    finally:
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
+
+
+def _family(pid):
+    parent = psutil.Process(pid)
+    return [parent, *parent.children()]
