@@ -21,6 +21,7 @@ from training.progress import Progress, silent
 from training.settings import Settings
 from training.split import Split, split_rows
 from training.tables import LoanTable
+from training.validation.gather import validate
 
 
 def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> Version:
@@ -40,7 +41,9 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
         held = table.take(split.certification)
         model, certificate = certified(calibrated, held.rows, held.labels, settings)
         test = table.take(split.test)
-        performance = measure(model, decide(model, test.rows), test.labels)
+        decisions = decide(model, test.rows)
+        performance = measure(model, decisions, test.labels)
+        validation = validate(model, table, split, data, fitted.sensitivities, decisions, settings)
         progress("Calibrating and certifying", 1, 1)
     provenance = Provenance(
         source=table.source,
@@ -61,6 +64,7 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
         DriftReference.fit(model, calibrated.tuning),
         fitted_rows=np.unique(row_hashes(data.rows)),
         certification_rows=np.unique(row_hashes(held.rows)),
+        validation=validation,
     )
 
 
