@@ -1,0 +1,98 @@
+"""What a study runs, and how that divides into units."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
+from typing import NamedTuple
+
+from scarf_core.certification.limits import Limits
+from scarf_core.errors import SettingsError
+from scarf_core.schema import nearest_name
+from training.settings import Settings
+from training.study.models.catalogue import MODELS, REFERENCE
+from training.study.regimes import REGIMES, TRAININGS
+from training.tables import LoanTable
+
+PAPER_SEEDS = (13, 37, 101, 202, 303, 404, 505, 606, 707, 808)
+ALPHAS = (0.05, 0.10, 0.15, 0.20)
+ABLATED_TRAININGS = {"all": tuple(TRAININGS), "clean": ("clean",), "none": ()}
+FEWEST_ROWS = 100
+FEWEST_TREES = 10  # with fewer, many rows are in every bag and cannot tune
+
+
+class Unit(NamedTuple):
+    """One fit, with every evaluation of it."""
+
+    seed: int
+    training: str
+    model: str
+
+
+@dataclass(frozen=True)
+class Design:
+    """`subsample` caps the fitting rows, and `held_rows` the certification and the test rows.
+
+    `ablations` says under which trainings the ablated forests are grown.
+    """
+
+    settings: Settings = field(default_factory=Settings)
+    seeds: tuple[int, ...] = PAPER_SEEDS
+    models: tuple[str, ...] = tuple(MODELS)
+    regimes: tuple[str, ...] = tuple(REGIMES)
+    subsample: int | None = None
+    held_rows: int | None = None
+    ablations: str = "all"
+
+    def __post_init__(self) -> None:
+        _check_names("--models", self.models, MODELS)
+        _check_names("--regimes", self.regimes, REGIMES)
+        _check_names("--ablations", [self.ablations], ABLATED_TRAININGS)
+        if not self.seeds or len(set(self.seeds)) < len(self.seeds):
+            raise SettingsError("--seeds needs at least one seed, and none twice.")
+        if not all(0 <= seed < 2**32 for seed in self.seeds):
+            raise SettingsError(f"--seeds must each be from 0 to {2**32 - 1}.")
+        for flag, rows in (("--subsample", self.subsample), ("--held-rows", self.held_rows)):
+            if rows is not None and rows < FEWEST_ROWS:
+                raise SettingsError(f"{flag} is a number of rows, and at least {FEWEST_ROWS}.")
+        if self.settings.trees < FEWEST_TREES:
+            raise SettingsError(f"--trees must be at least {FEWEST_TREES} for a benchmark.")
+
+    @property
+    def units(self) -> list[Unit]:
+        trainings = dict.fromkeys(REGIMES[name].training for name in self.regimes)
+        return [Unit(s, t, m) for s in self.seeds for t in trainings for m in self.models]
+
+    def suited_to(self, table: LoanTable) -> tuple["Design", list[str]]:
+        """The design less what cannot run here, and a notice for each thing left out."""
+        obstacles = {
+            name: TRAININGS[REGIMES[name].training].obstacle(table) for name in self.regimes
+        }
+        for name in self.models:
+            if (extra := MODELS[name].extra) and find_spec(extra) is None:
+                obstacles[name] = f"it needs `pip install 'scarf-decisions[{extra}]'`"
+        notices = [f"Skipped {name}: {why}." for name, why in obstacles.items() if why]
+        regimes = tuple(name for name in REGIMES if name in self.regimes and not obstacles[name])
+        if not regimes:
+            raise SettingsError(f"No regime is left to run. {' '.join(notices)}")
+        if not table.schema.is_binary:
+            notices.append("Skipped the paper's costs: they are defined for two classes.")
+        given = self.settings
+        limits = Limits(confidence=given.limits.confidence)
+        settings = Settings(given.costs, limits, trees=given.trees, forest=given.forest)
+        if settings != replace(given, reasons=()):
+            notices.append(
+                "Ignored the configured limits, preset, seed, family and robustness budget: "
+                "a study sets its own."
+            )
+        wanted = (REFERENCE, *self.models)
+        models = tuple(name for name in MODELS if name in wanted and not obstacles.get(name))
+        return replace(self, settings=settings, models=models, regimes=regimes), notices
+
+
+def _check_names(flag: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise SettingsError(
+                f"{flag} has the unknown name {name[:50]!r}. Did you mean "
+                f"{nearest_name(name, known)}? The choices are {', '.join(known)}."
+            )

@@ -1,0 +1,1 @@
+"""The models that a study compares, and the rules by which they decide."""

@@ -1,0 +1,1 @@
+"""Turns a study's results into tables, plots and a summary."""

@@ -1,0 +1,68 @@
+"""The ways in which a study's data is made unreliable. A new regime is one entry in `REGIMES`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from scarf_core.arrays import Floats, Ints
+from scarf_core.model import Model
+from training import stressors
+from training.tables import LoanTable
+
+TEST_GAPS = 0.2
+
+
+@dataclass(frozen=True)
+class Training:
+    """What happens to the past loans. Gaps reach the certification rows too, and flips do not."""
+
+    gaps: float = 0.0
+    flips: bool = False
+    by_date: bool = False
+
+    def obstacle(self, table: LoanTable) -> str | None:
+        if self.flips and not table.schema.is_binary:
+            return "its flips are defined for two classes"
+        if self.by_date and table.dates is None:
+            return "the table has no date column (see --date)"
+        return None
+
+
+class Scene(NamedTuple):
+    """All that a stress may use. `rng` starts alike for every model, so the rows are paired."""
+
+    rows: Floats
+    labels: Ints
+    model: Model
+    shift: Floats
+    rng: np.random.Generator
+
+
+@dataclass(frozen=True)
+class Regime:
+    """A key of `TRAININGS`, and what happens to the test rows."""
+
+    title: str
+    training: str
+    stress: Callable[[Scene], Floats] = lambda scene: scene.rows
+
+
+TRAININGS = {
+    "clean": Training(),
+    "flipped": Training(flips=True),
+    "gappy": Training(gaps=0.1),
+    "earlier": Training(by_date=True),
+}
+
+REGIMES = {
+    "clean": Regime("Clean", "clean"),
+    "shift": Regime("Shift", "clean", lambda s: stressors.shifted(s.model.schema, s.rows, s.shift)),
+    "label_noise": Regime("Label noise", "flipped"),
+    "mcar": Regime("MCAR", "gappy", lambda s: stressors.blanked(s.rows, TEST_GAPS, s.rng)),
+    "mar": Regime("MAR", "clean", lambda s: stressors.blanked_by_others(s.rows, TEST_GAPS, s.rng)),
+    "mnar": Regime("MNAR", "clean", lambda s: stressors.blanked_by_value(s.rows, TEST_GAPS, s.rng)),
+    "out_of_time": Regime("Out of time", "earlier"),
+}
+PAPER_REGIMES = ("clean", "shift", "label_noise", "mcar")

@@ -1,0 +1,84 @@
+"""Runs one unit. It reads and writes no files, so any joblib backend can carry it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields, replace
+
+import numpy as np
+from joblib import parallel_config
+from threadpoolctl import threadpool_limits
+
+from scarf_core.arrays import Floats
+from training.assembly import calibrate
+from training.fitted import FittedFamily
+from training.forest.growing import Recipe
+from training.settings import Settings
+from training.study.design import ABLATED_TRAININGS, Design, Unit
+from training.study.measuring import Record, Scored, Trial
+from training.study.models.catalogue import ABLATIONS, MODELS, REFERENCE
+from training.study.parts import Parts, divide, with_true_amounts
+from training.study.regimes import REGIMES, TRAININGS, Scene
+from training.tables import LoanTable
+
+Findings = dict[str, list[Record]]
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """Units share the cores among themselves, and threaded sums would depend on their number."""
+    with threadpool_limits(1), parallel_config("sequential"):
+        yield
+
+
+def run_unit(table: LoanTable, design: Design, shift: Floats, unit: Unit) -> tuple[Unit, Findings]:
+    with one_core():
+        return unit, _findings(table, design, shift, unit)
+
+
+def _findings(table: LoanTable, design: Design, shift: Floats, unit: Unit) -> Findings:
+    contender = MODELS[unit.model]
+    parts = divide(table, design, unit.seed, TRAININGS[unit.training])
+    settings = contender.adjust(replace(design.settings, seed=unit.seed))
+    regimes = [name for name in design.regimes if REGIMES[name].training == unit.training]
+
+    def labelled(model: str, records: Iterator[Record]) -> list[Record]:
+        return [{"model": model, "seed": unit.seed, **record} for record in records]
+
+    fitted = contender.fit(parts.fitting, settings)
+    trial = _trial(parts, fitted, settings, regimes, shift)
+    confidence = settings.limits.confidence
+    results = labelled(unit.model, trial.results(contender.rule, confidence))
+    ablated = unit.model == REFERENCE and design.ablations != "none"
+    for name, ablation in ABLATIONS.items() if ablated else ():
+        own = trial
+        if ablation.forest:
+            if unit.training not in ABLATED_TRAININGS[design.ablations]:
+                continue
+            recipe = {field.name: fitted.choices[field.name] for field in fields(Recipe)}
+            changed = replace(settings, forest=replace(settings.forest, **recipe | ablation.forest))
+            own = _trial(parts, contender.fit(parts.fitting, changed), changed, regimes, shift)
+        own = own if ablation.gated else own.ungated()
+        results += labelled(name, own.results(ablation.rule, confidence))
+    choices = (
+        {"training": unit.training, "setting": setting, "value": str(value)}
+        for setting, value in fitted.choices.items()
+    )
+    return {
+        "results": results,
+        "curves": labelled(unit.model, trial.curves()),
+        "choices": labelled(unit.model, choices),
+    }
+
+
+def _trial(
+    parts: Parts, fitted: FittedFamily, settings: Settings, regimes: list[str], shift: Floats
+) -> Trial:
+    calibrated = calibrate(parts.fitting, fitted, settings)
+    model, test, tests = calibrated.model, parts.test, {}
+    for name in regimes:
+        rng = np.random.default_rng([settings.seed, 11])
+        stressed = REGIMES[name].stress(Scene(test.rows, test.labels, model, shift, rng))
+        rows = with_true_amounts(test.schema, stressed, test.rows)
+        tests[name] = Scored.of(model, rows, test.labels)
+    tuning, held = Scored(calibrated.tuning.reading, calibrated.labels), parts.certification
+    return Trial(model, tuning, Scored.of(model, held.rows, held.labels), tests)
