@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli import demo, ledger, models, outcomes, score, serve, switch, train
+from app.cli import demo, ledger, models, outcomes, report, score, serve, switch, train
 from scarf_core.errors import ScarfError
 
 INTERRUPTED, BROKEN_PIPE = 130, 141  # as a shell reports these signals
@@ -33,7 +33,15 @@ def build_cli() -> typer.Typer:
     # Plain tracebacks show no local variables, which may hold applicants' values.
     cli = typer.Typer(name="scarf", no_args_is_help=True, pretty_exceptions_enable=False)
     cli.callback()(_scarf)
-    for command in (demo.demo, train.train, score.score, serve.serve, switch.halt, switch.resume):
+    for command in (
+        demo.demo,
+        train.train,
+        score.score,
+        report.report,
+        serve.serve,
+        switch.halt,
+        switch.resume,
+    ):
         cli.command()(command)
     for name, purpose, commands in (
         ("models", "List, inspect, promote and roll back versions.", models.COMMANDS),

@@ -1,0 +1,23 @@
+"""`scarf report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app.cli.options import DEFAULT_STORE, StoreOption
+
+
+def report(
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="Where the page goes.")],
+    version: Annotated[str | None, typer.Option(help="Instead of the champion.")] = None,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Write a version's validation report, as one self-contained page."""
+    from app.cli.progress import plain_console
+    from model_store import ModelStore
+    from training.report.writing import write_report
+
+    loaded = ModelStore(store).load(version)
+    write_report(loaded, out)
+    plain_console().print(f"Wrote the report on {loaded.name} to {out}.")

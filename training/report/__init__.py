@@ -1,0 +1,1 @@
+"""The validation report: one self-contained page for a version."""

@@ -1,0 +1,112 @@
+"""What a validator should look at before signing."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from model_store import Version
+from training.report.wording import LIMIT_NAMES, STRESSORS, figure, share
+
+FOUR_FIFTHS = 0.8
+FEW_TEST_ROWS = 500
+MOSTLY_REFERRED = 0.5
+STRAY_BINS = 3  # of ten bins, three miss a 95% interval by chance about once in a hundred
+
+
+class Finding(NamedTuple):
+    """`section` is an anchor in the page. `inherited` marks what was found of an ancestor."""
+
+    section: str
+    text: str
+    inherited: bool = False
+
+
+def findings(version: Version) -> list[Finding]:
+    child = version.summary.parent is not None
+    of_training = (*_fairness(version), *_benchmark(version), *_stress(version))
+    return [*_results(version), *(found._replace(inherited=child) for found in of_training)]
+
+
+def impact_reading(impact: dict[str, float]) -> str:
+    if impact["high"] < FOUR_FIFTHS:
+        return "below"
+    return "above" if impact["low"] >= FOUR_FIFTHS else "unclear"
+
+
+def _results(version: Version) -> Iterator[Finding]:
+    if (test := version.summary.test) is None:
+        return
+    certificate = version.summary.certificate
+    for name, result in certificate.limits.items():
+        seen = test.rates[name.removeprefix("max_")]
+        if result.status == "certified" and seen.low > result.limit:
+            yield Finding(
+                "results",
+                f"{LIMIT_NAMES[name]} on the test rows is {share(seen.estimate)}, clearly above "
+                "its limit. They may differ from the rows that certified it.",
+            )
+    if test.rows < FEW_TEST_ROWS:
+        yield Finding("results", f"With {test.rows:,} held-out rows, every estimate is rough.")
+    if 1 - test.coverage > MOSTLY_REFERRED:
+        yield Finding("results", f"{share(1 - test.coverage)} of applications are referred.")
+    if test.shares.get("approve") == 0:
+        yield Finding("results", "No held-out application is approved automatically.")
+    action, cost = min(test.cost_if_all.items(), key=lambda pair: pair[1])
+    if cost < test.cost and certificate.sample != "approved_only":
+        yield Finding(
+            "results",
+            f"Always answering “{action}” would cost less: {figure(cost)} against "
+            f"{figure(test.cost)} per application.",
+        )
+    bins = version.validation.get("diagnostics", {}).get("reliability", [])
+    stray = sum(not b["observed"]["low"] <= b["predicted"] <= b["observed"]["high"] for b in bins)
+    if stray >= STRAY_BINS:
+        yield Finding(
+            "calibration",
+            f"In {stray} of {len(bins)} bins the predicted rate lies outside the interval of the "
+            "observed one.",
+        )
+
+
+def _fairness(version: Version) -> Iterator[Finding]:
+    for grouping in version.validation.get("protected", []):
+        ratios = [
+            f"{group['label']} ({impact['estimate']:.2f}, interval {impact['low']:.2f} to "
+            f"{impact['high']:.2f})"
+            for group in grouping["groups"]
+            if (impact := group["impact"]) and impact["estimate"] < FOUR_FIFTHS
+        ]
+        if ratios:
+            yield Finding(
+                "groups",
+                f"By {grouping['column']}, the adverse impact ratio is under four fifths for: "
+                f"{'; '.join(ratios)}.",
+            )
+
+
+def _benchmark(version: Version) -> Iterator[Finding]:
+    benchmark = version.validation.get("benchmark")
+    if benchmark and benchmark["saving"]["high"] < 0:
+        yield Finding(
+            "benchmark",
+            f"A logistic regression costs {figure(-benchmark['saving']['estimate'])} less per "
+            "application, which is more than chance explains.",
+        )
+
+
+def _stress(version: Version) -> Iterator[Finding]:
+    lineage = version.validation.get("lineage")
+    certificate = lineage[0]["certificate"] if lineage else version.summary.certificate.describe()
+    cases: dict[str, Any] = version.validation.get("stress") or {}
+    for name, result in certificate["limits"].items():
+        breaches = [
+            f"{STRESSORS[stressor].lower()} ({share(seen['estimate'])})"
+            for stressor, case in cases.items()
+            if stressor != "clean"
+            and (seen := case["performance"]["rates"][name.removeprefix("max_")])["low"]
+            > result["limit"]
+        ]
+        if breaches and result["status"] == "certified":
+            yield Finding(
+                "stress",
+                f"{LIMIT_NAMES[name]} is clearly above its limit with {' and '.join(breaches)}.",
+            )

@@ -1,0 +1,96 @@
+"""The report's two plots, as image addresses that hold their own content.
+
+They show numbers and fixed labels only. A user's text stays in the HTML, which escapes it and
+has fonts for any script.
+"""
+
+import base64
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from matplotlib import style
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+BLUE, GREY, ORANGE, INK = "#1f5a96", "#8a94a0", "#c2570c", "#46505c"
+_LOOK = {
+    "svg.hashsalt": "scarf",  # or element ids would differ from run to run
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": INK,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#e8ebef",
+    "xtick.color": INK,
+    "ytick.color": INK,
+    "legend.frameon": False,
+}
+
+
+def reliability(bins: list[dict[str, Any]], binary: bool) -> str | None:
+    if not bins:
+        return None
+    predicted = np.array([own["predicted"] for own in bins])
+    observed, low, high = (
+        np.array([own["observed"][part] for own in bins]) for part in ("estimate", "low", "high")
+    )
+    top = min(1.0, 1.08 * max(high.max(), predicted.max()))
+    with _figure(4.2, 3.7) as figure:
+        axes = figure.subplots()
+        axes.plot([0, top], [0, top], "--", color=GREY, linewidth=1, label="Perfect calibration")
+        axes.vlines(predicted, low, high, color=BLUE, linewidth=1.2)
+        axes.plot(
+            predicted, observed, "o", color=BLUE, markersize=4, label="Bin, with 95% interval"
+        )
+        axes.set(
+            xlim=(0, top),
+            ylim=(0, top),
+            xlabel="Predicted default rate" if binary else "Probability of the likeliest class",
+            ylabel="Observed default rate" if binary else "How often it was right",
+        )
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(PercentFormatter(1, None if top < 0.2 else 0))
+        axes.legend(loc="upper left")
+        return _address(figure)
+
+
+def trade_off(found: dict[str, Any], binary: bool) -> str:
+    titles = {
+        "risk": "Bad rate of approvals" if binary else "Error rate of automatic decisions",
+        "cost": "Cost per application",
+    }
+    with _figure(8.8, 3.2) as figure:
+        panels = figure.subplots(1, 2)
+        for axes, (measure, title) in zip(panels, titles.items(), strict=True):
+            for points, line, colour, label in (
+                ([found["served"]], "o", ORANGE, "Served policy"),
+                (found["curve"], "-", BLUE, "The same, referring fewer or more"),
+                (found["unlimited"], "--", GREY, "With no limits"),
+            ):
+                if points:
+                    x, y = np.array([(p["referral_rate"], p[measure]) for p in points], float).T
+                    layer = 3 if line == "o" else 2
+                    axes.plot(x, y, line, color=colour, label=label, zorder=layer, clip_on=False)
+            axes.set(xlim=(0, 1), xlabel="Referral rate", ylabel=title)
+            axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
+        panels[0].set_ylim(0, 1.05 * max(panels[0].get_ylim()[1], 0.01))
+        panels[0].yaxis.set_major_formatter(PercentFormatter(1))
+        figure.legend(*panels[1].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+        return _address(figure)
+
+
+@contextmanager
+def _figure(width: float, height: float) -> Iterator[Figure]:
+    with style.context(["default", _LOOK]):
+        yield Figure((width, height), layout="constrained")
+
+
+def _address(figure: Figure) -> str:
+    drawing = io.BytesIO()
+    figure.savefig(drawing, format="svg", metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()

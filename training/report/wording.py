@@ -1,0 +1,61 @@
+"""The report's names for things, and how it writes numbers."""
+
+from collections.abc import Iterator
+from typing import Any
+
+ABSENT = "n/a"
+STATUSES = {
+    "certified": "Certified",
+    "infeasible": "Not certified",
+    "untested": "Not tested",
+    "no_limits": "No limits set",
+}
+LIMIT_NAMES = {
+    "max_error": "Error rate",
+    "max_bad_rate": "Bad rate",
+    "max_good_decline_rate": "Good among declines",
+    "max_referral_rate": "Referral rate",
+}
+LIMIT_MEANINGS = {
+    "max_error": "mistakes among automatic decisions",
+    "max_bad_rate": "defaults among automatic approvals",
+    "max_good_decline_rate": "automatic declines that would have repaid",
+    "max_referral_rate": "applications sent to an underwriter",
+}
+STRESSORS = {
+    "clean": "Unchanged rows",
+    "shift": "Shifted inputs",
+    "blanks": "20% of cells blank",
+    "lost_feed": "Main feed lost",
+}
+_SHOWN_ELSEWHERE = ("costs", "limits", "chosen", "reasons", "seed", "test_part")
+
+
+def share(value: float | None, places: int = 1) -> str:
+    return ABSENT if value is None else f"{value:.{places}%}"
+
+
+def figure(value: float | None) -> str:
+    """Three decimals for a score or a cost in small units, and two for sums of money."""
+    if value is None:
+        return ABSENT
+    if 0 < abs(value) < 0.001:
+        return f"{value:.1e}"
+    return f"{value:,.3f}" if abs(value) < 100 else f"{value:,.2f}"
+
+
+def settings_in_force(settings: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """What was asked for and what tuning chose, less the settings of a family not in use."""
+    skipped = {
+        *_SHOWN_ELSEWHERE,
+        *(() if settings.get("family") == "forest" else ("forest", "trees")),
+    }
+    flat: dict[str, Any] = {}
+    for name, value in settings.items():
+        if name not in skipped:
+            flat |= value if isinstance(value, dict) else {name: value}
+    for name, value in (flat | settings.get("chosen", {})).items():
+        if isinstance(value, list | tuple):
+            value = ", ".join(map(str, value)) or None
+        if value is not None:
+            yield name, f"{value:.4g}" if isinstance(value, float) else str(value)
