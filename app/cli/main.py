@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli import demo, ledger, models, outcomes, report, score, serve, switch, train
+from app.cli import benchmark, demo, ledger, models, outcomes, report, score, serve, switch, train
 from scarf_core.errors import ScarfError
 
 INTERRUPTED, BROKEN_PIPE = 130, 141  # as a shell reports these signals
@@ -36,6 +36,7 @@ def build_cli() -> typer.Typer:
     for command in (
         demo.demo,
         train.train,
+        benchmark.benchmark,
         score.score,
         report.report,
         serve.serve,

@@ -16,6 +16,7 @@ from training.tables import LoanTable
 PAPER_SEEDS = (13, 37, 101, 202, 303, 404, 505, 606, 707, 808)
 ALPHAS = (0.05, 0.10, 0.15, 0.20)
 ABLATED_TRAININGS = {"all": tuple(TRAININGS), "clean": ("clean",), "none": ()}
+MOST_SEEDS = 100
 FEWEST_ROWS = 100
 FEWEST_TREES = 10  # with fewer, many rows are in every bag and cannot tune
 
@@ -87,6 +88,20 @@ class Design:
         wanted = (REFERENCE, *self.models)
         models = tuple(name for name in MODELS if name in wanted and not obstacles.get(name))
         return replace(self, settings=settings, models=models, regimes=regimes), notices
+
+
+def parse_seeds(text: str) -> tuple[int, ...]:
+    """A list with commas gives the seeds. A lone number counts them, the paper's coming first."""
+    words = text.replace(",", " ").split()
+    if not words or not all(word.isdecimal() and len(word) <= 10 for word in words):
+        raise SettingsError("--seeds takes a count, such as 5, or whole numbers, such as 1,2,3.")
+    if len(words) > 1 or "," in text:
+        return tuple(map(int, words))
+    if not 1 <= int(text) <= MOST_SEEDS:
+        raise SettingsError(
+            f"--seeds counts from 1 to {MOST_SEEDS}. To name one seed, end it with a comma."
+        )
+    return (*PAPER_SEEDS, *range(1000, 1000 + MOST_SEEDS))[: int(text)]
 
 
 def _check_names(flag: str, names: Iterable[str], known: Collection[str]) -> None:

@@ -1,0 +1,62 @@
+"""Writes a study's tables, plots and summary."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from scarf_core.schema import BAD, GOOD
+from training.study.design import Design
+from training.study.models.catalogue import ABLATIONS, MODELS
+from training.study.output import plots, tables
+from training.study.output.summary import headline, summarise
+from training.study.runner import Study
+from training.tables import LoanTable
+
+
+def write_study(path: Path, study: Study, notes: Sequence[str], classes: Sequence[str]) -> str:
+    """Returns the main table of costs."""
+    results = tables.numeric(study.results)
+    pooled = tables.with_mean_of_four(results)
+    means, compared = tables.means(pooled, [*tables.CASE, "model"]), tables.comparisons(pooled)
+    curves = tables.means(study.curves, ["regime", "model", "coverage"])
+    for name, table in {
+        "results": results,
+        "means": means,
+        "comparisons": compared,
+        "risk_coverage": curves,
+        "tuning": study.choices,
+    }.items():
+        table.to_csv(path / f"{name}.csv", index=False, float_format="%.8g")
+    (path / "summary.md").write_text(summarise(notes, classes, means, compared), "utf-8")
+    _draw(path, means, compared, curves)
+    return headline(means, compared)
+
+
+def describe(table: LoanTable, design: Design) -> list[str]:
+    """What was run, for the head of the summary."""
+    costs = design.settings.costs_for(len(table.schema.classes))
+    mistakes = "; ".join(", ".join(map(str, row)) for row in costs.matrix) + " (truth by action)"
+    if table.schema.is_binary:
+        mistakes = (
+            f"{costs.matrix[BAD][GOOD]} for a bad approval, {costs.matrix[GOOD][BAD]} for a good "
+            "decline"
+        )
+    caps = (("fitting", design.subsample), ("certification or test", design.held_rows))
+    return [
+        f"Data: {table.source}, {len(table.labels):,} rows, SHA-256 {table.sha256}.",
+        f"Seeds: {', '.join(map(str, design.seeds))}. Trees: {design.settings.trees}.",
+        *(f"At most {rows:,} {part} rows." for part, rows in caps if rows),
+        f"Own costs: {mistakes}, and {costs.review} for a review.",
+    ]
+
+
+def _draw(path: Path, means: pd.DataFrame, compared: pd.DataFrame, curves: pd.DataFrame) -> None:
+    plots.risk_coverage(curves).savefig(path / "risk-coverage.png")
+    plots.by_limit(means).savefig(path / "limits.png")
+    plain = compared.query("costs == 'own' and limit == 'none'")
+    for name, group in (("models", list(MODELS)), ("ablations", list(ABLATIONS))):
+        own, file = plain[plain["model"].isin(group)], path / f"{name}.png"
+        file.unlink(missing_ok=True)  # an earlier run may have had more models
+        if len(own):
+            plots.differences(own, "Own costs, no limit").savefig(file)
