@@ -27,5 +27,9 @@ class ErasedError(RequestError):
     """What was asked for has been erased."""
 
 
+class BusyError(ScarfError):
+    """Work of which only one may run at a time is already running."""
+
+
 class UnavailableError(ScarfError):
     """No decision can be given now, and the same call may succeed later."""

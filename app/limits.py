@@ -9,6 +9,7 @@ UPLOAD_ROWS = 200_000
 UPLOAD_BYTES = 128 * MIB
 ID_CHARACTERS = 200
 KEY_CHARACTERS = 255
+HORIZON_DAYS = 36_500
 # Parsed, a body of nothing but empty lists takes some 25 times its size.
 JSON_BRACKETS = 1_000_000
 # Of all the bodies that one worker holds at once, beyond the size of one application.

@@ -5,6 +5,7 @@ import re
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from app import limits
 from scarf_core.errors import SettingsError
 
 
@@ -20,6 +21,7 @@ class Settings(BaseSettings):
     ledger_timeout_seconds: float = Field(default=5, ge=0.1, le=600)
     max_queued: int = Field(default=2048, ge=1)
     window: int = Field(default=1000, ge=1, le=100_000)
+    outcome_horizon_days: float | None = Field(default=None, ge=0, le=limits.HORIZON_DAYS)
     docs: bool = True
 
     @field_validator("decide_token", "outcomes_token", "admin_token")

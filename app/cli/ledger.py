@@ -9,8 +9,9 @@ from typing import Annotated
 import typer
 
 from app.cli.ledger_access import open_ledger
-from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption, actor
+from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption
 from app.ledger import moments
+from model_store.actor import actor
 from scarf_core.errors import ScarfError, SettingsError
 
 _DAY = 86_400_000_000  # in the ledger's microseconds

@@ -6,7 +6,19 @@ from typing import Annotated
 
 import typer
 
-from app.cli import benchmark, demo, ledger, models, outcomes, report, score, serve, switch, train
+from app.cli import (
+    benchmark,
+    demo,
+    ledger,
+    models,
+    outcomes,
+    recalibrate,
+    report,
+    score,
+    serve,
+    switch,
+    train,
+)
 from scarf_core.errors import ScarfError
 
 INTERRUPTED, BROKEN_PIPE = 130, 141  # as a shell reports these signals
@@ -40,6 +52,7 @@ def build_cli() -> typer.Typer:
         score.score,
         report.report,
         serve.serve,
+        recalibrate.recalibrate,
         switch.halt,
         switch.resume,
     ):

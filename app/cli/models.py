@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption, actor
+from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption
+from model_store.actor import actor
 
 if TYPE_CHECKING:
     from model_store.state import State

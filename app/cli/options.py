@@ -1,8 +1,5 @@
 """Options that several commands share."""
 
-import getpass
-import os
-import socket
 from pathlib import Path
 from typing import Annotated
 
@@ -17,12 +14,3 @@ StoreOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
-
-
-def actor() -> str:
-    """Who ran this command, for the record."""
-    try:
-        user = getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        user = f"uid {os.getuid()}"
-    return f"{user}@{socket.gethostname()}"

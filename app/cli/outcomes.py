@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.cli.ledger_access import open_ledger
-from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption, actor
+from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption
+from model_store.actor import actor
 from scarf_core.errors import DataError
 
 if TYPE_CHECKING:

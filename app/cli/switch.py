@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from app.cli.options import DEFAULT_STORE, StoreOption, actor
+from app.cli.options import DEFAULT_STORE, StoreOption
+from model_store.actor import actor
 from scarf_core.errors import SettingsError
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption, actor
+from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption
 from app.cli.policy_options import (
     Confidence,
     CostBadApproval,
@@ -27,6 +27,7 @@ from app.cli.table_options import (
     Sheet,
     Target,
 )
+from model_store.actor import actor
 
 if TYPE_CHECKING:
     from model_store import ModelStore, Version

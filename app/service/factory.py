@@ -14,9 +14,15 @@ from app.service.gate import BodyBudget, Gate
 from app.service.openapi import build_document
 from app.service.parts import Parts
 from app.service.replies import Reply, problem, problem_for
-from app.service.routes import decide, health, ledger, models
+from app.service.routes import decide, health, ledger, models, recalibrate
 
-ENDPOINTS = (*decide.ENDPOINTS, *ledger.ENDPOINTS, *models.ENDPOINTS, *health.ENDPOINTS)
+ENDPOINTS = (
+    *decide.ENDPOINTS,
+    *ledger.ENDPOINTS,
+    *models.ENDPOINTS,
+    *recalibrate.ENDPOINTS,
+    *health.ENDPOINTS,
+)
 _UNROUTED = {
     404: "There is no such route. /docs lists them.",
     405: "This route takes another method, which the Allow header names.",

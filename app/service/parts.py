@@ -33,6 +33,7 @@ class Parts:
     ledger: Ledger
     outcomes: OutcomeBook
     metrics: Metrics
+    recalibrating: asyncio.Lock = field(init=False, default_factory=asyncio.Lock)
     _ledger_threads: ThreadPoolExecutor = field(
         init=False, default_factory=lambda: ThreadPoolExecutor(4, "ledger")
     )

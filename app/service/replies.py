@@ -28,6 +28,7 @@ _STATUSES: dict[type, int] = {
     UnknownVersionError: 404,
     DamagedVersionError: 409,
     RefusedChangeError: 409,
+    errors.BusyError: 409,
     errors.ErasedError: 410,
     errors.TooLargeError: 413,
     ScarfError: 422,
@@ -47,6 +48,10 @@ class Reply(NamedTuple):
     headers: Headers = ()
 
 
+def status_headers(status: int) -> Headers:
+    return _HEADERS.get(status, ())
+
+
 def json_reply(document: Any, status: int = 200) -> Reply:
     return Reply(orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY), status)
 
@@ -55,7 +60,7 @@ def problem(status: int, detail: str, headers: Headers = (), **members: Any) -> 
     title = HTTPStatus(status).phrase
     document = {"type": "about:blank", "title": title, "status": status, "detail": detail}
     document |= {name: value for name, value in members.items() if value is not None}
-    headers += _HEADERS.get(status, ())
+    headers += status_headers(status)
     return Reply(orjson.dumps(document), status, PROBLEM_TYPE.encode(), headers)
 
 

@@ -34,9 +34,13 @@ def parse(body: bytes) -> Any:
 
 
 def parse_as(shape: type[Shape], body: bytes) -> Shape:
+    return check_shape(shape, parse(body))
+
+
+def check_shape(shape: type[Shape], document: Any) -> Shape:
     """Reports the first mistake, without the value. A list past its `max_length` is a 413."""
     try:
-        return shape.model_validate(parse(body))
+        return shape.model_validate(document)
     except ValidationError as error:
         first = error.errors(include_input=False, include_url=False)[0]
     path = [step if isinstance(step, int) else step[:100] for step in first["loc"]]

@@ -1,0 +1,1 @@
+"""Makes a child version from outcomes, for `POST /recalibrate` and `scarf recalibrate`."""

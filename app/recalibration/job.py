@@ -1,0 +1,155 @@
+"""One recalibration, from the request to a published child."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from app.errors import RequestError
+from app.ledger.database import Database
+from app.ledger.decisions import Ledger
+from app.recalibration.evidence import Evidence, recorded
+from app.recalibration.shapes import NewCosts, PerLoanCost, Recalibration
+from app.settings import Settings
+from model_store import ModelStore, Version
+from model_store.errors import RefusedChangeError
+from model_store.version import Provenance, Summary, library_versions
+from scarf_core.assessment import assess
+from scarf_core.costs import Cost, Costs
+from scarf_core.decision import decide
+from scarf_core.diagnostics import diagnose
+from scarf_core.drift.reference import DriftReference
+from scarf_core.evaluation import measure
+from scarf_core.fingerprints import row_hashes
+from scarf_core.performance import Performance
+from scarf_core.recalibration.refit import Child, recalibrate
+from scarf_core.schema import Schema
+
+LEDGER_PATIENCE_SECONDS = 600
+
+
+def run(
+    store: ModelStore,
+    settings: Settings,
+    request: Recalibration,
+    read_rows: Callable[[Schema], Evidence] | None,
+    by: str,
+    parent_name: str | None = None,
+) -> dict[str, Any]:
+    """Without `read_rows` it uses recorded outcomes. A refusal changes nothing."""
+    champion = store.state().champion
+    parent = store.load(parent_name)
+    costs = _costs(parent.model.rule.costs, request.costs)
+    changes = request.limits.model_dump(exclude_unset=True) if request.limits else {}
+    limits = replace(parent.summary.certificate.asked, **changes)
+    evidence = (
+        read_rows(parent.model.schema) if read_rows else _recorded(store, settings, request, parent)
+    )
+    rows, labels = evidence.rows, evidence.labels
+    child = recalibrate(
+        parent.model, parent.fitted_rows, rows, labels, request.sample, costs, limits
+    )
+    before, after = (decide(model, rows[child.held]) for model in (parent.model, child.model))
+    parents, childs = (measure(child.model, own, labels[child.held]) for own in (before, after))
+    # The studies that need the training table stay as the first ancestor left them.
+    validation = parent.validation | {
+        "diagnostics": diagnose(child.model, after, labels[child.held]),
+        "lineage": [*parent.validation.get("lineage", ()), parent.summary.describe()],
+    }
+    made = replace(_version(parent, child, evidence, childs), validation=validation)
+    version = store.publish(made, by)
+
+    warnings = []
+    if request.promote:
+        try:
+            store.promote(version.name, by, instead_of=champion)
+        except RefusedChangeError as refusal:
+            warnings.append(str(refusal))
+    changed = before.verdicts.actions != after.verdicts.actions
+    return {
+        "version": version.name,
+        "parent": parent.name,
+        "promoted": request.promote and not warnings,
+        "certificate": version.summary.certificate.describe(),
+        "comparison": {
+            "rows": len(changed),
+            "changed_decisions": int(changed.sum()),
+            "changed_share": float(changed.mean()),
+            "parent": _side(parent, parents),
+            "child": _side(version, childs),
+        },
+        "rows": version.summary.provenance.parts | child.set_aside | evidence.left_out,
+        "warnings": warnings,
+    }
+
+
+def _recorded(
+    store: ModelStore, settings: Settings, request: Recalibration, parent: Version
+) -> Evidence:
+    if request.sample != "approved_only":
+        raise RequestError(
+            "Recorded outcomes exist only for approved loans, so the sample cannot be "
+            "all_applicants. Leave it out, or give rows.",
+            "sample",
+        )
+    horizon = request.outcome_horizon_days
+    if horizon is None and (horizon := settings.outcome_horizon_days) is None:
+        raise RequestError(
+            "Recorded outcomes need a horizon: the days after which a loan's outcome is known. "
+            "Give outcome_horizon_days, or set SCARF_OUTCOME_HORIZON_DAYS.",
+            "outcome_horizon_days",
+        )
+    patient = settings.model_copy(update={"ledger_timeout_seconds": LEDGER_PATIENCE_SECONDS})
+    with closing(Database.configured(store.root, patient)) as database:
+        return recorded(store, Ledger(database), parent, horizon)
+
+
+def _costs(old: Costs, new: NewCosts | None) -> Costs:
+    def build(cost: float | PerLoanCost) -> Cost:
+        return Cost(cost.fixed, cost.share) if isinstance(cost, PerLoanCost) else Cost(cost)
+
+    return old.changed(**{name: build(cost) for name, cost in new or () if cost is not None})
+
+
+def _version(parent: Version, child: Child, evidence: Evidence, test: Performance) -> Version:
+    hashes = row_hashes(evidence.rows)
+    provenance = Provenance(
+        source=evidence.source,
+        data_sha256=hashlib.sha256(hashes.tobytes() + evidence.labels.tobytes()).hexdigest(),
+        seed=parent.summary.provenance.seed,
+        parts={"tuning": len(child.tuning), "certification": len(child.held)},
+        settings={
+            "sample": child.certificate.sample,
+            "limits": asdict(child.certificate.asked),
+            "chosen": {"calibration": child.model.rule.calibrator.method},
+            "test_part": "certification",
+        },
+        libraries=library_versions(),
+    )
+    # The monitor compares traffic with the applicants that the new certificate speaks of.
+    reference = parent.reference
+    if child.certificate.sample == "all_applicants":
+        used = evidence.rows[np.append(child.tuning, child.held)]
+        reference = DriftReference.fit(child.model, assess(child.model, used))
+    return Version(
+        Summary(child.certificate, test, provenance, parent=parent.name),
+        child.model,
+        reference,
+        fitted_rows=np.union1d(parent.fitted_rows, hashes[child.tuning]),
+        certification_rows=np.unique(hashes[child.held if child.certificate.rows else []]),
+    )
+
+
+def _side(version: Version, performance: Performance) -> dict[str, Any]:
+    """`bounds` are from the version's own certificate, and `rates` from the held-out rows."""
+    results = version.summary.certificate.limits
+    return {
+        "version": version.name,
+        "cost": performance.cost,
+        "shares": performance.shares,
+        "bounds": {name: result.bound for name, result in results.items()},
+        "rates": {name: asdict(rate) for name, rate in performance.rates.items()},
+    }

@@ -1,0 +1,96 @@
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from app.recalibration.child_process import answer
+from model_store.files import locked
+from scarf_core.errors import ScarfError
+from tests.models import simulated_applications
+from tests.servers import run_scarf
+from training.simulation import TARGET, simulate_loans
+
+LOANS = simulate_loans(3000, seed=31)
+ROWS = [
+    {"features": features, "outcome": outcome}
+    for features, outcome in zip(simulated_applications(3000, 31), LOANS[TARGET], strict=True)
+]
+EVERYONE = {"rows": ROWS, "sample": "all_applicants"}
+
+
+def test_a_child_is_certified_compared_and_not_live_while_decisions_go_on(http, decide, store):
+    body = EVERYONE | {"limits": {"max_bad_rate": 0.07}, "costs": {"review": 0.5}}
+    with ThreadPoolExecutor(1) as pool:
+        pending, meanwhile = pool.submit(http.post, "/recalibrate", json=body), []
+        while not pending.done():
+            meanwhile.append(decide(ROWS[0]["features"]).status_code)
+            time.sleep(0.05)
+    assert len(meanwhile) > 3
+    assert set(meanwhile) == {200}
+    reply = pending.result()
+    child, comparison = reply.json(), reply.json()["comparison"]
+    assert reply.status_code == 201
+    assert (child["version"], child["parent"], child["promoted"]) == ("v2", "v1", False)
+    assert comparison["child"]["bounds"]["max_bad_rate"] <= 0.07
+    assert comparison["child"]["shares"]["refer"] > comparison["parent"]["shares"]["refer"]
+    assert 0 < comparison["changed_decisions"] < comparison["rows"]
+    assert store.state().champion == "v1"
+    assert (store.load("v2").model.family.nodes == store.load("v1").model.family.nodes).all()
+
+
+@pytest.mark.parametrize(("limit", "champion"), [(0.1, "v2"), (0.001, "v1")])
+def test_promotion_is_granted_unless_the_child_is_infeasible(http, decide, limit, champion):
+    body = EVERYONE | {"limits": {"max_bad_rate": limit}, "promote": True}
+    assert http.post("/recalibrate", json=body).json()["promoted"] == (champion == "v2")
+    assert decide(ROWS[0]["features"]).json()["model_version"] == champion
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ({"rows": ROWS[:50]}, "at least 200 rows"),
+        ({"rows": [row for row in ROWS if not row["outcome"]]}, "10 of each of two outcomes"),
+        ({"rows": [ROWS[0], ROWS[1] | {"outcome": "late"}]}, "Row 1: The outcome is not a label"),
+        ({"rows": [{"features": {"amont": 1}, "outcome": 0}]}, "Did you mean 'amount'"),
+        ({"limits": {"max_error": 5}}, "limits.max_error"),
+        ({"sample": "all_applicants"}, "only for approved loans"),
+        ({}, "need a horizon"),
+    ],
+)
+def test_unusable_requests_say_what_is_needed_and_change_nothing(store, body, message):
+    with pytest.raises(ScarfError, match=message):
+        answer(store, json.dumps(body).encode(), "test")
+    assert store.names() == ["v1"]
+
+
+def test_only_one_recalibration_runs_on_a_store(http, store):
+    with locked(store.root / ".recalibration.lock", RuntimeError()):
+        reply = http.post("/recalibrate", json=EVERYONE)
+    assert (reply.status_code, reply.headers["content-type"]) == (409, "application/problem+json")
+
+
+def test_recorded_outcomes_must_be_mature_and_all_but_complete(http, store):
+    batch = [{"features": row["features"]} for row in ROWS]
+    decisions = http.post("/decide/batch", json={"applications": batch}).json()["decisions"]
+    outcomes = [
+        {"decision_id": decision["decision_id"], "outcome": row["outcome"]}
+        for decision, row in zip(decisions, ROWS, strict=True)
+    ]
+    http.post("/outcomes", json={"outcomes": outcomes[:2700]})
+    for days, message in ((30, "no automatic approvals"), (0, "at most 5% may")):
+        with pytest.raises(ScarfError, match=message):
+            answer(store, json.dumps({"outcome_horizon_days": days}).encode(), "test")
+    unbooked = [outcome | {"outcome": "not_booked"} for outcome in outcomes[2700:]]
+    http.post("/outcomes", json={"outcomes": unbooked})
+    child = json.loads(answer(store, b'{"outcome_horizon_days": 0}', "test").body)
+    assert child["certificate"]["sample"] == "approved_only"
+    assert sum(child["rows"].values()) == sum(d["decision"] == "approve" for d in decisions)
+
+
+def test_the_command_recalibrates_from_a_file(store, tmp_path):
+    LOANS.to_csv(tmp_path / "recent.csv", index=False, sep=";")
+    flags = ("--sample", "all_applicants", "--max-bad-rate", 0.1, "--promote")
+    done = run_scarf("recalibrate", tmp_path / "recent.csv", *flags, store=store.root)
+    assert "decisions would change" in done.stdout, done.stderr
+    assert store.summary().parent == "v1"
