@@ -40,7 +40,7 @@ def uploaded(schema: Schema, given: Sequence[LabelledRow]) -> Evidence:
     rows, labels = np.empty((len(given), len(schema.inputs))), np.full(len(given), -1)
     for index, row in enumerate(given):
         try:
-            rows[index] = schema.code_row(row.features)
+            rows[index] = schema.code_row(row.features.model_extra or {})
             if (label := label_of(schema, row.outcome)) is not None:
                 labels[index] = label
         except DataError as error:

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, SkipValidation, WithJsonSchema
+from pydantic import BaseModel, Field
 
 from app import limits
-from app.service.shapes import Label, RequestShape
+from app.service.shapes import Features, Label, RequestShape
 from scarf_core.costs import LARGEST_SUM
 
 Sum = Annotated[float, Field(ge=0, le=LARGEST_SUM)]
@@ -13,9 +13,7 @@ Limit = Annotated[float, Field(gt=0, lt=1)]
 
 
 class LabelledRow(RequestShape):
-    features: Annotated[
-        dict[str, SkipValidation[Any]], WithJsonSchema({"$ref": "#/components/schemas/Features"})
-    ]
+    features: Features
     outcome: Label
 
 

@@ -51,6 +51,8 @@ class RequestShape(BaseModel):
 class Features(BaseModel):
     """No model is loaded, so the features are not known yet."""
 
+    model_config = ConfigDict(extra="allow")
+
 
 class Application(RequestShape):
     application_id: (
