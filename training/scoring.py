@@ -12,7 +12,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 from model_store import Version
 from scarf_core.answers import Answerer
 from scarf_core.errors import DataError, SettingsError
-from scarf_core.schema import Schema
+from scarf_core.model import Model
 from training.tables import ApplicationStream, Chunk, TableWriter
 
 CHUNK_ROWS = 4096
@@ -87,14 +87,13 @@ def score_chunk(answerer: Answerer, version: str, chunk: Chunk) -> Columns:
     def texts(read: Callable[[dict[str, Any]], str], unread: str = "") -> list[str]:
         return [read(a) if ok else unread for a, ok in zip(answers, readable.tolist(), strict=True)]
 
-    schema = answerer.model.schema
     decisions = texts(lambda answer: answer["decision"], "refer")
     return {
         "decision": decisions,
         "abstained": np.array([decision == "refer" for decision in decisions], np.bool_),
         "score": numbers("score"),
         "severity": numbers("severity"),
-        **{name: numbers(*source) for name, source in _number_columns(schema).items()},
+        **{name: numbers(*source) for name, source in _number_columns(answerer.model).items()},
         "referral_causes": texts(lambda answer: "|".join(answer["referral_causes"])),
         "reasons": texts(lambda a: " | ".join(f"{r.code}: {r.text}" for r in a["reasons"])),
         "reason_features": texts(lambda a: "|".join(r.feature or "" for r in a["reasons"])),
@@ -105,11 +104,13 @@ def score_chunk(answerer: Answerer, version: str, chunk: Chunk) -> Columns:
     }
 
 
-def _number_columns(schema: Schema) -> dict[str, tuple[str, str | None]]:
+def _number_columns(model: Model) -> dict[str, tuple[str, str | None]]:
     """Where in an answer each probability and cost is found."""
+    schema = model.schema
     columns: dict[str, tuple[str, str | None]] = (
         {"probability_of_default": ("probability_of_default", None)}
         if schema.is_binary
         else {f"probability_{name}": ("probabilities", name) for name in schema.classes}
     )
-    return columns | {f"cost_{name}": ("expected_costs", name) for name in schema.actions}
+    columns |= {f"cost_{name}": ("expected_costs", name) for name in schema.actions}
+    return columns | ({"robust_radius": ("robust_radius", None)} if model.robustness else {})

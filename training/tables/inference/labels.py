@@ -1,6 +1,7 @@
 """The target column: which labels are classes, which is bad, and which rows have no use."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -180,3 +181,9 @@ def _doubts(target: str, keys: list[str]) -> list[str]:
             f"the opposite. Say which is bad with --bad {keys[0]} or --bad {keys[1]}."
         ]
     return []
+
+
+def self_evident_bad(labels: Collection[str]) -> str | None:
+    """Which of two labels means a default, where they say so themselves."""
+    keys = {text_key(label) for label in labels}
+    return next((bad for good, bad in _GOOD_AND_BAD if keys == {good, bad}), None)

@@ -1,0 +1,76 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+from scarf_core.answers import Answerer
+from scarf_core.errors import SettingsError
+from scarf_core.reasons.reference import ReasonGroup
+from scarf_core.reasons.wording import readable
+from tests.models import UNTUNED, loan_table, small_version
+from training.pipeline import train
+from training.settings import Settings
+from training.tables import ColumnRules, code_frame, table_from_frame
+
+CAUSES = ["debt", "arrears", "savings", "region", "enquiries"]
+ROWS = loan_table(1000, seed=5).rows
+
+
+def planted_loans(rows, seed):
+    """A quarter of applicants have one thing wrong with them, amid noise and a decoy."""
+    rng = np.random.default_rng(seed)
+    cause = np.where(rng.random(rows) < 0.25, rng.choice(CAUSES, rows), "")
+    frame = pd.DataFrame(rng.normal(size=(rows, 5)), columns=[f"noise_{n}" for n in range(5)])
+    frame["debt"] = rng.normal(size=rows) + 4 * (cause == "debt")
+    frame["arrears"] = rng.poisson(0.2, rows) + 4 * (cause == "arrears")
+    frame["savings"] = rng.lognormal(9 - 4 * (cause == "savings"), 0.8).round(2)
+    frame["region"] = np.where(cause == "region", "east", rng.choice(["north", "west"], rows))
+    frame["enquiries"] = rng.poisson(2 + 10 * (cause == "enquiries"))
+    frame["decoy"] = frame["debt"] + 2 * rng.normal(size=rows)
+    risk = expit(-3.5 + 4 * (cause != "") + 0.2 * frame["noise_0"])
+    return frame.assign(bad=(rng.random(rows) < risk).astype(int)), cause
+
+
+def test_the_first_reason_is_the_planted_cause(record_property):
+    table = table_from_frame(planted_loans(8000, 0)[0], ColumnRules("bad"))
+    model = train(table, Settings(trees=60, forest=UNTUNED)).model
+    frame, causes = planted_loans(4000, 1)
+    answers = Answerer(model).answer(code_frame(frame, model.schema))
+    hits = [
+        answer["reasons"][0].feature == cause
+        for answer, cause in zip(answers, causes, strict=True)
+        # A few others are declined for natural extremes, and have no planted cause to find.
+        if answer["decision"] == "decline" and cause
+    ]
+    record_property("hits", f"{sum(hits)} of {len(hits)}")
+    assert len(hits) > 500
+    assert np.mean(hits) >= 0.95
+
+
+@pytest.mark.parametrize("halted", [False, True])
+def test_every_decline_and_referral_has_one_to_four_reasons_and_no_approval_has_any(
+    version, halted
+):
+    for answer in Answerer(version.model).answer(ROWS, halted):
+        codes = [reason.code for reason in answer["reasons"]]
+        assert len(codes) == len(set(codes)) <= 4
+        assert bool(codes) == (answer["decision"] != "approve")
+        assert {r.feature for r in answer["reasons"]} <= {*version.model.schema.positions, None}
+
+
+def test_a_group_gives_one_reason_with_the_lenders_code_and_text():
+    group = ReasonGroup("R7", ("Late_Payments", "credit_score"), "Poor credit {history}")
+    answers = Answerer(small_version(reasons=(group,)).model).answer(ROWS)
+    reasons = [r for a in answers if a["decision"] == "decline" for r in a["reasons"]]
+    grouped = {(r.code, r.text) for r in reasons if r.feature in ("late_payments", "credit_score")}
+    assert grouped == {("R7", "Poor credit {history}")}
+
+
+def test_a_group_of_an_unknown_or_protected_column_is_refused():
+    with pytest.raises(SettingsError, match="'age', which is not a feature"):
+        small_version(reasons=(ReasonGroup("R1", ("age",)),))
+
+
+@pytest.mark.parametrize("name", ["MonthlyIncome", "monthly_income", "MONTHLY INCOME"])
+def test_default_texts_spell_names_as_words(name):
+    assert readable(name) == "Monthly income"

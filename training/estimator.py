@@ -1,0 +1,179 @@
+"""SCARF as a scikit-learn classifier, for notebooks."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import assert_all_finite, check_is_fitted, validate_data
+
+from model_store import ModelStore
+from model_store.actor import actor
+from scarf_core.answers import Answerer
+from scarf_core.arrays import AnyArray, Floats
+from scarf_core.decision import decide
+from scarf_core.errors import DataError, ScarfError
+from training.config import load_config
+from training.pipeline import train
+from training.scoring import score_chunk
+from training.tables import Chunk, ColumnRules, code_frame, table_from_frame
+from training.tables.inference.labels import self_evident_bad
+
+_FLAG_KEYS = {
+    "cost_bad_approval": "costs.bad_approval",
+    "cost_good_decline": "costs.good_decline",
+    "cost_review": "costs.review",
+    "max_error": "limits.max_error",
+    "max_bad_rate": "limits.max_bad_rate",
+    "max_good_decline_rate": "limits.max_good_decline_rate",
+    "max_referral_rate": "limits.max_referral_rate",
+    "confidence": "limits.confidence",
+    "random_state": "seed",
+}
+
+
+class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Trains exactly as `scarf train` does, keeping rows aside to certify and to test.
+
+    The parameters are that command's flags, with `random_state` for the seed; None takes the
+    default. `config` is a TOML file for everything else. `bad` is the label of a default: if
+    the labels do not say so themselves, it is the second of `classes_`.
+
+    A data frame's columns are typed, and ids set aside, as a file's would be. An array is all
+    numbers, with NaN for a gap.
+
+    `predict` gives the likeliest class, as scikit-learn expects. The cost-aware decision, which
+    may be a referral and is what the certificate covers, comes from `decide`.
+    """
+
+    def __init__(
+        self,
+        *,
+        bad: str | int | bool | None = None,
+        drop: tuple[str, ...] | None = None,
+        protected: tuple[str, ...] | None = None,
+        cost_bad_approval: float | Mapping[str, float] | None = None,
+        cost_good_decline: float | Mapping[str, float] | None = None,
+        cost_review: float | Mapping[str, float] | None = None,
+        max_error: float | None = None,
+        max_bad_rate: float | None = None,
+        max_good_decline_rate: float | None = None,
+        max_referral_rate: float | None = None,
+        confidence: float | None = None,
+        family: str | None = None,
+        robust_budget: float | None = None,
+        preset: str | None = None,
+        trees: int | None = None,
+        random_state: int | None = None,
+        config: str | Path | None = None,
+    ) -> None:
+        self.bad = bad
+        self.drop = drop
+        self.protected = protected
+        self.cost_bad_approval = cost_bad_approval
+        self.cost_good_decline = cost_good_decline
+        self.cost_review = cost_review
+        self.max_error = max_error
+        self.max_bad_rate = max_bad_rate
+        self.max_good_decline_rate = max_good_decline_rate
+        self.max_referral_rate = max_referral_rate
+        self.confidence = confidence
+        self.family = family
+        self.robust_budget = robust_budget
+        self.preset = preset
+        self.trees = trees
+        self.random_state = random_state
+        self.config = config
+
+    def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
+        """Sets `classes_`, `version_`, `certificate_`, and `columns_`: what each was taken for."""
+        if y is None:
+            raise ValueError("ScarfClassifier requires y to be passed, but the target y is None.")
+        frame, labels = self._frame(X, reset=True), column_or_1d(y, warn=True)
+        assert_all_finite(labels, input_name="y")
+        check_classification_targets(labels)
+        check_consistent_length(frame, labels)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        names = [str(label) for label in self.classes_]
+        target = str(getattr(y, "name", None) or "target")
+        if target in frame.columns:
+            raise ValueError(f"X has a column named like the outcome, {target!r}. Drop it.")
+        flags = {_FLAG_KEYS.get(name, name): value for name, value in self.get_params().items()}
+        path = flags.pop("config")
+        try:
+            config = load_config(path and Path(path), flags | {"target": target})
+            rules = self._rules(config.rules(), names, isinstance(X, pd.DataFrame))
+            table = table_from_frame(frame.assign(**{target: np.array(names)[codes]}), rules)
+            if len(table.schema.classes) != len(names):
+                raise DataError("Some labels are strays, or differ only in spelling. Mend them.")
+            self.version_ = train(table, config.settings())
+        except ScarfError as error:
+            raise ValueError(str(error)) from error
+        self.certificate_ = self.version_.summary.certificate
+        self.columns_ = table.columns
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:  # noqa: N803
+        """Calibrated probabilities, (n, classes), in the order of `classes_`."""
+        rows, model = self._rows(X), self.version_.model
+        order = [model.schema.class_index(str(label)) for label in self.classes_]
+        return np.asarray(
+            decide(model, rows).assessment.prospects.probabilities[:, np.array(order)]
+        )
+
+    def predict(self, X: Any) -> AnyArray:  # noqa: N803
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])
+
+    def decide(self, X: Any) -> pd.DataFrame:  # noqa: N803
+        """The decisions, costs and reasons that `scarf score` would write, on X's index."""
+        rows = self._rows(X)
+        chunk = Chunk(rows, np.arange(len(rows)), None, {})
+        columns = score_chunk(Answerer(self.version_.model), "", chunk)
+        decisions = pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
+        return decisions.drop(columns=["model_version", "line", "error"])
+
+    def save(self, store: str | Path = "models", promote: bool = False) -> str:
+        """Publish into a store, and return the new version's name."""
+        check_is_fitted(self)
+        models = ModelStore(store)
+        name = models.publish(self.version_, by=actor()).name
+        if promote:
+            models.promote(name, by=actor())
+        return name
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _rules(self, rules: ColumnRules, labels: list[str], is_frame: bool) -> ColumnRules:
+        if len(labels) == 2 and rules.bad is None and not rules.classes:
+            rules = replace(rules, bad=self_evident_bad(labels) or labels[1])
+        elif len(labels) > 2 and not rules.classes:
+            rules = replace(rules, classes=tuple(labels))
+        # Cross-validation makes small folds, and the certificate allows for few rows anyway.
+        rules = replace(rules, min_rows=10, min_class_rows=1)
+        return rules if is_frame else replace(rules, infer=False)
+
+    def _frame(self, X: Any, reset: bool) -> pd.DataFrame:  # noqa: N803
+        if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
+            if reset or not hasattr(self, "feature_names_in_"):
+                validate_data(self, X, reset=reset, skip_check_array=True)
+            if hasattr(self, "feature_names_in_"):
+                return X
+        numbers = validate_data(self, X, reset=reset, ensure_all_finite="allow-nan", dtype=float)
+        default_names = [f"x{column}" for column in range(numbers.shape[1])]
+        return pd.DataFrame(numbers, columns=getattr(self, "feature_names_in_", default_names))
+
+    def _rows(self, X: Any) -> Floats:  # noqa: N803
+        check_is_fitted(self)
+        try:
+            return code_frame(self._frame(X, reset=False), self.version_.model.schema)
+        except ScarfError as error:
+            raise ValueError(str(error)) from error
