@@ -60,7 +60,7 @@ def ablation_table(tests: pd.DataFrame) -> str:
     return _grid(own.assign(cell=cells))
 
 
-def share_table(means: pd.DataFrame, figures: Sequence[str]) -> str:
+def share_table(means: pd.DataFrame, figures: list[str]) -> str:
     wide = means.pivot(index=["model", "regime"], columns="figure", values="mean")
     cells = [
         " / ".join("n/a" if pd.isna(share) else f"{100 * share:.1f}" for share in shares)
@@ -79,7 +79,10 @@ def _grid(cells: pd.DataFrame) -> str:
     regimes = ordered(cells["regime"], REGIME_TITLES)
     wide = cells.pivot(index="model", columns="regime", values="cell")[regimes].fillna("")
     lines = [["Model", *(REGIME_TITLES[name] for name in regimes)]]
-    lines += [[TITLES[name], *wide.loc[name].tolist()] for name in ordered(cells["model"], TITLES)]
+    lines += [
+        [TITLES[name], *wide.to_numpy()[wide.index.get_loc(name)]]
+        for name in ordered(cells["model"], TITLES)
+    ]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)

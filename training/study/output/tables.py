@@ -40,10 +40,12 @@ def comparisons(results: pd.DataFrame) -> pd.DataFrame:
     """Each cost less SCARF's. Holm's families are the models, and the ablations, of one case."""
     costs = results.pivot(index=[*CASE, "model"], columns="seed", values="cost")
     others = costs.drop(index=REFERENCE, level="model")
-    ours = costs.xs(REFERENCE, level="model").reindex(others.index.droplevel("model")).to_numpy()
+    cases = others.index.to_frame(index=False)
+    own_keys = pd.MultiIndex.from_frame(cases.assign(model=REFERENCE))
+    ours = costs.reindex(own_keys).to_numpy()
     differences = others.to_numpy() - ours
     found = estimate(differences)
-    table = others.index.to_frame(index=False).assign(
+    table = cases.assign(
         scarf_cost=ours.mean(axis=1),
         difference=found.mean,
         low=found.low,
