@@ -108,5 +108,6 @@ def _stress(version: Version) -> Iterator[Finding]:
         if breaches and result["status"] == "certified":
             yield Finding(
                 "stress",
-                f"{LIMIT_NAMES[name]} is clearly above its limit with {' and '.join(breaches)}.",
+                f"Under stress, the {LIMIT_NAMES[name].lower()} is clearly above its limit: "
+                f"{', '.join(breaches)}.",
             )

@@ -55,7 +55,7 @@ def reliability(bins: list[dict[str, Any]], binary: bool) -> str | None:
         )
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter(PercentFormatter(1, None if top < 0.2 else 0))
-        axes.legend(loc="upper left")
+        axes.legend(loc="lower right")
         return _address(figure)
 
 

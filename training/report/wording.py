@@ -13,7 +13,7 @@ STATUSES = {
 LIMIT_NAMES = {
     "max_error": "Error rate",
     "max_bad_rate": "Bad rate",
-    "max_good_decline_rate": "Good among declines",
+    "max_good_decline_rate": "Good-decline rate",
     "max_referral_rate": "Referral rate",
 }
 LIMIT_MEANINGS = {
@@ -40,7 +40,7 @@ def figure(value: float | None) -> str:
     if value is None:
         return ABSENT
     if 0 < abs(value) < 0.001:
-        return f"{value:.1e}"
+        return f"{value:.5f}"
     return f"{value:,.3f}" if abs(value) < 100 else f"{value:,.2f}"
 
 

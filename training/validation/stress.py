@@ -12,8 +12,8 @@ from scarf_core.model import Model
 from training.stressors import SHIFT_SIZE, blanked, cost_importance, shift_offsets, shifted
 from training.tables import LoanTable
 
-MOST_ROWS = 3000
-MOST_SHUFFLED_CELLS = 20_000  # ranking the features decides the rows once for each
+MOST_ROWS = 2000
+MOST_SHUFFLED_CELLS = 12_000  # ranking the features decides the rows once for each
 FEWEST_SHUFFLED_ROWS = 40
 MOST_SPREAD_ROWS = 100_000
 BLANKED_SHARE = 0.2

@@ -1,0 +1,112 @@
+import json
+import os
+import shutil
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from app.cli.main import build_cli
+from scarf_core.certification.certificate import Certificate, LimitResult
+from scarf_core.certification.limits import Limits
+from scarf_core.errors import SettingsError
+from tests.models import UNTUNED, small_version
+from tests.real_data import unavailable
+from training.pipeline import train
+from training.report.findings import findings
+from training.report.page import render
+from training.report.writing import write_report
+from training.settings import Settings
+from training.simulation import TARGET, simulate_loans
+from training.tables import ColumnRules, table_from_frame
+
+MARKUP = "<script>console.error(1)</script>"
+QUIET_BROWSER = (
+    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync"
+)
+
+
+def test_the_command_writes_the_champions_report_and_nothing_else(store, tmp_path):
+    out = tmp_path / "out" / "report.html"
+    out.parent.mkdir()
+    CliRunner().invoke(build_cli(), ["report", "--out", str(out), "--store", str(store.root)])
+    assert list(out.parent.iterdir()) == [out]
+    page, summary = out.read_text(encoding="utf-8"), store.summary()
+    assert page == render(store.load())
+    for fact in (summary.provenance.data_sha256, summary.certificate.statement, "62 and over"):
+        assert fact in page
+    assert "ancestor" not in page
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [("loans.csv", "in .html"), ("absent/r.html", "folder exists"), ("taken.html", "is a folder")],
+)
+def test_an_unusable_destination_is_refused_and_nothing_is_left(version, tmp_path, name, advice):
+    (tmp_path / "taken.html").mkdir()
+    with pytest.raises(SettingsError, match=advice):
+        write_report(version, tmp_path / name)
+    assert [path.name for path in tmp_path.iterdir()] == ["taken.html"]
+
+
+def test_an_infeasible_version_says_so_with_the_advice():
+    version = small_version(limits=Limits(max_bad_rate=0.001))
+    page = render(version)
+    assert "<strong>Not certified</strong>" in page
+    assert version.summary.certificate.limits["max_bad_rate"].advice[:30] in page
+    assert "No held-out application is approved" in page
+
+
+def test_a_limit_that_was_not_tested_keeps_the_verdict_from_plain_certified(version):
+    limits = {
+        "max_bad_rate": LimitResult(0.1, "certified", 0.08, 1000, 65),
+        "max_error": LimitResult(0.2, "untested"),
+    }
+    summary = replace(version.summary, certificate=Certificate("certified", 0.95, limits))
+    assert "<strong>Certified in part</strong>" in render(replace(version, summary=summary))
+
+
+def test_a_version_with_nothing_stored_still_shows_its_certificate(version):
+    page = render(replace(version, validation={}))
+    assert version.summary.certificate.statement in page
+    assert "<img" not in page
+
+
+def test_a_group_that_is_approved_less_is_raised_on_the_first_screen(version):
+    frame = simulate_loans(2000)
+    frame["region"] = np.where(frame["credit_score"] < 670, "north", "south")
+    table = table_from_frame(frame, ColumnRules(TARGET, protected=("region",)))
+    found = findings(train(table, Settings(trees=10, forest=UNTUNED)))
+    (text,) = (own.text for own in found if own.section == "groups")
+    assert "north" in text
+    assert "south" not in text
+
+
+def test_a_browser_shows_odd_names_as_text_with_no_error_and_no_request(tmp_path):
+    browser = shutil.which("chromium") or shutil.which("google-chrome")
+    if not browser:
+        unavailable("chromium is not installed")
+    frame = simulate_loans(1500).rename(columns={"credit_score": MARKUP, "amount": "$x_$ 額"})
+    frame["housing"] = frame["housing"].replace("rent", "<img src=absent.png>")
+    table = table_from_frame(frame, ColumnRules(TARGET, protected=("housing",)))
+    page, log = tmp_path / "report.html", tmp_path / "net.json"
+    write_report(train(table, Settings(trees=10, forest=UNTUNED, robust_budget=0.05)), page)
+
+    flags = [*QUIET_BROWSER.split(), *["--no-sandbox"] * (os.geteuid() == 0)]
+    flags += [f"--user-data-dir={tmp_path / 'profile'}", f"--log-net-log={log}"]
+    flags += ["--host-resolver-rules=MAP * ~NOTFOUND", "--enable-logging=stderr", "--dump-dom"]
+    shown = subprocess.run(
+        [browser, *flags, page.as_uri()], capture_output=True, text=True, check=True, timeout=120
+    )
+    assert "&lt;script&gt;console.error(1)" in shown.stdout
+    assert "$x_$ 額" in shown.stdout
+    assert (shown.stdout.count("<script"), shown.stdout.count("<img")) == (0, 2)
+    # The page's security policy turns any attempt to load something into a console message.
+    assert "default-src 'none'" in shown.stdout
+    assert "CONSOLE" not in shown.stderr
+    # The browser's own errands have no initiator, and a page's requests do.
+    events = json.loads(log.read_text(encoding="utf-8"))["events"]
+    assert {event.get("params", {}).get("initiator") for event in events} <= {None, "not an origin"}
