@@ -10,9 +10,10 @@ from pydantic import ConfigDict, TypeAdapter
 from model_store.version import Summary, Version
 from scarf_core.arrays import AnyArray
 from scarf_core.families.forest import Forest
+from scarf_core.families.linear import RobustLinear
 
 ARRAY_KEY = "$array"
-FAMILIES: dict[str, type] = {"forest": Forest}
+FAMILIES: dict[str, type] = {"forest": Forest, "robust-linear": RobustLinear}
 
 Part = TypeVar("Part")
 

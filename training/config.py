@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from scarf_core.certification.limits import Limits
 from scarf_core.costs import Cost
 from scarf_core.errors import SettingsError
+from scarf_core.families.linear import Link
 from scarf_core.reasons.reference import ReasonGroup
 from scarf_core.schema import nearest_name
 from training.settings import (
@@ -18,6 +19,8 @@ from training.settings import (
     CostSettings,
     FamilyName,
     ForestSettings,
+    LinearSettings,
+    Margin,
     Settings,
     Splits,
     Surrogate,
@@ -88,6 +91,15 @@ class _Forest(_Section):
     probe_share: Number | None = None
 
 
+class _Linear(_Section):
+    link: Link | None = None
+    margin: Margin | None = None
+    rho: Number | None = None
+    mu: Number | None = None
+    beta: Number | None = None
+    bias_limit: Number | None = None
+
+
 class _Reason(_Section):
     features: Names = ()
     text: str | None = Field(None, min_length=1)
@@ -117,6 +129,7 @@ class Config(_Section):
     costs: _Costs = _Costs()
     limits: _Limits = _Limits()
     forest: _Forest = _Forest()
+    linear: _Linear = _Linear()
     reasons: dict[str, _Reason] = {}
 
     def rules(self) -> ColumnRules:
@@ -125,10 +138,12 @@ class Config(_Section):
         return ColumnRules(**self._given(ColumnRules), amount=self.costs.amount)
 
     def settings(self) -> Settings:
+        linear = self.linear.model_dump(exclude_none=True)
         sections: dict[str, Any] = {
             "costs": self.costs.build(),
             "limits": Limits(**self.limits.model_dump(exclude_none=True)),
             "forest": ForestSettings(**self.forest.model_dump(exclude_none=True)),
+            "linear": LinearSettings(**linear) if linear else None,
             "reasons": tuple(
                 ReasonGroup(code, reason.features or (code,), reason.text)
                 for code, reason in self.reasons.items()
@@ -179,6 +194,7 @@ def _explain(problem: Mapping[str, Any], path: Path | None) -> str:
         "costs": _Costs,
         "limits": _Limits,
         "forest": _Forest,
+        "linear": _Linear,
         "reasons.CODE": _Reason,
     }
     known = {name: name for name in (*Config.model_fields, *_Cost.model_fields)} | {

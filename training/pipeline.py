@@ -17,6 +17,7 @@ from training.assembly import calibrate, certified
 from training.budget import budget_warnings, robustness_for
 from training.fitted import FittingRows
 from training.forest.fit import fit_forest
+from training.linear.fit import fit_linear
 from training.progress import Progress, silent
 from training.settings import Settings
 from training.split import Split, split_rows
@@ -35,7 +36,8 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
     # Threaded BLAS sums in an order that depends on the core count.
     with threadpool_limits(1, "blas"):
         data = fitting_rows(table, split, settings)
-        fitted = fit_forest(data, settings, progress)
+        fit = fit_forest if settings.family == "forest" else fit_linear
+        fitted = fit(data, settings, progress)
         progress("Calibrating and certifying", 0, 1)
         calibrated = calibrate(data, fitted, settings)
         held = table.take(split.certification)

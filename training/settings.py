@@ -6,6 +6,7 @@ from typing import Literal
 from scarf_core.certification.limits import Limits
 from scarf_core.costs import Cost, Costs
 from scarf_core.errors import SettingsError
+from scarf_core.families.linear import Link
 from scarf_core.reasons.reference import ReasonGroup
 
 PAPER_COSTS = Costs.binary(Cost(25.0), Cost(1.0), Cost(2.0))
@@ -16,6 +17,7 @@ LARGEST_BUDGET = 100.0
 FamilyName = Literal["forest", "robust-linear"]
 Columns = Literal["both", "transformed", "plain"]
 Splits = Literal["random", "best"]
+Margin = Literal["plain", "worst-case"]
 Surrogate = Literal["forest", "logistic", "boosted"]
 
 
@@ -48,6 +50,24 @@ class ForestSettings:
 
 
 @dataclass(frozen=True)
+class LinearSettings:
+    """A choice left as None is tuned on cross-fitted rows, among losses that the checker passes."""
+
+    link: Link = "identity"
+    margin: Margin | None = None
+    rho: float | None = None  # half the reject band, for rows in the unit ball
+    mu: float | None = None
+    beta: float | None = None
+    bias_limit: float | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("rho", "mu", "beta", "bias_limit"):
+            value = getattr(self, name)
+            if value is not None and not 0 < value <= 1e6:
+                raise SettingsError(f"linear.{name} must be above 0, and at most 1,000,000.")
+
+
+@dataclass(frozen=True)
 class CostSettings:
     """Costs that replace the defaults. `matrix[truth][action]` is in the order of the classes."""
 
@@ -68,6 +88,7 @@ class Settings:
     trees: int = 500
     seed: int = 0
     forest: ForestSettings = field(default_factory=ForestSettings)
+    linear: LinearSettings | None = None
     reasons: tuple[ReasonGroup, ...] = ()
 
     def __post_init__(self) -> None:

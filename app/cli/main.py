@@ -8,15 +8,18 @@ import typer
 
 from app.cli import (
     benchmark,
+    check_loss,
     demo,
     ledger,
     models,
+    monitor,
     outcomes,
     recalibrate,
     report,
     score,
     serve,
     switch,
+    traffic,
     train,
 )
 from scarf_core.errors import ScarfError
@@ -49,10 +52,13 @@ def build_cli() -> typer.Typer:
         demo.demo,
         train.train,
         benchmark.benchmark,
+        check_loss.check_loss,
         score.score,
         report.report,
         serve.serve,
         recalibrate.recalibrate,
+        monitor.monitor,
+        traffic.traffic,
         switch.halt,
         switch.resume,
     ):

@@ -1,0 +1,105 @@
+"""A generalised linear model, whose worst case within a budget has a closed form."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, get_args
+
+import numpy as np
+
+from scarf_core.arrays import Bools, Floats, kernel, require, require_array
+from scarf_core.families.base import Prediction, Reach
+from scarf_core.schema import BAD, GOOD
+
+Link = Literal["identity", "relu"]
+
+STEPS_TO_BUDGET = 20
+STEPS_PER_DOUBLING = 8
+DOUBLINGS = 5
+ROUNDING = 1e-9  # covers the sum over the columns of a moved input
+WIDEST_LOG_ODDS = 30.0  # keeps a raw score off 0 and 1
+
+
+@dataclass(frozen=True, eq=False)
+class RobustLinear:
+    """The risk is f = g(`weights` . x / `row_length`) + `bias`, with g the `link`.
+
+    `weights` has length 1, and `row_length` puts nearly all rows in the unit ball. The bad class's
+    raw score is the logistic function of `sharpness` * f.
+    """
+
+    weights: Floats
+    bias: float
+    row_length: float
+    sharpness: float
+    link: Link = "identity"
+    kind: Literal["robust-linear"] = "robust-linear"
+
+    def __post_init__(self) -> None:
+        require_array("weights", self.weights, np.float64, None)
+        require(abs(math.hypot(*self.weights) - 1) < 1e-9, "the weights' length is not 1")
+        require(math.isfinite(self.bias), "the bias is not finite")
+        scales = (self.row_length, self.sharpness)
+        require(all(0 < scale < math.inf for scale in scales), "a scale is not positive")
+        require(self.link in get_args(Link), "no such link")
+
+    @property
+    def width(self) -> int:
+        return len(self.weights)
+
+    @property
+    def class_count(self) -> int:
+        return 2
+
+    def predict(self, encoded: Floats) -> Prediction:
+        """One member, so no disagreement."""
+        return Prediction(self.sketch(encoded), np.zeros(len(encoded)))
+
+    def sketch(self, encoded: Floats) -> Floats:
+        risks = self._scores(encoded, np.zeros(1))[:, 0]
+        raw = np.empty((len(risks), 2))
+        raw[:, GOOD], raw[:, BAD] = 1 - risks, risks
+        return raw
+
+    def reach(self, encoded: Floats, movable: Bools, budget: float) -> Reach:
+        """Exact: the worst change of any length runs along the movable features' weights."""
+        radii = budget * self._ladder
+        exposure = math.hypot(*self.weights[: len(movable)][movable].tolist())
+        shifts = radii * (exposure / self.row_length) + ROUNDING
+        return Reach(radii, self._scores(encoded, -shifts), self._scores(encoded, shifts))
+
+    @cached_property
+    def _ladder(self) -> Floats:
+        """In budgets: even steps up to exactly 1, then steps of equal ratio."""
+        doublings = np.arange(1, DOUBLINGS * STEPS_PER_DOUBLING + 1) / STEPS_PER_DOUBLING
+        return np.append(np.arange(1, STEPS_TO_BUDGET + 1) / STEPS_TO_BUDGET, 2**doublings)
+
+    def _scores(self, encoded: Floats, shifts: Floats) -> Floats:
+        require(encoded.ndim == 2 and encoded.shape[1] == self.width, "rows of the wrong width")
+        floor = 0.0 if self.link == "relu" else -math.inf
+        return _shifted_scores(
+            encoded, self.weights, self.row_length, shifts, floor, self.bias, self.sharpness
+        )
+
+
+@kernel
+def _shifted_scores(
+    encoded: Floats,
+    weights: Floats,
+    row_length: float,
+    shifts: Floats,
+    floor: float,
+    bias: float,
+    sharpness: float,
+) -> Floats:
+    """Raw scores (n, shifts), with each shift added before the link. NaN stays NaN."""
+    scores = np.empty((len(encoded), len(shifts)))
+    for row in range(len(encoded)):
+        total = 0.0
+        for column in range(len(weights)):
+            total += weights[column] * encoded[row, column]
+        for step in range(len(shifts)):
+            risk = np.maximum(total / row_length + shifts[step], floor) + bias
+            log_odds = np.minimum(np.maximum(sharpness * risk, -WIDEST_LOG_ODDS), WIDEST_LOG_ODDS)
+            scores[row, step] = 1.0 / (1.0 + math.exp(-log_odds))
+    return scores
