@@ -22,6 +22,7 @@ from uvicorn.supervisors import Multiprocess
 
 from app.ledger.database import Database
 from app.ledger.errors import LedgerUnavailableError
+from app.monitoring.logs import process_log
 from app.settings import Settings, read_settings
 from scarf_core.errors import ScarfError, SettingsError
 
@@ -31,8 +32,7 @@ DRAIN_SECONDS = 25
 _LOGGING: dict[str, Any] = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "handlers": {"stderr": {"()": process_log}},
     "loggers": {
         "scarf": {"handlers": ["stderr"], "level": "INFO", "propagate": False},
         "uvicorn": {"handlers": ["stderr"], "level": "WARNING", "propagate": False},
@@ -136,7 +136,9 @@ def _start_worker(store: Path, settings: Settings, on_loopback: bool) -> ASGIApp
 
         threading.Thread(target=follow_supervisor, daemon=True).start()
     metrics_folder = os.environ.get(METRICS_FOLDER)
-    return build_service(store, settings, on_loopback=on_loopback, metrics_folder=metrics_folder)
+    return build_service(
+        store, settings, on_loopback=on_loopback, metrics_folder=metrics_folder, log=process_log()
+    )
 
 
 def _await_answer(address: str, port: int, on_ready: Callable[[str], None]) -> None:

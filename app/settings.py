@@ -23,6 +23,7 @@ class Settings(BaseSettings):
     window: int = Field(default=1000, ge=1, le=100_000)
     outcome_horizon_days: float | None = Field(default=None, ge=0, le=limits.HORIZON_DAYS)
     docs: bool = True
+    log_calls: bool = True
 
     @field_validator("decide_token", "outcomes_token", "admin_token")
     @classmethod

@@ -10,7 +10,9 @@ from app.deciding.desk import Desk
 from app.ledger.database import Database
 from app.ledger.decisions import Ledger
 from app.ledger.outcomes import OutcomeBook
+from app.monitoring.logs import JsonLog
 from app.monitoring.metrics import Metrics
+from app.monitoring.monitor import Monitor
 from app.service.access import Access
 from app.service.factory import create_app
 from app.service.parts import Parts
@@ -24,8 +26,9 @@ def build_service(
     *,
     on_loopback: bool = False,
     metrics_folder: str | None = None,
+    log: JsonLog | None = None,
 ) -> FastAPI:
-    """`metrics_folder` is where several workers keep their counts."""
+    """`metrics_folder` is where several workers keep their counts. `log` gets a line a call."""
     store = ModelStore(store_folder)
     ledger = Ledger(Database.configured(store_folder, settings))
     metrics = Metrics(metrics_folder)
@@ -41,5 +44,7 @@ def build_service(
             ledger=ledger,
             outcomes=OutcomeBook(ledger.database, store),
             metrics=metrics,
+            monitor=Monitor(ledger.database, store, settings),
+            log=log,
         )
     )

@@ -2,6 +2,9 @@
 
 import json
 import os
+import shlex
+import shutil
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -32,10 +35,9 @@ def demo(
     ] = DEMO_STORE,
 ) -> None:
     """Simulate a loan book, train on it, serve the model and print a call to try."""
-    from app.launcher import run_server
-
     from app.cli.progress import plain_console
     from app.cli.summary import summarise
+    from app.launcher import run_server
     from model_store import ModelStore
     from scarf_core.errors import SettingsError
 
@@ -43,14 +45,19 @@ def demo(
     if not models.names():
         console.print("The demo's loan book is simulated: no real applicant is in it.")
         _train(store)
-    elif serve and models.summary().provenance.source != SOURCE:
+    elif not serve:
+        console.print(f"The store {store} already holds a model, and was left as it is.")
+        return
+    elif models.summary().provenance.source != SOURCE:
         raise SettingsError(
             f"The store {store} holds a model of real loans. "
             "Serve it with `scarf serve`, or give the demo another --store."
         )
     console.print(summarise(models.load()))
     if serve:
-        run_server(store, host, port, 1, on_ready=lambda url: console.print(_invitation(url)))
+        run_server(
+            store, host, port, 1, on_ready=lambda url: console.print(_invitation(url, store))
+        )
 
 
 def _train(store: Path) -> None:
@@ -69,11 +76,15 @@ def _train(store: Path) -> None:
     train_and_publish(table, settings, ModelStore(store), promote=True)
 
 
-def _invitation(url: str) -> str:
+def _invitation(url: str, store: Path) -> str:
     body = json.dumps({"application_id": "A-1042", "features": EXAMPLE})
     token = ' -H "Authorization: Bearer $SCARF_DECIDE_TOKEN"' * ("SCARF_DECIDE_TOKEN" in os.environ)
+    scarf = "scarf" if shutil.which("scarf") else shlex.quote(str(Path(sys.argv[0]).absolute()))
     return (
         f"\nThe service is running, with its API page at {url}/docs. In another terminal, try:\n\n"
         f"curl -s {url}/decide{token} -H 'Content-Type: application/json' -d '{body}'\n\n"
+        "To see a drift alarm fire and clear, watch the monitor while you send traffic:\n\n"
+        f"{scarf} monitor --watch --store {shlex.quote(str(store.absolute()))}\n"
+        f"{scarf} traffic shifted --url {url}    # then try ordinary, and gappy\n\n"
         "Press Ctrl-C to stop it."
     )

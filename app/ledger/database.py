@@ -82,14 +82,17 @@ class Database:
         if self.is_sqlite:  # whose writers poll for the lock, and would starve
             time.sleep(time.monotonic() - started)
 
-    def in_order(self, query: sa.Select[*tuple[Any, ...]]) -> Iterator[sa.Row[*tuple[Any, ...]]]:
+    def in_order(
+        self, query: sa.Select[*tuple[Any, ...]], after: int = 0, newest: int | None = None
+    ) -> Iterator[sa.Row[*tuple[Any, ...]]]:
         """Streams a query that selects `decisions.sequence`, holding no snapshot between pages.
 
-        It stops at the decision that was newest when it began.
+        It stops at `newest`, by default the decision that was newest when it began.
         """
-        sequence, after = tables.decisions.c.sequence, 0
-        with self.connection() as connection:
-            newest = connection.scalar(sa.select(sa.func.max(sequence))) or 0
+        sequence = tables.decisions.c.sequence
+        if newest is None:
+            with self.connection() as connection:
+                newest = connection.scalar(sa.select(sa.func.max(sequence))) or 0
         query = query.where(sequence <= newest).order_by(sequence).limit(PAGE_ROWS)
         while True:
             with self.connection() as connection:

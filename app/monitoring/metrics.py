@@ -1,11 +1,11 @@
 """Prometheus metrics. No label takes its value from a request."""
 
 from collections import Counter as Tally
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.core import Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
@@ -81,16 +81,6 @@ class Metrics:
     def render(self, gauges: Iterable[Metric]) -> bytes:
         """The counts so far, with gauges that were computed for this scrape."""
         return generate_latest(_Scrape([*self._registry.collect(), *gauges]))
-
-
-def window_gauges(recent: Mapping[str, int] | None) -> Iterator[Metric]:
-    """From the actions of the latest decisions, or None if the ledger cannot be read."""
-    yield GaugeMetricFamily("scarf_ledger_up", "Whether the ledger answers.", recent is not None)
-    if recent is not None:
-        size = sum(recent.values())
-        rate = recent.get("refer", 0) / max(size, 1)
-        yield GaugeMetricFamily("scarf_window_decisions", "Decisions in the recent window.", size)
-        yield GaugeMetricFamily("scarf_abstention_rate", "Share of the window referred.", rate)
 
 
 class _Scrape(Collector):

@@ -14,8 +14,8 @@ Result = TypeVar("Result")
 class Probe(Generic[Result]):
     """Callers share the question in flight, so a hung database costs one thread and no queue."""
 
-    def __init__(self, question: Callable[[], Result]) -> None:
-        self._question = question
+    def __init__(self, question: Callable[[], Result], patience: float = PATIENCE_SECONDS) -> None:
+        self._question, self._patience = question, patience
         self._thread = ThreadPoolExecutor(1, "probe")
         self._asked: asyncio.Future[Result] | None = None
 
@@ -25,7 +25,7 @@ class Probe(Generic[Result]):
             # An answer that comes after everyone has given up is not worth a log entry.
             self._asked.add_done_callback(lambda late: late.cancelled() or late.exception())
         asked = self._asked
-        await asyncio.wait([asked], timeout=PATIENCE_SECONDS)
+        await asyncio.wait([asked], timeout=self._patience)
         if not asked.done():
             raise LedgerUnavailableError("it did not answer in time")
         return asked.result()

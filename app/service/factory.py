@@ -13,14 +13,16 @@ from app.service.endpoint import Endpoint
 from app.service.gate import BodyBudget, Gate
 from app.service.openapi import build_document
 from app.service.parts import Parts
-from app.service.replies import Reply, problem, problem_for
-from app.service.routes import decide, health, ledger, models, recalibrate
+from app.service.replies import Reply, naming_request, problem, problem_for
+from app.service.request_ids import HEADER, request_id_for
+from app.service.routes import decide, health, ledger, models, monitor, recalibrate
 
 ENDPOINTS = (
     *decide.ENDPOINTS,
     *ledger.ENDPOINTS,
     *models.ENDPOINTS,
     *recalibrate.ENDPOINTS,
+    *monitor.ENDPOINTS,
     *health.ENDPOINTS,
 )
 _UNROUTED = {
@@ -68,14 +70,23 @@ class _Service(FastAPI):
         champion = self._parts.watch.champion
         return self._document(champion.version if champion else None)
 
-    async def _unrouted(self, _: Request, error: HTTPException) -> Response:
-        self._parts.metrics.count_request("other", error.status_code, 0)
-        reply = problem(error.status_code, _UNROUTED.get(error.status_code, error.detail))
-        return _response(reply, error.headers)
+    async def _unrouted(self, request: Request, error: HTTPException) -> Response:
+        status, request_id = error.status_code, _request_id(request)
+        self._parts.metrics.count_request("other", status, 0)
+        self._parts.log_call(request_id, "other", status, 0, "unknown")
+        reply = problem(status, _UNROUTED.get(status, error.detail))
+        return _response(reply, request_id, error.headers)
 
-    async def _fault(self, _: Request, error: Exception) -> Response:
-        return _response(problem_for(error))
+    async def _fault(self, request: Request, error: Exception) -> Response:
+        request_id = _request_id(request)
+        return _response(problem_for(error, request_id), request_id)
 
 
-def _response(reply: Reply, headers: Mapping[str, str] | None = None) -> Response:
+def _request_id(request: Request) -> str:
+    return request_id_for(dict(request.headers.raw).get(HEADER))
+
+
+def _response(reply: Reply, request_id: str, headers: Mapping[str, str] | None = None) -> Response:
+    reply = naming_request(reply, request_id)
+    headers = {**(headers or {}), HEADER.decode(): request_id}
     return Response(reply.body, reply.status, headers, reply.content_type.decode())

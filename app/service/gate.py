@@ -1,4 +1,4 @@
-"""What every call goes through: token, body limit, handler, problem document and metrics."""
+"""What every call goes through: token, body limit, handler, problem document, metrics, log."""
 
 import asyncio
 import time
@@ -9,7 +9,8 @@ from app import limits
 from app.errors import MalformedBodyError, TooLargeError, UnavailableError
 from app.service.endpoint import Call, Endpoint
 from app.service.parts import Parts
-from app.service.replies import Reply, problem_for
+from app.service.replies import Reply, naming_request, problem_for
+from app.service.request_ids import HEADER, request_id_for
 
 BODY_SECONDS = 120
 _TOLD_TO_CACHES = (b"cache-control", b"no-store")
@@ -32,7 +33,8 @@ class Gate:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, endpoint, parts = time.perf_counter(), self._endpoint, self._parts
         headers: dict[bytes, bytes] = dict(scope["headers"])
-        reserved = 0
+        request_id = request_id_for(headers.get(HEADER))
+        reserved, caller = 0, "unknown"
         try:
             caller = parts.access.admit(endpoint.role, headers.get(b"authorization", b""))
             body = b""
@@ -41,11 +43,16 @@ class Gate:
                 body = await self._read(receive)
             reply = await endpoint.handler(Call(parts, scope, caller, body))
         except Exception as error:
-            reply = problem_for(error)
+            reply = problem_for(error, request_id)
         finally:
             self._budget.held -= reserved
-        parts.metrics.count_request(endpoint.path, reply.status, time.perf_counter() - started)
-        await send_reply(reply, send)
+        if reply.status >= 400:
+            reply = naming_request(reply, request_id)
+        seconds = time.perf_counter() - started
+        parts.metrics.count_request(endpoint.path, reply.status, seconds)
+        await send_reply(reply, request_id, send)
+        if endpoint.role or reply.status >= 400:  # probes and scrapes would drown the rest
+            parts.log_call(request_id, endpoint.path, reply.status, seconds, caller)
 
     def _reserve(self, headers: dict[bytes, bytes]) -> int:
         """A body of undeclared length is taken to be as large as the route allows."""
@@ -86,11 +93,12 @@ class Gate:
             raise TooLargeError(f"The body is over this route's limit of {limit}. Send less.")
 
 
-async def send_reply(reply: Reply, send: Send) -> None:
+async def send_reply(reply: Reply, request_id: str, send: Send) -> None:
     headers = [
         (b"content-type", reply.content_type),
         (b"content-length", b"%d" % len(reply.body)),
         _TOLD_TO_CACHES,
+        (HEADER, request_id.encode()),
         *reply.headers,
     ]
     await send({"type": "http.response.start", "status": reply.status, "headers": headers})

@@ -64,11 +64,18 @@ def problem(status: int, detail: str, headers: Headers = (), **members: Any) -> 
     return Reply(orjson.dumps(document), status, PROBLEM_TYPE.encode(), headers)
 
 
-def problem_for(error: Exception) -> Reply:
+def naming_request(reply: Reply, request_id: str) -> Reply:
+    """Adds the id to a problem document, wherever that was made."""
+    if reply.content_type != PROBLEM_TYPE.encode():
+        return reply
+    return reply._replace(body=orjson.dumps(orjson.loads(reply.body) | {"request_id": request_id}))
+
+
+def problem_for(error: Exception, request_id: str | None = None) -> Reply:
     """The status is that of the error's nearest listed class."""
     status = next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), None)
     if status is None:
-        log_fault("answering a call", error)
+        log_fault("answering a call", error, request_id)
         return problem(500, "The service met a fault. Its log has the details.")
     if isinstance(error, LedgerUnavailableError):  # whose cause may name hosts and users
         return problem(status, "The ledger cannot be used. Try again shortly.")

@@ -184,5 +184,6 @@ class Problem(BaseModel):
     title: str
     status: int
     detail: str
+    request_id: str = Field(description="As in the X-Request-ID header and the log.")
     field: str = Field(default="", description="The path of the field at fault.")
     index: int = Field(default=0, description="The place of the item at fault, from 0.")

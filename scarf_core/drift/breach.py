@@ -24,14 +24,20 @@ class BreachTest:
         self.outcomes = self.defaults = 0
         self.breached_at: int | None = None  # how many outcomes it took
 
-    def observe(self, defaulted: Bools) -> None:
-        """Take the next outcomes, in decision order."""
+    def observe(self, defaulted: Bools, booked: Bools | None = None) -> None:
+        """Take the next outcomes, in decision order.
+
+        A loan that was not `booked` keeps its place with no bet on it. Wealth then never exceeds
+        what it will be once all is known, provided that unknown outcomes enter as repaid.
+        """
         if not len(defaulted):
             return
         counts = self.outcomes + np.arange(len(defaulted))
         unplaced = 0.5 * LATE_START / (LATE_START + counts + 1)
         stakes = np.log(unplaced / (LATE_START + counts))
         gains = np.where(defaulted[:, None], self._if_bad, self._if_good)
+        if booked is not None:
+            gains *= booked[:, None]
         totals = gains.cumsum(axis=0)
         placed = np.vstack([self._log_wealth, stakes[:, None] - (totals - gains)])
         wealth = totals + np.logaddexp.accumulate(placed, axis=0)[1:]

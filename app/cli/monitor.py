@@ -1,0 +1,47 @@
+"""`scarf monitor`."""
+
+import time
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption
+
+WATCH_SECONDS = 2
+
+
+def monitor(
+    watch: Annotated[bool, typer.Option("--watch", help="Refresh until Ctrl-C.")] = False,
+    as_json: JsonOption = False,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Show drift, missingness and the certificate's live state, from the store and the ledger."""
+    from app.cli.ledger_access import open_ledger
+    from app.cli.monitor_view import show_snapshot
+    from app.cli.progress import plain_console
+    from app.monitoring.monitor import Monitor
+    from app.settings import read_settings
+    from model_store import ModelStore
+
+    console, models = plain_console(), ModelStore(store)
+    version = models.load()
+    with (
+        open_ledger(store) as ledger,
+        closing(Monitor(ledger.database, models, read_settings())) as watcher,
+    ):
+        while True:
+            state = models.state()
+            if state.champion != version.name:
+                version = models.load()
+            snapshot = watcher.snapshot(version)
+            if as_json:
+                print(snapshot.model_dump_json(), flush=True)
+            else:
+                with console:  # one write, so that a refresh does not flicker
+                    if watch:
+                        console.clear()
+                    show_snapshot(console, snapshot, state.halted)
+            if not watch:
+                return
+            time.sleep(WATCH_SECONDS)

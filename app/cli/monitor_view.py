@@ -1,0 +1,75 @@
+"""A snapshot of the monitor, for the terminal."""
+
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from app.monitoring.gauges import most_changed
+from app.monitoring.monitor import Snapshot
+from scarf_core.drift.detection import LEAST_ROWS, Drift
+
+SHOWN_FEATURES = 8
+_COLOURS = {"holding": "green", "stale": "yellow", "breached": "bold red", "infeasible": "red"}
+
+
+def show_snapshot(console: Console, snapshot: Snapshot, halted: bool) -> None:
+    drift, guarantee = snapshot.drift, snapshot.certificate
+    skipped = f" ({snapshot.skipped:,} more cannot be compared)" if snapshot.skipped else ""
+    console.print(f"{snapshot.model_version} on the last {drift.rows:,} applications{skipped}")
+    if halted:
+        console.print("The stop switch is on: every application is referred.", style="red")
+    if drift.rows < LEAST_ROWS:
+        console.print(f"No alarm can fire until there are {LEAST_ROWS}.")
+    console.print(f"Certificate: {guarantee.state}", style=_COLOURS.get(guarantee.state))
+    for line in _guarantee_lines(snapshot):
+        console.print(f"  {line}")
+    if drift.rows:
+        for table in (_alarms(drift), _features(drift)):
+            console.print()
+            console.print(table)
+
+
+def _guarantee_lines(snapshot: Snapshot) -> Iterator[str]:
+    predicted, observed = snapshot.predicted, snapshot.observed_bad_rate
+    yield snapshot.certificate.reason
+    for name, own in snapshot.certificate.limits.items():
+        yield f"{name} {own.limit:.2%}: {own.state}"
+    if predicted.cost is not None:
+        risk = "" if predicted.bad_rate is None else f"bad rate {predicted.bad_rate:.2%}, "
+        yield f"Predicted: {risk}cost {predicted.cost:,.3f} an application"
+    if observed and observed.estimate is not None:
+        yield (
+            f"Observed: bad rate {observed.estimate:.2%} "
+            f"({observed.low:.2%} to {observed.high:.2%}) in {observed.rows:,} outcomes"
+        )
+
+
+def _alarms(drift: Drift) -> Table:
+    figures = {
+        "mahalanobis": f"mean moved {drift.mean_shift:.2f}, {drift.far_share:.1%} far out",
+        "psi": f"{drift.probability_psi:.2f} for the score",
+        "abstention": f"{drift.abstention_rate:.1%}, usually {drift.expected_abstention_rate:.1%}",
+    }
+    table = Table("Alarm", "State", "Measured", "Features", box=None, pad_edge=False)
+    for kind, alarm in drift.alarms.items():
+        state = Text("FIRING", "bold red") if alarm.firing else Text("quiet", "green")
+        named = [_printable(name) for name in alarm.features[:SHOWN_FEATURES]]
+        if more := len(alarm.features) - len(named):
+            named.append(f"and {more} more")
+        table.add_row(kind, state, figures.get(kind, ""), Text(", ".join(named)))
+    return table
+
+
+def _features(drift: Drift) -> Table:
+    table = Table("Most changed", "PSI", "Missing", "Usually", "Unseen", box=None, pad_edge=False)
+    for name in most_changed(drift, SHOWN_FEATURES):
+        own = drift.features[name]
+        shares = (own.missing_rate, own.expected_missing_rate, own.unseen_rate)
+        table.add_row(Text(_printable(name)), f"{own.psi:.2f}", *(f"{s:.1%}" for s in shares))
+    return table
+
+
+def _printable(name: str) -> str:
+    return name if name.isprintable() else repr(name)

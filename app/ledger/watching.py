@@ -1,0 +1,86 @@
+"""The monitor's questions. None costs more as the ledger grows."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from app.ledger.database import PAGE_ROWS, Database
+from app.ledger.tables import IS_APPROVAL, decisions, latest_outcome, outcomes
+
+
+class Span(NamedTuple):
+    """The latest decisions. Any append, late commit, erasure or purge among them changes it."""
+
+    first: int
+    last: int
+    size: int
+    erased: int
+
+
+class Bookmark(NamedTuple):
+    """A purge moves the first number, and a report the second."""
+
+    oldest_decision: int
+    newest_outcome: int
+
+
+class Booking(NamedTuple):
+    sequence: int
+    decided_at: int
+    outcome: str | None
+
+
+def latest_span(database: Database, window: int) -> Span:
+    newest = sa.select(decisions.c.sequence, decisions.c.erased_at)
+    column = newest.order_by(decisions.c.sequence.desc()).limit(window).subquery().c
+    query = sa.select(
+        sa.func.min(column.sequence),
+        sa.func.max(column.sequence),
+        sa.func.count(),
+        sa.func.count(column.erased_at),
+    )
+    with database.connection() as connection:
+        return Span(*(value or 0 for value in connection.execute(query).one()))
+
+
+def requests_in(database: Database, span: Span) -> Iterator[tuple[str, str]]:
+    """The version and the features' JSON of each decision that is not erased."""
+    column = decisions.c
+    query = sa.select(column.sequence, column.model_version, column.features)
+    for _, version, features in database.in_order(query, span.first - 1, span.last):
+        if features is not None:
+            yield version, features
+
+
+def bookmark(database: Database) -> Bookmark:
+    query = sa.select(
+        sa.select(sa.func.min(decisions.c.sequence)).scalar_subquery(),
+        sa.select(sa.func.max(outcomes.c.sequence)).scalar_subquery(),
+    )
+    with database.connection() as connection:
+        return Bookmark(*(value or 0 for value in connection.execute(query).one()))
+
+
+def earliest_reported(database: Database, version: str, after: int, up_to: int) -> int | None:
+    """The first of a version's approvals that a stretch of outcome reports is about."""
+    approval = sa.select(decisions.c.sequence).where(
+        decisions.c.sequence == outcomes.c.decision_sequence,
+        decisions.c.model_version == version,
+        IS_APPROVAL,
+    )
+    query = sa.select(sa.func.min(approval.correlate(outcomes).scalar_subquery()))
+    query = query.select_from(outcomes).where(outcomes.c.sequence.between(after + 1, up_to))
+    with database.connection() as connection:
+        earliest: int | None = connection.scalar(query)
+    return earliest
+
+
+def next_approvals(database: Database, version: str, after: int) -> list[Booking]:
+    """One page of a version's automatic approvals, in decision order."""
+    column = decisions.c
+    query = sa.select(column.sequence, column.decided_at, latest_outcome())
+    query = query.where(IS_APPROVAL, column.model_version == version, column.sequence > after)
+    with database.connection() as connection:
+        page = connection.execute(query.order_by(column.sequence).limit(PAGE_ROWS)).all()
+    return [Booking(*row) for row in page]

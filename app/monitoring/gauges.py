@@ -1,0 +1,118 @@
+"""The gauges of one scrape. What cannot be measured is absent, never zero."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+
+from prometheus_client.core import GaugeMetricFamily, Metric
+
+from app.deciding.champion import ChampionWatch
+from app.monitoring.guarantee import STATES
+from app.monitoring.monitor import Snapshot
+from scarf_core.drift.detection import MISSING_RATE_CHANGE, PSI, Drift
+
+MOST_FEATURES = 100
+MOST_NAMED = 10  # for each alarm
+
+
+def champion_gauges(watch: ChampionWatch) -> Iterator[Metric]:
+    serving = {watch.champion.version.name: 1} if watch.champion else {}
+    yield _labelled("champion_info", "The version that decides.", "model_version", serving)
+    yield _gauge("champion_loaded", "Whether any version is serving.", bool(serving))
+    yield _gauge("store_up", "Whether the store's champion can be loaded.", not watch.warning)
+    yield _gauge("halted", "Whether the stop switch is on.", watch.halted)
+
+
+def window_gauges(recent: Mapping[str, int] | None) -> Iterator[Metric]:
+    """From the actions of the latest decisions, or None if the ledger cannot be read."""
+    yield _gauge("ledger_up", "Whether the ledger answers.", recent is not None)
+    if recent is not None:
+        size = sum(recent.values())
+        rate = recent.get("refer", 0) / max(size, 1)
+        yield _gauge("window_decisions", "Decisions in the recent window.", size)
+        yield _gauge("abstention_rate", "Share of the window referred.", rate)
+
+
+def monitor_gauges(snapshot: Snapshot | None) -> Iterator[Metric]:
+    yield _gauge("monitor_up", "Whether the monitor answered.", snapshot is not None)
+    if snapshot is not None:
+        yield _gauge("window_skipped", "Decisions that cannot be compared.", snapshot.skipped)
+        yield from _drift_gauges(snapshot.drift)
+        yield from _feature_gauges(snapshot.drift)
+        yield from _certificate_gauges(snapshot)
+        yield from _outcome_gauges(snapshot)
+
+
+def most_changed(drift: Drift, count: int) -> list[str]:
+    """Features that an alarm names come first, then those nearest to one."""
+    named = {name for alarm in drift.alarms.values() for name in alarm.features[:MOST_NAMED]}
+
+    def change(name: str) -> tuple[bool, float]:
+        own = drift.features[name]
+        gaps = abs(own.missing_rate - own.expected_missing_rate) / MISSING_RATE_CHANGE
+        return name in named, max(own.psi / PSI, gaps)
+
+    return sorted(drift.features, key=change, reverse=True)[:count]
+
+
+def _drift_gauges(drift: Drift) -> Iterator[Metric]:
+    firing = {kind: alarm.firing for kind, alarm in drift.alarms.items()}
+    yield _labelled("drift_alarm", "Whether an alarm is firing.", "kind", firing)
+    blamed = GaugeMetricFamily(
+        "scarf_drift_feature", "Features behind a firing alarm.", labels=["kind", "feature"]
+    )
+    for kind, alarm in drift.alarms.items():
+        for name in alarm.features[:MOST_NAMED]:
+            blamed.add_metric([kind, name], 1)
+    yield blamed
+    for name, meaning, value in (
+        ("mean_shift", "Mahalanobis shift of the window's mean.", drift.mean_shift),
+        ("far_share", "Share of the window that is far out.", drift.far_share),
+        ("expected_far_share", "The same in the reference.", drift.expected_far_share),
+        ("probability_psi", "Stability index of the model's score.", drift.probability_psi),
+        ("expected_abstention_rate", "Share referred as usual.", drift.expected_abstention_rate),
+    ):
+        yield _gauge(name, meaning, value)
+
+
+def _feature_gauges(drift: Drift) -> Iterator[Metric]:
+    shown = {name: asdict(drift.features[name]) for name in most_changed(drift, MOST_FEATURES)}
+    for figure, meaning in (
+        ("psi", "Population stability index of the window."),
+        ("missing_rate", "Share of the window that lacks the feature."),
+        ("expected_missing_rate", "Share of the reference that lacks the feature."),
+        ("unseen_rate", "Share of the window with a category that training never saw."),
+    ):
+        values = {name: figures[figure] for name, figures in shown.items()}
+        yield _labelled(f"feature_{figure}", meaning, "feature", values)
+
+
+def _certificate_gauges(snapshot: Snapshot) -> Iterator[Metric]:
+    guarantee = snapshot.certificate
+    states = {str(state): state == guarantee.state for state in STATES}
+    limits = {name: own.limit for name, own in guarantee.limits.items()}
+    bounds = {name: own.bound for name, own in guarantee.limits.items() if own.bound is not None}
+    yield _labelled("certificate_state", "1 for the certificate's live state.", "state", states)
+    yield _labelled("certificate_limit", "Each limit that was asked for.", "limit", limits)
+    yield _labelled("certificate_bound", "The upper bound at certification.", "limit", bounds)
+
+
+def _outcome_gauges(snapshot: Snapshot) -> Iterator[Metric]:
+    predicted, observed = snapshot.predicted, snapshot.observed_bad_rate
+    yield _gauge("predicted_bad_rate", "Mean risk of the window's approvals.", predicted.bad_rate)
+    yield _gauge("predicted_cost", "Mean expected cost in the window.", predicted.cost)
+    if snapshot.matured and observed:
+        counts = asdict(snapshot.matured)
+        del counts["breached_at"]
+        yield _labelled("matured_approvals", "Approvals past the horizon.", "outcome", counts)
+        yield _gauge("observed_bad_rate", "Defaults among their outcomes.", observed.estimate)
+
+
+def _gauge(name: str, meaning: str, value: float | None) -> Metric:
+    return GaugeMetricFamily(f"scarf_{name}", meaning, value)
+
+
+def _labelled(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
+    family = GaugeMetricFamily(f"scarf_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family

@@ -1,0 +1,88 @@
+"""The latest applications in the ledger, as the champion sees them."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import orjson
+
+from app.ledger import watching
+from app.ledger.database import Database
+from model_store import ModelStore, Version
+from model_store.errors import StoreError
+from scarf_core.decision import Decisions, decide
+from scarf_core.drift.detection import Drift, detect_drift
+from scarf_core.errors import FeatureError
+from scarf_core.schema import BAD, GOOD, Schema
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """What the calibrated probabilities expect: of approvals, and for each application."""
+
+    bad_rate: float | None
+    cost: float | None
+
+
+@dataclass(frozen=True)
+class Findings:
+    drift: Drift
+    predicted: Predicted
+    skipped: int
+
+
+class Window:
+    """Reads and assesses again only when the window or the champion has changed."""
+
+    def __init__(self, database: Database, store: ModelStore, size: int) -> None:
+        self._database, self._store, self._size = database, store, size
+        self._inputs: dict[str, set[tuple[str, str]]] = {}
+        self._last: tuple[str, watching.Span, Findings] | None = None
+
+    def examine(self, version: Version) -> Findings:
+        span, model = watching.latest_span(self._database, self._size), version.model
+        if self._last is None or self._last[:2] != (version.name, span):
+            cells = np.fromiter(chain.from_iterable(self._coded_rows(version, span)), np.float64)
+            rows = cells.reshape(-1, len(model.schema.inputs))
+            decisions = decide(model, rows)
+            drift = detect_drift(model, version.reference, decisions)
+            findings = Findings(drift, _predict(model.schema, decisions), span.size - len(rows))
+            self._last = version.name, span, findings
+        return self._last[2]
+
+    def _coded_rows(self, version: Version, span: watching.Span) -> Iterator[list[float]]:
+        schema = version.model.schema
+        needed = self._inputs[version.name] = _inputs_of(schema)
+        comparable: dict[str, bool] = {}
+        for decided_by, features in watching.requests_in(self._database, span):
+            # A version that never asked for a feature says nothing about that feature's feed.
+            if decided_by not in comparable:
+                comparable[decided_by] = needed <= self._inputs_read_by(decided_by)
+            if comparable[decided_by]:
+                values = orjson.loads(features)
+                with suppress(FeatureError):
+                    yield [feature.code(values.get(feature.name)) for feature in schema.inputs]
+
+    def _inputs_read_by(self, name: str) -> set[tuple[str, str]]:
+        if name not in self._inputs:
+            try:
+                self._inputs[name] = _inputs_of(self._store.load(name).model.schema)
+            except StoreError:
+                return set()
+        return self._inputs[name]
+
+
+def _inputs_of(schema: Schema) -> set[tuple[str, str]]:
+    return {(feature.name, feature.kind) for feature in schema.inputs}
+
+
+def _predict(schema: Schema, decisions: Decisions) -> Predicted:
+    actions, prospects = decisions.verdicts.actions, decisions.assessment.prospects
+    risks = prospects.probabilities[actions == GOOD, BAD]
+    costs = prospects.costs[np.arange(len(actions)), actions]
+    return Predicted(
+        bad_rate=float(risks.mean()) if schema.is_binary and len(risks) else None,
+        cost=float(costs.mean()) if len(costs) else None,
+    )

@@ -1,0 +1,135 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from app.ledger import moments, watching
+from app.ledger.outcomes import OutcomeBook, Report
+from app.ledger.retention import purge
+from app.monitoring.guarantee import judge_guarantee
+from app.monitoring.matured import Matured
+from model_store import ModelStore
+from scarf_core.certification.certificate import Certificate, LimitResult
+from scarf_core.drift.breach import BreachTest
+from tests.ledger_traffic import DAY, monitoring, record
+from tests.models import simulated_applications
+from tests.servers import database_url, on_both_databases, open_ledger
+from training.pipeline import train
+from training.settings import Settings
+from training.simulation import simulate_loans
+from training.tables import ColumnRules, table_from_frame
+
+GOOD = Matured(repaid=970, defaulted=30)
+BREACH = Matured(repaid=800, defaulted=200, breached_at=60)
+
+
+def certificate(status="certified", **limits):
+    return Certificate(status, 0.95, {name: LimitResult(0.05, s) for name, s in limits.items()})
+
+
+CERTIFIED = certificate(max_bad_rate="certified", max_error="certified")
+
+
+@pytest.mark.parametrize(
+    ("given", "alarms", "matured", "state"),
+    [
+        (CERTIFIED, [], None, "unverified"),
+        (CERTIFIED, [], Matured(repaid=19), "unverified"),
+        (CERTIFIED, [], GOOD, "holding"),
+        (CERTIFIED, [], replace(GOOD, unknown=10), "holding"),
+        (CERTIFIED, [], Matured(repaid=1000, unknown=55), "unverified"),
+        (CERTIFIED, [], Matured(repaid=950, defaulted=50, unknown=40), "unverified"),
+        (CERTIFIED, ["psi"], GOOD, "stale"),
+        (CERTIFIED, ["psi"], BREACH, "breached"),
+        (certificate(max_error="certified"), [], GOOD, "unobservable"),
+        (certificate(max_error="certified"), ["psi"], GOOD, "stale"),
+        (certificate("no_limits"), ["psi"], GOOD, "no_limits"),
+        (certificate("infeasible", max_bad_rate="infeasible"), ["psi"], GOOD, "infeasible"),
+        (certificate("untested", max_bad_rate="untested"), [], GOOD, "untested"),
+        (certificate("untested", max_bad_rate="untested"), [], BREACH, "breached"),
+    ],
+)
+def test_the_state_follows_from_the_certificate_drift_and_outcomes(given, alarms, matured, state):
+    guarantee = judge_guarantee(given, alarms, matured, has_horizon=True)
+    assert guarantee.state == state
+    for name, own in guarantee.limits.items():
+        assert own.state == (state if name == "max_bad_rate" else "unobservable")
+
+
+def test_hiding_outcomes_in_any_pattern_never_brings_a_breach_forward():
+    rng = np.random.default_rng(5)
+    for _ in range(200):
+        booked = rng.random(3000) < 0.7
+        defaulted, known = booked & (rng.random(3000) < 0.09), rng.random(3000) < 0.9
+        whole, early = BreachTest(0.05), BreachTest(0.05)
+        whole.observe(defaulted, booked)
+        early.observe(defaulted & known, booked | ~known)
+        assert (whole.breached_at or np.inf) <= (early.breached_at or np.inf)
+
+
+@pytest.fixture
+def certified(tmp_path, version):
+    store = ModelStore(tmp_path)
+    store.publish(replace(version, summary=replace(version.summary, certificate=CERTIFIED)), "test")
+    return store
+
+
+@on_both_databases
+def test_outcomes_are_followed_through_reports_corrections_and_a_purge(
+    database, certified, monkeypatch
+):
+    applications = simulated_applications(3500)
+    with (
+        database_url(database) as url,
+        open_ledger(certified.root, url) as ledger,
+        monitoring(ledger, certified, outcome_horizon_days=90) as look,
+    ):
+
+        def report(ids, outcome):
+            reports = [Report(one, outcome) for one in ids]
+            OutcomeBook(ledger.database, certified).record(reports, by="test")
+
+        def state():
+            with monitoring(ledger, certified, outcome_horizon_days=90) as after_a_restart:
+                assert after_a_restart().matured == look().matured
+            return look().certificate.state
+
+        oldest = record(ledger, applications[:100], days_ago=400)
+        ids = record(ledger, applications, days_ago=100)
+        report(record(ledger, applications[:100], decision="refer", days_ago=100), 1)
+        report(record(ledger, applications[:100], version="v9", days_ago=100), 1)
+        report(record(ledger, applications[:100], days_ago=10), 1)
+        assert (state(), look().matured) == ("unverified", Matured(unknown=3600))
+
+        report(ids[::40], 1)  # every one of the first reports is a default
+        assert state() == "unverified"
+        report(oldest, "not_booked")
+        report(set(ids) - set(ids[::40]), 0)
+        assert (state(), look().matured) == ("holding", Matured(3412, 88, 100))
+
+        pages, read = [], watching.next_approvals
+        with monkeypatch.context() as patch:
+            patch.setattr(watching, "next_approvals", lambda *a: pages.append(a) or read(*a))
+            report(ids[-200::4], 1)
+            assert (look().certificate.state, len(pages)) == ("breached", 1)
+        assert state() == "breached"
+        report(ids[-200::4], 0)
+        assert state() == "holding"
+
+        purge(ledger.database, moments.now() - 200 * DAY)
+        assert (state(), look().matured.not_booked) == ("holding", 0)
+        with monitoring(ledger, certified) as without_a_horizon:
+            assert "SCARF_OUTCOME_HORIZON_DAYS" in without_a_horizon().certificate.reason
+
+
+def test_more_than_two_classes_have_a_cost_but_no_bad_rate(tmp_path, applications):
+    store, table = (
+        ModelStore(tmp_path),
+        table_from_frame(simulate_loans(1500), ColumnRules("housing")),
+    )
+    store.publish(train(table, Settings(trees=10)), by="test")
+    with open_ledger(tmp_path) as ledger, monitoring(ledger, store, outcome_horizon_days=0) as look:
+        record(ledger, applications, decision="rent")
+        snapshot = look()
+    assert snapshot.predicted.cost > 0
+    assert snapshot.predicted.bad_rate is snapshot.matured is None

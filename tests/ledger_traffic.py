@@ -1,0 +1,58 @@
+"""Puts applications straight into a ledger, and looks at them through the monitor."""
+
+import json
+import math
+from contextlib import closing, contextmanager
+
+from app.ledger import moments
+from app.ledger.records import Entry
+from app.monitoring.monitor import Monitor
+from app.settings import Settings
+
+DAY = 86_400_000_000
+REPLY = '{"decision":"approve","abstained":false,"decision_id":"","model_version":""}'
+
+
+def record(ledger, applications, version="v1", decision="approve", days_ago=0):
+    """Returns the decision ids."""
+    at = moments.now() - days_ago * DAY
+    ids = moments.new_decision_ids(at, len(applications))
+    ledger.append(
+        [
+            Entry(one, at, version, decision, None, None, 0, None, json.dumps(features), REPLY)
+            for one, features in zip(ids, applications, strict=True)
+        ]
+    )
+    return ids
+
+
+def as_applications(schema, rows):
+    """Coded rows, as a caller would send them."""
+
+    def value(feature, code):
+        if math.isnan(code):
+            return None
+        return code if feature.kind == "number" else feature.levels[int(code)]
+
+    return [
+        {f.name: value(f, code) for f, code in zip(schema.inputs, row, strict=True)}
+        for row in rows.tolist()
+    ]
+
+
+@contextmanager
+def monitoring(ledger, store, **settings):
+    """Gives a function that takes a snapshot of the champion."""
+    versions = {}
+    with closing(Monitor(ledger.database, store, Settings(**settings))) as monitor:
+
+        def look():
+            if (name := store.state().champion) not in versions:
+                versions[name] = store.load(name)
+            return monitor.snapshot(versions[name])
+
+        yield look
+
+
+def firing(snapshot):
+    return {kind: alarm.features for kind, alarm in snapshot.drift.alarms.items() if alarm.firing}
