@@ -17,12 +17,11 @@ def train(name: str) -> Usage:
 
 
 if __name__ == "__main__":
-    table = datasets.load("taiwan")
-    started, cpu = time.perf_counter(), time.process_time()
-    RandomForestClassifier(500, n_jobs=-1, random_state=0).fit(table.rows, table.labels)
-    peer, cpu = time.perf_counter() - started, time.process_time() - cpu
-    ours = train("taiwan")
-    print(
-        f"Taiwan: {ours}; scikit-learn {peer:.1f} s ({cpu:.1f} s of CPU); {ours.seconds / peer:.2f}x"
-    )
+    # These come first, since a child's peak memory counts its parent's at the fork.
     print(f"Give Me Some Credit: {train('gmsc')}")
+    ours = train("taiwan")
+    table = datasets.load("taiwan")
+    started = time.perf_counter()
+    RandomForestClassifier(500, n_jobs=-1, random_state=0).fit(table.rows, table.labels)
+    peer = time.perf_counter() - started
+    print(f"Taiwan: {ours}; scikit-learn {peer:.1f} s; {ours.seconds / peer:.2f}x")

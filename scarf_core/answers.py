@@ -29,6 +29,10 @@ class Answerer:
         self._explainer = Explainer(model)
         self.answer(np.full((1, len(model.schema.inputs)), np.nan), halted=True)
 
+    def __sizeof__(self) -> int:
+        """Dask sends a large argument to the cluster once, but must be told that it is large."""
+        return sum(getattr(part, "nbytes", 0) for part in vars(self.model.family).values())
+
     def answer(self, rows: Floats, halted: bool = False) -> list[Answer]:
         """One answer for each coded row, without ids or the version. Reasons are `Reason`s."""
         return self.describe(decide(self.model, rows, halted))

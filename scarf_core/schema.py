@@ -11,7 +11,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from scarf_core.errors import FeatureError
 
@@ -138,13 +138,16 @@ class Schema:
         """Which class a label names, if any."""
         return self._class_indices.get(text_key(label))
 
-    def code_row(self, values: Mapping[str, object]) -> list[float]:
+    def code_row(self, values: Mapping[str, Any]) -> list[float]:
         """The coded row of one application. Raises `FeatureError` for a wrong name or kind."""
-        inputs, positions = self.inputs, self.positions
+        inputs, positions, numbers = self.inputs, self.positions, self._number_positions
         row = [math.nan] * len(inputs)
         for name, value in values.items():
-            position = positions.get(name)
-            if position is not None:
+            position = numbers.get(name)
+            # The usual case, checked in place because a call for each value doubles the time.
+            if position is not None and type(value) in (int, float) and -1e300 < value < 1e300:
+                row[position] = float(value)
+            elif (position := positions.get(name)) is not None:
                 row[position] = inputs[position].code(value)
             elif name not in self._unread:
                 raise FeatureError(
@@ -153,6 +156,10 @@ class Schema:
                     f"Did you mean {nearest_name(name, positions)!r}?",
                 )
         return row
+
+    @cached_property
+    def _number_positions(self) -> dict[str, int]:
+        return {f.name: at for at, f in enumerate(self.inputs) if f.kind == "number"}
 
     @cached_property
     def _unread(self) -> frozenset[str]:

@@ -9,8 +9,9 @@ Words = NDArray[np.uint32]
 
 # A lane is one row in one tree. Advancing many lanes together lets their cache misses overlap.
 LANES = 512
-BLOCK_ROWS = 2048
-LEVELS_PER_PASS = 3
+BLOCK_ROWS = 1024
+LEVELS_PER_PASS = 4
+NODE, ROW_START, ORIGIN, MOVING, LEAF = range(5)  # what is kept of each lane
 
 
 @kernel
@@ -33,47 +34,50 @@ def tree_inputs(encoded: Floats, transform: Floats) -> Floats32:
 
 
 @kernel
-def _walk(
-    cells: Floats32, words: Words, bits: int, at: Words, row_starts: Words, live: Words, count: int
-) -> None:
-    """Move the first `count` lanes from their nodes in `at` down to their leaves."""
-    # Unsigned indices spare Numba's test for negative ones.
+def _walk(cells: Floats32, words: Words, bits: int, lanes: Words, count: int) -> None:
+    """Take the first `count` lanes from their `NODE` to their `LEAF`, a row of leaf values.
+
+    All lanes take one step at a time, stored in place, and finished ones are dropped in a loop
+    of its own. Several steps for each lane in one loop took three times as long.
+    """
     thresholds = words.view(np.float32)
-    one, shift, mask = np.uint64(1), np.uint64(bits), np.uint64((1 << bits) - 1)
+    nodes, row_starts, origins = lanes[NODE], lanes[ROW_START], lanes[ORIGIN]
+    moving, leaves = lanes[MOVING], lanes[LEAF]
+    # Unsigned indices spare Numba's test for negative ones.
+    one, shift, mask = np.uint64(1), np.uint32(bits), np.uint32((1 << bits) - 1)
     for lane in range(count):
-        live[lane] = lane
+        origins[lane] = lane
     while count:
+        for _ in range(LEVELS_PER_PASS):
+            for lane in range(count):
+                node = np.uint64(nodes[lane])
+                word = words[node + node + one]
+                value = cells[np.uint32(row_starts[lane] + (word & mask))]
+                goes_left = value <= thresholds[node + node]
+                nodes[lane] = node + (one if goes_left else np.uint64(word >> shift))
+        for lane in range(count):
+            node = np.uint64(nodes[lane])
+            moving[lane] = words[node + node + one] > mask
+            leaves[origins[lane]] = words[node + node]
         kept = np.uint64(0)
-        for position in range(count):
-            current = live[position]
-            node, start = np.uint64(at[current]), np.uint64(row_starts[current])
-            step = one
-            for _ in range(LEVELS_PER_PASS):
-                word = np.uint64(words[node + node + one])
-                goes_left = np.uint64(cells[start + (word & mask)] <= thresholds[node + node])
-                # Arithmetic, because the compiler turns a conditional into a mispredicted jump.
-                step = ((word >> shift) & (goes_left - one)) + goes_left
-                node += step
-            at[current] = node
-            live[kept] = current
-            kept += np.uint64(step != 0)
+        for lane in range(count):
+            nodes[kept], row_starts[kept] = nodes[lane], row_starts[lane]
+            origins[kept] = origins[lane]
+            kept += np.uint64(moving[lane])
         count = int(np.int64(kept))
 
 
 @kernel
 def leaves_of_tree(inputs: Floats32, rows: Ints, words: Words, bits: int) -> Words:
     """The leaf of a lone tree that each of `rows` reaches, for out-of-bag predictions."""
-    leaves = np.empty(len(rows), np.uint32)
-    at, row_starts = np.empty(LANES, np.uint32), np.empty(LANES, np.uint32)
-    live = np.empty(LANES, np.uint32)
+    leaves, lanes = np.empty(len(rows), np.uint32), np.empty((LEAF + 1, LANES), np.uint32)
     for first in range(0, len(rows), LANES):
         block = rows[first : first + LANES]
         lowest = block.min()
         for lane in range(len(block)):
-            at[lane], row_starts[lane] = 0, (block[lane] - lowest) * inputs.shape[1]
-        _walk(inputs[lowest:].reshape(-1), words, bits, at, row_starts, live, len(block))
-        for lane in range(len(block)):
-            leaves[first + lane] = words[2 * np.int64(at[lane])]
+            lanes[NODE, lane], lanes[ROW_START, lane] = 0, (block[lane] - lowest) * inputs.shape[1]
+        _walk(inputs[lowest:].reshape(-1), words, bits, lanes, len(block))
+        leaves[first : first + LANES] = lanes[LEAF, : len(block)]
     return leaves
 
 
@@ -87,9 +91,9 @@ def mean_and_variance(
     """
     total, classes, trees = len(encoded), leaf_values.shape[1], len(roots)
     means, variances = np.zeros((total, classes)), np.zeros(total)
-    capacity = max(LANES, min(total, BLOCK_ROWS))
-    at, row_starts = np.empty(capacity, np.uint32), np.empty(capacity, np.uint32)
-    live = np.empty(capacity, np.uint32)
+    # The odd length keeps the lanes' arrays from sharing cache sets.
+    lanes = np.empty((LEAF + 1, max(LANES, min(total, BLOCK_ROWS)) + 48), np.uint32)
+    nodes, row_starts, leaves = lanes[NODE], lanes[ROW_START], lanes[LEAF]
     for first_row in range(0, total, BLOCK_ROWS):
         inputs = tree_inputs(encoded[first_row : first_row + BLOCK_ROWS], transform)
         rows, stride = inputs.shape
@@ -100,25 +104,24 @@ def mean_and_variance(
             for row in range(rows):
                 for tree in range(group):
                     lane = np.uint64(row * group + tree)
-                    at[lane] = roots[np.uint64(first_tree + tree)]
+                    nodes[lane] = roots[np.uint64(first_tree + tree)]
                     row_starts[lane] = row * stride
-            _walk(cells, words, bits, at, row_starts, live, rows * group)
+            _walk(cells, words, bits, lanes, rows * group)
             for row in range(rows):
                 out = np.uint64(first_row + row)
                 squares = variances[out]
                 if classes == 2:
                     second = means[out, 1]
                     for tree in range(group):
-                        node = np.uint64(at[np.uint64(row * group + tree)])
-                        value = leaf_values[words[node + node], 1]
+                        value = leaf_values[leaves[np.uint64(row * group + tree)], 1]
                         second += value
                         squares += value * value
                     means[out, 1] = second
                 else:
                     for tree in range(group):
-                        node = np.uint64(at[np.uint64(row * group + tree)])
+                        leaf = leaves[np.uint64(row * group + tree)]
                         for label in range(classes):
-                            value = leaf_values[words[node + node], label]
+                            value = leaf_values[leaf, label]
                             means[out, label] += value
                             squares += value * value
                 variances[out] = squares

@@ -48,6 +48,10 @@ class RowPool:
             pushes=tree_inputs(pushes, found.transform),
         )
 
+    def __sizeof__(self) -> int:
+        """Dask sends a large argument to the cluster once, but must be told that it is large."""
+        return self.originals.nbytes + self.masked.nbytes + self.pushes.nbytes
+
     def first(self, rows: int) -> Self:
         return replace(
             self,

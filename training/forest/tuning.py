@@ -19,6 +19,9 @@ MOST_ROWS = 150_000
 TRIAL_ROWS = 400_000  # trees times bag size, for each trial
 MASKED_WEIGHT = 0.15  # how much the loss on rows with gaps counts
 LEAST_GAIN = 0.001  # of the labels' variance; smaller gains are within a trial's noise
+# A recipe that is slower to fit and serve must gain more, in step with the bag, up to this.
+LEAST_GAIN_IF_SLOWER = 0.004
+CHEAP_BAG = 4000
 LEAF_FACTOR = 2.5
 START = {
     "columns": "both",
@@ -63,7 +66,11 @@ def tune(
     def adopt(change: dict[str, Any]) -> bool:
         nonlocal best
         trial = replace(best, **change | fixed)
-        if trial == best or loss(trial) > loss(best) - LEAST_GAIN:
+        slower = trial.leaf_size < best.leaf_size or trial.split_share > best.split_share
+        needed = LEAST_GAIN
+        if slower or trial.splits != best.splits:
+            needed = min(LEAST_GAIN * max(1, bag / CHEAP_BAG), LEAST_GAIN_IF_SLOWER)
+        if trial == best or loss(trial) > loss(best) - needed:
             return False
         best = trial
         return True
