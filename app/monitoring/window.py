@@ -7,6 +7,7 @@ from itertools import chain
 
 import numpy as np
 import orjson
+from threadpoolctl import ThreadpoolController
 
 from app.ledger import watching
 from app.ledger.database import Database
@@ -39,6 +40,7 @@ class Window:
     def __init__(self, database: Database, store: ModelStore, size: int) -> None:
         self._database, self._store, self._size = database, store, size
         self._inputs: dict[str, set[tuple[str, str]]] = {}
+        self._libraries = ThreadpoolController()
         self._last: tuple[str, watching.Span, Findings] | None = None
 
     def examine(self, version: Version) -> Findings:
@@ -47,7 +49,9 @@ class Window:
             cells = np.fromiter(chain.from_iterable(self._coded_rows(version, span)), np.float64)
             rows = cells.reshape(-1, len(model.schema.inputs))
             decisions = decide(model, rows)
-            drift = detect_drift(model, version.reference, decisions)
+            # BLAS threads would spin on the cores that are deciding.
+            with self._libraries.limit(limits=1, user_api="blas"):
+                drift = detect_drift(model, version.reference, decisions)
             findings = Findings(drift, _predict(model.schema, decisions), span.size - len(rows))
             self._last = version.name, span, findings
         return self._last[2]

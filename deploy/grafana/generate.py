@@ -1,0 +1,233 @@
+"""Writes the dashboards: `python -m deploy.grafana.generate [FOLDER]`.
+
+They use Grafana's classic format, which the pinned image provisions from files.
+"""
+
+import sys
+from pathlib import Path
+
+from grafana_foundation_sdk.builders.dashboard import Dashboard, DashboardLink
+from grafana_foundation_sdk.cog.encoder import JSONEncoder
+from grafana_foundation_sdk.models.dashboard import DashboardLinkType
+
+from deploy.grafana.panels import chart, figures, label, lamp
+
+FOLDER = Path(__file__).with_name("dashboards")
+SHARE, NUMBER = "percentunit", "short"
+
+
+def _rate(metric: str, by: str) -> str:
+    return f"sum by ({by}) (rate({metric}[$__rate_interval]))"
+
+
+def _quantiles(histogram: str, selector: str = "") -> dict[str, str]:
+    buckets = _rate(f"{histogram}_bucket{selector}", "le")
+    return {f"p{rank}": f"histogram_quantile({rank / 100}, {buckets})" for rank in (50, 90, 99)}
+
+
+def _worst_features(metric: str) -> dict[str, str]:
+    return {"{{feature}}": f"topk(10, max by (feature) ({metric}))"}
+
+
+def _decisions() -> list:
+    switch = figures("Stop switch", "While it is on, all is referred.", "", "max(scarf_halted)", 8)
+    total = "sum by (decision) (increase(scarf_decisions_total[$__range]))"
+    return [
+        label("Champion", "The version that decides.", "scarf_champion_info", "model_version", 8),
+        lamp(switch, 0, "off", "ON"),
+        figures("Decisions", "In the chosen time.", "{{decision}}", total, 8).decimals(0),
+        chart(
+            "Decisions a second",
+            "By action.",
+            NUMBER,
+            {"{{decision}}": _rate("scarf_decisions_total", "decision")},
+        ),
+        chart(
+            "Abstention rate",
+            "The share of the window referred, and the champion's usual share.",
+            SHARE,
+            {
+                "window": "max(scarf_abstention_rate)",
+                "expected": "max(scarf_expected_abstention_rate)",
+            },
+        ),
+        chart(
+            "Referrals a second",
+            "By their first cause.",
+            NUMBER,
+            {"{{cause}}": _rate("scarf_referrals_total", "cause")},
+        ),
+        chart(
+            "Severity",
+            "In ordinary traffic each quantile sits near its own rank.",
+            NUMBER,
+            _quantiles("scarf_severity"),
+        ),
+    ]
+
+
+def _drift() -> list:
+    alarms = figures(
+        "Alarms",
+        "Each needs a change that matters and is not chance.",
+        "{{kind}}",
+        "max by (kind) (scarf_drift_alarm)",
+        24,
+    )
+    excess = "scarf_feature_missing_rate - scarf_feature_expected_missing_rate"
+    return [
+        lamp(alarms, 0, "quiet", "FIRING"),
+        chart(
+            "Features behind the alarms",
+            "Empty while all is quiet.",
+            NUMBER,
+            {"{{kind}}: {{feature}}": "max by (kind, feature) (scarf_drift_feature)"},
+        ),
+        chart(
+            "Population stability",
+            "The score, and the ten least stable features. The alarm needs 0.2.",
+            NUMBER,
+            _worst_features("scarf_feature_psi") | {"the score": "max(scarf_probability_psi)"},
+        ),
+        chart(
+            "Shift of the mean",
+            "In Mahalanobis units. The alarm needs 0.25.",
+            NUMBER,
+            {"shift": "max(scarf_mean_shift)"},
+        ),
+        chart(
+            "Far-out applications",
+            "Past the gate's distance or range.",
+            SHARE,
+            {"window": "max(scarf_far_share)", "expected": "max(scarf_expected_far_share)"},
+        ),
+        chart(
+            "Change in missing rate",
+            "Against the reference, either way. The alarm needs 5 points.",
+            SHARE,
+            _worst_features(f"abs({excess})"),
+        ),
+        chart(
+            "Unseen categories",
+            "Values that training never saw.",
+            SHARE,
+            _worst_features("scarf_feature_unseen_rate"),
+        ),
+        chart(
+            "Mahalanobis distance",
+            "Of single applications.",
+            NUMBER,
+            _quantiles("scarf_mahalanobis_distance"),
+        ),
+        chart(
+            "Missing features",
+            "The share that single applications lack.",
+            SHARE,
+            _quantiles("scarf_missing_fraction"),
+        ),
+    ]
+
+
+def _guarantee() -> list:
+    limits, bounds = (f"max by (limit) (scarf_certificate_{kind})" for kind in ("limit", "bound"))
+    return [
+        label("Certificate", "`scarf monitor` says why.", "scarf_certificate_state", "state", 8),
+        figures("Limits", "What was asked for.", "{{limit}}", limits, 8).unit(SHARE),
+        figures("Bounds", "The upper bounds at certification.", "{{limit}}", bounds, 8).unit(SHARE),
+        chart(
+            "Bad rate of automatic approvals",
+            "Predicted for the window, and observed past the outcome horizon.",
+            SHARE,
+            {
+                "predicted": "max(scarf_predicted_bad_rate)",
+                "observed": "max(scarf_observed_bad_rate)",
+                "limit": 'max(scarf_certificate_limit{limit="max_bad_rate"})',
+            },
+        ),
+        chart(
+            "Predicted cost",
+            "For each application in the window.",
+            NUMBER,
+            {"cost": "max(scarf_predicted_cost)"},
+        ),
+        chart(
+            "Matured approvals",
+            "Empty until SCARF_OUTCOME_HORIZON_DAYS is set.",
+            NUMBER,
+            {"{{outcome}}": "max by (outcome) (scarf_matured_approvals)"},
+        ),
+        chart(
+            "State over time",
+            "1 for the state that applied.",
+            NUMBER,
+            {"{{state}}": "max by (state) (scarf_certificate_state) == 1"},
+        ),
+    ]
+
+
+def _health() -> list:
+    parts = {
+        "Service": 'up{job="scarf"}',
+        "Ledger": "scarf_ledger_up",
+        "Store": "scarf_store_up",
+        "Monitor": "scarf_monitor_up",
+    }
+    return [
+        *(
+            lamp(
+                figures(part, "Down if any replica says so.", "", f"min({metric})", 6),
+                1,
+                "up",
+                "DOWN",
+            )
+            for part, metric in parts.items()
+        ),
+        chart(
+            "Calls a second",
+            "By route.",
+            "reqps",
+            {"{{route}}": _rate("scarf_requests_total", "route")},
+        ),
+        chart(
+            "Replies a second",
+            "By status.",
+            "reqps",
+            {"{{status}}": _rate("scarf_requests_total", "status")},
+        ),
+        chart(
+            "Time to decide",
+            "For one application, with its commit.",
+            "s",
+            _quantiles("scarf_request_duration_seconds", '{route="/decide"}'),
+        ),
+        chart(
+            "Time to scrape",
+            "Most of it is the monitor's.",
+            "s",
+            {"{{instance}}": 'scrape_duration_seconds{job="scarf"}'},
+        ),
+    ]
+
+
+def dashboards() -> dict[str, str]:
+    """The JSON of each file."""
+    files = {}
+    for name, title, panels in (
+        ("decisions", "Decisions and abstention", _decisions()),
+        ("drift", "Drift and missingness", _drift()),
+        ("guarantee", "The guarantee", _guarantee()),
+        ("health", "Service health", _health()),
+    ):
+        others = DashboardLink("SCARF").type(DashboardLinkType.DASHBOARDS).tags(["scarf"])
+        board = Dashboard(title).uid(f"scarf-{name}").tags(["scarf"]).link(others.keep_time(True))
+        for number, panel in enumerate(panels, start=1):
+            board.with_panel(panel.id(number))
+        built = board.refresh("10s").time("now-1h", "now").build()
+        files[f"{name}.json"] = JSONEncoder(sort_keys=True, indent=1).encode(built) + "\n"
+    return files
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1]) if sys.argv[1:] else FOLDER
+    for file_name, text in dashboards().items():
+        (folder / file_name).write_text(text)

@@ -1,0 +1,228 @@
+# promtool test rules deploy/prometheus/alerts.test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: ScarfCertificateBreached
+    interval: 1m
+    input_series:
+      - series: scarf_certificate_state{state="breached"}
+        values: 0x9 1x2 0x20
+    promql_expr_test:
+      - expr: &ScarfCertificateBreached count(ALERTS{alertname="ScarfCertificateBreached", alertstate="firing"})
+        eval_time: 9m
+        exp_samples: []
+      - expr: *ScarfCertificateBreached
+        eval_time: 10m
+        exp_samples: [{value: 1}]
+      - expr: *ScarfCertificateBreached
+        eval_time: 15m
+        exp_samples: [{value: 1}]
+      - expr: *ScarfCertificateBreached
+        eval_time: 20m
+        exp_samples: []
+
+  - name: ScarfCertificateStale
+    interval: 1m
+    input_series:
+      - series: scarf_certificate_state{state="stale"}
+        values: 0x39 1x40
+    promql_expr_test:
+      - expr: &ScarfCertificateStale count(ALERTS{alertname="ScarfCertificateStale", alertstate="firing"})
+        eval_time: 39m
+        exp_samples: []
+      - expr: *ScarfCertificateStale
+        eval_time: 65m
+        exp_samples: []
+      - expr: *ScarfCertificateStale
+        eval_time: 71m
+        exp_samples: [{value: 1}]
+
+  - name: ScarfDrift
+    interval: 1m
+    input_series:
+      - series: scarf_drift_alarm{kind="psi", instance="a"}
+        values: 0x4 1x4 0x4
+      - series: scarf_drift_alarm{kind="psi", instance="b"}
+        values: 0x4 1x4 0x4
+      - series: scarf_drift_feature{kind="psi", feature="income"}
+        values: 1x14
+      - series: scarf_drift_feature{kind="psi", feature="amount"}
+        values: 1x14
+      - series: scarf_drift_feature{kind="missingness", feature="housing"}
+        values: 1x14
+    promql_expr_test:
+      - expr: &ScarfDrift count(ALERTS{alertname="ScarfDrift", alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: *ScarfDrift
+        eval_time: 7m
+        exp_samples: [{value: 1}]
+      - expr: *ScarfDrift
+        eval_time: 11m
+        exp_samples: []
+    alert_rule_test:
+      - alertname: ScarfDrift
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {kind: psi, severity: warning}
+            exp_annotations:
+              summary: The psi alarm is firing.
+              features: amount, income
+              runbook: docs/runbooks.md#scarfdrift
+
+  - name: ScarfOutcomesMissing
+    interval: 1m
+    input_series:
+      - series: scarf_matured_approvals{outcome="repaid"}
+        values: 96x800
+      - series: scarf_matured_approvals{outcome="unknown"}
+        values: 4x399 6x400
+    promql_expr_test:
+      - expr: &ScarfOutcomesMissing count(ALERTS{alertname="ScarfOutcomesMissing", alertstate="firing"})
+        eval_time: 399m
+        exp_samples: []
+      - expr: *ScarfOutcomesMissing
+        eval_time: 770m
+        exp_samples: [{value: 1}]
+
+  - name: ScarfHalted
+    interval: 1m
+    input_series:
+      - series: scarf_halted
+        values: 0x19 1x20
+    promql_expr_test:
+      - expr: &ScarfHalted count(ALERTS{alertname="ScarfHalted", alertstate="firing"})
+        eval_time: 19m
+        exp_samples: []
+      - expr: *ScarfHalted
+        eval_time: 30m
+        exp_samples: []
+      - expr: *ScarfHalted
+        eval_time: 36m
+        exp_samples: [{value: 1}]
+
+  - name: ScarfDown
+    interval: 1m
+    input_series:
+      - series: up{job="scarf"}
+        values: 1x4 0x4 1x4 stale
+    promql_expr_test:
+      - expr: &ScarfDown count(ALERTS{alertname="ScarfDown", alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: *ScarfDown
+        eval_time: 7m
+        exp_samples: [{value: 1}]
+      - expr: *ScarfDown
+        eval_time: 12m
+        exp_samples: []
+      - expr: *ScarfDown
+        eval_time: 20m
+        exp_samples: [{value: 1}]
+
+  - name: ScarfNoChampion
+    interval: 1m
+    input_series:
+      - series: scarf_champion_loaded
+        values: 0x4 1x4
+    promql_expr_test:
+      - expr: &ScarfNoChampion count(ALERTS{alertname="ScarfNoChampion", alertstate="firing"})
+        eval_time: 3m
+        exp_samples: [{value: 1}]
+      - expr: *ScarfNoChampion
+        eval_time: 8m
+        exp_samples: []
+
+  - name: ScarfStoreUnreadable
+    interval: 1m
+    input_series:
+      - series: scarf_store_up
+        values: 1x4 0x4
+    promql_expr_test:
+      - expr: &ScarfStoreUnreadable count(ALERTS{alertname="ScarfStoreUnreadable", alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: *ScarfStoreUnreadable
+        eval_time: 8m
+        exp_samples: [{value: 1}]
+
+  - name: ScarfLedgerDown
+    interval: 1m
+    input_series:
+      - series: scarf_ledger_up
+        values: 1x4 0x4
+    promql_expr_test:
+      - expr: &ScarfLedgerDown count(ALERTS{alertname="ScarfLedgerDown", alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: *ScarfLedgerDown
+        eval_time: 7m
+        exp_samples: [{value: 1}]
+
+  - name: ScarfMonitorDown
+    interval: 1m
+    input_series:
+      - series: scarf_monitor_up
+        values: 1x9 0x20
+      - series: scarf_ledger_up
+        values: 1x19 0x10
+      - series: scarf_champion_loaded
+        values: 1x30
+    promql_expr_test:
+      - expr: &ScarfMonitorDown count(ALERTS{alertname="ScarfMonitorDown", alertstate="firing"})
+        eval_time: 9m
+        exp_samples: []
+      - expr: *ScarfMonitorDown
+        eval_time: 16m
+        exp_samples: [{value: 1}]
+      - expr: *ScarfMonitorDown
+        eval_time: 29m
+        exp_samples: []
+
+  - name: ScarfDecisionsFailing
+    interval: 1m
+    input_series:
+      - series: scarf_requests_total{route="/decide", status="200"}
+        values: 0+1000x30
+      - series: scarf_requests_total{route="/decide", status="503"}
+        values: 0+5x14 100+30x15
+    promql_expr_test:
+      - expr: &ScarfDecisionsFailing count(ALERTS{alertname="ScarfDecisionsFailing", alertstate="firing"})
+        eval_time: 14m
+        exp_samples: []
+      - expr: *ScarfDecisionsFailing
+        eval_time: 25m
+        exp_samples: [{value: 1}]
+
+  - name: ScarfRequestsRejected
+    interval: 1m
+    input_series:
+      - series: scarf_requests_total{route="/decide", status="200"}
+        values: 0+100x40
+      - series: scarf_requests_total{route="/decide", status="422"}
+        values: 0+2x19 50+10x20
+    promql_expr_test:
+      - expr: &ScarfRequestsRejected count(ALERTS{alertname="ScarfRequestsRejected", alertstate="firing"})
+        eval_time: 19m
+        exp_samples: []
+      - expr: *ScarfRequestsRejected
+        eval_time: 39m
+        exp_samples: [{value: 1}]
+
+  - name: ScarfSlow
+    interval: 1m
+    input_series:
+      - series: scarf_request_duration_seconds_bucket{route="/decide", le="0.25"}
+        values: 0+100x19 1990+90x20
+      - series: scarf_request_duration_seconds_bucket{route="/decide", le="0.5"}
+        values: 0+100x40
+      - series: scarf_request_duration_seconds_bucket{route="/decide", le="+Inf"}
+        values: 0+100x40
+    promql_expr_test:
+      - expr: &ScarfSlow count(ALERTS{alertname="ScarfSlow", alertstate="firing"})
+        eval_time: 19m
+        exp_samples: []
+      - expr: *ScarfSlow
+        eval_time: 39m
+        exp_samples: [{value: 1}]

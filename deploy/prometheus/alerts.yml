@@ -1,0 +1,109 @@
+groups:
+  # These come from the shared ledger, so `max` gives one alert however many replicas there are.
+  - name: scarf-model
+    rules:
+      - alert: ScarfCertificateBreached
+        # The range keeps it firing while a restarted service counts the outcomes again.
+        expr: max(max_over_time(scarf_certificate_state{state="breached"}[5m])) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: Automatic approvals default more often than the certified limit.
+          runbook: docs/runbooks.md#scarfcertificatebreached
+      - alert: ScarfCertificateStale
+        expr: max(scarf_certificate_state{state="stale"}) == 1
+        for: 30m
+        labels: {severity: critical}
+        annotations:
+          summary: Applicants have drifted for half an hour, so the guarantee does not cover them.
+          runbook: docs/runbooks.md#scarfcertificatestale
+      - alert: ScarfDrift
+        expr: max by (kind) (scarf_drift_alarm) == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.kind }} alarm is firing.
+          features: >-
+            {{ range $place, $one := printf "max by (feature) (scarf_drift_feature{kind='%s'})" $labels.kind
+            | query | sortByLabel "feature" }}{{ if $place }}, {{ end }}{{ $one.Labels.feature }}{{ end }}
+          runbook: docs/runbooks.md#scarfdrift
+      - alert: ScarfOutcomesMissing
+        expr: >-
+          max(sum by (instance) (scarf_matured_approvals{outcome="unknown"})
+          / sum by (instance) (scarf_matured_approvals)) > 0.05
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: Over 5% of matured approvals have no outcome.
+          runbook: docs/runbooks.md#scarfoutcomesmissing
+      - alert: ScarfHalted
+        expr: max(scarf_halted) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The stop switch is on, and every application is referred.
+          runbook: docs/runbooks.md#scarfhalted
+
+  - name: scarf-service
+    rules:
+      - alert: ScarfDown
+        expr: up{job="scarf"} == 0 or absent(up{job="scarf"})
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Prometheus cannot reach the service.
+          runbook: docs/runbooks.md#scarfdown
+      - alert: ScarfNoChampion
+        expr: scarf_champion_loaded == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No model is loaded, so nothing is decided.
+          runbook: docs/runbooks.md#scarfnochampion
+      - alert: ScarfStoreUnreadable
+        expr: scarf_store_up == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The store's champion or state cannot be loaded.
+          runbook: docs/runbooks.md#scarfstoreunreadable
+      - alert: ScarfLedgerDown
+        expr: scarf_ledger_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The ledger does not answer, so nothing is decided.
+          runbook: docs/runbooks.md#scarfledgerdown
+      - alert: ScarfMonitorDown
+        expr: scarf_monitor_up == 0 and scarf_ledger_up == 1 and scarf_champion_loaded == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Decisions go on, but drift and the certificate are not being watched.
+          runbook: docs/runbooks.md#scarfmonitordown
+      - alert: ScarfDecisionsFailing
+        expr: >-
+          sum by (instance) (rate(scarf_requests_total{route=~"/decide.*|.*/infer", status=~"5.."}[5m]))
+          / sum by (instance) (rate(scarf_requests_total{route=~"/decide.*|.*/infer"}[5m])) > 0.01
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Over 1% of deciding calls fail.
+          runbook: docs/runbooks.md#scarfdecisionsfailing
+      - alert: ScarfRequestsRejected
+        expr: >-
+          sum by (instance) (rate(scarf_requests_total{route=~"/decide.*|.*/infer", status=~"4.."}[5m]))
+          / sum by (instance) (rate(scarf_requests_total{route=~"/decide.*|.*/infer"}[5m])) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 5% of deciding calls are rejected, and the drift alarms never see those.
+          runbook: docs/runbooks.md#scarfrequestsrejected
+      - alert: ScarfSlow
+        expr: >-
+          histogram_quantile(0.99,
+          sum by (instance, le) (rate(scarf_request_duration_seconds_bucket{route="/decide"}[5m]))) > 0.25
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 1% of single decisions take more than 250 ms.
+          runbook: docs/runbooks.md#scarfslow

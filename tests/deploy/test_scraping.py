@@ -1,0 +1,63 @@
+"""Real Prometheus scrapes a service with two workers."""
+
+import json
+import math
+import re
+from collections import Counter
+from contextlib import ExitStack, closing
+
+from model_store import ModelStore
+from scarf_core.certification.limits import Limits
+from tests.models import small_version
+from tests.prometheus import DASHBOARDS, FOLDER, prometheus, promtool
+from tests.servers import Server, wait_until
+
+
+def dashboard_queries():
+    for path in DASHBOARDS.iterdir():
+        for panel in json.loads(path.read_text())["panels"]:
+            for target in panel["targets"]:
+                yield re.sub(r"\$__(rate_interval|range)", "5m", target["expr"])
+
+
+def test_counts_are_exact_workers_agree_and_every_panel_has_data(tmp_path, applications):
+    store = ModelStore(tmp_path / "models")
+    store.publish(small_version(limits=Limits(max_bad_rate=0.15)), by="test")
+    with ExitStack() as running:
+        server = running.enter_context(Server(store.root, workers=2, outcome_horizon_days="0"))
+        values = running.enter_context(prometheus(tmp_path, server.port))
+        workers = [running.enter_context(closing(client)) for client in server.worker_clients()]
+
+        def call(some):
+            sent = enumerate({"features": one} for one in some)
+            return [workers[n % 2].post("/decide", json=body).json() for n, body in sent]
+
+        def await_state(state):
+            wait_until(lambda: values(f'scarf_certificate_state{{state="{state}"}}') == [1])
+
+        replies = call(applications)
+        await_state("unverified")
+        repaid = [{"decision_id": reply["decision_id"], "outcome": 0} for reply in replies]
+        server.http.post("/outcomes", json={"outcomes": repaid}).raise_for_status()
+        await_state("holding")
+        replies += call(one | {"housing": None} for one in applications[:100])
+        wait_until(lambda: values("sum(scarf_decisions_total)") == [300])
+        await_state("stale")
+
+        for action, count in Counter(reply["decision"] for reply in replies).items():
+            assert values(f'scarf_decisions_total{{decision="{action}"}}') == [count]
+        assert values("sum(scarf_referrals_total)") == [sum(r["abstained"] for r in replies)]
+        assert values('scarf_requests_total{route="/decide"}') == [300]
+        assert values("scarf_severity_count") == [300]
+        wait_until(lambda: values('ALERTS{alertname="ScarfDrift", kind="missingness"}'))
+
+        def view(worker):
+            return worker.get("/monitor").json() | {"measured_at": None}
+
+        wait_until(lambda: view(workers[0]) == view(workers[1]))
+        scrape = workers[0].get("/metrics").text
+        promtool("check", "metrics", text=scrape)
+        for metric in re.findall(r"scarf_\w+", (FOLDER / "alerts.yml").read_text()):
+            assert values(metric), metric
+        for query in dashboard_queries():
+            assert any(map(math.isfinite, values(query))), query
