@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from app.cli.options import SchedulerOption
 from app.cli.policy_options import Confidence, CostBadApproval, CostGoodDecline, CostReview
 from app.cli.table_options import (
     Bad,
@@ -55,9 +56,11 @@ def benchmark(
         str, _study("all|clean|none", "On which training data to regrow ablated forests.", "all")
     ] = "all",
     jobs: Annotated[int | None, _study("N", "Fits to run at once.", "one for each core")] = None,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Compare SCARF with other models on your table, clean and under stress."""
     from app.cli.progress import plain_console, progress_bars, warn
+    from training.cluster import on_cluster
     from training.config import load_config
     from training.study.design import Design, parse_seeds
     from training.study.folder import opened
@@ -93,7 +96,7 @@ def benchmark(
     notes = [*describe(table, design), *notices]
     warn([*table.warnings, *notices])
     with opened(out, table, design) as folder:
-        with progress_bars() as progress:
+        with on_cluster(scheduler), progress_bars() as progress:
             study = run_study(table, design, folder, jobs or -1, progress)
         costs = write_study(out, study, notes, table.schema.classes)
     plain_console().print(

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from app.cli.options import DEFAULT_STORE, StoreOption
 
+from app.cli.options import DEFAULT_STORE, SchedulerOption, StoreOption
 from app.cli.table_options import Data, Decimal, Sheet
 
 
@@ -18,11 +18,13 @@ def score(
     ] = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    scheduler: SchedulerOption = None,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Decide every row of a file, as the service would. Nothing goes into the ledger."""
     from app.cli.progress import plain_console, progress_bars, warn
     from model_store import ModelStore
+    from training.cluster import on_cluster
     from training.scoring import CHUNK_ROWS, score_file
     from training.tables import read_applications
 
@@ -35,7 +37,7 @@ def score(
         sheet=sheet,
         chunk_rows=CHUNK_ROWS,
     )
-    with progress_bars() as progress:
+    with on_cluster(scheduler), progress_bars() as progress:
         tally = score_file(loaded, stream, out, lambda rows: progress("Scoring", rows, 0))
         progress("Scoring", tally.rows, tally.rows)
     warn([*stream.warnings, *tally.problems])

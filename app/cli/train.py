@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption
+from app.cli.options import DEFAULT_STORE, JsonOption, SchedulerOption, StoreOption
 from app.cli.policy_options import (
     Confidence,
     CostBadApproval,
@@ -69,12 +69,14 @@ def train(
     seed: Annotated[int | None, typer.Option(help="Fixes all chance.", show_default="0")] = None,
     promote: Annotated[bool, typer.Option("--promote", help="Make it the champion.")] = False,
     as_json: JsonOption = False,
+    scheduler: SchedulerOption = None,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Train a new version on a table of past loans."""
     from app.cli.progress import plain_console
     from app.cli.summary import standing, summarise
     from model_store import ModelStore
+    from training.cluster import on_cluster
     from training.config import load_config
     from training.tables import load_table
 
@@ -105,8 +107,8 @@ def train(
     chosen = load_config(config, flags)
     rules, settings, models = chosen.rules(), chosen.settings(), ModelStore(store)
     models.check_writable()
-    table = load_table(data, rules)
-    version = train_and_publish(table, settings, models, chosen.promote)
+    with on_cluster(scheduler):
+        version = train_and_publish(load_table(data, rules), settings, models, chosen.promote)
     if as_json:
         is_champion = models.state().champion == version.name
         print(json.dumps(version.describe() | {"champion": is_champion}, allow_nan=False))
