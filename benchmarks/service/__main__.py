@@ -1,0 +1,16 @@
+"""Runs one of the service benchmarks."""
+
+import argparse
+from pathlib import Path
+
+from benchmarks.service import comparison, endurance, overload, workshop
+
+RUNS = {"comparison": comparison.run, "endurance": endurance.run, "overload": overload.run}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("run", nargs="?", choices=RUNS, default="comparison")
+parser.add_argument("--folder", type=Path, default=Path("build/service-benchmark"))
+arguments = parser.parse_args()
+folder = arguments.folder.resolve()
+workshop.prepare(folder)
+RUNS[arguments.run](folder)

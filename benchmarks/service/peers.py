@@ -1,0 +1,42 @@
+"""FastAPI apps that a user might write instead. uvicorn builds them with `--factory`."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from fastapi import FastAPI
+from pydantic import create_model
+
+
+def _application_shape() -> Any:
+    names = json.loads((Path(os.environ["PEER_FOLDER"]) / "features.json").read_text())
+    features = create_model("Features", **dict.fromkeys(names, (float | None, None)))
+    return create_model("Application", application_id=(str | None, None), features=(features, ...))
+
+
+def validate_only() -> FastAPI:
+    app, shape = FastAPI(), _application_shape()
+
+    @app.post("/decide")
+    async def decide(application: shape) -> dict[str, str]:
+        return {"decision": "refer"}
+
+    return app
+
+
+def onnx() -> FastAPI:
+    import onnxruntime
+
+    app, shape = FastAPI(), _application_shape()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    session = onnxruntime.InferenceSession(Path(os.environ["PEER_FOLDER"]) / "forest.onnx", options)
+
+    @app.post("/decide")
+    async def decide(application: shape) -> dict[str, float]:
+        row = np.array([list(vars(application.features).values())], np.float32)
+        return {"probability": float(session.run(["probabilities"], {"X": row})[0][0, 1])}
+
+    return app
