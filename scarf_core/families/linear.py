@@ -25,12 +25,13 @@ class RobustLinear:
     """The risk is f = g(`weights` . x / `row_length`) + `bias`, with g the `link`.
 
     `weights` has length 1, and `row_length` puts nearly all rows in the unit ball. The bad class's
-    raw score is the logistic function of `sharpness` * f.
+    raw score is the logistic function of `sharpness` * (f - `centre`).
     """
 
     weights: Floats
     bias: float
     row_length: float
+    centre: float
     sharpness: float
     link: Link = "identity"
     kind: Literal["robust-linear"] = "robust-linear"
@@ -38,7 +39,7 @@ class RobustLinear:
     def __post_init__(self) -> None:
         require_array("weights", self.weights, np.float64, None)
         require(abs(math.hypot(*self.weights) - 1) < 1e-9, "the weights' length is not 1")
-        require(math.isfinite(self.bias), "the bias is not finite")
+        require(math.isfinite(self.bias - self.centre), "the bias or the centre is not finite")
         scales = (self.row_length, self.sharpness)
         require(all(0 < scale < math.inf for scale in scales), "a scale is not positive")
         require(self.link in get_args(Link), "no such link")
@@ -77,8 +78,9 @@ class RobustLinear:
     def _scores(self, encoded: Floats, shifts: Floats) -> Floats:
         require(encoded.ndim == 2 and encoded.shape[1] == self.width, "rows of the wrong width")
         floor = 0.0 if self.link == "relu" else -math.inf
+        offset = self.bias - self.centre
         return _shifted_scores(
-            encoded, self.weights, self.row_length, shifts, floor, self.bias, self.sharpness
+            encoded, self.weights, self.row_length, shifts, floor, offset, self.sharpness
         )
 
 
@@ -89,7 +91,7 @@ def _shifted_scores(
     row_length: float,
     shifts: Floats,
     floor: float,
-    bias: float,
+    offset: float,
     sharpness: float,
 ) -> Floats:
     """Raw scores (n, shifts), with each shift added before the link. NaN stays NaN."""
@@ -99,7 +101,7 @@ def _shifted_scores(
         for column in range(len(weights)):
             total += weights[column] * encoded[row, column]
         for step in range(len(shifts)):
-            risk = np.maximum(total / row_length + shifts[step], floor) + bias
+            risk = np.maximum(total / row_length + shifts[step], floor) + offset
             log_odds = np.minimum(np.maximum(sharpness * risk, -WIDEST_LOG_ODDS), WIDEST_LOG_ODDS)
             scores[row, step] = 1.0 / (1.0 + math.exp(-log_odds))
     return scores

@@ -88,7 +88,7 @@ class Failure(NamedTuple):
 class LossCheck:
     """For each eta: its index into `CONDITIONS`, the minimiser, and whether the condition holds.
 
-    Where it fails by a tie, the minimiser given is the one that breaks it.
+    Of tied minimisers it gives one that breaks the condition, or else the nearest to 0.
     """
 
     premises: Premises
@@ -124,9 +124,11 @@ def check_loss(loss: Curve, premises: Premises) -> LossCheck:
         chances = np.column_stack([etas, 1 - etas])
         right, wrong = chances @ sides[:, inside], chances @ sides[:, ~inside]
         least = right.min(axis=1)
-        holds = wrong.min(axis=1) > least + TIE * np.abs(least)
+        tied = least + TIE * np.abs(least)
+        holds = wrong.min(axis=1) > tied
+        nearest = np.where(right <= tied[:, None], np.abs(margins[inside]), np.inf).argmin(axis=1)
         minimisers = np.where(
-            holds, margins[inside][right.argmin(axis=1)], margins[~inside][wrong.argmin(axis=1)]
+            holds, margins[inside][nearest], margins[~inside][wrong.argmin(axis=1)]
         )
         parts.append((etas, np.full(len(etas), condition), minimisers, holds))
     return LossCheck(premises, *map(np.concatenate, zip(*parts, strict=True)))
@@ -147,5 +149,5 @@ def _margins(premises: Premises) -> Floats:
     lowest, highest = premises.link(np.array([-1.0, 1.0])) + np.array([-1, 1]) * premises.bias_limit
     (_, below), band, (above, _) = premises.allowed
     spans = ((lowest, highest), (2 * below, 2 * above), band)
-    grids = [np.linspace(*span, MARGIN_POINTS) for span in spans]
+    grids = [np.linspace(low, high, MARGIN_POINTS) for low, high in spans]
     return np.unique(np.concatenate([*grids, [below, above]]).clip(lowest, highest))

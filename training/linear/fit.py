@@ -10,6 +10,7 @@ from scarf_core.schema import BAD
 from training.budget import robustness_for
 from training.fitted import FittedFamily, FittingRows
 from training.linear.descent import descend, logistic_start
+from training.linear.losses import LINKS
 from training.linear.problem import Problem, row_length
 from training.linear.symmetric_costs import symmetric_costs
 from training.linear.tuning import tune
@@ -17,6 +18,7 @@ from training.progress import Progress, silent
 from training.settings import LinearSettings, Settings
 
 FOLDS = 5
+LEAST_SPREAD = 1e-6
 
 
 def fit_linear(data: FittingRows, settings: Settings, progress: Progress = silent) -> FittedFamily:
@@ -38,13 +40,14 @@ def fit_linear(data: FittingRows, settings: Settings, progress: Progress = silen
     )
     recipe = tune(problem, given, progress)
     line = descend(problem, recipe, logistic_start(problem).line)
-    sharpness = 1 / (float(np.std(problem.rows @ line.weights)) or 1.0)
+    risks = LINKS[given.link](problem.rows @ line.weights) + line.bias
+    centre, sharpness = float(risks.mean()), 1 / max(float(risks.std()), LEAST_SPREAD)
 
     def family(own_weights: Floats) -> RobustLinear:
         # The folds share one bias, or the calibrator would take its noise for a signal.
         weights = np.zeros(len(varying))
         weights[varying] = own_weights
-        return RobustLinear(weights, line.bias, length, sharpness, given.link)
+        return RobustLinear(weights, line.bias, length, centre, sharpness, given.link)
 
     raw = np.empty((len(bad), 2))
     for done, held in enumerate(problem.folds(FOLDS), 1):
