@@ -15,10 +15,11 @@ from app.service.openapi import build_document
 from app.service.parts import Parts
 from app.service.replies import Reply, naming_request, problem, problem_for
 from app.service.request_ids import HEADER, request_id_for
-from app.service.routes import decide, health, ledger, models, monitor, recalibrate
+from app.service.routes import decide, health, inference, ledger, models, monitor, recalibrate
 
 ENDPOINTS = (
     *decide.ENDPOINTS,
+    *inference.ENDPOINTS,
     *ledger.ENDPOINTS,
     *models.ENDPOINTS,
     *recalibrate.ENDPOINTS,
@@ -75,18 +76,20 @@ class _Service(FastAPI):
         self._parts.metrics.count_request("other", status, 0)
         self._parts.log_call(request_id, "other", status, 0, "unknown")
         reply = problem(status, _UNROUTED.get(status, error.detail))
-        return _response(reply, request_id, error.headers)
+        return _response(reply, request_id, request.scope["path"], error.headers)
 
     async def _fault(self, request: Request, error: Exception) -> Response:
         request_id = _request_id(request)
-        return _response(problem_for(error, request_id), request_id)
+        return _response(problem_for(error, request_id), request_id, request.scope["path"])
 
 
 def _request_id(request: Request) -> str:
     return request_id_for(dict(request.headers.raw).get(HEADER))
 
 
-def _response(reply: Reply, request_id: str, headers: Mapping[str, str] | None = None) -> Response:
-    reply = naming_request(reply, request_id)
+def _response(
+    reply: Reply, request_id: str, path: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    reply = naming_request(reply, request_id, path)
     headers = {**(headers or {}), HEADER.decode(): request_id}
     return Response(reply.body, reply.status, headers, reply.content_type.decode())

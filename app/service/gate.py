@@ -47,7 +47,7 @@ class Gate:
         finally:
             self._budget.held -= reserved
         if reply.status >= 400:
-            reply = naming_request(reply, request_id)
+            reply = naming_request(reply, request_id, endpoint.path)
         seconds = time.perf_counter() - started
         parts.metrics.count_request(endpoint.path, reply.status, seconds)
         await send_reply(reply, request_id, send)

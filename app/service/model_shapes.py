@@ -23,9 +23,16 @@ def narrow_to_version(shapes: dict[str, Any], version: Version) -> None:
     for name in (*schema.protected, *schema.ignored, schema.target):
         shapes["Features"]["properties"].setdefault(name, unread)
 
-    example = {"application_id": "A-1042", "features": example_features(version.model)}
+    features = example_features(version.model)
+    example = {"application_id": "A-1042", "features": features}
     shapes["Application"]["examples"] = [example]
     shapes["Batch"]["examples"] = [{"applications": [example]}]
+    tensors = [
+        {"name": name, "shape": [1], "datatype": "BYTES" if isinstance(value, str) else "FP64"}
+        | {"data": [value]}
+        for name, value in features.items()
+    ]
+    shapes["InferenceRequest"]["examples"] = [{"inputs": tensors}]
 
     decision = shapes["Decision"]
     decision["properties"]["decision"]["enum"] = list(schema.actions)

@@ -19,6 +19,7 @@ from app.service.shapes import Problem
 from model_store import Version
 
 _SHAPES = "#/components/schemas/{model}"
+_PATH_EXAMPLES = {"model": "scarf", "version": "v1"}
 
 
 class _WithoutDefaults(GenerateJsonSchema):
@@ -86,10 +87,11 @@ def _operation(endpoint: Endpoint, needs_token: bool, shapes: dict[str, Any]) ->
         }
     in_path = [
         {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+        | ({"example": _PATH_EXAMPLES[name]} if name in _PATH_EXAMPLES else {})
         for name in re.findall(r"{(\w+)}", endpoint.path)
     ]
     operation = {
-        "operationId": endpoint.handler.__name__,
+        "operationId": endpoint.handler.__name__ + "_of_version" * ("/versions/" in endpoint.path),
         "summary": summary,
         "description": description,
         "tags": [endpoint.role or "open"],

@@ -64,11 +64,14 @@ def problem(status: int, detail: str, headers: Headers = (), **members: Any) -> 
     return Reply(orjson.dumps(document), status, PROBLEM_TYPE.encode(), headers)
 
 
-def naming_request(reply: Reply, request_id: str) -> Reply:
+def naming_request(reply: Reply, request_id: str, path: str) -> Reply:
     """Adds the id to a problem document, wherever that was made."""
     if reply.content_type != PROBLEM_TYPE.encode():
         return reply
-    return reply._replace(body=orjson.dumps(orjson.loads(reply.body) | {"request_id": request_id}))
+    document = orjson.loads(reply.body) | {"request_id": request_id}
+    if path.startswith("/v2"):  # where clients of the Open Inference Protocol look for it
+        document["error"] = document["detail"]
+    return reply._replace(body=orjson.dumps(document))
 
 
 def problem_for(error: Exception, request_id: str | None = None) -> Reply:

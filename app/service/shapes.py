@@ -187,3 +187,4 @@ class Problem(BaseModel):
     request_id: str = Field(description="As in the X-Request-ID header and the log.")
     field: str = Field(default="", description="The path of the field at fault.")
     index: int = Field(default=0, description="The place of the item at fault, from 0.")
+    error: str = Field(default="", description="Under /v2, the detail once more.")

@@ -49,7 +49,8 @@ class Caller(asyncio.Protocol):
 
 
 async def offer(port: int, bodies: list[bytes], rate: float) -> tuple[int, dict]:
-    head = b"POST /decide HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n"
+    head = b"POST /decide HTTP/1.1\r\nHost: x\r\n"
+    head += b"Authorization: Bearer %s\r\nContent-Length: %d\r\n\r\n"
     requests = itertools.cycle([head % (TOKEN.encode(), len(body)) + body for body in bodies])
     idle, answers, loop = [], defaultdict(list), asyncio.get_running_loop()
     for _ in range(CONNECTIONS):

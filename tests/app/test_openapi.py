@@ -43,7 +43,9 @@ def test_every_route_answers_as_documented(http, decided):
     document = http.get("/openapi.json").json()
     outcomes = {"outcomes": [{"decision_id": decided[0]["decision_id"], "outcome": 1}]}
     for endpoint in ENDPOINTS:
-        path = endpoint.path.format(version="v1", decision_id=decided[0]["decision_id"])
+        path = endpoint.path.format(
+            model="scarf", version="v1", decision_id=decided[0]["decision_id"]
+        )
         for headers in ({}, {"Authorization": ""}):
             reply = http.request(endpoint.method, path, json=outcomes, headers=headers)
             assert_documented(document, endpoint.method.lower(), endpoint.path, reply)

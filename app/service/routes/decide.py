@@ -12,7 +12,7 @@ from app.service.replies import Reply
 
 _KEY = re.compile(rb"[ -~]{1,%d}" % limits.KEY_CHARACTERS)
 _REPEATED = ((b"idempotent-replayed", b"true"),)
-_KEY_PARAMETER = {
+KEY_PARAMETER = {
     "name": "Idempotency-Key",
     "in": "header",
     "description": "A repeat with the same key and body gets the first reply, and adds no record.",
@@ -22,7 +22,7 @@ _KEY_PARAMETER = {
         "maxLength": limits.KEY_CHARACTERS,
     },
 }
-_PROBLEMS = {
+PROBLEMS = {
     410: "The reply to this Idempotency-Key was erased.",
     422: "A field is unknown or of the wrong kind, or the key was used with another body.",
     503: "No model, no ledger, no capacity or a fault. No decision is given.",
@@ -52,7 +52,7 @@ async def decide_batch(call: Call) -> Reply:
     return Reply(body.encode(), headers=_REPEATED if settled.is_repeat else ())
 
 
-def _read(call: Call, is_batch: bool) -> Submission:
+def key_of(call: Call) -> bytes | None:
     keys = header_values(call.scope, b"idempotency-key")
     if keys and (len(keys) > 1 or not _KEY.fullmatch(keys[0])):
         raise RequestError(
@@ -60,7 +60,11 @@ def _read(call: Call, is_batch: bool) -> Submission:
             "such as a UUID.",
             "Idempotency-Key",
         )
-    return read_submission(strict_json.parse(call.body), is_batch, keys[0] if keys else None)
+    return keys[0] if keys else None
+
+
+def _read(call: Call, is_batch: bool) -> Submission:
+    return read_submission(strict_json.parse(call.body), is_batch, key_of(call))
 
 
 ENDPOINTS = tuple(
@@ -72,8 +76,8 @@ ENDPOINTS = tuple(
         request=request,
         reply=reply,
         max_body=max_body,
-        problems=_PROBLEMS,
-        parameters=(_KEY_PARAMETER,),
+        problems=PROBLEMS,
+        parameters=(KEY_PARAMETER,),
     )
     for path, handler, request, reply, max_body in (
         ("/decide", decide, shapes.Application, shapes.Decision, limits.APPLICATION_BYTES),
