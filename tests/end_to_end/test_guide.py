@@ -14,7 +14,7 @@ GUIDE = Path(__file__).parents[2] / "docs" / "guide.md"
 
 
 def test_every_command_in_the_guide_works(tmp_path):
-    simulate_loans(3000, seed=1).to_csv(tmp_path / "loans.csv", index=False)
+    simulate_loans(8000, seed=1).to_csv(tmp_path / "loans.csv", index=False)
     simulate_loans(4000, seed=2).to_csv(tmp_path / "recent.csv", index=False)
     script = "".join(re.findall(r"```sh\n(.*?)```", GUIDE.read_text(), re.DOTALL))
     script = re.sub(r"\b8000\b", str(free_port()), script)
