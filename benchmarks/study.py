@@ -12,7 +12,7 @@ from training.settings import Settings
 from training.study.design import Design
 from training.study.folder import opened
 from training.study.models.catalogue import MODELS, REFERENCE
-from training.study.output.tables import CASE, FOUR, numeric, with_mean_of_four
+from training.study.output.tables import CASE, FOUR, numeric, pooled, with_mean_of_four
 from training.study.output.writing import describe, write_study
 from training.study.runner import Study, run_study
 from training.study.statistics import estimate
@@ -44,7 +44,7 @@ def averaged(studies: list[Study]) -> Study:
     """Each seed's mean over the data sets, as in the paper's table."""
     results, curves, choices = (pd.concat(frames) for frames in zip(*studies, strict=True))
     return Study(
-        results.groupby([*CASE, "model", "seed"], as_index=False).mean(),
+        pooled(results, [*CASE, "model", "seed"]),
         curves.groupby(["regime", "model", "coverage", "seed"], as_index=False).mean(),
         choices,
     )

@@ -36,8 +36,10 @@ def differences(compared: pd.DataFrame, title: str) -> Figure:
         axes.set_xscale("symlog", linthresh=LINEAR_WITHIN)
         ticks = (-100, -20, -5, 0, 5, 20, 100)
         axes.set_xticks(ticks, [f"{tick}%" for tick in ticks], fontsize=8)
+        axes.minorticks_off()
         axes.set_yticks(range(len(models)), [TITLES[name] for name in models])
         axes.set_ylim(len(models) - 0.5, -0.5)
+    figure.supxlabel(f"With 95% intervals. The scale is logarithmic beyond {LINEAR_WITHIN}%.")
     return figure
 
 
@@ -49,7 +51,7 @@ def risk_coverage(curves: pd.DataFrame) -> Figure:
         for alpha in ALPHAS:
             axes.axhline(alpha, color="grey", linestyle=":", linewidth=0.8)
         axes.xaxis.set_major_formatter(PercentFormatter(1))
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     figure.supxlabel("Coverage")
     figure.supylabel("Kept-error")
     return _with_legend(figure)

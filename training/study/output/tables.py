@@ -14,10 +14,17 @@ CASE = ["costs", "limit", "regime"]
 
 def with_mean_of_four(results: pd.DataFrame) -> pd.DataFrame:
     """Adds each seed's mean over the paper's regimes, for the models that ran all four."""
+    keys = ["model", "seed", "costs", "limit"]
     four = results[results["regime"].isin(PAPER_REGIMES)].drop(columns="regime")
-    groups = four.groupby(["model", "seed", "costs", "limit"], sort=False)
-    means = groups.mean()[groups.size() == len(PAPER_REGIMES)].reset_index()
-    return pd.concat([results, means.assign(regime=FOUR)]) if len(means) else results
+    four = four[four.groupby(keys)["cost"].transform("size") == len(PAPER_REGIMES)]
+    return pd.concat([results, pooled(four, keys).assign(regime=FOUR)]) if len(four) else results
+
+
+def pooled(results: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Means over all that `keys` leave out. A kept-error counts by how many rows were kept."""
+    wrong = results["kept_error"].fillna(0) * results["coverage"]
+    means = results.assign(kept_error=wrong).groupby(keys, as_index=False).mean()
+    return means.assign(kept_error=means["kept_error"] / means["coverage"])
 
 
 def numeric(results: pd.DataFrame) -> pd.DataFrame:

@@ -17,8 +17,8 @@ from training.tables import LoanTable
 def write_study(path: Path, study: Study, notes: Sequence[str], classes: Sequence[str]) -> str:
     """Returns the main table of costs."""
     results = tables.numeric(study.results)
-    pooled = tables.with_mean_of_four(results)
-    means, compared = tables.means(pooled, [*tables.CASE, "model"]), tables.comparisons(pooled)
+    extended = tables.with_mean_of_four(results)
+    means, compared = tables.means(extended, [*tables.CASE, "model"]), tables.comparisons(extended)
     curves = tables.means(study.curves, ["regime", "model", "coverage"])
     for name, table in {
         "results": results,
