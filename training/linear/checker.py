@@ -104,8 +104,9 @@ class LossCheck:
     @property
     def failures(self) -> list[Failure]:
         breaks = np.flatnonzero(np.diff(2 * self.conditions + self.holds)) + 1
+        etas = self.etas.tolist()
         return [
-            Failure(CONDITIONS[self.conditions[run[0]]], *self.etas[run[[0, -1]]], len(run))
+            Failure(CONDITIONS[self.conditions[run[0]]], etas[run[0]], etas[run[-1]], len(run))
             for run in np.split(np.arange(len(self.etas)), breaks)
             if not self.holds[run[0]]
         ]

@@ -12,6 +12,8 @@ from scarf_core.schema import nearest_name
 
 Curve = Callable[[Floats], Floats]
 
+STEEPEST = 1e6
+
 LINKS: dict[str, Curve] = {"identity": lambda s: s, "relu": lambda s: np.maximum(s, 0.0)}
 
 
@@ -30,8 +32,10 @@ class DoubleSigmoid:
     beta: float
 
     def __post_init__(self) -> None:
-        if not 0 < self.mu < np.inf:
-            raise SettingsError("mu is the sigmoids' steepness, and must be a number above 0.")
+        if not 0 < self.mu <= STEEPEST:
+            raise SettingsError(
+                "mu is the sigmoids' steepness, and must be above 0, up to a million."
+            )
         if not 0 < self.beta < self.rho:
             raise SettingsError(
                 f"beta narrows the band, so it must lie between 0 and rho ({self.rho:.4g})."
