@@ -3,6 +3,7 @@
 import json
 import time
 from collections import Counter
+from contextlib import suppress
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -35,8 +36,7 @@ def traffic(
     from app.client import Application, Client
     from app.settings import read_settings, split_tokens
 
-    if not url.startswith(("http://", "https://")):
-        raise SettingsError("--url must look like http://127.0.0.1:8000.")
+    _check_url(url)
     settings = read_settings()
     tokens = split_tokens(settings.decide_token) or split_tokens(settings.admin_token)
     decided: Counter[str] = Counter()
@@ -54,6 +54,15 @@ def traffic(
             decided.update(reply.decision for reply in service.decide_batch(batch))
     shares = ", ".join(f"{action} {n / count:.0%}" for action, n in sorted(decided.items()))
     print(f"Sent {count:,} {kind} applications: {shares}.")
+
+
+def _check_url(url: str) -> None:
+    import httpx
+
+    with suppress(httpx.InvalidURL):
+        if (parsed := httpx.URL(url)).scheme in ("http", "https") and parsed.host:
+            return
+    raise SettingsError("--url must look like http://127.0.0.1:8000.")
 
 
 def _applicants(kind: Kind, count: int, seed: int) -> list[dict[str, Any]]:

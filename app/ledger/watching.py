@@ -44,13 +44,13 @@ def latest_span(database: Database, window: int) -> Span:
         return Span(*(value or 0 for value in connection.execute(query).one()))
 
 
-def requests_in(database: Database, span: Span) -> Iterator[tuple[str, str]]:
-    """The version and the features' JSON of each decision that is not erased."""
+def requests_in(database: Database, span: Span) -> Iterator[tuple[int, str, str]]:
+    """The sequence, version and features' JSON of each decision that is not erased."""
     column = decisions.c
     query = sa.select(column.sequence, column.model_version, column.features)
-    for _, version, features in database.in_order(query, span.first - 1, span.last):
+    for sequence, version, features in database.in_order(query, span.first - 1, span.last):
         if features is not None:
-            yield version, features
+            yield sequence, version, features
 
 
 def bookmark(database: Database) -> Bookmark:

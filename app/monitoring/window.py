@@ -1,9 +1,8 @@
 """The latest applications in the ledger, as the champion sees them."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from functools import cache
 
 import numpy as np
 import orjson
@@ -13,6 +12,7 @@ from app.ledger import watching
 from app.ledger.database import Database
 from model_store import ModelStore, Version
 from model_store.errors import StoreError
+from scarf_core.arrays import Floats
 from scarf_core.decision import Decisions, decide
 from scarf_core.drift.detection import Drift, detect_drift
 from scarf_core.errors import FeatureError
@@ -40,14 +40,14 @@ class Window:
     def __init__(self, database: Database, store: ModelStore, size: int) -> None:
         self._database, self._store, self._size = database, store, size
         self._inputs: dict[str, set[tuple[str, str]]] = {}
+        self._coded: dict[str, dict[int, Floats]] = {}  # the last window, by version and sequence
         self._libraries = ThreadpoolController()
         self._last: tuple[str, watching.Span, Findings] | None = None
 
     def examine(self, version: Version) -> Findings:
         span, model = watching.latest_span(self._database, self._size), version.model
         if self._last is None or self._last[:2] != (version.name, span):
-            cells = np.fromiter(chain.from_iterable(self._coded_rows(version, span)), np.float64)
-            rows = cells.reshape(-1, len(model.schema.inputs))
+            rows = self._coded_rows(version, span)
             decisions = decide(model, rows)
             # BLAS threads would spin on the cores that are deciding.
             with self._libraries.limit(limits=1, user_api="blas"):
@@ -56,18 +56,21 @@ class Window:
             self._last = version.name, span, findings
         return self._last[2]
 
-    def _coded_rows(self, version: Version, span: watching.Span) -> Iterator[list[float]]:
+    def _coded_rows(self, version: Version, span: watching.Span) -> Floats:
         schema = version.model.schema
         needed = self._inputs[version.name] = _inputs_of(schema)
-        comparable: dict[str, bool] = {}
-        for decided_by, features in watching.requests_in(self._database, span):
-            # A version that never asked for a feature says nothing about that feature's feed.
-            if decided_by not in comparable:
-                comparable[decided_by] = needed <= self._inputs_read_by(decided_by)
-            if comparable[decided_by]:
+        # A version that never asked for a feature says nothing about that feature's feed.
+        is_comparable = cache(lambda name: needed <= self._inputs_read_by(name))
+        known, coded = self._coded.get(version.name, {}), {}
+        for sequence, decided_by, features in watching.requests_in(self._database, span):
+            if sequence in known:
+                coded[sequence] = known[sequence]
+            elif is_comparable(decided_by):
                 values = orjson.loads(features)
                 with suppress(FeatureError):
-                    yield [feature.code(values.get(feature.name)) for feature in schema.inputs]
+                    coded[sequence] = np.array([f.code(values.get(f.name)) for f in schema.inputs])
+        self._coded = {version.name: coded}
+        return np.array(list(coded.values())).reshape(-1, len(schema.inputs))
 
     def _inputs_read_by(self, name: str) -> set[tuple[str, str]]:
         if name not in self._inputs:

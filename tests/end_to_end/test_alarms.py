@@ -47,6 +47,11 @@ def test_alarms_fire_survive_a_restart_and_clear(tmp_path, version):
         wait_until(lambda: not alarms())
 
 
+def test_a_malformed_address_gets_one_message():
+    done = run_scarf("traffic", "--url", "http://127.0.0.1:port")
+    assert (done.returncode, done.stderr.count("\n"), "--url" in done.stderr) == (1, 1, True)
+
+
 def test_calls_are_logged_as_json_with_nothing_private(store):
     with Server(store.root) as server:
         for amount in (48123, "secret"):

@@ -39,6 +39,7 @@ def test_postgres_absent_at_the_start_then_crashed_then_frozen(store, applicatio
             answered.append(assert_recovers(server, body))
 
             with postgres.frozen():
+                assert "scarf_ledger_up 0" in server.http.get("/metrics").text
                 assert_refusing(server, body)
                 assert server.http.get(f"/decisions/{answered[0]}").status_code == 503
                 assert server.http.post("/halt").status_code == 200
