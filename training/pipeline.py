@@ -77,11 +77,11 @@ def fitting_rows(table: LoanTable, split: Split, settings: Settings) -> FittingR
             "The rows left for fitting hold one class only, since the latest loans are kept for "
             "testing. Use a table with both outcomes among its earlier loans."
         )
-    costs = _costs(fitting, settings)
+    costs = costs_of(fitting, settings)
     return FittingRows.prepare(table.schema, fitting.rows, fitting.labels, costs)
 
 
-def _costs(table: LoanTable, settings: Settings) -> Costs:
+def costs_of(table: LoanTable, settings: Settings) -> Costs:
     schema = table.schema
     costs = settings.costs_for(len(schema.classes))
     if schema.amount is None:

@@ -8,9 +8,18 @@ from typing import NamedTuple
 from scarf_core.certification.limits import Limits
 from scarf_core.errors import SettingsError
 from scarf_core.schema import nearest_name
+from training.budget import robustness_for
+from training.linear.symmetric_costs import symmetric_costs
+from training.pipeline import costs_of
 from training.settings import Settings
-from training.study.models.catalogue import MODELS, REFERENCE
-from training.study.regimes import REGIMES, TRAININGS
+from training.study.models.catalogue import (
+    LINEAR_BUDGET,
+    MODELS,
+    REFERENCE,
+    ROBUST_LINEAR,
+    USUAL_MODELS,
+)
+from training.study.regimes import REGIMES, TRAININGS, WORST_CASE
 from training.tables import LoanTable
 
 PAPER_SEEDS = (13, 37, 101, 202, 303, 404, 505, 606, 707, 808)
@@ -33,20 +42,22 @@ class Unit(NamedTuple):
 class Design:
     """`subsample` caps the fitting rows, and `held_rows` the certification and the test rows.
 
-    `ablations` says under which trainings the ablated forests are grown.
+    `ablations` says under which trainings the ablated forests are grown. Naming the
+    worst-case regime makes `suited_to` put the families that it can run in `worst_case_models`.
     """
 
     settings: Settings = field(default_factory=Settings)
     seeds: tuple[int, ...] = PAPER_SEEDS
-    models: tuple[str, ...] = tuple(MODELS)
+    models: tuple[str, ...] = USUAL_MODELS
     regimes: tuple[str, ...] = tuple(REGIMES)
     subsample: int | None = None
     held_rows: int | None = None
     ablations: str = "all"
+    worst_case_models: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         _check_names("--models", self.models, MODELS)
-        _check_names("--regimes", self.regimes, REGIMES)
+        _check_names("--regimes", self.regimes, (*REGIMES, WORST_CASE))
         _check_names("--ablations", [self.ablations], ABLATED_TRAININGS)
         if not self.seeds or len(set(self.seeds)) < len(self.seeds):
             raise SettingsError("--seeds needs at least one seed, and none twice.")
@@ -63,16 +74,25 @@ class Design:
         trainings = dict.fromkeys(REGIMES[name].training for name in self.regimes)
         return [Unit(s, t, m) for s in self.seeds for t in trainings for m in self.models]
 
+    @property
+    def worst_case_units(self) -> list[Unit]:
+        return [Unit(s, WORST_CASE, m) for s in self.seeds for m in self.worst_case_models]
+
     def suited_to(self, table: LoanTable) -> tuple["Design", list[str]]:
         """The design less what cannot run here, and a notice for each thing left out."""
-        obstacles = {
-            name: TRAININGS[REGIMES[name].training].obstacle(table) for name in self.regimes
-        }
+        stresses = [name for name in self.regimes if name != WORST_CASE] or ["clean"]
+        obstacles = {name: TRAININGS[REGIMES[name].training].obstacle(table) for name in stresses}
+        families: tuple[str, ...] = ()
+        if WORST_CASE in self.regimes:
+            obstacles[WORST_CASE] = _budget_obstacle(table)
+            families = () if obstacles[WORST_CASE] else (REFERENCE, ROBUST_LINEAR)
+        if ROBUST_LINEAR in (*self.models, *families):
+            obstacles[ROBUST_LINEAR] = _budget_obstacle(table) or self._cost_obstacle(table)
         for name in self.models:
             if (extra := MODELS[name].extra) and find_spec(extra) is None:
                 obstacles[name] = f"it needs `pip install 'scarf-decisions[{extra}]'`"
         notices = [f"Skipped {name}: {why}." for name, why in obstacles.items() if why]
-        regimes = tuple(name for name in REGIMES if name in self.regimes and not obstacles[name])
+        regimes = tuple(name for name in REGIMES if name in stresses and not obstacles[name])
         if not regimes:
             raise SettingsError(f"No regime is left to run. {' '.join(notices)}")
         if not table.schema.is_binary:
@@ -87,7 +107,25 @@ class Design:
             )
         wanted = (REFERENCE, *self.models)
         models = tuple(name for name in MODELS if name in wanted and not obstacles.get(name))
-        return replace(self, settings=settings, models=models, regimes=regimes), notices
+        families = tuple(name for name in families if not obstacles.get(name))
+        suited = replace(self, settings=settings, models=models, regimes=regimes)
+        return replace(suited, worst_case_models=families), notices
+
+    def _cost_obstacle(self, table: LoanTable) -> str | None:
+        costs = costs_of(table, self.settings)
+        try:
+            symmetric_costs(costs)
+        except SettingsError:
+            return "these costs leave it no band of cases to refer"
+        return None
+
+
+def _budget_obstacle(table: LoanTable) -> str | None:
+    try:
+        robustness_for(table.schema, Settings(robust_budget=LINEAR_BUDGET))
+    except SettingsError:
+        return "it needs two classes and a numeric feature"
+    return None
 
 
 def parse_seeds(text: str) -> tuple[int, ...]:

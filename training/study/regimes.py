@@ -65,4 +65,5 @@ REGIMES = {
     "mnar": Regime("MNAR", "clean", lambda s: stressors.blanked_by_value(s.rows, TEST_GAPS, s.rng)),
     "out_of_time": Regime("Out of time", "earlier"),
 }
+WORST_CASE = "worst_case"  # has its own fits and outputs, and runs only when named
 PAPER_REGIMES = ("clean", "shift", "label_noise", "mcar")

@@ -97,7 +97,8 @@ def test_every_model_runs_on_many_classes_with_a_rare_one(tmp_path):
     assert "Skipped label_noise" in summary
     assert "<c>" not in summary
     assert set(study.results["costs"]) == {"own"}
-    assert set(study.results["model"]) == set(MODELS)
+    assert set(study.results["model"]) == set(MODELS) - {"robust_linear"}
+    assert "Skipped robust_linear" in summary
     assert study.results["auc"].min() > 0.75
 
 

@@ -7,11 +7,14 @@ from typing import Any
 
 from training.fitted import FittedFamily, FittingRows
 from training.forest.fit import fit_forest
+from training.linear.fit import fit_linear
 from training.settings import ForestSettings, Settings
 from training.study.models import estimators, projections, rules
 from training.study.models.forests import fit_projected
 
 REFERENCE = "scarf"
+ROBUST_LINEAR = "robust_linear"
+LINEAR_BUDGET = 0.1
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,11 @@ def _preset(settings: Settings, **forest: Any) -> Settings:
     return replace(settings, preset="paper", forest=ForestSettings(**forest)).with_preset()
 
 
+def _fit_robust_linear(data: FittingRows, settings: Settings) -> FittedFamily:
+    """Trained for a budget but left unguarded, so that its policy is every other model's."""
+    return fit_linear(data, replace(settings, robust_budget=LINEAR_BUDGET))
+
+
 MODELS = {
     REFERENCE: Contender("SCARF", fit_forest),
     "paper": Contender("Paper preset", fit_forest, rules.main_text, _preset),
@@ -55,7 +63,9 @@ MODELS = {
     "rerf": Contender("RerF", partial(fit_projected, projections.sparse_sums, (0.08, 0.2))),
     "boosting": Contender("HistGradientBoosting", estimators.fit_boosting),
     "xgboost": Contender("XGBoost", estimators.fit_xgboost, extra="xgboost"),
+    ROBUST_LINEAR: Contender("Robust linear", _fit_robust_linear),
 }
+USUAL_MODELS = tuple(name for name in MODELS if name != ROBUST_LINEAR)
 
 ABLATIONS = {
     "no_transform": Ablation("No H", {"columns": "plain"}),

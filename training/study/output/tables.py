@@ -38,7 +38,7 @@ def means(results: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     long = results.melt([*keys, "seed"], var_name="figure")
     wide = long.pivot(index=[*keys, "figure"], columns="seed", values="value").dropna(how="all")
     found = estimate(wide.to_numpy(float))
-    highest = np.where(wide.index.get_level_values("figure") == "cost", np.inf, 1.0)
+    highest = np.where(wide.index.get_level_values("figure").str.endswith("cost"), np.inf, 1.0)
     columns = {"mean": found.mean, "low": found.low.clip(0), "high": found.high.clip(max=highest)}
     return pd.DataFrame(columns | {"seeds": wide.count(axis=1)}, wide.index).reset_index()
 

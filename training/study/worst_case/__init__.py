@@ -1,0 +1,1 @@
+"""The regime in which every applicant misstates their figures as harmfully as they can."""

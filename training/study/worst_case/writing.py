@@ -1,0 +1,38 @@
+"""The worst-case regime's tables and plot."""
+
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from training.study.models.catalogue import TITLES
+from training.study.output.tables import means
+
+CASE = ["model", "guard", "budget"]
+COSTS = {
+    "honest_cost": "Figures are true",
+    "shaded_cost": "All shade them to look safer",
+    "worst_cost": "Each change is the costliest found",
+}
+
+
+def write_worst_case(path: Path, results: pd.DataFrame) -> None:
+    results.to_csv(path / "worst_case.csv", index=False, float_format="%.8g")
+    pooled = means(results, CASE)
+    pooled.to_csv(path / "worst_case_means.csv", index=False, float_format="%.8g")
+    _cost_against_budget(pooled).savefig(path / "worst-case.png")
+
+
+def _cost_against_budget(pooled: pd.DataFrame) -> Figure:
+    figure = Figure(figsize=(12, 3.8), layout="constrained")
+    colours = {name: f"C{at}" for at, name in enumerate(pooled["model"].unique())}
+    for axes, (name, title) in zip(figure.subplots(1, 3, sharey=True), COSTS.items(), strict=True):
+        for (model, guard), own in pooled[pooled["figure"] == name].groupby(["model", "guard"]):
+            label = f"{TITLES[str(model)]}, {'with' if guard else 'without'} the guard"
+            style = "o-" if guard else "o--"
+            axes.plot(own["budget"], own["mean"], style, color=colours[model], label=label)
+        axes.set(title=title, xticks=pooled["budget"].unique())
+    figure.supxlabel("Budget, in rank-scaled units")
+    figure.supylabel("Cost per application")
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center")
+    return figure
