@@ -1,10 +1,12 @@
 """The process that `POST /recalibrate` starts: the body comes in, and a status and reply go out."""
 
+import logging
 import os
 import sys
 from functools import partial
 
 from app.errors import BusyError
+from app.monitoring.logs import process_log
 from app.recalibration import job
 from app.recalibration.evidence import uploaded
 from app.recalibration.shapes import Recalibration
@@ -26,6 +28,7 @@ def answer(store: ModelStore, body: bytes, by: str) -> Reply:
 
 def main() -> None:
     os.nice(10)  # decisions come first
+    logging.getLogger("scarf").addHandler(process_log())
     body = sys.stdin.buffer.read()
     try:
         reply = answer(ModelStore(sys.argv[1]), body, sys.argv[2])

@@ -57,8 +57,8 @@ def single_pool(forecaster: Forecaster, name: str, limit: float, base: Floats) -
     if name == MAX_ERROR:
         # Targets under the limit buy margin, and ones far over it show what could be certified.
         targets = np.append(limit * np.linspace(0.1, 1.2, 34), np.linspace(limit, 0.7, 10))
-        prices, targets = np.meshgrid(scale * np.geomspace(0.03, 1000, 60), targets)
-        changes = {cheapest.ERROR_PRICE: prices.ravel(), cheapest.ERROR_TARGET: targets.ravel()}
+        grid = np.meshgrid(scale * np.geomspace(0.03, 1000, 60), targets)
+        changes = {cheapest.ERROR_PRICE: grid[0].ravel(), cheapest.ERROR_TARGET: grid[1].ravel()}
     elif name == MAX_REFERRAL_RATE:
         # A premium of just these sizes automates each further row, or one displaced by a limit.
         excess = forecaster.costs[:, :-1] - forecaster.costs[:, -1:]
