@@ -6,12 +6,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from model_store.version import Provenance, Summary, Version, library_versions
+from scarf_core.certification.certificate import Certificate
 from scarf_core.costs import LARGEST_SUM, Costs
 from scarf_core.decision import decide
 from scarf_core.drift.reference import DriftReference
 from scarf_core.errors import DataError, SettingsError
 from scarf_core.evaluation import measure
 from scarf_core.fingerprints import row_hashes
+from scarf_core.performance import Performance
 from scarf_core.reasons.reference import complete_groups
 from training.assembly import calibrate, certified
 from training.budget import budget_warnings, robustness_for
@@ -58,7 +60,11 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
             "test_part": "random" if table.dates is None else "latest",
         },
         libraries=library_versions(),
-        warnings=(*table.warnings, *budget_warnings(model, calibrated.tuning)),
+        warnings=(
+            *table.warnings,
+            *budget_warnings(model, calibrated.tuning),
+            *_policy_warnings(certificate, performance),
+        ),
     )
     return Version(
         Summary(certificate, performance, provenance),
@@ -93,3 +99,12 @@ def costs_of(table: LoanTable, settings: Settings) -> Costs:
     if not len(usable):
         raise DataError(f"The amount column {schema.amount!r} holds no amount of 0 or more.")
     return replace(costs, typical_amount=float(np.median(usable)))
+
+
+def _policy_warnings(certificate: Certificate, test: Performance) -> list[str]:
+    if certificate.status == "infeasible" or test.shares.get("approve") != 0:
+        return []
+    return [
+        "No test row was approved: at these costs and limits, no applicant looks safe enough. "
+        "Check the costs, and that the table has the columns that tell good loans from bad."
+    ]

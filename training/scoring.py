@@ -1,5 +1,6 @@
 """Scores a file of applications, a chunk at a time."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
@@ -28,6 +29,7 @@ class ScoringTally:
     decisions: dict[str, int]
     unreadable: int = 0
     problems: list[str] = field(default_factory=list)
+    warnings: Counter[str] = field(default_factory=Counter)  # rows, by what they were warned of
 
     @property
     def rows(self) -> int:
@@ -55,6 +57,9 @@ def score_file(
             writer.write(columns)
             for decision in columns["decision"]:
                 tally.decisions[decision] += 1
+            tally.warnings.update(
+                w for cell in columns["warnings"] if cell for w in cell.split(" | ")
+            )
             tally.unreadable += len(chunk.problems)
             tally.problems += [chunk.problems[row] for row in sorted(chunk.problems)]
             del tally.problems[PROBLEMS_KEPT:]
@@ -97,7 +102,7 @@ def score_chunk(answerer: Answerer, version: str, chunk: Chunk) -> Columns:
         "referral_causes": texts(lambda answer: "|".join(answer["referral_causes"])),
         "reasons": texts(lambda a: " | ".join(f"{r.code}: {r.text}" for r in a["reasons"])),
         "reason_features": texts(lambda a: "|".join(r.feature or "" for r in a["reasons"])),
-        "warnings": texts(lambda answer: " ".join(answer["warnings"])),
+        "warnings": texts(lambda answer: " | ".join(answer["warnings"])),
         "model_version": [version] * len(answers),
         "line": chunk.lines,
         "error": [chunk.problems.get(row, "") for row in range(len(answers))],

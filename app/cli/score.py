@@ -41,6 +41,7 @@ def score(
         tally = score_file(loaded, stream, out, lambda rows: progress("Scoring", rows, 0))
         progress("Scoring", tally.rows, tally.rows)
     warn([*stream.warnings, *tally.problems])
+    warn(f"In {rows:,} row(s): {warning}" for warning, rows in tally.warnings.most_common())
     if tally.unreadable:
         warn([f"{tally.unreadable:,} unreadable row(s) were referred. See the column `error`."])
     counts = ", ".join(f"{count:,} {action}" for action, count in tally.decisions.items())
