@@ -25,7 +25,7 @@ from training.study.unit import one_core
 from training.tables import LoanTable
 
 BAD_RATES = {"taiwan": (0.10, 0.15), "heloc": (0.20, 0.30), "gmsc": (0.02, 0.04)}
-FITTING_ROWS, TREES = 6000, 60
+TREES = 60
 UNTUNED = ForestSettings(15, "both", 0.1, 0.1, "random", 0.35)
 # MAPIE knows no costs. These make approving always the cheapest, so that only the limit stops it.
 EAGER = Costs.binary(Cost(1.0), Cost(1000.0), Cost(1000.0))
@@ -70,7 +70,7 @@ def approvals(
 def one_seed(table: LoanTable, limits: tuple[float, ...], seed: int) -> list[list[float]]:
     settings = Settings(trees=TREES, seed=seed, forest=UNTUNED)
     split = split_rows(table.labels, None, seed, certifying=True)
-    data = fitting_rows(table, split._replace(fitting=split.fitting[:FITTING_ROWS]), settings)
+    data = fitting_rows(table, split, settings)
     calibrated = calibrate(data, fit_forest(data, settings), settings)
     held, test = table.take(split.certification), table.take(split.test)
     return [approvals(calibrated, held, test, limit) for limit in limits]

@@ -5,7 +5,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 Floats32 = NDArray[np.float32]
@@ -13,6 +13,8 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Hashes = NDArray[np.uint64]
 AnyArray = NDArray[Any]
+
+LARGEST_SCALED = 1e9  # far past any standardised figure, and far short of an overflow
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -45,3 +47,11 @@ def require_array(name: str, array: AnyArray, dtype: type, *shape: int | None) -
     require(fits and array.dtype == dtype, f"{name} has the wrong shape or type")
     require(array.flags.c_contiguous, f"{name} is not contiguous")
     require(array.dtype.kind != "f" or np.isfinite(array).all(), f"{name} is not finite")
+
+
+def require_within(
+    name: str, *values: ArrayLike, low: float = -LARGEST_SCALED, high: float = LARGEST_SCALED
+) -> None:
+    """Refuse figures that no fit could give, on which sums would overflow or turn to NaN."""
+    for array in map(np.asarray, values):
+        require(((array >= low) & (array <= high)).all(), f"{name} is out of range")

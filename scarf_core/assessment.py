@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scarf_core import causes
-from scarf_core.arrays import Bools, Floats, Ints, require_array
+from scarf_core.arrays import Bools, Floats, Ints, require_array, require_within
 from scarf_core.costs import LARGEST_SUM, Prospects
 from scarf_core.encoding import States
 from scarf_core.families.base import Prediction, Reach
@@ -38,6 +38,8 @@ class Reading:
         require_array("amounts", self.amounts, np.float64, len(self.raw))
         require_array("severity", self.severity, np.float64, len(self.raw))
         require_array("gate", self.gate, np.int64, len(self.raw))
+        require_within("an amount", self.amounts, low=0, high=LARGEST_SUM)
+        require_within("a severity", self.severity, low=-1e30, high=1e30)
         if self.worst_raw is not None:
             require_array("worst_raw", self.worst_raw, np.float64, *self.raw.shape)
 

@@ -18,6 +18,7 @@ class Verdicts(NamedTuple):
     actions: Ints
     scores: Floats
     causes: Ints
+    proposed: Ints  # the policy's own action, before the guard, the gate and the stop switch
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,7 @@ def apply_policy(policy: Policy, rows: Judgement, halted: bool = False) -> Verdi
     if rows.worst is not None:
         upheld, _ = policy.choose(rows.worst.prospects, severity, rows.worst.may_approve)
     actions, found = _overrule(chosen, upheld, rows.prospects.costs, rows.gate, halted)
-    return Verdicts(actions, scores, found)
+    return Verdicts(actions, scores, found, chosen)
 
 
 @kernel

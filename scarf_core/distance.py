@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from scarf_core.arrays import Floats, kernel, require, require_array
+from scarf_core.arrays import Floats, kernel, require, require_array, require_within
 from scarf_core.encoding import OUT_OF_RANGE, States
 
 LEAST_SHRINKAGE = 0.02
@@ -21,7 +21,9 @@ class Ellipsoid:
     def __post_init__(self) -> None:
         require_array("centre", self.centre, np.float64, None)
         require_array("precision", self.precision, np.float64, len(self.centre), len(self.centre))
-        require(np.linalg.eigvalsh(self.precision).min() > 0, "the precision is not positive")
+        require_within("the ellipsoid", self.centre, self.precision)
+        require(np.allclose(self.precision, self.precision.T), "the precision is not symmetric")
+        require(np.linalg.eigvalsh(self.precision).min() > 1e-6, "the precision is not positive")
 
     @classmethod
     def fit(cls, encoded: Floats, states: States, features: int) -> Self:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from scarf_core.arrays import Bools, Floats, Ints, kernel, require, require_array
+from scarf_core.arrays import Bools, Floats, Ints, kernel, require, require_array, require_within
 
 # What a cell turned out to be. The first two carry a value.
 ORDINARY, OUT_OF_RANGE, MISSING, SPECIAL_CODE, UNSEEN_LEVEL = range(5)
@@ -47,6 +47,7 @@ class Encoder:
         require_array("code_columns", self.code_columns, np.int64, len(self.codes))
         require_array("lowest", self.lowest, np.float64, None)
         require_array("highest", self.highest, np.float64, len(self.lowest))
+        require_within("a scaled value", self.knot_scores, self.fills)
         require(0 < features <= min(self.width, len(self.lowest)), "too few encoded columns")
         for starts, values, least in (
             (self.knot_starts, self.knots, 1),

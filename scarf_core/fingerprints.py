@@ -1,8 +1,12 @@
-"""Hashes of rows, by which a later certificate avoids or counts rows that were used before."""
+"""Recognises rows that were used before, or twice: a certificate needs independent ones."""
 
 import numpy as np
 
-from scarf_core.arrays import Floats, Hashes
+from scarf_core.arrays import Bools, Floats, Hashes, Ints
+
+RAREST_CELLS = 4
+TWIN_CHANCE = 1e-3
+HARMLESS_COPIES = 0.01
 
 
 def row_hashes(rows: Floats) -> Hashes:
@@ -16,3 +20,26 @@ def row_hashes(rows: Floats) -> Hashes:
             hashes = (hashes ^ (hashes >> np.uint64(shift))) * np.uint64(factor)
         hashes ^= hashes >> np.uint64(31)
     return hashes
+
+
+def distinctive(rows: Floats, among: int) -> Bools:
+    """Which rows are too particular to equal one of `among` other loans by chance.
+
+    Equal rows are usually one loan twice, but thin files and coarse tables have honest twins.
+    Only a row's few rarest cells count, since its common ones tend to come together.
+    """
+    rarest = np.ones((len(rows), RAREST_CELLS + 1), np.float32)
+    for column in rows.T:
+        _, inverse, counts = np.unique(column, return_inverse=True, return_counts=True)
+        rarest[:, -1] = counts[inverse] / len(rows)
+        rarest.sort(axis=1)
+    return np.asarray(rarest[:, :-1].prod(axis=1) * among < TWIN_CHANCE)
+
+
+def copies(rows: Floats, labels: Ints) -> Bools:
+    """Rows that repeat an earlier loan, outcome and all, if there are enough of them to matter."""
+    repeats = np.ones(len(rows), np.bool_)
+    repeats[np.unique(row_hashes(rows) + labels.astype(np.uint64), return_index=True)[1]] = False
+    if repeats.sum() > HARMLESS_COPIES * len(rows):
+        repeats &= distinctive(rows, len(rows))
+    return repeats & bool(repeats.sum() > HARMLESS_COPIES * len(rows))

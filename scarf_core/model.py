@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from scarf_core.arrays import Bools, Floats, require
+from scarf_core.arrays import Bools, Floats, require, require_within
 from scarf_core.calibration import Calibrator
 from scarf_core.costs import Costs
 from scarf_core.encoding import Encoder
@@ -54,6 +54,10 @@ class Model:
             and self.encoder.width == self.family.width == len(self.reasons.encoded),
             "the parts disagree on the features",
         )
+        require_within("the typical applicant", self.reasons.encoded)
+        require(len(self.schema.positions) == len(self.schema.inputs), "two features share a name")
+        require(len(set(self.schema.actions)) == classes + 1, "two decisions share a name")
+        require(all(group.features for group in self.reasons.groups), "a reason has no feature")
         require(self.family.class_count == classes, "the family has other classes")
         for rule in (self.rule, *self.vetoes):
             require(

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from scarf_core import causes
-from scarf_core.arrays import Floats, Ints, kernel, require, require_array
+from scarf_core.arrays import Floats, Ints, kernel, require, require_array, require_within
 from scarf_core.distance import Ellipsoid
 from scarf_core.encoding import MISSING, OUT_OF_RANGE, UNSEEN_LEVEL, States
 
@@ -43,7 +43,9 @@ class SeverityReference:
         require_array("part_means", self.part_means, np.float64, len(PARTS))
         require_array("part_spreads", self.part_spreads, np.float64, len(PARTS))
         require_array("totals", self.totals, np.float64, None)
-        require(len(self.totals) and (self.part_spreads > 0).all(), "no severity reference")
+        require(len(self.totals), "no severity reference")
+        require_within("a mean severity", self.part_means)
+        require_within("a spread of severity", self.part_spreads, low=1e-9)
 
     @classmethod
     def fit(
@@ -107,25 +109,28 @@ def _measure(
     parts, totals, ranks = np.empty((rows, 3)), np.zeros(rows), np.ones(rows)
     gate = np.zeros(rows, np.int64)
     for row in range(rows):
-        missing, found = 0, 0
+        missing, unseen, found = 0, 0, 0
         for feature in range(states.shape[1]):
             state = states[row, feature]
             if state == MISSING and feature < features:
                 missing += 1
             elif state == UNSEEN_LEVEL:
-                totals[row] += UNSEEN_LEVEL_WEIGHT
+                unseen += 1
             elif state == OUT_OF_RANGE:
                 found |= causes.OUT_OF_RANGE
         parts[row, MISSING_FRACTION] = missing / features
         parts[row, MAHALANOBIS] = distances[row]
         parts[row, DISAGREEMENT] = disagreement[row]
+        totals[row] = UNSEEN_LEVEL_WEIGHT * unseen
         for part in range(3):
             totals[row] += (parts[row, part] - means[part]) / spreads[part]
         if not found:
             ranks[row] = np.searchsorted(reference, totals[row]) / len(reference)
         if missing / features > missing_limit:
             found |= causes.TOO_MANY_MISSING
+        elif (missing + unseen) / features > missing_limit:
+            found |= causes.UNUSUAL_INPUT
         if distances[row] > distance_limit:
             found |= causes.UNUSUAL_INPUT
-        gate[row] = found if gated else 0
+        gate[row] = found if gated or missing == features else 0
     return parts, totals, ranks, gate

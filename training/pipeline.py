@@ -6,17 +6,16 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from model_store.version import Provenance, Summary, Version, library_versions
-from scarf_core.certification.certificate import Certificate
 from scarf_core.costs import LARGEST_SUM, Costs
 from scarf_core.decision import decide
 from scarf_core.drift.reference import DriftReference
 from scarf_core.errors import DataError, SettingsError
 from scarf_core.evaluation import measure
 from scarf_core.fingerprints import row_hashes
-from scarf_core.performance import Performance
 from scarf_core.reasons.reference import complete_groups
 from training.assembly import calibrate, certified
 from training.budget import budget_warnings, robustness_for
+from training.cautions import cautions, without_copies
 from training.fitted import FittingRows
 from training.forest.fit import fit_forest
 from training.linear.fit import fit_linear
@@ -34,6 +33,7 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
     # Fail before the slow part.
     complete_groups(table.schema, settings.reasons)
     robustness_for(table.schema, settings)
+    table = without_copies(table)
     split = split_rows(table.labels, table.dates, settings.seed, bool(settings.limits.given))
     # Threaded BLAS sums in an order that depends on the core count.
     with threadpool_limits(1, "blas"):
@@ -63,7 +63,7 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
         warnings=(
             *table.warnings,
             *budget_warnings(model, calibrated.tuning),
-            *_policy_warnings(certificate, performance),
+            *cautions(settings, certificate, performance),
         ),
     )
     return Version(
@@ -99,12 +99,3 @@ def costs_of(table: LoanTable, settings: Settings) -> Costs:
     if not len(usable):
         raise DataError(f"The amount column {schema.amount!r} holds no amount of 0 or more.")
     return replace(costs, typical_amount=float(np.median(usable)))
-
-
-def _policy_warnings(certificate: Certificate, test: Performance) -> list[str]:
-    if certificate.status == "infeasible" or test.shares.get("approve") != 0:
-        return []
-    return [
-        "No test row was approved: at these costs and limits, no applicant looks safe enough. "
-        "Check the costs, and that the table has the columns that tell good loans from bad."
-    ]

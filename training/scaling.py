@@ -15,6 +15,7 @@ ROWS_PER_LEVEL = 200  # with fewer, a level's risk gives away its own rows' labe
 FEW_LEVELS = 12
 FOLDS = 5
 WIDEST = 1e300
+TRUSTED_VALUES = 100  # fewer say little of a column's range
 
 
 class _Scale(NamedTuple):
@@ -112,4 +113,7 @@ def _familiar_range(amounts: Floats) -> tuple[float, float]:
     lowest, first, median, third, highest = np.quantile(amounts, [0, 0.25, 0.5, 0.75, 1]).tolist()
     # A mostly constant count has no spread of its own, so its smallest step stands in.
     least = third - first or float(np.diff(np.unique(amounts)).min(initial=highest - lowest))
-    return lowest - max(median - lowest, least), highest + max(highest - median, least)
+    doubt = max(1.0, TRUSTED_VALUES / len(amounts)) ** 2
+    floor = lowest - doubt * max(median - lowest, least)
+    # Where no amount was negative, a negative one is a code or a mistake.
+    return max(floor, 0.0) if lowest >= 0 else floor, highest + doubt * max(highest - median, least)

@@ -130,4 +130,11 @@ class Settings:
                     f"and the target has {classes} classes. Give one row for each."
                 )
             costs = replace(costs, matrix=given.matrix)
-        return costs.changed(given.bad_approval, given.good_decline, given.review)
+        costs = costs.changed(given.bad_approval, given.good_decline, given.review)
+        complete = given.review and (given.matrix or (given.bad_approval and given.good_decline))
+        if costs.per_loan and not complete:
+            raise SettingsError(
+                "Per-loan costs are in currency, and the default costs are not. "
+                "Give bad_approval, good_decline and review."
+            )
+        return costs

@@ -60,6 +60,7 @@ def benchmark(
 ) -> None:
     """Compare SCARF with other models on your table, clean and under stress."""
     from app.cli.progress import plain_console, progress_bars, warn
+    from training.cautions import without_copies
     from training.cluster import on_cluster
     from training.config import load_config
     from training.study.design import Design, parse_seeds
@@ -91,7 +92,7 @@ def benchmark(
         held_rows=held_rows,
         ablations=ablations,
     )
-    table = load_table(data, chosen.rules())
+    table = without_copies(load_table(data, chosen.rules()))
     design, notices = asked.suited_to(table)
     notes = [*describe(table, design), *notices]
     warn([*table.warnings, *notices])

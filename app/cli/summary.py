@@ -34,7 +34,8 @@ def summarise(version: Version) -> str:
             f"rank-scaled units, to: {', '.join(robustness.features)}",
         ]
     if summary.test:
-        lines += ["", f"On {summary.test.rows:,} held-out rows"]
+        latest = summary.provenance.settings.get("test_part") == "latest"
+        lines += ["", f"On {'the latest ' * latest}{summary.test.rows:,} held-out rows"]
         lines += _performance(summary.test, version.model.schema.is_binary)
     return "\n".join([*lines, "", "Guarantee", *guarantee(summary.certificate)])
 
@@ -44,9 +45,9 @@ def guarantee(certificate: Certificate) -> Iterator[str]:
     for name, result in certificate.limits.items():
         evidence = ""
         if result.bound is not None:
-            evidence = (
-                f", {result.events:,} in {result.rows:,} rows, upper bound {result.bound:.2%}"
-            )
+            whose = "" if result.status == "certified" else "the likeliest candidate had "
+            counts = f"{result.events:,} in {result.rows:,} rows"
+            evidence = f", {whose}{counts}, upper bound {result.bound:.2%}"
         yield f"  {name}: {result.status}{evidence}. {result.advice or ''}".rstrip()
     yield from (f"  {assumption}" for assumption in certificate.assumptions)
 

@@ -26,6 +26,8 @@ def advise(forecaster: Forecaster, name: str, limits: Mapping[str, float], base:
     if forecaster.margins({name: limit}, outlook).max() >= LIKELY:
         return _advise_on_company(forecaster, name, limits, base)
     advice = f"A limit of about {_reachable(rates, rows)} could probably be certified."
+    if name == MAX_REFERRAL_RATE:
+        return f"{advice} The gate and the guard refer {rates.min():.1%} under any policy."
     under = (rates < limit) & (rows >= 1)
     if not under.any():
         return f"{advice} More rows are unlikely to help: no group of cases is that safe."

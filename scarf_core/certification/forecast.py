@@ -11,7 +11,7 @@ from scarf_core.certification.limits import events_and_rows
 from scarf_core.policies.cheapest import tally
 from scarf_core.schema import BAD
 
-CERTAIN = 6.0  # a margin past which a pass is taken for granted
+CERTAIN = 5.0  # a margin past which a pass is taken for granted
 HOPELESS = -50.0
 FLAT_COST_POINTS = 1000
 PER_LOAN_POINTS = 4000
@@ -31,6 +31,8 @@ class Forecaster:
 
     def __init__(self, tuning: Judgement, labels: Ints, certification_rows: int) -> None:
         self.certification_rows = certification_rows
+        # The forecast is a sample too, and the fewer its rows, the more margin certainty takes.
+        self._certain = CERTAIN * (1 + certification_rows / len(tuning)) ** 0.5
         probabilities, costs = tuning.prospects
         classes = probabilities.shape[1]
         # Labels are noisy and probabilities may be biased, so their average forecasts best.
@@ -74,7 +76,7 @@ class Forecaster:
 
     def margins(self, limits: Mapping[str, float], outlook: Outlook) -> Floats:
         """By how many standard errors each policy should clear its tightest limit."""
-        margins = np.full(len(outlook.cost), CERTAIN)
+        margins = np.full(len(outlook.cost), self._certain)
         for name, limit in limits.items():
             rates, rows = self.rates(name, outlook)
             # Half an event more allows for the exact test's discreteness.

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from scarf_core.arrays import Bools, Floats, Ints, require, require_array
+from scarf_core.arrays import Bools, Floats, Ints, require, require_array, require_within
 from scarf_core.assessment import Assessment, Reading, judge
 from scarf_core.decision import apply_policy
 from scarf_core.encoding import MISSING, OUT_OF_RANGE, SPECIAL_CODE, UNSEEN_LEVEL
@@ -40,7 +40,11 @@ class DriftReference:
         require_array("counts", self.counts, np.int64, features + 1, VALUE_BINS + 1)
         require_array("missing_rates", self.missing_rates, np.float64, features)
         require_array("unseen_rates", self.unseen_rates, np.float64, features)
-        require(self.rows > 0, "the drift reference is empty")
+        require(self.rows > 0 and len(self.scores.raw), "the drift reference is empty")
+        require_within("a mean or a count of rows", self.means, self.rows)
+        require_within("a count", self.counts, low=0)
+        rates = self.missing_rates, self.unseen_rates, self.far_share
+        require_within("a rate", *rates, low=0, high=1)
         self.scores.check()
 
     @classmethod

@@ -1,11 +1,13 @@
 """Puts reasons to decisions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from scarf_core import causes
-from scarf_core.decision import Decisions
+from scarf_core.arrays import Bools, Floats, Ints
+from scarf_core.assessment import judge
+from scarf_core.decision import Decisions, apply_policy
 from scarf_core.encoding import MISSING, OUT_OF_RANGE
 from scarf_core.model import Model
 from scarf_core.reasons import wording
@@ -17,11 +19,15 @@ _GATE = causes.INVALID_AMOUNT | causes.OUT_OF_RANGE | causes.TOO_MANY_MISSING | 
 
 @dataclass(frozen=True)
 class Reason:
-    """`feature` is None only when no feature counts against the applicant."""
+    """`feature` is None for the stop switch, or when no feature counts against the applicant."""
 
     feature: str | None
     code: str
     text: str
+
+
+_HALTED = Reason(None, "halted", wording.HALTED_TEXT)
+_POLICY = Reason(None, "policy", wording.POLICY_TEXT)
 
 
 class Explainer:
@@ -30,10 +36,10 @@ class Explainer:
     def __init__(self, model: Model) -> None:
         self._model = model
         schema, groups = model.schema, model.reasons.groups
-        self._features = [[schema.positions[name] for name in group.features] for group in groups]
-        self._members = np.array(
-            [np.isin(model.encoder.column_features, features) for features in self._features]
-        )
+        members = [[schema.positions[name] for name in group.features] for group in groups]
+        self._members = np.array([np.isin(model.encoder.column_features, own) for own in members])
+        self._first_members = np.array([*(own[0] for own in members), -1])
+        self._joint = {group: np.array(own) for group, own in enumerate(members) if len(own) > 1}
         self._groups = {name: group for group in groups for name in group.features}
         self._reference: list[float] = model.reasons.encoded.tolist()
         # A comparison of size needs a number on both sides.
@@ -53,30 +59,58 @@ class Explainer:
         reasons: list[list[Reason]] = [[] for _ in range(len(assessment))]
         if not len(rows):
             return reasons
-        encoded = assessment.encoded[rows]
-        picks = rank_groups(model.family, encoded, model.reasons.encoded, self._members)
-        for row, groups, values, states, found in zip(
+        encoded, found_by_row = assessment.encoded[rows], verdicts.causes[rows]
+        groups = rank_groups(model.family, encoded, model.reasons.encoded, self._members)
+        if model.schema.is_binary:
+            # Where the policy would approve, the applicant's risk is not why the case is referred.
+            approvable = verdicts.proposed[rows] == GOOD
+            groups[approvable & (found_by_row & causes.NOT_ROBUST == 0)] = -1
+        for row, features, values, states, found, by_amount in zip(
             rows.tolist(),
-            picks.tolist(),
+            self._leading_features(groups, encoded).tolist(),
             encoded.tolist(),
             assessment.states[rows].tolist(),
-            verdicts.causes[rows].tolist(),
+            found_by_row.tolist(),
+            self._turns_on_amount(decisions)[rows].tolist(),
             strict=True,
         ):
-            own = [self._for_group(group, values, states) for group in groups if group >= 0]
-            if found & _GATE:
+            own = [self._for_risk(feature, values, states) for feature in features if feature >= 0]
+            if found & _GATE or by_amount:
                 by_code: dict[str, Reason] = {}
-                for reason in self._for_gate(found, values, states) + own:
+                for reason in self._for_gate(found, values, states, by_amount) + own:
                     by_code.setdefault(reason.code, reason)
-                own = list(by_code.values())[:MOST_REASONS]
-            reasons[row] = own or [_without_feature(found)]
+                own = list(by_code.values())
+            if found & causes.HALTED:
+                own.insert(0, _HALTED)
+            reasons[row] = own[:MOST_REASONS] or [_POLICY]
         return reasons
 
-    def _for_group(self, group: int, values: list[float], states: list[int]) -> Reason:
-        reference, features = self._reference, self._features[group]
-        feature = features[0]
-        if len(features) > 1:
-            feature = max(features, key=lambda f: abs(values[f] - reference[f]))
+    def _leading_features(self, groups: Ints, encoded: Floats) -> Ints:
+        """For each group picked, the member whose own reset lowers the risk most. -1 stays."""
+        model, leaders = self._model, self._first_members[groups]
+        for group, features in self._joint.items():
+            rows, places = np.nonzero(groups == group)
+            if len(rows):
+                members = model.encoder.column_features == features[:, None]
+                best = rank_groups(model.family, encoded[rows], model.reasons.encoded, members, 1)
+                # Where they matter only together, the one that differs most speaks for them.
+                gaps = np.abs(encoded[rows] - model.reasons.encoded)[:, None] * members
+                best = np.where(best[:, 0] >= 0, best[:, 0], gaps.sum(axis=2).argmax(axis=1))
+                leaders[rows, places] = features[best]
+        return leaders
+
+    def _turns_on_amount(self, decisions: Decisions) -> Bools:
+        """Which rows the policy holds back, but would approve for a loan of the typical amount."""
+        model, reading = self._model, decisions.assessment.reading
+        if not (model.rule.costs.per_loan and model.schema.is_binary):
+            return np.zeros(len(reading.raw), np.bool_)
+        amounts = np.full(len(reading.raw), model.rule.costs.typical_amount)
+        typical = judge(model, replace(reading, amounts=amounts, worst_raw=None))
+        approvable = apply_policy(model.rule.policy, typical).proposed == GOOD
+        return np.asarray(approvable & (decisions.verdicts.proposed != GOOD))
+
+    def _for_risk(self, feature: int, values: list[float], states: list[int]) -> Reason:
+        reference = self._reference
         if states[feature] > OUT_OF_RANGE:
             return self._reason(feature, wording.STATE_TEXTS[states[feature]])
         if not self._comparable[feature]:
@@ -84,7 +118,9 @@ class Explainer:
         higher = values[feature] > reference[feature]
         return self._reason(feature, wording.HIGHER_TEXT if higher else wording.LOWER_TEXT)
 
-    def _for_gate(self, found: int, values: list[float], states: list[int]) -> list[Reason]:
+    def _for_gate(
+        self, found: int, values: list[float], states: list[int], by_amount: bool
+    ) -> list[Reason]:
         schema, ellipsoid = self._model.schema, self._model.severity.ellipsoid
         named: list[tuple[int, str]] = []
         if found & causes.INVALID_AMOUNT and schema.amount:
@@ -101,6 +137,8 @@ class Explainer:
             offsets = np.where(observed, values[:count] - ellipsoid.centre, 0.0)
             shares = offsets * (ellipsoid.precision * offsets).sum(axis=1)
             named.append((int(shares.argmax()), wording.UNUSUAL_TEXT))
+        if by_amount and schema.amount:
+            named.append((schema.positions[schema.amount], wording.AMOUNT_TEXT))
         return [self._reason(feature, text) for feature, text in named]
 
     def _reason(self, feature: int, template: str) -> Reason:
@@ -116,9 +154,3 @@ class Explainer:
             text = group.text
         reason = self._issued[feature, template] = Reason(name, group.code if group else name, text)
         return reason
-
-
-def _without_feature(found: int) -> Reason:
-    if found & causes.HALTED:
-        return Reason(None, "halted", wording.HALTED_TEXT)
-    return Reason(None, "policy", wording.POLICY_TEXT)

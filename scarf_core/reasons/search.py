@@ -8,24 +8,27 @@ from scarf_core.schema import BAD
 
 MOST_REASONS = 4
 SHORTLIST = 7  # groups that stay in the running after the first pick
-LEAST_GAIN = 1e-3
+# A later reason must matter by itself and beside the first, or it may be the sketch's noise.
+LEAST_GAIN, LEAST_SHARE = 0.005, 0.06
 CELLS_AT_ONCE = 1_000_000
 
 
-def rank_groups(family: Family, encoded: Floats, reference: Floats, members: Bools) -> Ints:
-    """Up to four groups for each row, (n, 4), padded with -1. `members` is (groups, width).
+def rank_groups(
+    family: Family, encoded: Floats, reference: Floats, members: Bools, most: int = MOST_REASONS
+) -> Ints:
+    """Up to `most` groups for each row, padded with -1. `members` is (groups, width).
 
     The search is greedy: each pick is the best given those before it, so near-copies of one
     feature do not crowd out the others. With more than two classes, the risk is that of the
     likeliest class being wrong.
     """
-    picks = np.full((len(encoded), MOST_REASONS), -1)
+    picks = np.full((len(encoded), most), -1)
     step = max(1, CELLS_AT_ONCE // members.size)
     for start in range(0, len(encoded), step):
         current = encoded[start : start + step].copy()
         running = _differing(current, reference, members)
-        risks = np.full(len(current), np.nan)
-        for place in range(MOST_REASONS):
+        risks = np.zeros((len(current), 2))  # so far, and the gain that the next pick needs
+        for place in range(most):
             trials = _trials(current, reference, members, running, place == 0)
             if not len(trials):
                 break
@@ -86,7 +89,7 @@ def _pick(
     trial = 0
     for row in range(len(current)):
         if place == 0:
-            risks[row] = _risk(outcomes, trial)
+            risks[row, 0] = _risk(outcomes, trial)
             trial += 1
         for group in range(len(members)):
             after[group] = np.inf
@@ -95,9 +98,12 @@ def _pick(
                 trial += 1
         running[row] = False
         best = after.argmin()
-        if after[best] >= risks[row] - (LEAST_GAIN if place else 0.0):
+        gain = risks[row, 0] - after[best]
+        if gain <= risks[row, 1]:
             continue
-        picks[row, place], risks[row], after[best] = best, after[best], np.inf
+        if place == 0:
+            risks[row, 1] = max(LEAST_GAIN, LEAST_SHARE * gain)
+        picks[row, place], risks[row, 0], after[best] = best, after[best], np.inf
         for column in range(len(reference)):
             if members[best, column]:
                 current[row, column] = reference[column]

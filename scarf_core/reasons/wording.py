@@ -9,6 +9,7 @@ _WORD_BREAK = re.compile(r"[_\s]+|(?<=[a-z])(?=[A-Z\d])|(?<=[A-Z\d])(?=[A-Z][a-z
 OUT_OF_RANGE_TEXT = "{name} is far outside the range of past applications"
 UNUSUAL_TEXT = "{name} is unusual beside the rest of the application"
 INVALID_AMOUNT_TEXT = "{name} is missing or not a valid amount"
+AMOUNT_TEXT = "{name} is outside what is approved automatically at this level of risk"
 HIGHER_TEXT = "{name} is higher than for a typical {peer}"
 LOWER_TEXT = "{name} is lower than for a typical {peer}"
 DIFFERS_TEXT = "{name} differs from that of a typical {peer}"
@@ -18,7 +19,7 @@ STATE_TEXTS = {
     UNSEEN_LEVEL: "{name} has a value not seen in past applications",
 }
 
-# For a case where no feature counts against the applicant.
+# Reasons that name no feature.
 HALTED_TEXT = "Automatic decisions are paused"
 POLICY_TEXT = "The lender's policy does not approve this level of risk automatically"
 

@@ -1,6 +1,7 @@
 """Makes and certifies a child model."""
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -63,7 +64,7 @@ def recalibrate(
     assessment = assess(model, rows[tuning], prediction)
     if approved_only:
         plan = _plan_tightening(parent, assessment, labels[tuning], limits, len(held))
-    elif isinstance(parent.rule.policy, PaperPolicy):
+    elif isinstance(parent.rule.policy, PaperPolicy) and limits.given:
         plan = plan_paper(assessment, limits)
     else:
         plan = plan_cheapest(assessment, labels[tuning], limits, len(held))
@@ -79,6 +80,11 @@ def _check(parent: Model, approved_only: bool, costs: Costs, limits: Limits) -> 
             "A model of more than two classes has no approvals. "
             "Give labelled rows, with the sample all_applicants."
         )
+    if approved_only and isinstance(parent.rule.policy, PaperPolicy):
+        raise SettingsError(
+            "The paper's rule has one threshold for approvals and declines, which approved loans "
+            "alone cannot set. Give labelled rows, with the sample all_applicants."
+        )
     if costs.per_loan and parent.schema.amount is None:
         raise SettingsError("This model has no amount column, so a cost cannot have a share.")
 
@@ -87,8 +93,7 @@ def _plan_tightening(
     parent: Model, tuning: Assessment, labels: Ints, limits: Limits, rows: int
 ) -> Plan:
     """Only the approval cut-off moves, and only the bad rate is tested."""
-    policy = parent.rule.policy
-    base = policy if isinstance(policy, CheapestPolicy) else CheapestPolicy()
+    base = cast(CheapestPolicy, parent.rule.policy)
     # A bad rate cannot be promised for risks above any that the sample holds.
     observed = float(tuning.prospects.probabilities[:, BAD].max())
     base = replace(base, approve_up_to=observed if limits.max_bad_rate else 1.0)

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scarf_core.arrays import Floats, Hashes, Ints
+from scarf_core.arrays import Bools, Floats, Hashes, Ints
 from scarf_core.decision import decide
 from scarf_core.errors import DataError
-from scarf_core.fingerprints import row_hashes
+from scarf_core.fingerprints import HARMLESS_COPIES, copies, distinctive, row_hashes
 from scarf_core.model import Model
 from scarf_core.schema import GOOD
 
@@ -15,6 +15,7 @@ LEAST_ROWS = 200
 LEAST_OF_A_CLASS = 10
 _REASONS = {
     "seen_before": "fitted or tuned this model or an ancestor",
+    "repeated": "repeat another row",
     "not_approved": "are not ones that this model approves automatically",
 }
 
@@ -28,8 +29,10 @@ def usable_rows(
     parent: Model, seen: Hashes, rows: Floats, labels: Ints, approved_only: bool
 ) -> Usable:
     """Loans that an underwriter or another model picked are a selected sample, and are left out."""
-    fresh = ~np.isin(row_hashes(rows), seen)
-    set_aside = {"seen_before": int((~fresh).sum())}
+    old = _seen_before(rows, seen)
+    repeated = copies(rows, labels) & ~old
+    fresh = ~old & ~repeated
+    set_aside = {"seen_before": int(old.sum()), "repeated": int(repeated.sum())}
     if approved_only:
         approved = decide(parent, rows).verdicts.actions == GOOD
         set_aside["not_approved"] = int((fresh & ~approved).sum())
@@ -49,3 +52,22 @@ def usable_rows(
             f"of each of two outcomes. There are {counts.sum():,} ({found}).{left_out}"
         )
     return Usable(np.flatnonzero(fresh), set_aside)
+
+
+def _seen_before(rows: Floats, seen: Hashes) -> Bools:
+    """Dropping every match would drop all new applicants of a common profile, and bias the rest.
+
+    So matches that may be chance are dropped only in the proportion that the sure ones show.
+    """
+    hashes = row_hashes(rows)
+    matches = np.isin(hashes, seen)
+    if not matches.any():
+        return matches
+    _, inverse, counts = np.unique(hashes, return_inverse=True, return_counts=True)
+    sure = distinctive(rows, max(len(rows), len(seen)))
+    alone = counts[inverse] == 1
+    if np.mean(~alone) <= HARMLESS_COPIES:  # twins are rare in this table, whatever its cells
+        sure |= alone
+    old_share = matches[sure].mean() if sure.any() else 0.0
+    chance = old_share * (~sure).sum() / max((matches & ~sure).sum(), 1)
+    return np.asarray(matches & (sure | (np.random.default_rng(0).random(len(rows)) < chance)))

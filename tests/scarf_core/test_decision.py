@@ -77,7 +77,7 @@ def test_any_numbers_give_finite_answers(numbers):
     [
         ({"amount": 7.5e10}, "out_of_range"),
         ({"amount": 1e300}, "out_of_range"),
-        ({"late_payments": -3}, "out_of_range"),
+        ({"years_employed": -1}, "out_of_range"),
         ({"amount": 75_000, "annual_income": 9000}, "unusual_input"),
     ],
 )

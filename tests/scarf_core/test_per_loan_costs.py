@@ -68,3 +68,18 @@ def test_a_share_needs_an_amount_and_callers_cannot_send_costs():
         small_version(costs=COSTS)
     with pytest.raises(FeatureError):
         per_loan().model.schema.code_row({"bad_approval": 0})
+
+
+def test_a_loan_referred_for_its_size_is_told_so(applications):
+    model = per_loan(drop=("amount",)).model
+    typical = {"amount": model.rule.costs.typical_amount}
+    approvable = [
+        own for own in applications if answer(model, own | typical)["decision"] == "approve"
+    ]
+    large = [answer(model, own | {"amount": 60_000}) for own in approvable]
+    assert {got["reasons"][0].feature for got in large if got["abstained"]} == {"amount"}
+
+
+def test_shares_are_not_mixed_with_default_costs():
+    with pytest.raises(SettingsError, match="in currency"):
+        small_version(amount="amount", costs=CostSettings(bad_approval=Cost(0, 0.5)))

@@ -74,3 +74,22 @@ def test_a_group_of_an_unknown_or_protected_column_is_refused():
 @pytest.mark.parametrize("name", ["MonthlyIncome", "monthly_income", "MONTHLY INCOME"])
 def test_default_texts_spell_names_as_words(name):
     assert readable(name) == "Monthly income"
+
+
+def test_under_the_stop_switch_nothing_is_held_against_an_approvable_applicant(version):
+    answerer = Answerer(version.model)
+    for usual, halted in zip(answerer.answer(ROWS), answerer.answer(ROWS, True), strict=True):
+        assert halted["reasons"][0].code == "halted"
+        assert halted["reasons"][1:] == usual["reasons"][:3]
+
+
+def test_a_group_does_not_blame_a_value_for_what_a_gap_did():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"late": rng.poisson(1, 3000), "score": rng.normal(size=3000)})
+    frame.loc[::5, "score"] = np.nan
+    frame["bad"] = (rng.random(3000) < np.where(frame["score"].isna(), 0.7, 0.03)).astype(int)
+    group = ReasonGroup("R1", ("late", "score"), "Poor record")
+    settings = Settings(trees=20, forest=UNTUNED, reasons=(group,))
+    model = train(table_from_frame(frame, ColumnRules("bad")), settings).model
+    (answer,) = Answerer(model).answer(np.array([[0, np.nan]]))
+    assert [(r.code, r.text) for r in answer["reasons"]] == [("R1", "Score is missing")]

@@ -6,9 +6,11 @@ import pytest
 from scarf_core.certification.limits import Limits
 from scarf_core.costs import Cost
 from scarf_core.decision import decide
-from scarf_core.errors import DataError
+from scarf_core.errors import DataError, SettingsError
 from scarf_core.recalibration.refit import recalibrate
-from tests.models import loan_table, small_version
+from tests.models import UNTUNED, loan_table, small_version
+from training.pipeline import train
+from training.settings import Settings
 
 LIMITS = Limits(max_bad_rate=0.08)
 FRESH = loan_table(30_000, seed=21)
@@ -73,7 +75,10 @@ def test_a_limit_that_approvals_cannot_test_is_untested_and_has_no_bound():
 def test_rows_that_fitted_the_parent_are_set_aside_and_counted():
     parent = small_version(limits=LIMITS)
     child = child_of(parent, loan_table(), "all_applicants")
-    assert child.set_aside == {"seen_before": parent.summary.provenance.parts["fitting"]}
+    assert child.set_aside == {
+        "seen_before": parent.summary.provenance.parts["fitting"],
+        "repeated": 0,
+    }
     assert not set(child.tuning) & set(child.held)
 
 
@@ -81,3 +86,24 @@ def test_rows_that_fitted_the_parent_are_set_aside_and_counted():
 def test_too_few_rows_or_one_class_are_refused_with_what_is_needed(version, rows):
     with pytest.raises(DataError, match="at least 200 rows, with at least 10"):
         child_of(version, FRESH.take(rows), "all_applicants")
+
+
+def test_new_applicants_of_a_common_profile_are_not_taken_for_old_rows():
+    def with_thin_files(table):
+        rows = table.rows.copy()
+        rows[::3] = [5000, np.nan, np.nan, 0, 0, np.nan, 0, 0]
+        return replace(table, rows=rows)
+
+    parent = train(with_thin_files(loan_table()), Settings(trees=10, forest=UNTUNED))
+    child = child_of(parent, with_thin_files(FRESH), "all_applicants")
+    assert child.set_aside == {"seen_before": 0, "repeated": 0}
+
+
+def test_a_loan_that_is_sent_twice_counts_once(version):
+    child = child_of(version, FRESH.take(np.arange(4000) % 2000), "all_applicants")
+    assert child.set_aside["repeated"] == 2000
+
+
+def test_the_papers_rule_is_not_recalibrated_on_approvals_alone():
+    with pytest.raises(SettingsError, match="all_applicants"):
+        child_of(small_version(preset="paper", limits=Limits(max_error=0.7)), FRESH)

@@ -68,7 +68,7 @@ def test_a_model_without_a_budget_computes_no_bound(version):
 
 
 def test_a_budget_that_refers_everything_says_so():
-    assert "every approval is referred" in guarded(5.0).summary.provenance.warnings[-2]
+    assert "every approval is referred" in " ".join(guarded(5.0).summary.provenance.warnings)
 
 
 @pytest.mark.parametrize(

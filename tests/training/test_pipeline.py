@@ -2,12 +2,13 @@ from dataclasses import replace
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 
 from model_store.codec import flatten
 from scarf_core.certification.limits import Limits
 from scarf_core.decision import decide
-from scarf_core.errors import SettingsError
+from scarf_core.errors import DataError, SettingsError
 from scarf_core.fingerprints import row_hashes
 from tests.models import UNTUNED, loan_table, small_version
 from training.forest.sensitivities import measure_sensitivities
@@ -126,3 +127,31 @@ def test_more_classes_take_max_error_and_refuse_the_two_class_limits():
     assert list(version.summary.test.shares) == ["a", "b", "c", "refer"]
     with pytest.raises(SettingsError, match="needs two classes"):
         trained_on(frame, replace(QUICK, limits=Limits(max_bad_rate=0.05)))
+
+
+def test_repeated_loans_count_once_so_that_none_certifies_its_own_copy():
+    frame, settings = simulate_loans(1500), replace(QUICK, limits=Limits(max_bad_rate=0.15))
+    once, twice = (
+        trained_on(f.drop(columns="loan_id"), settings) for f in (frame, pd.concat([frame] * 2))
+    )
+    assert same(once.model, twice.model)
+    assert "1,500 rows repeat" in " ".join(twice.summary.provenance.warnings)
+
+
+def test_a_table_of_few_categories_keeps_its_twins_and_refers_a_recoded_feed():
+    version = trained_on(simulate_loans(3000)[["purpose", "housing", TARGET]])
+    assert sum(version.summary.provenance.parts.values()) == 3000
+    rows = np.array([version.model.schema.code_row({"purpose": "P1", "housing": "H2"})])
+    assert decide(version.model, rows).verdicts.actions == 2
+
+
+def test_latest_loans_that_contradict_the_certificate_are_warned_of():
+    frame = simulate_loans(6000).assign(issued=pd.date_range("2020-01-01", periods=6000, freq="6h"))
+    frame.loc[5100::4, TARGET] = 1
+    version = trained_on(frame, replace(QUICK, limits=Limits(max_bad_rate=0.08)), date="issued")
+    assert "contradict max_bad_rate" in " ".join(version.summary.provenance.warnings)
+
+
+def test_classes_in_the_wrong_order_do_not_invert_the_model():
+    with pytest.raises(DataError, match="Swap the two"):
+        trained_on(simulate_loans(500), classes=("1", "0"))

@@ -75,6 +75,11 @@ def _given_classes(counts: Counter[str], rules: ColumnRules) -> list[str]:
         raise DataError("`classes` lists a label twice. Case and spacing do not tell labels apart.")
     if rules.bad is not None and keys[1:] != [text_key(rules.bad)]:
         raise DataError("With --bad, `classes` must list two labels: the good one, then the bad.")
+    if rules.bad is None and tuple(keys[::-1]) in _GOOD_AND_BAD:
+        raise DataError(
+            f"`classes` lists the good label first, so it would take {keys[1]!r} for a default. "
+            "Swap the two, or confirm it with --bad."
+        )
     for key in keys:
         _require_label(key, counts, rules.target, "`classes`")
     return keys
