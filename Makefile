@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PORT ?= 8000
+SEED ?= $(shell date +%s)
 
-.PHONY: install demo test lint lock
+.PHONY: install demo test fuzz lint lock
 
 install: $(VENV)/.installed
 
@@ -21,6 +22,12 @@ demo: install
 
 test: lint
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+# Numba's cache does not tell kernels that check their bounds from those that do not.
+fuzz: $(VENV)/.installed-dev
+	SCARF_FUZZ_EXAMPLES=$${SCARF_FUZZ_EXAMPLES:-1000} \
+		NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(abspath .bounds_cache) \
+		$(BIN)/pytest tests/fuzz --hypothesis-seed=$(SEED) -o faulthandler_timeout=900
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

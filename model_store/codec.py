@@ -5,10 +5,11 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
+import orjson
 from pydantic import ConfigDict, TypeAdapter
 
 from model_store.version import Summary, Version
-from scarf_core.arrays import AnyArray
+from scarf_core.arrays import AnyArray, require, require_within
 from scarf_core.families.forest import Forest
 from scarf_core.families.linear import RobustLinear
 
@@ -35,8 +36,15 @@ def flatten(value: Any, path: str, arrays: dict[str, AnyArray]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
+def require_plain_json(document: Any) -> None:
+    """Refuse what no reply could carry: broken Unicode, or a whole number past 64 bits."""
+    orjson.dumps(document)
+
+
 def build_summary(manifest: dict[str, Any]) -> Summary:
-    return _build(Summary, manifest["summary"])
+    summary = _build(Summary, manifest["summary"])
+    require_plain_json(summary.describe())
+    return summary
 
 
 def build_version(manifest: dict[str, Any], read_array: Callable[[str], AnyArray]) -> Version:
@@ -55,7 +63,13 @@ def build_version(manifest: dict[str, Any], read_array: Callable[[str], AnyArray
     parts = manifest | {name: with_arrays(manifest[name]) for name in holding_arrays}
     family = parts["model"]["family"]
     parts["model"]["family"] = _build(FAMILIES[family["kind"]], family)
-    return _build(Version, parts)
+    version = _build(Version, parts)
+    require_plain_json(version.describe())
+    if isinstance(forest := version.model.family, Forest):  # which does not know the features
+        features = len(version.model.schema.features)
+        require(len(forest.transform) == features, "the transform has other features")
+        require_within("the transform", forest.transform)
+    return version
 
 
 _adapters: dict[type, TypeAdapter[Any]] = {}

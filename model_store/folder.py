@@ -23,6 +23,11 @@ from scarf_core.errors import SettingsError
 FORMAT = 1
 MANIFEST, CHECKSUM = "manifest.json", "manifest.sha256"
 _ARRAY_NAME = re.compile(r"[a-z_][a-z0-9_.]*")
+# NumPy parses a header as Python source, which fails in too many ways to catch.
+_ARRAY_HEADER = re.compile(
+    rb"\x93NUMPY\x01\x00(?s:..)\{'descr': '([<>|](?:b1|[iu][1248]|f[48]))', "
+    rb"'fortran_order': (True|False), 'shape': \(([0-9, ]*)\), \} *\n"
+)
 
 
 def write_version(folder: Path, version: Version) -> None:
@@ -70,6 +75,7 @@ def _reading(folder: Path) -> Iterator[dict[str, Any]]:
         require(hashlib.sha256(text).hexdigest() == recorded, f"{MANIFEST} fails its checksum")
         # A folder copied from another store takes the name that it was given here.
         manifest["summary"]["name"] = folder.name
+        codec.require_plain_json(manifest)
         yield manifest
     except (
         OSError,
@@ -92,11 +98,11 @@ def _read_array(folder: Path, manifest: dict[str, Any], name: str) -> AnyArray:
     content = (folder / f"{name}.npy").read_bytes()
     matches = hashlib.sha256(content).hexdigest() == manifest["checksums"][name]
     require(matches, f"{name}.npy fails its checksum")
-    file = io.BytesIO(content)
-    np.lib.format.read_magic(file)
-    shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-    # The header must not make NumPy allocate more than the file holds.
-    whole = math.prod(shape) * dtype.itemsize == len(content) - file.tell()
-    require(whole and dtype.kind in "biuf", f"{name}.npy does not match its header")
-    file.seek(0)
-    return np.ascontiguousarray(np.load(file, allow_pickle=False))
+    header = _ARRAY_HEADER.match(content)
+    if header is None:
+        raise ValueError(f"{name}.npy is not a plain array of numbers")
+    dtype, shape = np.dtype(header[1].decode()), [int(n) for n in re.findall(rb"\d+", header[3])]
+    whole = math.prod(shape) * dtype.itemsize == len(content) - header.end()
+    require(whole, f"{name}.npy does not match its header")
+    cells = np.frombuffer(content, dtype, offset=header.end())
+    return cells.reshape(shape, order="F" if header[2] == b"True" else "C").copy()

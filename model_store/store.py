@@ -21,13 +21,13 @@ from model_store.errors import (
     StoreError,
     UnknownVersionError,
 )
-from model_store.state import Action, Change, State
+from model_store.state import VERSION_NAME, Action, Change, State
 from model_store.version import Summary, Version
 from scarf_core.arrays import Hashes
 
 STATE_FILE = "state.json"
 SHARED_ROWS = 0.05  # overlap past which two certificates count as using the same rows
-_VERSION_NAME = re.compile(r"v[1-9][0-9]{0,8}")
+_VERSION_NAME = re.compile(VERSION_NAME)
 
 
 class ModelStore:

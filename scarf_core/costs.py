@@ -51,6 +51,8 @@ class Costs:
 
     def __post_init__(self) -> None:
         size = len(self.matrix)
+        if not 0 <= self.typical_amount <= LARGEST_SUM:
+            raise SettingsError(f"The typical amount must be from 0 to {LARGEST_SUM:g}.")
         if size < 2 or any(len(row) != size for row in self.matrix):
             raise SettingsError("The cost matrix needs one row and one column for each class.")
         for part in self._tables:

@@ -57,7 +57,10 @@ class Model:
         require_within("the typical applicant", self.reasons.encoded)
         require(len(self.schema.positions) == len(self.schema.inputs), "two features share a name")
         require(len(set(self.schema.actions)) == classes + 1, "two decisions share a name")
-        require(all(group.features for group in self.reasons.groups), "a reason has no feature")
+        for position, feature in enumerate(self.schema.features):
+            if feature.levels:
+                knots = self.encoder.knots_of(position)[0]
+                require_within("a category's level", knots, low=0, high=len(feature.levels) - 1)
         require(self.family.class_count == classes, "the family has other classes")
         for rule in (self.rule, *self.vetoes):
             require(

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from scarf_core.arrays import require
+from scarf_core.arrays import LARGEST_SCALED, require
 
 
 @dataclass(frozen=True)
@@ -13,4 +13,4 @@ class Robustness:
     features: tuple[str, ...]
 
     def __post_init__(self) -> None:
-        require(0 < self.budget < float("inf") and self.features, "the budget covers nothing")
+        require(0 < self.budget < LARGEST_SCALED and self.features, "the budget covers nothing")

@@ -40,6 +40,8 @@ def narrow_to_version(shapes: dict[str, Any], version: Version) -> None:
     given, absent = odds if schema.is_binary else reversed(odds)
     decision["required"].append(given)
     del decision["properties"][absent]
+    if version.model.robustness is None:
+        del decision["properties"]["robust_radius"]
     shapes["Outcome"]["properties"]["outcome"] |= {
         "description": "A label of the version that made the decision, or `not_booked`.",
         "examples": [*schema.classes, NOT_BOOKED],

@@ -85,6 +85,7 @@ class Decision(BaseModel):
     abstained: bool = Field(description="True exactly when the decision is `refer`.")
     probability_of_default: Share = Field(default=0, description="With two classes.")
     probabilities: dict[str, float] = Field(default={}, description="With more than two classes.")
+    robust_radius: float = Field(default=0, description="With a robustness budget.")
     referral_causes: list[Cause]
     severity_parts: SeverityParts
     reasons: list[Reason] = Field(description="For a decline or referral, the weightiest first.")

@@ -44,7 +44,7 @@ class DriftReference:
         require_within("a mean or a count of rows", self.means, self.rows)
         require_within("a count", self.counts, low=0)
         rates = self.missing_rates, self.unseen_rates, self.far_share
-        require_within("a rate", *rates, low=0, high=1)
+        require_within("a rate", *rates, low=0, high=1 + 1e-9)
         self.scores.check()
 
     @classmethod

@@ -30,7 +30,8 @@ def load_table(path: Path, rules: ColumnRules) -> LoanTable:
         columns, places = _read_columns(source, rules)
         with path.open("rb") as file:
             sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    return _code_table(source, columns, places, rules, sha256, path.name)
+    origin = path.name.encode(errors="replace").decode()  # a file's name need not be Unicode
+    return _code_table(source, columns, places, rules, sha256, origin)
 
 
 def table_from_frame(frame: "pd.DataFrame", rules: ColumnRules) -> LoanTable:

@@ -14,7 +14,7 @@ from training.tables.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, max_unpa
 
 ErrorCells = dict[int, dict[int, str]]  # by row from 1, then by column from 0
 
-_FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,7})"[^>/]*>')
+_FILLED_CELL = re.compile(rb"""c\s[^<>]{0,200}?r=["']([A-Za-z]{1,7})(\d{1,10})["'][^<>/]*>""")
 _ERROR_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,7})"[^>/]* t="e"[^>/]*>.{0,2000}?v>(#[^<]*)<')
 
 
@@ -61,6 +61,6 @@ def _survey_sheet(xml: IO[bytes], name: str) -> ErrorCells:
 
 def _column_number(letters: bytes) -> int:
     number = 0
-    for letter in letters:
+    for letter in letters.upper():
         number = 26 * number + letter - ord("A") + 1
     return number

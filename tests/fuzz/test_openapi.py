@@ -1,0 +1,54 @@
+"""Schemathesis makes calls that fit the OpenAPI document, and calls that break it."""
+
+import pytest
+import requests
+import schemathesis
+from hypothesis import given
+from schemathesis import GenerationMode
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi import checks
+
+from app.service.factory import ENDPOINTS
+from tests.fuzz.effort import fuzzing
+from tests.servers import ADMIN_TOKEN
+
+CHECKS = [
+    not_a_server_error,
+    checks.status_code_conformance,
+    checks.content_type_conformance,
+    checks.response_schema_conformance,
+]
+CALLS = [
+    pytest.param(endpoint, mode, id=f"{endpoint.path} {mode.value}")
+    for endpoint in ENDPOINTS
+    for mode in (GenerationMode if endpoint.request else [GenerationMode.POSITIVE])
+]
+
+
+@pytest.fixture(scope="module")
+def document(server):
+    schema = schemathesis.openapi.from_dict(server.http.get("/openapi.json").json())
+    schema.config.generation.update(with_security_parameters=False)
+    return schema
+
+
+@pytest.mark.parametrize(("endpoint", "mode"), CALLS)
+def test_every_reply_is_as_documented_and_needs_its_token(server, http, document, endpoint, mode):
+    # Any other name is a 404 before the body is read.
+    served = {"model": "scarf", "version": "v1"}
+    named = {name: value for name, value in served.items() if f"{{{name}}}" in endpoint.path}
+    fixed = {"path_parameters": named} if endpoint.request and named else {}
+    starts_a_process = endpoint.path == "/recalibrate"
+
+    @fuzzing(0.002 if starts_a_process else 0.2)
+    @given(document[endpoint.path][endpoint.method].as_strategy(mode, **fixed))
+    def check(case):
+        for token in (ADMIN_TOKEN, "wrong", None):
+            headers = {"Authorization": f"Bearer {token}"} if token else {}
+            reply = case.call(server.url, session, headers, allow_redirects=False, timeout=60)
+            case.validate_response(reply, checks=CHECKS)
+            assert (reply.status_code == 401) == bool(endpoint.role and token != ADMIN_TOKEN)
+
+    with requests.Session() as session:
+        session.trust_env = False
+        check()

@@ -1,0 +1,151 @@
+"""A damaged version whose checksums were repaired is refused, or else it works in full."""
+
+import hashlib
+import json
+import shutil
+from contextlib import suppress
+from dataclasses import asdict
+
+import numpy as np
+import orjson
+import pytest
+from hypothesis import given, note
+
+from app.catalogue import describe_store
+from app.monitoring.guarantee import judge_guarantee
+from app.service.example import example_features
+from model_store import ModelStore
+from model_store.errors import DamagedVersionError, StoreError
+from model_store.folder import CHECKSUM, MANIFEST
+from scarf_core.answers import Answerer
+from scarf_core.certification.limits import Limits
+from scarf_core.costs import Cost
+from scarf_core.decision import decide
+from scarf_core.drift.detection import detect_drift
+from tests.fuzz.damage import damaged_array, damaged_bytes, damaged_document
+from tests.fuzz.effort import fuzzing, randoms
+from tests.models import loan_table, small_version
+from training.settings import CostSettings
+
+ROWS = loan_table(30, seed=7, min_rows=1, min_class_rows=1).rows
+ROWS[0], ROWS[1], ROWS[2] = np.nan, 1e308, -1.0
+MODELS = {
+    "guarded forest": {"robust_budget": 0.1, "limits": Limits(max_bad_rate=0.1)},
+    "robust-linear": {"family": "robust-linear", "robust_budget": 0.1},
+    "paper": {"preset": "paper"},
+    "per-loan costs": {
+        "amount": "amount",
+        "costs": CostSettings(Cost(0, 0.5), Cost(0, 0.1), Cost(50)),
+    },
+}
+
+
+def use(version):
+    model = version.model
+    rows = np.resize(ROWS.T, (len(model.schema.inputs), len(ROWS))).T
+    decisions = decide(model, rows)
+    answers = Answerer(model).describe(decisions)
+    drift = detect_drift(model, version.reference, decisions)
+    json.dumps([answers, drift], default=asdict, allow_nan=False)
+    orjson.dumps([answers, version.describe(), example_features(model)])
+    judge_guarantee(version.summary.certificate, [], None, False)
+    assert all(len(answer["expected_costs"]) == len(model.schema.actions) for answer in answers)
+    assert all(answer["decision"] == "approve" or answer["reasons"] for answer in answers)
+
+
+def repair_checksums(folder, array=None):
+    if array:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        manifest["checksums"][array.stem] = hashlib.sha256(array.read_bytes()).hexdigest()
+        (folder / MANIFEST).write_text(json.dumps(manifest))
+    (folder / CHECKSUM).write_text(hashlib.sha256((folder / MANIFEST).read_bytes()).hexdigest())
+
+
+def damage_manifest(rng, folder):
+    manifest = json.loads((folder / MANIFEST).read_bytes())
+    part = rng.choice((*["model"] * 6, "summary", "summary", "reference", None))
+    note(part)
+    if part:
+        manifest[part] = damaged_document(rng, manifest[part])
+    else:
+        manifest = damaged_document(rng, manifest)
+    (folder / MANIFEST).write_text(json.dumps(manifest))
+    repair_checksums(folder)
+
+
+def damage_array(rng, folder):
+    path = rng.choice(sorted(folder.glob("*.npy")))
+    note(path.name)
+    if rng.random() < 0.2:
+        path.write_bytes(damaged_bytes(rng, path.read_bytes()))
+    else:
+        np.save(path, damaged_array(rng, np.load(path)))
+    repair_checksums(folder, path)
+
+
+@pytest.mark.parametrize("damage", [damage_manifest, damage_array])
+@pytest.mark.parametrize("model", MODELS)
+def test_damaged_versions(tmp_path, model, damage):
+    store, folder = ModelStore(tmp_path), tmp_path / "v1"
+    store.publish(small_version(**MODELS[model]), by="test")
+    intact = {path: path.read_bytes() for path in folder.iterdir()}
+    use(store.load("v1"))
+
+    @fuzzing(0.6)
+    @given(randoms)
+    def check(rng):
+        for path, content in intact.items():
+            if path.read_bytes() != content:
+                path.write_bytes(content)
+        damage(rng, folder)
+        orjson.dumps(describe_store(store))
+        with suppress(DamagedVersionError):
+            use(store.load("v1"))
+
+    check()
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("model.family.transform", lambda array: array[1:]),
+        ("model.family.transform", lambda array: array * 1e200),
+        ("model.encoder.knots", lambda array: array + 100),
+        ("model.severity.ellipsoid.centre", lambda array: array + 1e200),
+        ("model.severity.ellipsoid.precision", np.tril),
+        ("reference.counts", np.negative),
+    ],
+)
+def test_arrays_that_no_fit_could_give_are_refused(store, name, change):
+    folder = store.root / "v1"
+    path = folder / f"version.{name}.npy"
+    np.save(path, change(np.load(path)))
+    repair_checksums(folder, path)
+    with pytest.raises(DamagedVersionError, match=r"range|symmetric|other features"):
+        store.load("v1")
+
+
+def test_damaged_state(tmp_path, version):
+    store, path = ModelStore(tmp_path), tmp_path / "state.json"
+    for _ in range(2):
+        store.promote(store.publish(version, by="test").name, by="test")
+    content = path.read_bytes()
+
+    @fuzzing(0.5)
+    @given(randoms)
+    def check(rng):
+        document = json.dumps(damaged_document(rng, json.loads(content))).encode()
+        path.write_bytes(document if rng.random() < 0.8 else damaged_bytes(rng, content))
+        for step in (
+            lambda: orjson.dumps(describe_store(store)),
+            store.load,
+            lambda: store.rollback("test"),
+            lambda: store.set_halted(True, "test"),
+            lambda: store.publish(version, "test"),
+        ):
+            with suppress(StoreError):
+                step()
+        for name in store.names()[2:]:
+            shutil.rmtree(tmp_path / name)
+
+    check()
