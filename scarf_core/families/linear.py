@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from scarf_core.arrays import Bools, Floats, kernel, require, require_array
+from scarf_core.arrays import Bools, Floats, kernel, require, require_array, require_within
 from scarf_core.families.base import Prediction, Reach
 from scarf_core.schema import BAD, GOOD
 
@@ -41,6 +41,7 @@ class RobustLinear:
         require(abs(math.hypot(*self.weights) - 1) < 1e-9, "the weights' length is not 1")
         require(math.isfinite(self.bias - self.centre), "the bias or the centre is not finite")
         scales = (self.row_length, self.sharpness)
+        require_within("a scale", *scales, low=1e-9)
         require(all(0 < scale < math.inf for scale in scales), "a scale is not positive")
         require(self.link in get_args(Link), "no such link")
 
