@@ -34,7 +34,7 @@ def cautions(settings: Settings, certificate: Certificate, test: Performance) ->
             )
     if certificate.status != "infeasible" and test.shares.get("approve") == 0:
         yield (
-            "No test row was approved: at these costs and limits, no applicant looks safe enough. "
+            "No test row was approved: under these settings, no applicant looks safe enough. "
             "Check the costs, and that the table has the columns that tell good loans from bad."
         )
     if (test.gated_share - USUAL_GATED_SHARE) * test.rows > 5:

@@ -40,9 +40,7 @@ class RobustLinear:
         require_array("weights", self.weights, np.float64, None)
         require(abs(math.hypot(*self.weights) - 1) < 1e-9, "the weights' length is not 1")
         require(math.isfinite(self.bias - self.centre), "the bias or the centre is not finite")
-        scales = (self.row_length, self.sharpness)
-        require_within("a scale", *scales, low=1e-9)
-        require(all(0 < scale < math.inf for scale in scales), "a scale is not positive")
+        require_within("a scale", self.row_length, self.sharpness, low=1e-9)
         require(self.link in get_args(Link), "no such link")
 
     @property

@@ -8,7 +8,7 @@ from scarf_core.errors import SettingsError
 
 
 def status(http, endpoint, token):
-    path = endpoint.path.format(version="v1", decision_id="none")
+    path = endpoint.path.format(model="scarf", version="v1", decision_id="none")
     headers = {"Authorization": f"Bearer {token}" if token else ""}
     return http.request(endpoint.method, path, headers=headers).status_code
 

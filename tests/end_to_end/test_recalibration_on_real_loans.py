@@ -51,8 +51,8 @@ def test_a_child_restores_a_false_certificate(database, tmp_path, record_propert
     approved = decide(store.load().model, fresh.rows).verdicts.actions == 0
     by_risk = fresh.labels[np.argsort(before.assessment.raw[:, 1], kind="stable")]
     hindsight = np.flatnonzero(by_risk.cumsum() <= LIMIT * np.arange(1, len(by_risk) + 1)).max() + 1
-    record_property("parent_bad_rate", fresh.labels[before.verdicts.actions == 0].mean())
-    record_property("child_bad_rate", fresh.labels[approved].mean())
-    record_property("share_of_hindsight", approved.sum() / hindsight)
+    record_property("parent_bad_rate", float(fresh.labels[before.verdicts.actions == 0].mean()))
+    record_property("child_bad_rate", float(fresh.labels[approved].mean()))
+    record_property("share_of_hindsight", float(approved.sum() / hindsight))
     assert fresh.labels[approved].mean() < LIMIT
     assert approved.sum() >= hindsight / 2

@@ -86,7 +86,9 @@ def test_without_a_budget_there_is_no_adversary_and_no_radius():
 
 
 def test_a_budget_that_refers_everything_says_so():
-    assert "every approval is referred" in linear(budget=100.0).summary.provenance.warnings[-1]
+    assert "every approval is referred" in " ".join(
+        linear(budget=100.0).summary.provenance.warnings
+    )
 
 
 def test_a_score_that_is_not_a_number_is_passed_on_and_not_taken_for_safe():
