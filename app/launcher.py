@@ -1,6 +1,7 @@
 """Binds the port, and runs one worker or several until a signal stops them."""
 
 import errno
+import gc
 import http.client
 import ipaddress
 import logging
@@ -135,6 +136,9 @@ def _start_worker(store: Path, settings: Settings, on_loopback: bool) -> ASGIApp
             os.kill(os.getpid(), signal.SIGTERM)
 
         threading.Thread(target=follow_supervisor, daemon=True).start()
+    # Libraries live as long as the process, and sweeping them stalled every caller.
+    gc.freeze()
+    gc.set_threshold(10_000)
     metrics_folder = os.environ.get(METRICS_FOLDER)
     return build_service(
         store, settings, on_loopback=on_loopback, metrics_folder=metrics_folder, log=process_log()

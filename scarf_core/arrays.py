@@ -1,6 +1,8 @@
 """Array types, their checks, and the decorator that compiles a kernel."""
 
+import mmap
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -16,6 +18,8 @@ AnyArray = NDArray[Any]
 
 LARGEST_SCALED = 1e9  # far past any standardised figure, and far short of an overflow
 
+HUGE_PAGE = 2**21
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -26,11 +30,33 @@ def kernel(function: Function) -> Function:
     alone as in a batch. Numba's cache misses edits to other files, so a kernel calls only
     kernels of its own module.
     """
+    return _compiled(function, nogil=False)
+
+
+def long_kernel(function: Function) -> Function:
+    """A `kernel` that lets other threads run. A short one would wait longer to get the GIL back."""
+    return _compiled(function, nogil=True)
+
+
+def _compiled(function: Function, nogil: bool) -> Function:
     try:
-        compiled = numba.njit(nogil=True, cache=True, error_model="numpy")(function)
+        compiled = numba.njit(nogil=nogil, cache=True, error_model="numpy")(function)
     except RuntimeError:  # no writable cache folder, as in a read-only container
-        compiled = numba.njit(nogil=True, error_model="numpy")(function)
+        compiled = numba.njit(nogil=nogil, error_model="numpy")(function)
     return cast(Function, compiled)
+
+
+def on_huge_pages(array: AnyArray) -> AnyArray:
+    """A copy that Linux may keep on 2 MiB pages, which makes reading it at random cheaper."""
+    if array.nbytes < HUGE_PAGE // 2 or not hasattr(mmap, "MADV_HUGEPAGE"):
+        return array
+    region = mmap.mmap(-1, array.nbytes + 2 * HUGE_PAGE, flags=mmap.MAP_PRIVATE)
+    with suppress(OSError):
+        region.madvise(mmap.MADV_HUGEPAGE)
+    start = -np.frombuffer(region, np.uint8).ctypes.data % HUGE_PAGE
+    copy = np.frombuffer(region, array.dtype, array.size, start).reshape(array.shape)
+    copy[...] = array
+    return copy
 
 
 def require(condition: object, message: str) -> None:

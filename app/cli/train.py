@@ -121,6 +121,7 @@ def train_and_publish(
 ) -> "Version":
     from app.cli.progress import plain_console, progress_bars, warn
     from app.cli.summary import warn_if_infeasible
+    from scarf_core.answers import Answerer
     from training import pipeline
 
     console = plain_console(stderr=True)
@@ -131,6 +132,7 @@ def train_and_publish(
     warn(table.warnings)
     with progress_bars() as progress:
         version = pipeline.train(table, settings, progress)
+    Answerer(version.model)  # compiles here what a server would otherwise hold in memory for good
     version = store.publish(version, by=actor())
     warn(version.summary.provenance.warnings[len(table.warnings) :])
     warn_if_infeasible(version.summary)

@@ -16,7 +16,7 @@ def run(workshop: Path) -> None:
         ours = stack.enter_context(servers.scarf(workshop))
         contenders = {
             "SCARF": (ours, "/decide", "single"),
-            "SCARF batch": (ours, "/decide/batch", "batch"),
+            "SCARF batch": (stack.enter_context(servers.scarf(workshop)), "/decide/batch", "batch"),
             **{
                 app: (stack.enter_context(servers.fastapi(workshop, app)), "/decide", "single")
                 for app in ("validate_only", "onnx")

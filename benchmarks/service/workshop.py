@@ -17,7 +17,7 @@ from training.pipeline import train
 from training.settings import Settings
 from training.split import split_rows
 
-BATCH = 100
+BATCH = 500
 MLSERVER = ("mlserver==1.7.1", "mlserver-sklearn==1.7.1", f"scikit-learn=={sklearn.__version__}")
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from scarf_core.arrays import Bools, Floats, Floats32, Ints, require, require_array
+from scarf_core.arrays import Bools, Floats, Floats32, Ints, on_huge_pages, require, require_array
 from scarf_core.families import forest_kernels, forest_reach
 from scarf_core.families.base import Prediction, Reach
 from scarf_core.families.forest_kernels import Words
@@ -50,6 +50,7 @@ class Forest:
             self.nodes, self.roots, self.columns, column_bits(self.columns), len(self.leaf_values)
         )
         require(sound, "a node points outside its tree")
+        object.__setattr__(self, "nodes", on_huge_pages(self.nodes))
 
     @property
     def columns(self) -> int:

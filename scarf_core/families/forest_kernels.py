@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from scarf_core.arrays import Floats, Floats32, Ints, kernel
+from scarf_core.arrays import Floats, Floats32, Ints, kernel, long_kernel
 
 Words = NDArray[np.uint32]
 
@@ -11,6 +11,7 @@ Words = NDArray[np.uint32]
 LANES = 512
 BLOCK_ROWS = 1024
 LEVELS_PER_PASS = 4
+READ_AHEAD_ROWS = 5  # so many rows visit much of each tree
 NODE, ROW_START, ORIGIN, MOVING, LEAF = range(5)  # what is kept of each lane
 
 
@@ -68,6 +69,18 @@ def _walk(cells: Floats32, words: Words, bits: int, lanes: Words, count: int) ->
 
 
 @kernel
+def _read_ahead(words: Words, start: int, end: int) -> int:
+    """Pull trees into cache in order, which is quicker than missing them at random.
+
+    The caller stores the result, or the compiler would drop the loop.
+    """
+    seen = 0
+    for word in range(start, end, 16):
+        seen |= words[np.uint64(word)]
+    return seen
+
+
+@long_kernel
 def leaves_of_tree(inputs: Floats32, rows: Ints, words: Words, bits: int) -> Words:
     """The leaf of a lone tree that each of `rows` reaches, for out-of-bag predictions."""
     leaves, lanes = np.empty(len(rows), np.uint32), np.empty((LEAF + 1, LANES), np.uint32)
@@ -81,7 +94,7 @@ def leaves_of_tree(inputs: Floats32, rows: Ints, words: Words, bits: int) -> Wor
     return leaves
 
 
-@kernel
+@long_kernel
 def mean_and_variance(
     encoded: Floats, transform: Floats, words: Words, bits: int, roots: Ints, leaf_values: Floats
 ) -> tuple[Floats, Floats]:
@@ -101,6 +114,10 @@ def mean_and_variance(
         together = max(1, LANES // rows)
         for first_tree in range(0, trees, together):
             group = min(together, trees - first_tree)
+            if rows >= READ_AHEAD_ROWS:
+                last = first_tree + group
+                end = 2 * roots[last] if last < trees else len(words)
+                leaves[0] = _read_ahead(words, 2 * roots[first_tree], end)
             for row in range(rows):
                 for tree in range(group):
                     lane = np.uint64(row * group + tree)
@@ -136,7 +153,7 @@ def mean_and_variance(
     return means, variances
 
 
-@kernel
+@long_kernel
 def nodes_are_sound(nodes: Words, roots: Ints, columns: int, bits: int, leaves: int) -> bool:
     """Whether every tree is a proper depth-first tree, so that any walk stays inside and ends."""
     if len(roots) == 0 or roots[0] != 0:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from scarf_core.arrays import Floats, Floats32, Ints, kernel
+from scarf_core.arrays import Floats, Floats32, Ints, kernel, long_kernel
 from scarf_core.families.forest_kernels import Words
 
 STEPS = 10
@@ -18,7 +18,7 @@ _NOW, _NEAR, _FAR, _FOUND = range(4)
 Entries = NDArray[np.uint64]
 
 
-@kernel
+@long_kernel
 def bounds(
     inputs: Floats32, reaches: Floats, words: Words, bits: int, roots: Ints, risks: Floats
 ) -> tuple[Floats, Floats]:
