@@ -13,6 +13,7 @@ from app.errors import UnavailableError
 from app.ledger.errors import LedgerUnavailableError
 
 GROUP_ROWS = 128
+LEAST_TURNS, MOST_TURNS = 3, 8  # a call takes three turns to get from its socket to the queue
 BULK_SECONDS = 120  # for the model's work on the largest batch
 log = logging.getLogger("scarf")
 
@@ -81,8 +82,21 @@ class _Lane:
                 for (_, future), result in zip(group, results, strict=True):
                     if not future.done():
                         future.set_result(result)
+                await self._let_callers_through()
         finally:
             self._worker = None
+
+    async def _let_callers_through(self) -> None:
+        """Send the replies and read what has arrived before the next group starts.
+
+        The clerk would only wait for the GIL meanwhile, and a larger group shares its commit and
+        its read of the forest among more calls. Nothing sleeps: these are turns of the loop.
+        """
+        for turn in range(MOST_TURNS):
+            before = self._waiting_rows
+            await asyncio.sleep(0)
+            if turn >= LEAST_TURNS - 1 and self._waiting_rows == before:
+                return
 
     def _take(self, most_rows: int) -> list[_Waiting]:
         group, rows = [], 0
