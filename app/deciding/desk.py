@@ -12,7 +12,8 @@ from app.deciding.submission import Submission
 from app.errors import UnavailableError
 from app.ledger.errors import LedgerUnavailableError
 
-GROUP_ROWS = 128
+QUICK_ROWS = 128  # the largest batch that queues with single calls
+GROUP_ROWS = 512
 LEAST_TURNS, MOST_TURNS = 3, 8  # a call takes three turns to get from its socket to the queue
 BULK_SECONDS = 120  # for the model's work on the largest batch
 log = logging.getLogger("scarf")
@@ -27,9 +28,13 @@ class Desk:
         self._quick = _Lane(clerk, max_queued, ledger_timeout + 1)
         self._bulk = _Lane(clerk, 3 * limits.BATCH_APPLICATIONS, ledger_timeout + BULK_SECONDS)
 
+    def require_room(self) -> None:
+        """Lets a single call be refused before any work is spent on its body."""
+        self._quick.require_room(1)
+
     async def decide(self, call: Submission) -> Settled:
         """Returns only once the decisions are committed."""
-        lane = self._quick if len(call.applications) <= GROUP_ROWS else self._bulk
+        lane = self._quick if len(call.applications) <= QUICK_ROWS else self._bulk
         result = await lane.join(call)
         if isinstance(result, Settled):
             return result
@@ -51,10 +56,13 @@ class _Lane:
         self._worker: asyncio.Task[None] | None = None
         self._outage: str | None = None
 
-    def join(self, call: Submission) -> asyncio.Future[Result]:
-        rows = _weight(call)
+    def require_room(self, rows: int) -> None:
         if self._waiting and self._waiting_rows + rows > self._capacity:
             raise UnavailableError("The service is at capacity. Try again shortly.")
+
+    def join(self, call: Submission) -> asyncio.Future[Result]:
+        rows = _weight(call)
+        self.require_room(rows)
         loop = asyncio.get_running_loop()
         future: asyncio.Future[Result] = loop.create_future()
         self._waiting.append((call, future))
@@ -94,6 +102,10 @@ class _Lane:
         """
         for turn in range(MOST_TURNS):
             before = self._waiting_rows
+            if (
+                before >= QUICK_ROWS
+            ):  # the group is large already, and under overload turns are long
+                return
             await asyncio.sleep(0)
             if turn >= LEAST_TURNS - 1 and self._waiting_rows == before:
                 return

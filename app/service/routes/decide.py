@@ -34,6 +34,7 @@ async def decide(call: Call) -> Reply:
 
     The decision is in the ledger before this reply is sent. Unfamiliar input is referred.
     """
+    call.parts.desk.require_room()
     settled = await call.parts.desk.decide(_read(call, is_batch=False))
     return Reply(settled.replies[0].encode(), headers=_REPEATED if settled.is_repeat else ())
 
