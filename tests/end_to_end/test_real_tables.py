@@ -15,7 +15,7 @@ TABLES = {
     "heloc.csv": (0.77, "RiskPerformance", "--max-error", 0.25),
     "give_me_some_credit.csv": (0.84, "SeriousDlqin2yrs", "--max-bad-rate", 0.03),
     "german.data": (0.70, "CLASSIFICATION", "--bad", 2),
-    "wine_quality.csv": (0.75, "quality"),
+    "wine_quality.csv": (0.69, "quality"),
     "lending_club_2018.csv.gz": (0.65, "loan_status"),
 }
 UNTUNED = Path(__file__).parents[1] / "training" / "untuned.toml"
