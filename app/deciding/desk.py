@@ -102,9 +102,8 @@ class _Lane:
         """
         for turn in range(MOST_TURNS):
             before = self._waiting_rows
-            if (
-                before >= QUICK_ROWS
-            ):  # the group is large already, and under overload turns are long
+            # The group is large already, and under overload turns are long.
+            if before >= QUICK_ROWS:
                 return
             await asyncio.sleep(0)
             if turn >= LEAST_TURNS - 1 and self._waiting_rows == before:
