@@ -3,8 +3,13 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PORT ?= 8000
 SEED ?= $(shell date +%s)
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+QUICK := tests/model_store \
+	$(filter-out %/test_recalibration.py, $(wildcard tests/scarf_core/test_*.py)) \
+	$(addprefix tests/app/test_, $(addsuffix .py, access faults keys requests routing)) \
+	$(addprefix tests/training/, test_config.py data/test_cells.py data/test_file_forms.py)
 
-.PHONY: install demo test fuzz lint lock
+.PHONY: install demo test quick fuzz lint hooks lock
 
 install: $(VENV)/.installed
 
@@ -21,7 +26,10 @@ demo: install
 	$(BIN)/scarf demo --port $(PORT)
 
 test: lint
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(PYTEST)
+
+quick: $(VENV)/.installed-dev
+	$(PYTEST) $(QUICK)
 
 # Numba's cache does not tell kernels that check their bounds from those that do not.
 fuzz: $(VENV)/.installed-dev
@@ -34,6 +42,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+hooks: $(VENV)/.installed-dev
+	$(BIN)/pre-commit install
 
 # Needs uv.
 lock:

@@ -1,5 +1,8 @@
 """Why the service turns a call down. Messages never hold an applicant's values."""
 
+import logging
+import traceback
+
 from scarf_core.errors import ScarfError
 
 
@@ -33,3 +36,31 @@ class BusyError(ScarfError):
 
 class UnavailableError(ScarfError):
     """No decision can be given now, and the same call may succeed later."""
+
+
+def log_fault(doing: str, error: BaseException, request_id: str | None = None) -> None:
+    """Gives the kind of error and where it arose. Its message may quote an applicant's values."""
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    logging.getLogger("scarf").error(
+        "%s while %s:\n%s", type(error).__name__, doing, frames, extra={"request_id": request_id}
+    )
+
+
+class LedgerUnavailableError(UnavailableError):
+    """The database is down, hung, locked or full. `cause` is for operators, not for callers."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"The ledger cannot be used ({cause}).")
+        self.cause = cause
+
+
+class KeyTakenError(Exception):
+    """Another worker has just recorded one of these idempotency keys. Nothing was written."""
+
+
+class UnknownCallerError(ScarfError):
+    """No token, or one that the service does not know."""
+
+
+class ForbiddenError(ScarfError):
+    """A known token without the role."""

@@ -13,16 +13,16 @@ from scarf_core.certification.limits import Limits
 from scarf_core.costs import Cost, Costs
 from scarf_core.decision import decide
 from scarf_core.families.base import Prediction
+from scarf_core.features.severity import DISAGREEMENT
 from scarf_core.schema import GOOD
-from scarf_core.severity import DISAGREEMENT
-from training.assembly import Calibrated, calibrate, certified
-from training.forest.fit import fit_forest
+from training.data import LoanTable
+from training.data.split import split_rows
+from training.families.assembly import Calibrated, calibrate, certified
+from training.families.forest.fit import fit as fit_forest
 from training.pipeline import fitting_rows
 from training.settings import ForestSettings, Settings
-from training.split import split_rows
 from training.study.design import PAPER_SEEDS
 from training.study.unit import one_core
-from training.tables import LoanTable
 
 BAD_RATES = {"taiwan": (0.10, 0.15), "heloc": (0.20, 0.30), "gmsc": (0.02, 0.04)}
 TREES = 60
@@ -54,11 +54,11 @@ def approvals(
 ) -> list[float]:
     """Shares of the test rows: MAPIE, SCARF on the same terms, with its gate, and at its costs."""
     model, limits = calibrated.model, Limits(max_bad_rate=limit)
-    past, new = (assess(model, part.rows).prospects.probabilities[:, GOOD] for part in (held, test))
+    past, new = (assess(model, part.rows).expected.probabilities[:, GOOD] for part in (held, test))
     shares = [np.mean(new >= mapie_threshold(past, held.labels, limit, limits.confidence))]
-    for costs, gated in ((EAGER, False), (EAGER, True), (model.rule.costs, True)):
-        rule, severity = replace(model.rule, costs=costs), replace(model.severity, gated=gated)
-        own = replace(model, rule=rule, severity=severity)
+    for costs, gated in ((EAGER, False), (EAGER, True), (model.layer.costs, True)):
+        rule, severity = replace(model.layer, costs=costs), replace(model.severity, gated=gated)
+        own = replace(model, layer=rule, severity=severity)
         tuning = calibrated.tuning
         scores = Prediction(tuning.raw, tuning.severity.parts[:, DISAGREEMENT].copy())
         changed = replace(calibrated, model=own, tuning=assess(own, calibrated.rows, scores))

@@ -8,15 +8,15 @@ from benchmarks import datasets
 from scarf_core.assessment import assess
 from scarf_core.certification.limits import Limits
 from scarf_core.costs import Cost
-from training.assembly import calibrate
-from training.forest.fit import fit_forest
+from training.data import LoanTable
+from training.data.split import split_rows
+from training.families.assembly import calibrate
+from training.families.forest.fit import fit as fit_forest
 from training.pipeline import fitting_rows
 from training.settings import CostSettings, Settings
-from training.split import split_rows
 from training.study.design import PAPER_SEEDS
 from training.study.models.rules import Labelled, cheapest_certified, main_text
 from training.study.statistics import estimate
-from training.tables import LoanTable
 
 TREES, ERROR_LIMITS = 100, (0.10, 0.20)
 COSTS = CostSettings(Cost(25.0), Cost(1.0), Cost(2.0))
@@ -33,7 +33,7 @@ def one_seed(table: LoanTable, seed: int) -> list[list[float]]:
         for part in (split.certification, split.test)
     ]
     ungated = [
-        Labelled(replace(rows, reading=replace(rows.reading, gate=0 * rows.gate)), labels)
+        Labelled(replace(rows, reading=replace(rows.raw_scores, gate=0 * rows.gate)), labels)
         for rows, labels in gated
     ]
     costs = []

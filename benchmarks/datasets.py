@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from training.tables import ColumnRules, LoanTable, load_table
+from training.data import ColumnRules, LoanTable, load_table
 
 FOLDER = Path(os.environ.get("SCARF_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 

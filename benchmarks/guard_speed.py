@@ -4,10 +4,10 @@ import time
 from dataclasses import replace
 
 from benchmarks import datasets
-from scarf_core.answers import Answerer
 from scarf_core.arrays import Floats
 from scarf_core.decision import decide
 from scarf_core.model import Model
+from scarf_core.scorer import Scorer
 from training.pipeline import train
 from training.settings import Settings
 
@@ -16,8 +16,8 @@ ROWS = 1024
 
 def microseconds(model: Model, rows: Floats, batch: int) -> tuple[float, float]:
     """For each row: `decide` alone, and the whole answer with its reasons and radius."""
-    answerer, times = Answerer(model), []
-    for run in (lambda own: decide(model, own), answerer.answer):
+    scorer, times = Scorer(model), []
+    for run in (lambda own: decide(model, own), scorer.answer):
         passes = []
         for _ in range(3):
             started = time.thread_time()

@@ -10,8 +10,8 @@ from skl2onnx import to_onnx
 from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks import datasets
-from scarf_core.families.packing import join_trees
-from training.forest.growing import pack_estimator
+from scarf_core.families.forest import join_trees
+from training.families.forest.growing import pack_estimator
 
 TREES, FITTED_ROWS, BATCH, SINGLES = 500, 18_000, 10_000, 1000
 

@@ -8,10 +8,10 @@ from benchmarks import datasets
 from scarf_core.certification.limits import Limits
 from scarf_core.costs import Cost
 from scarf_core.decision import decide
-from scarf_core.evaluation import measure
+from scarf_core.metrics.performance import measure
+from training.data.split import split_rows
 from training.pipeline import train
 from training.settings import CostSettings, Settings
-from training.split import split_rows
 
 COSTS = CostSettings(bad_approval=Cost(0, 0.5), good_decline=Cost(0, 0.12), review=Cost(1000))
 LIMIT = 0.12
@@ -36,7 +36,7 @@ def compare(by_date: bool, seed: int) -> None:
     test = table.take(split_rows(table.labels, table.dates, seed, certifying=True).test)
     decisions = decide(version.model, test.rows)
     ours, rows = measure(version.model, decisions, test.labels), decisions.assessment
-    costs = version.model.rule.costs
+    costs = version.model.layer.costs
     losses = [
         costs.incurred(test.labels, np.full_like(test.labels, a), rows.amounts) for a in range(3)
     ]

@@ -5,15 +5,15 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from benchmarks import datasets
 from scarf_core.decision import decide
-from scarf_core.evaluation import measure
-from training import stressors
-from training.assembly import calibrate
-from training.cross_fitting import cross_fit
-from training.forest.fit import fit_forest
+from scarf_core.metrics.performance import measure
+from training.data import LoanTable
+from training.data.split import split_rows
+from training.evaluation import stressors
+from training.families.assembly import calibrate
+from training.families.cross_fitting import cross_fit
+from training.families.forest.fit import fit as fit_forest
 from training.pipeline import fitting_rows
 from training.settings import Settings
-from training.split import split_rows
-from training.tables import LoanTable
 
 SEEDS = (0, 1, 2)
 FIGURES = (

@@ -5,10 +5,10 @@ from itertools import combinations
 import numpy as np
 
 from benchmarks import datasets
-from scarf_core.answers import Answerer
+from scarf_core.scorer import Scorer
+from training.data.split import split_rows
 from training.pipeline import train
 from training.settings import Settings
-from training.split import split_rows
 
 DECLINES = 200
 
@@ -21,11 +21,11 @@ def compare(name: str) -> None:
     subsets = [subset for size in range(1, 5) for subset in combinations(features, size)]
     resets = np.array([np.isin(model.encoder.column_features, subset) for subset in subsets])
     places = {subset: place for place, subset in enumerate(subsets)}
-    answers = zip(rows, Answerer(model).answer(rows), strict=True)
+    answers = zip(rows, Scorer(model).answer(rows), strict=True)
     drops = []
     for row, answer in [pair for pair in answers if pair[1]["decision"] == "decline"][:DECLINES]:
         trials = np.where(resets, model.reasons.encoded, model.encoder.encode(row[None])[0])
-        risks = model.rule.calibrator.apply(model.family.predict(trials).raw)[:, 1]
+        risks = model.layer.calibrator.apply(model.family.predict(trials).raw)[:, 1]
         named = sorted(model.schema.positions[r.feature] for r in answer["reasons"] if r.feature)
         before = answer["probability_of_default"]
         drops.append((before - risks[places[tuple(named)]] if named else 0.0, before - risks.min()))

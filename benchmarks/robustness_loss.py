@@ -6,13 +6,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks import datasets
-from training.linear.descent import descend, logistic_start
-from training.linear.problem import Line, Problem, row_length
-from training.linear.tuning import tune
+from training.data import LoanTable
+from training.data.split import split_rows
+from training.families.linear.descent import descend, logistic_start
+from training.families.linear.problem import Line, Problem, row_length
+from training.families.linear.tuning import tune
 from training.pipeline import fitting_rows
 from training.settings import LinearSettings, Margin, Settings
-from training.split import split_rows
-from training.tables import LoanTable
 
 SEEDS = (0, 1, 2)
 C, GAMMA = 0.3, 0.04

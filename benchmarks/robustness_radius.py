@@ -7,17 +7,16 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import datasets
 from scarf_core.arrays import Floats, Ints
-from scarf_core.assessment import assess
+from scarf_core.assessment import assess, robust_radii
 from scarf_core.model import Model
-from scarf_core.radius import robust_radii
 from scarf_core.schema import BAD, GOOD
-from training.assembly import calibrate
-from training.forest.fit import fit_forest
-from training.linear.fit import fit_linear
+from training.data.split import split_rows
+from training.families.assembly import calibrate
+from training.families.forest.fit import fit as fit_forest
+from training.families.linear.fit import fit as fit_linear
 from training.pipeline import fitting_rows
 from training.settings import LinearSettings, Settings
-from training.split import split_rows
-from training.study.worst_case.search import RISKIER, SAFER, misstated
+from training.study.worst_case_search import RISKIER, SAFER, misstated
 
 ROWS, TREES = 1000, 100
 BUDGETS = (0.05, 0.1, 0.2)
@@ -26,7 +25,9 @@ BUDGETS = (0.05, 0.1, 0.2)
 def choices(model: Model, rows: Floats) -> Ints:
     """The policy's own, before the gate and the guard."""
     found = assess(replace(model, robustness=None), rows)
-    return model.rule.policy.choose(found.prospects, found.reading.severity, found.may_approve)[0]
+    return model.layer.policy.choose(found.expected, found.raw_scores.severity, found.may_approve)[
+        0
+    ]
 
 
 def changed_choices(model: Model, rows: Floats, stretch: float = 1.0) -> int:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from app.cli.progress import progress_bars
+from app.cli.console import progress_bars
 from benchmarks import datasets
 from training.settings import Settings
 from training.study.design import Design

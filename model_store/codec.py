@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,12 +10,11 @@ import orjson
 from pydantic import ConfigDict, TypeAdapter
 
 from model_store.version import Summary, Version
-from scarf_core.arrays import AnyArray, require, require_within
-from scarf_core.families.forest import Forest
-from scarf_core.families.linear import RobustLinear
+from scarf_core.arrays import AnyArray
+from scarf_core.families import FAMILIES
+from scarf_core.families.base import StoredFamily
 
 ARRAY_KEY = "$array"
-FAMILIES: dict[str, type] = {"forest": Forest, "robust-linear": RobustLinear}
 
 Part = TypeVar("Part")
 
@@ -48,7 +48,7 @@ def build_summary(manifest: dict[str, Any]) -> Summary:
 
 
 def build_version(manifest: dict[str, Any], read_array: Callable[[str], AnyArray]) -> Version:
-    """Every part checks its own shapes and indices as it is built."""
+    """Every part checks its own shapes and indices as it is built. An unknown key is refused."""
 
     def with_arrays(value: Any) -> Any:
         if isinstance(value, list):
@@ -61,14 +61,14 @@ def build_version(manifest: dict[str, Any], read_array: Callable[[str], AnyArray
 
     holding_arrays = ("model", "reference", "fitted_rows", "certification_rows")
     parts = manifest | {name: with_arrays(manifest[name]) for name in holding_arrays}
-    family = parts["model"]["family"]
-    parts["model"]["family"] = _build(FAMILIES[family["kind"]], family)
+    del parts["checksums"]
+    entry = FAMILIES[parts["model"]["family"]["kind"]]
+    kind = getattr(import_module(f"scarf_core.families.{entry.module}"), entry.served_by)
+    family: StoredFamily = _build(kind, parts["model"]["family"])
+    parts["model"]["family"] = family
     version = _build(Version, parts)
     require_plain_json(version.describe())
-    if isinstance(forest := version.model.family, Forest):  # which does not know the features
-        features = len(version.model.schema.features)
-        require(len(forest.transform) == features, "the transform has other features")
-        require_within("the transform", forest.transform)
+    family.check_features(len(version.model.schema.features))
     return version
 
 
@@ -78,7 +78,7 @@ _adapters: dict[type, TypeAdapter[Any]] = {}
 def _build(kind: type[Part], fields: dict[str, Any]) -> Part:
     if kind not in _adapters:
         # An adapter takes no configuration for a bare dataclass, hence the tuple.
-        config = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
+        config = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False, extra="forbid")
         _adapters[kind] = TypeAdapter(tuple[kind], config=config)  # type: ignore[valid-type]
     built: Part = _adapters[kind].validate_python((fields,))[0]
     return built

@@ -16,11 +16,12 @@ from pydantic import ValidationError
 from model_store import codec
 from model_store.errors import DamagedVersionError
 from model_store.files import sync_folder, write_synced
+from model_store.migrations import FORMAT, upgrade
 from model_store.version import Summary, Version
-from scarf_core.arrays import AnyArray, Hashes, require
+from scarf_core.arrays import AnyArray, Hashes
+from scarf_core.arrays.checks import require
 from scarf_core.errors import SettingsError
 
-FORMAT = 1
 MANIFEST, CHECKSUM = "manifest.json", "manifest.sha256"
 _ARRAY_NAME = re.compile(r"[a-z_][a-z0-9_.]*")
 # NumPy parses a header as Python source, which fails in too many ways to catch.
@@ -73,6 +74,7 @@ def _reading(folder: Path) -> Iterator[dict[str, Any]]:
             )
         recorded = (folder / CHECKSUM).read_text("ascii").split()[0]
         require(hashlib.sha256(text).hexdigest() == recorded, f"{MANIFEST} fails its checksum")
+        upgrade(manifest)
         # A folder copied from another store takes the name that it was given here.
         manifest["summary"]["name"] = folder.name
         codec.require_plain_json(manifest)
@@ -82,11 +84,20 @@ def _reading(folder: Path) -> Iterator[dict[str, Any]]:
         ValueError,
         LookupError,
         TypeError,
+        AttributeError,
         ArithmeticError,
         RecursionError,
         SettingsError,
     ) as error:
-        cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+        cause = str(error)
+        if isinstance(error, ValidationError):
+            first = error.errors()[0]
+            cause = first["msg"]
+            if first["type"] == "unexpected_keyword_argument":
+                raise DamagedVersionError(
+                    f"Version {folder.name} has the key {str(first['loc'][-1])[:60]!r}, which this "
+                    "release does not know and so could not honour. Upgrade SCARF."
+                ) from error
         raise DamagedVersionError(
             f"Version {folder.name} is damaged or incomplete ({cause}). "
             "Restore it from a backup, or train again."

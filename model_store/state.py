@@ -1,9 +1,12 @@
 """The champion and the stop switch, with the history of who changed them."""
 
+import getpass
+import os
+import socket
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, with_config
 
 VERSION_NAME = "v[1-9][0-9]{0,8}"
 
@@ -21,6 +24,7 @@ class Change:
     at: str
 
 
+@with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class State:
     """`previous` holds earlier champions, the latest last, for rollback."""
@@ -30,3 +34,15 @@ class State:
     halted: bool = False
     history: tuple[Change, ...] = ()
     format: Literal[1] = 1
+
+    def describe(self) -> dict[str, Any]:
+        previous = self.previous[-1] if self.previous else None
+        return {"champion": self.champion, "previous": previous, "halted": self.halted}
+
+
+def actor() -> str:
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        user = f"uid {os.getuid()}"
+    return f"{user}@{socket.gethostname()}"

@@ -10,6 +10,7 @@ from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
@@ -57,6 +58,18 @@ class ModelStore:
 
     def summary(self, name: str | None = None) -> Summary:
         return folder.read_summary(self._folder(name))
+
+    def describe(self) -> dict[str, Any]:
+        """For JSON. A damaged version is listed with its `problem`, and hides no other."""
+        state, versions = self.state(), []
+        for name in self.names():
+            try:
+                entry = self.summary(name).describe()
+            except DamagedVersionError as error:
+                entry = {"version": name, "problem": str(error)}
+            versions.append(entry | {"champion": name == state.champion})
+        history = [asdict(change) for change in state.history]
+        return state.describe() | {"versions": versions, "history": history}
 
     def check_writable(self) -> None:
         """Fail now, and change nothing, if a long training could not be saved afterwards."""

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from scarf_core.arrays import Hashes, require, require_array
+from scarf_core.arrays import Hashes
+from scarf_core.arrays.checks import require, require_array
 from scarf_core.certification.certificate import Certificate
 from scarf_core.drift.reference import DriftReference
+from scarf_core.metrics.performance import Performance
 from scarf_core.model import Model
-from scarf_core.performance import Performance
 
 LIBRARIES = ("scarf-decisions", "numpy", "scipy", "scikit-learn", "numba")
 
@@ -84,7 +85,7 @@ class Version:
 
     def describe(self) -> dict[str, Any]:
         """For JSON: the summary, and what a caller needs to know of the model."""
-        schema, rule = self.model.schema, self.model.rule
+        schema, layer = self.model.schema, self.model.layer
         return self.summary.describe() | {
             "family": self.model.family.kind,
             "target": schema.target,
@@ -94,7 +95,7 @@ class Version:
             "ignored": list(schema.ignored),
             "protected": list(schema.protected),
             "amount": schema.amount,
-            "costs": rule.costs.describe(),
-            "policy": asdict(rule.policy),
+            "costs": layer.costs.describe(),
+            "policy": asdict(layer.policy),
             "robustness": asdict(self.model.robustness) if self.model.robustness else None,
         }

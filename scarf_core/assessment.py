@@ -1,22 +1,24 @@
 """What a model makes of some rows, before any policy acts on it."""
 
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
 from scarf_core import causes
-from scarf_core.arrays import Bools, Floats, Ints, require_array, require_within
-from scarf_core.costs import LARGEST_SUM, Prospects
-from scarf_core.encoding import States
+from scarf_core.arrays import Bools, Floats, Ints
+from scarf_core.arrays.checks import require_array, require_within
+from scarf_core.costs import LARGEST_SUM, ExpectedCosts
 from scarf_core.families.base import Prediction, Reach
-from scarf_core.model import Model, Rule
+from scarf_core.features.encoding import States
+from scarf_core.features.severity import Severity
+from scarf_core.model import DecisionLayer, Model
 from scarf_core.schema import BAD, GOOD
-from scarf_core.severity import Severity
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
-    """All that a rule needs of each row. `gate` holds causes that refer it in any case.
+class RawScores:
+    """All that a decision layer needs of each row. `gate` holds causes that refer it in any case.
 
     `worst_raw` is the score at the highest risk within the robustness budget, if there is one.
     """
@@ -27,9 +29,9 @@ class Reading:
     gate: Ints
     worst_raw: Floats | None = None
 
-    def first(self, rows: int) -> "Reading":
+    def first(self, rows: int) -> "RawScores":
         worst = None if self.worst_raw is None else self.worst_raw[:rows]
-        return Reading(
+        return RawScores(
             self.raw[:rows], self.amounts[:rows], self.severity[:rows], self.gate[:rows], worst
         )
 
@@ -45,33 +47,37 @@ class Reading:
 
 
 @dataclass(frozen=True, eq=False)
-class Judgement:
-    """A reading under one model's calibration, costs and vetoes. `worst` is at `worst_raw`."""
+class CalibratedScores:
+    """Raw scores under one model's calibration, costs and vetoes. `worst` is at `worst_raw`."""
 
-    reading: Reading
-    prospects: Prospects
+    raw_scores: RawScores
+    expected: ExpectedCosts
     may_approve: Bools
-    worst: "Judgement | None"
+    worst: "CalibratedScores | None"
 
     def __len__(self) -> int:
-        return len(self.reading.raw)
+        return len(self.raw_scores.raw)
 
     @property
     def raw(self) -> Floats:
-        return self.reading.raw
+        return self.raw_scores.raw
 
     @property
     def amounts(self) -> Floats:
-        return self.reading.amounts
+        return self.raw_scores.amounts
 
     @property
     def gate(self) -> Ints:
-        return self.reading.gate
+        return self.raw_scores.gate
+
+    # The names under which release 1.0 offered these.
+    reading = property(attrgetter("raw_scores"))
+    prospects = property(attrgetter("expected"))
 
 
 @dataclass(frozen=True, eq=False)
-class Assessment(Judgement):
-    """With what lies behind the reading, for replies, reasons and the monitor."""
+class Assessment(CalibratedScores):
+    """With what lies behind the scores, for replies, reasons and the monitor."""
 
     encoded: Floats
     states: States
@@ -88,21 +94,20 @@ def assess(model: Model, rows: Floats, prediction: Prediction | None = None) -> 
     if model.schema.amount is not None:
         amounts = rows[:, model.schema.positions[model.schema.amount]]
         usable = (amounts >= 0) & (amounts <= LARGEST_SUM)
-        amounts = np.where(usable, amounts, model.rule.costs.typical_amount)
+        amounts = np.where(usable, amounts, model.layer.costs.typical_amount)
         gate = gate | np.where(usable, 0, causes.INVALID_AMOUNT)
     reach = worst_raw = None
     if model.robustness is not None:
         reach = model.reach(encoded)
         highest = reach.highest[:, np.searchsorted(reach.radii, model.robustness.budget)]
-        if (
-            prediction is not None
-        ):  # the bound knows the tuning rows, so only its width carries over
+        # The bound knows the tuning rows, so only its width carries over.
+        if prediction is not None:
             highest = highest + (raw - model.family.predict(encoded).raw)[:, BAD]
         worst_raw = two_class(highest)
-    found = judge(model, Reading(raw, amounts, severity.total, gate, worst_raw))
+    found = calibrated_scores(model, RawScores(raw, amounts, severity.total, gate, worst_raw))
     return Assessment(
-        found.reading,
-        found.prospects,
+        found.raw_scores,
+        found.expected,
         found.may_approve,
         found.worst,
         encoded,
@@ -112,17 +117,19 @@ def assess(model: Model, rows: Floats, prediction: Prediction | None = None) -> 
     )
 
 
-def judge(model: Model, reading: Reading) -> Judgement:
-    allowed = np.ones(len(reading.raw), np.bool_)
+def calibrated_scores(model: Model, raw_scores: RawScores) -> CalibratedScores:
+    allowed = np.ones(len(raw_scores.raw), np.bool_)
     for veto in model.vetoes:
         allowed = (
-            veto.policy.choose(_prospects(veto, reading), reading.severity, allowed)[0] == GOOD
+            veto.policy.choose(_expected(veto, raw_scores), raw_scores.severity, allowed)[0] == GOOD
         )
     worst = None
-    if reading.worst_raw is not None:
-        at_worst = Reading(reading.worst_raw, reading.amounts, reading.severity, reading.gate)
-        worst = judge(model, at_worst)
-    return Judgement(reading, _prospects(model.rule, reading), allowed, worst)
+    if raw_scores.worst_raw is not None:
+        at_worst = RawScores(
+            raw_scores.worst_raw, raw_scores.amounts, raw_scores.severity, raw_scores.gate
+        )
+        worst = calibrated_scores(model, at_worst)
+    return CalibratedScores(raw_scores, _expected(model.layer, raw_scores), allowed, worst)
 
 
 def two_class(risks: Floats) -> Floats:
@@ -132,5 +139,26 @@ def two_class(risks: Floats) -> Floats:
     return raw
 
 
-def _prospects(rule: Rule, reading: Reading) -> Prospects:
-    return rule.costs.prospects(rule.calibrator.apply(reading.raw), reading.amounts)
+def _expected(layer: DecisionLayer, raw_scores: RawScores) -> ExpectedCosts:
+    return layer.costs.expected(layer.calibrator.apply(raw_scores.raw), raw_scores.amounts)
+
+
+def robust_radii(model: Model, assessment: Assessment, reach: Reach) -> Floats:
+    """The largest of the family's radii within which the policy's own choice cannot change.
+
+    As risk rises the policy goes from approve to refer to decline and never back, so a choice
+    that holds at both bounds holds between them.
+    """
+    raw_scores, steps = assessment.raw_scores, len(reach.radii)
+    risks = np.column_stack([raw_scores.raw[:, -1], reach.lowest, reach.highest])
+    rows = np.arange(len(risks)).repeat(risks.shape[1])
+    amounts, severity, gate = (
+        raw_scores.amounts[rows],
+        raw_scores.severity[rows],
+        raw_scores.gate[rows],
+    )
+    trials = calibrated_scores(model, RawScores(two_class(risks.ravel()), amounts, severity, gate))
+    chosen = model.layer.policy.choose(trials.expected, severity, trials.may_approve)[0]
+    same = chosen.reshape(risks.shape)[:, 1:] == chosen[:: risks.shape[1], None]
+    held = np.logical_and.accumulate(same[:, :steps] & same[:, steps:], axis=1).sum(axis=1)
+    return np.asarray(np.append(0.0, reach.radii)[held])

@@ -7,7 +7,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from scarf_core.arrays import Floats, Ints, kernel
+from scarf_core.arrays import Floats, Ints
+from scarf_core.arrays.compiler import kernel
 from scarf_core.errors import SettingsError
 from scarf_core.schema import BAD, GOOD
 
@@ -30,7 +31,7 @@ class Cost:
         return fixed if not self.share else f"{fixed} + {share}" if self.fixed else share
 
 
-class Prospects(NamedTuple):
+class ExpectedCosts(NamedTuple):
     """Class probabilities (n, K), and the expected cost of each action, `refer` last (n, K + 1)."""
 
     probabilities: Floats
@@ -95,8 +96,10 @@ class Costs:
     def per_loan(self) -> bool:
         return bool(self._tables[1].any())
 
-    def prospects(self, probabilities: Floats, amounts: Floats) -> Prospects:
-        return Prospects(probabilities, _expected(probabilities, amounts, *self._tables))
+    def expected(self, probabilities: Floats, amounts: Floats) -> ExpectedCosts:
+        return ExpectedCosts(probabilities, _expected(probabilities, amounts, *self._tables))
+
+    prospects = expected  # its name in release 1.0
 
     def incurred(self, labels: Ints, actions: Ints, amounts: Floats) -> Floats:
         """What each action really cost, given the truth."""

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from scarf_core import causes
-from scarf_core.arrays import Floats, Ints, kernel
-from scarf_core.assessment import Assessment, Judgement, assess
+from scarf_core.arrays import Floats, Ints
+from scarf_core.arrays.compiler import kernel
+from scarf_core.assessment import Assessment, CalibratedScores, assess
 from scarf_core.model import Model, Policy
 from scarf_core.schema import GOOD
 
@@ -30,17 +31,17 @@ class Decisions:
 def decide(model: Model, rows: Floats, halted: bool = False) -> Decisions:
     """Decide coded rows (n, inputs). A row's answer does not depend on the rows beside it."""
     assessment = assess(model, rows)
-    return Decisions(assessment, apply_policy(model.rule.policy, assessment, halted))
+    return Decisions(assessment, apply_policy(model.layer.policy, assessment, halted))
 
 
-def apply_policy(policy: Policy, rows: Judgement, halted: bool = False) -> Verdicts:
+def apply_policy(policy: Policy, rows: CalibratedScores, halted: bool = False) -> Verdicts:
     """The policy, then the robustness guard, the gate and the stop switch."""
-    severity = rows.reading.severity
-    chosen, scores = policy.choose(rows.prospects, severity, rows.may_approve)
+    severity = rows.raw_scores.severity
+    chosen, scores = policy.choose(rows.expected, severity, rows.may_approve)
     upheld = chosen
     if rows.worst is not None:
-        upheld, _ = policy.choose(rows.worst.prospects, severity, rows.worst.may_approve)
-    actions, found = _overrule(chosen, upheld, rows.prospects.costs, rows.gate, halted)
+        upheld, _ = policy.choose(rows.worst.expected, severity, rows.worst.may_approve)
+    actions, found = _overrule(chosen, upheld, rows.expected.costs, rows.gate, halted)
     return Verdicts(actions, scores, found, chosen)
 
 

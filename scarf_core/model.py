@@ -2,27 +2,59 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import cast
 
 import numpy as np
 
-from scarf_core.arrays import Bools, Floats, require, require_within
-from scarf_core.calibration import Calibrator
+from scarf_core.arrays import Bools, Floats
+from scarf_core.arrays.checks import LARGEST_SCALED, require, require_array, require_within
 from scarf_core.costs import Costs
-from scarf_core.encoding import Encoder
 from scarf_core.families.base import BoundedFamily, Family, Reach
-from scarf_core.policies.cheapest import CheapestPolicy
-from scarf_core.policies.paper import PaperPolicy
-from scarf_core.reasons.reference import ReasonReference
-from scarf_core.robustness import Robustness
+from scarf_core.features.encoding import Encoder
+from scarf_core.features.severity import SeverityReference
+from scarf_core.policy.calibration import Calibrator
+from scarf_core.policy.cheapest import CheapestPolicy
+from scarf_core.policy.paper import PaperPolicy
 from scarf_core.schema import Schema
-from scarf_core.severity import SeverityReference
+
+
+@dataclass(frozen=True)
+class ReasonGroup:
+    """Related features that count as one reason. Without a `text`, one is made from the name."""
+
+    code: str
+    features: tuple[str, ...]
+    text: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class ReasonReference:
+    """`encoded` is the typical approved applicant. Every feature is in exactly one group."""
+
+    encoded: Floats
+    groups: tuple[ReasonGroup, ...]
+
+    def __post_init__(self) -> None:
+        require_array("encoded", self.encoded, np.float64, None)
+
+
+@dataclass(frozen=True)
+class Robustness:
+    """`budget` is a Euclidean length over the rank-scaled columns of `features`."""
+
+    budget: float
+    features: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        require(0 < self.budget < LARGEST_SCALED and self.features, "the budget covers nothing")
+
 
 Policy = CheapestPolicy | PaperPolicy
 
 
 @dataclass(frozen=True, eq=False)
-class Rule:
+class DecisionLayer:
     """From raw scores to an action: the part of a model that recalibration replaces."""
 
     calibrator: Calibrator
@@ -32,7 +64,7 @@ class Rule:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`vetoes` are rules of ancestors, all of which must approve before this model may.
+    """`vetoes` are the layers of ancestors, all of which must approve before this model may.
 
     They keep a model that learnt only from approved loans from approving anyone new.
     """
@@ -41,10 +73,12 @@ class Model:
     encoder: Encoder
     family: Family
     severity: SeverityReference
-    rule: Rule
+    layer: DecisionLayer
     reasons: ReasonReference
-    vetoes: tuple[Rule, ...] = ()
+    vetoes: tuple[DecisionLayer, ...] = ()
     robustness: Robustness | None = None
+
+    rule = property(attrgetter("layer"))  # its name in release 1.0
 
     def __post_init__(self) -> None:
         features, classes = len(self.schema.features), len(self.schema.classes)
@@ -62,12 +96,12 @@ class Model:
                 knots = self.encoder.knots_of(position)[0]
                 require_within("a category's level", knots, low=0, high=len(feature.levels) - 1)
         require(self.family.class_count == classes, "the family has other classes")
-        for rule in (self.rule, *self.vetoes):
+        for layer in (self.layer, *self.vetoes):
             require(
-                classes == rule.calibrator.class_count == len(rule.costs.matrix),
-                "a rule has other classes",
+                classes == layer.calibrator.class_count == len(layer.costs.matrix),
+                "a decision layer has other classes",
             )
-            require(self.schema.amount or not rule.costs.per_loan, "per-loan costs need an amount")
+            require(self.schema.amount or not layer.costs.per_loan, "per-loan costs need an amount")
         grouped = sorted(name for group in self.reasons.groups for name in group.features)
         require(grouped == sorted(f.name for f in self.schema.features), "reasons miss a feature")
         if self.robustness:

@@ -4,7 +4,7 @@ import json
 import math
 from contextlib import closing, contextmanager
 
-from app.ledger import moments
+from app.ledger import timestamps
 from app.ledger.records import Entry
 from app.monitoring.monitor import Monitor
 from app.settings import Settings
@@ -15,8 +15,8 @@ REPLY = '{"decision":"approve","abstained":false,"decision_id":"","model_version
 
 def record(ledger, applications, version="v1", decision="approve", days_ago=0):
     """Returns the decision ids."""
-    at = moments.now() - days_ago * DAY
-    ids = moments.new_decision_ids(at, len(applications))
+    at = timestamps.now() - days_ago * DAY
+    ids = timestamps.new_decision_ids(at, len(applications))
     ledger.append(
         [
             Entry(one, at, version, decision, None, None, 0, None, json.dumps(features), REPLY)

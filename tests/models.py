@@ -3,10 +3,10 @@
 import json
 from functools import cache
 
+from training.data import ColumnRules, table_from_frame
 from training.pipeline import train
 from training.settings import ForestSettings, Settings
 from training.simulation import TARGET, simulate_loans
-from training.tables import ColumnRules, table_from_frame
 
 UNTUNED = ForestSettings(
     leaf_size=15, columns="both", nudge=0.1, masked_share=0.2, splits="random", split_share=0.35

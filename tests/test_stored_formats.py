@@ -13,8 +13,8 @@ import orjson
 import pytest
 
 from model_store import ModelStore
-from scarf_core.answers import Answerer
-from scarf_core.fingerprints import row_hashes
+from scarf_core.features.fingerprints import row_hashes
+from scarf_core.scorer import Scorer
 from tests.servers import Server, run_scarf
 
 FIXTURE = Path(__file__).parent / "fixtures" / "format-1"
@@ -44,7 +44,7 @@ def assert_holds(found, expected):
 def test_a_stored_version_gives_the_answers_that_it_gave(old_store, name):
     version = old_store.load(name)
     rows = np.array([version.model.schema.code_row(own) for own in EXPECTED["applications"]])
-    answers = orjson.loads(orjson.dumps(Answerer(version.model).answer(rows)))
+    answers = orjson.loads(orjson.dumps(Scorer(version.model).answer(rows)))
     assert_holds(answers, EXPECTED["answers"][name])
     assert version.summary.certificate.statement == EXPECTED["statements"][name]
 
@@ -71,3 +71,12 @@ def test_a_stored_ledger_shows_repeats_replays_and_grows(old_store, tmp_path):
     ):
         done = run_scarf(*command, store=old_store.root)
         assert done.returncode == 0, done.stderr
+
+
+def test_reading_an_old_format_changes_no_file(old_store):
+    def contents():
+        return {path: path.read_bytes() for path in old_store.root.glob("v*/*")}
+
+    before = contents()
+    assert [old_store.load(name).name for name in old_store.names()] == list(EXPECTED["answers"])
+    assert contents() == before

@@ -1,33 +1,81 @@
-"""The TOML configuration, and how flags override it."""
+"""The TOML file, whose keys are the fields of `ColumnRules` and `Settings`, and flags over it."""
 
 import tomllib
-from collections.abc import Mapping
-from dataclasses import fields
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, fields, is_dataclass
+from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    create_model,
+)
 
 from scarf_core.certification.limits import Limits
 from scarf_core.costs import Cost
 from scarf_core.errors import SettingsError
-from scarf_core.families.linear import Link
-from scarf_core.reasons.reference import ReasonGroup
+from scarf_core.model import ReasonGroup
 from scarf_core.schema import nearest_name
-from training.settings import (
-    Columns,
-    CostSettings,
-    FamilyName,
-    ForestSettings,
-    LinearSettings,
-    Margin,
-    Settings,
-    Splits,
-    Surrogate,
-)
-from training.tables import ColumnRules
+from training.data import ColumnRules
+from training.settings import Settings
 
 LARGEST_FILE = 2**20
+_FOR_PROGRAMS_ONLY = ("min_rows", "min_class_rows", "infer")
+# Keys that name a column, and stand beside the settings that use it.
+_SECTION_OF = {f.name: f.metadata["section"] for f in fields(ColumnRules) if f.metadata}
+
+
+@dataclass(frozen=True)
+class Config:
+    """What the file and the flags said. All else takes its default."""
+
+    given: dict[str, Any]
+
+    @property
+    def promote(self) -> bool:
+        return bool(self.given.get("promote"))
+
+    def rules(self) -> ColumnRules:
+        if "target" not in self.given:
+            raise SettingsError("Name the column that holds the outcome with --target COLUMN.")
+        return ColumnRules(**self._fields_of(ColumnRules))
+
+    def settings(self) -> Settings:
+        return Settings(**self._fields_of(Settings))
+
+    def _fields_of(self, kind: type) -> dict[str, Any]:
+        return {f.name: self.given[f.name] for f in fields(kind) if f.name in self.given}
+
+
+def load_config(path: Path | None, flags: Mapping[str, object]) -> Config:
+    """`flags` are named like `cost_review` or like `costs.review`. None means not given."""
+    values = _read(path) if path else {}
+    for flag, value in flags.items():
+        section, _, name = key_of(flag).rpartition(".")
+        if value is not None:
+            table = values.setdefault(section, {}) if section else values
+            if isinstance(table, dict):
+                table[name] = value
+    for name, section in _SECTION_OF.items():
+        if isinstance(values.get(section), dict) and name in values[section]:
+            values[f"{section}.{name}"] = values[section].pop(name)
+    try:
+        given = _given(_file_model().model_validate(values))
+    except ValidationError as error:
+        raise SettingsError(_explain(error.errors()[0], path)) from None
+    return Config({key.rpartition(".")[2]: value for key, value in given.items()})
+
+
+def key_of(flag: str) -> str:
+    if flag.startswith("cost_"):
+        return f"costs.{flag.removeprefix('cost_')}"
+    return f"limits.{flag}" if flag in get_type_hints(Limits) else flag
 
 
 def _not_boolean(value: object) -> object:
@@ -36,137 +84,62 @@ def _not_boolean(value: object) -> object:
     return value
 
 
-Number = Annotated[float, BeforeValidator(_not_boolean)]
-Whole = Annotated[int, BeforeValidator(_not_boolean)]
-Label = Annotated[str, BeforeValidator(lambda v: str(v) if isinstance(v, int | float) else v)]
-Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+# How people may write each type, beyond what pydantic takes.
+_SHORTHANDS: dict[Any, Callable[[Any], object]] = {
+    float: _not_boolean,
+    int: _not_boolean,
+    str: lambda value: str(value) if isinstance(value, int | float) else value,
+    tuple[str, ...]: lambda value: [value] if isinstance(value, str) else value,
+    Cost: lambda value: value if isinstance(value, dict) else {"fixed": value},
+}
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+@dataclass(frozen=True)
+class _Reason:
+    """A `ReasonGroup` as it is written, under its code."""
+
+    features: tuple[str, ...] = ()
+    text: str | None = None
 
 
-class _Cost(_Section):
-    fixed: Number = 0.0
-    share: Number = 0.0
-
-    def build(self) -> Cost:
-        return Cost(self.fixed, self.share)
+def _reason_groups(written: dict[str, _Reason]) -> tuple[ReasonGroup, ...]:
+    if any(own.text == "" for own in written.values()):
+        raise ValueError("A text cannot be empty")
+    return tuple(ReasonGroup(code, r.features or (code,), r.text) for code, r in written.items())
 
 
-AnyCost = Annotated[_Cost, BeforeValidator(lambda v: v if isinstance(v, dict) else {"fixed": v})]
+@cache
+def _file_model() -> type[BaseModel]:
+    keys = {
+        f"{_SECTION_OF[name]}.{name}" if name in _SECTION_OF else name: hint
+        for name, hint in get_type_hints(ColumnRules).items()
+        if name not in _FOR_PROGRAMS_ONLY
+    }
+    reasons = Annotated[dict[str, _Reason], AfterValidator(_reason_groups)]
+    return _table(keys | get_type_hints(Settings) | {"reasons": reasons, "promote": bool})
 
 
-class _Costs(_Section):
-    bad_approval: AnyCost | None = None
-    good_decline: AnyCost | None = None
-    review: AnyCost | None = None
-    matrix: list[list[AnyCost]] | None = None
-    amount: str | None = None
-
-    def build(self) -> CostSettings:
-        named = (self.bad_approval, self.good_decline, self.review)
-        bad, good, review = (cost.build() if cost else None for cost in named)
-        rows = [tuple(cost.build() for cost in row) for row in self.matrix or ()]
-        return CostSettings(bad, good, review, None if self.matrix is None else tuple(rows))
+def _table(hints: dict[str, Any]) -> type[BaseModel]:
+    keys: dict[str, Any] = {name: (_as_written(hint), None) for name, hint in hints.items()}
+    return create_model("Table", __config__=ConfigDict(extra="forbid", allow_inf_nan=False), **keys)
 
 
-class _Limits(_Section):
-    max_error: Number | None = None
-    max_bad_rate: Number | None = None
-    max_good_decline_rate: Number | None = None
-    max_referral_rate: Number | None = None
-    confidence: Number | None = None
+def _as_written(hint: Any) -> Any:
+    """A type that reads `hint` from TOML: each dataclass as a table, and with the shorthands."""
+    written, origin = hint, get_origin(hint)
+    if isinstance(hint, type) and is_dataclass(hint):
+        written = Annotated[
+            _table(get_type_hints(hint)), AfterValidator(lambda t: hint(**_given(t)))
+        ]
+    elif origin not in (None, Literal):
+        written = (Union if origin is UnionType else origin)[*map(_as_written, get_args(hint))]
+    return (
+        Annotated[written, BeforeValidator(_SHORTHANDS[hint])] if hint in _SHORTHANDS else written
+    )
 
 
-class _Forest(_Section):
-    leaf_size: Whole | None = None
-    columns: Columns | None = None
-    nudge: Number | None = None
-    masked_share: Number | None = None
-    splits: Splits | None = None
-    split_share: Number | None = None
-    surrogate: Surrogate | None = None
-    probe_step: Number | None = None
-    probe_share: Number | None = None
-
-
-class _Linear(_Section):
-    link: Link | None = None
-    margin: Margin | None = None
-    rho: Number | None = None
-    mu: Number | None = None
-    beta: Number | None = None
-    bias_limit: Number | None = None
-
-
-class _Reason(_Section):
-    features: Names = ()
-    text: str | None = Field(None, min_length=1)
-
-
-class Config(_Section):
-    """The keys of the file. Those left out take the defaults of `Settings` and `ColumnRules`."""
-
-    target: str | None = None
-    bad: Label | None = None
-    classes: tuple[Label, ...] = ()
-    drop: Names = ()
-    protected: Names = ()
-    date: str | None = None
-    decimal: Literal[".", ","] | None = None
-    day_first: bool | None = None
-    sheet: Label | None = None
-    kinds: dict[str, Literal["number", "category", "date"]] = {}
-    special_codes: dict[str, tuple[Number, ...]] = {}
-    family: FamilyName | None = None
-    robust_budget: Number | None = None
-    robust_features: Names = ()
-    preset: Literal["paper"] | None = None
-    trees: Whole | None = None
-    seed: Whole | None = None
-    promote: bool = False
-    costs: _Costs = _Costs()
-    limits: _Limits = _Limits()
-    forest: _Forest = _Forest()
-    linear: _Linear = _Linear()
-    reasons: dict[str, _Reason] = {}
-
-    def rules(self) -> ColumnRules:
-        if self.target is None:
-            raise SettingsError("Name the column that holds the outcome with --target COLUMN.")
-        return ColumnRules(**self._given(ColumnRules), amount=self.costs.amount)
-
-    def settings(self) -> Settings:
-        linear = self.linear.model_dump(exclude_none=True)
-        sections: dict[str, Any] = {
-            "costs": self.costs.build(),
-            "limits": Limits(**self.limits.model_dump(exclude_none=True)),
-            "forest": ForestSettings(**self.forest.model_dump(exclude_none=True)),
-            "linear": LinearSettings(**linear) if linear else None,
-            "reasons": tuple(
-                ReasonGroup(code, reason.features or (code,), reason.text)
-                for code, reason in self.reasons.items()
-            ),
-        }
-        return Settings(**self._given(Settings) | sections)
-
-    def _given(self, kind: type) -> dict[str, Any]:
-        return self.model_dump(include={field.name for field in fields(kind)}, exclude_none=True)
-
-
-def load_config(path: Path | None, flags: Mapping[str, object]) -> Config:
-    """`flags` maps keys such as `costs.review` to values. None means that a flag was not given."""
-    values = _read(path) if path else {}
-    for key, value in flags.items():
-        section, _, name = key.rpartition(".")
-        table = values.setdefault(section, {}) if section else values
-        if value is not None and isinstance(table, dict):
-            table[name] = value
-    try:
-        return Config.model_validate(values)
-    except ValidationError as error:
-        raise SettingsError(_explain(error.errors()[0], path)) from None
+def _given(table: BaseModel) -> dict[str, Any]:
+    return {name: value for name, value in table if value is not None}
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -190,17 +163,16 @@ def _explain(problem: Mapping[str, Any], path: Path | None) -> str:
     key = ".".join(str(part) for part in problem["loc"])
     if problem["type"] != "extra_forbidden":
         return f"The setting {key} is wrong. {problem['msg'].removeprefix('Value error, ')}."
-    sections: dict[str, type[_Section]] = {
-        "costs": _Costs,
-        "limits": _Limits,
-        "forest": _Forest,
-        "linear": _Linear,
-        "reasons.CODE": _Reason,
-    }
-    known = {name: name for name in (*Config.model_fields, *_Cost.model_fields)} | {
-        name: f"{name} under [{section}]"
-        for section, model in sections.items()
-        for name in model.model_fields
-    }
+    known = dict(_known_keys())
     nearest = known[nearest_name(str(problem["loc"][-1]), known) or ""]
     return f"{path} has the unknown key {key!r}. Did you mean {nearest}?"
+
+
+def _known_keys() -> Iterator[tuple[str, str]]:
+    """Each key's name, and where to write it."""
+    paths = [*_file_model().model_fields, *get_type_hints(Cost)]
+    for section, hint in (get_type_hints(Settings) | {"reasons.CODE": _Reason}).items():
+        for kind in filter(is_dataclass, (hint, *get_args(hint))):
+            paths += [f"{section}.{key.name}" for key in fields(kind) if kind is not ReasonGroup]
+    for section, _, name in (path.rpartition(".") for path in paths):
+        yield name, f"{name} under [{section}]" if section else name

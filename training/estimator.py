@@ -13,37 +13,42 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, validate_data
 
 from model_store import ModelStore
-from model_store.actor import actor
-from scarf_core.answers import Answerer
+from model_store.state import actor
 from scarf_core.arrays import AnyArray, Floats
 from scarf_core.decision import decide
 from scarf_core.errors import DataError, ScarfError
+from scarf_core.scorer import Scorer
 from training.config import load_config
+from training.data import Chunk, ColumnRules, code_frame, table_from_frame
+from training.data.inference.labels import self_evident_bad
 from training.pipeline import train
 from training.scoring import score_chunk
-from training.tables import Chunk, ColumnRules, code_frame, table_from_frame
-from training.tables.inference.labels import self_evident_bad
-
-_FLAG_KEYS = {
-    "cost_bad_approval": "costs.bad_approval",
-    "cost_good_decline": "costs.good_decline",
-    "cost_review": "costs.review",
-    "max_error": "limits.max_error",
-    "max_bad_rate": "limits.max_bad_rate",
-    "max_good_decline_rate": "limits.max_good_decline_rate",
-    "max_referral_rate": "limits.max_referral_rate",
-    "confidence": "limits.confidence",
-    "random_state": "seed",
-}
 
 
 class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Trains exactly as `scarf train` does, keeping rows aside to certify and to test.
 
-    The parameters are that command's flags, with `random_state` for the seed; None takes the
-    default. `config` is a TOML file for everything else. `bad` is the label of a default: if
-    the labels do not say so themselves, it is the second of `classes_`.
+    A parameter left as None takes its default.
 
+    Parameters
+    ----------
+    bad : The label of a default. If the labels do not say, it is the second of `classes_`.
+    drop, protected : Columns that the model never sees. Protected ones are audited in the report.
+    cost_bad_approval, cost_good_decline, cost_review : What approving a bad loan, declining a
+        good one and a referral cost: a sum, or a mapping of `fixed` and `share`. 5, 1 and 0.75.
+    max_error, max_bad_rate, max_good_decline_rate, max_referral_rate : Limits to certify, on
+        mistakes among automatic decisions, defaults among approvals, good loans among declines,
+        and referrals among all applications.
+    confidence : That all the limits hold together. 0.95.
+    family : The kind of model, from `scarf_core.families.FAMILIES`.
+    robust_budget : Refer approvals that a change of this length, rank-scaled, might overturn.
+    preset : "paper" follows the SCARF paper.
+    trees : How many trees to grow. 500.
+    random_state : The seed of all chance. 0.
+    config : A TOML file for every other setting. The parameters win over it.
+
+    Notes
+    -----
     A data frame's columns are typed, and ids set aside, as a file's would be. An array is all
     numbers, with NaN for a gap.
 
@@ -103,8 +108,8 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         target = str(getattr(y, "name", None) or "target")
         if target in frame.columns:
             raise ValueError(f"X has a column named like the outcome, {target!r}. Drop it.")
-        flags = {_FLAG_KEYS.get(name, name): value for name, value in self.get_params().items()}
-        path = flags.pop("config")
+        flags = self.get_params()
+        path, flags["seed"] = flags.pop("config"), flags.pop("random_state")
         try:
             config = load_config(path and Path(path), flags | {"target": target})
             rules = self._rules(config.rules(), names, isinstance(X, pd.DataFrame))
@@ -122,9 +127,7 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Calibrated probabilities, (n, classes), in the order of `classes_`."""
         rows, model = self._rows(X), self.version_.model
         order = [model.schema.class_index(str(label)) for label in self.classes_]
-        return np.asarray(
-            decide(model, rows).assessment.prospects.probabilities[:, np.array(order)]
-        )
+        return np.asarray(decide(model, rows).assessment.expected.probabilities[:, np.array(order)])
 
     def predict(self, X: Any) -> AnyArray:  # noqa: N803
         likeliest = self.predict_proba(X).argmax(axis=1)
@@ -134,7 +137,7 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """The decisions, costs and reasons that `scarf score` would write, on X's index."""
         rows = self._rows(X)
         chunk = Chunk(rows, np.arange(len(rows)), None, {})
-        columns = score_chunk(Answerer(self.version_.model), "", chunk)
+        columns = score_chunk(Scorer(self.version_.model), "", chunk)
         decisions = pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
         return decisions.drop(columns=["model_version", "line", "error"])
 

@@ -10,20 +10,16 @@ from scarf_core.costs import LARGEST_SUM, Costs
 from scarf_core.decision import decide
 from scarf_core.drift.reference import DriftReference
 from scarf_core.errors import DataError, SettingsError
-from scarf_core.evaluation import measure
-from scarf_core.fingerprints import row_hashes
+from scarf_core.features.fingerprints import row_hashes
+from scarf_core.metrics.performance import measure
 from scarf_core.reasons.reference import complete_groups
-from training.assembly import calibrate, certified
-from training.budget import budget_warnings, robustness_for
-from training.cautions import cautions, without_copies
-from training.fitted import FittingRows
-from training.forest.fit import fit_forest
-from training.linear.fit import fit_linear
-from training.progress import Progress, silent
+from training.data import LoanTable
+from training.data.split import Split, split_rows
+from training.evaluation.cautions import budget_warnings, cautions, without_copies
+from training.evaluation.gather import validate
+from training.families.assembly import calibrate, certified
+from training.families.base import FittingRows, Progress, fit_family, robustness_for, silent
 from training.settings import Settings
-from training.split import Split, split_rows
-from training.tables import LoanTable
-from training.validation.gather import validate
 
 
 def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> Version:
@@ -38,8 +34,7 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
     # Threaded BLAS sums in an order that depends on the core count.
     with threadpool_limits(1, "blas"):
         data = fitting_rows(table, split, settings)
-        fit = fit_forest if settings.family == "forest" else fit_linear
-        fitted = fit(data, settings, progress)
+        fitted = fit_family(data, settings, progress)
         progress("Calibrating and certifying", 0, 1)
         calibrated = calibrate(data, fitted, settings)
         held = table.take(split.certification)
@@ -56,7 +51,7 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
         parts={name: len(rows) for name, rows in split._asdict().items()},
         settings=asdict(settings)
         | {
-            "chosen": fitted.choices | {"calibration": model.rule.calibrator.method},
+            "chosen": fitted.choices | {"calibration": model.layer.calibrator.method},
             "test_part": "random" if table.dates is None else "latest",
         },
         libraries=library_versions(),

@@ -1,4 +1,4 @@
-"""Every choice that a user can make about a model."""
+"""Every choice that a user can make about a model. Each field is a key of the TOML file."""
 
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -6,15 +6,15 @@ from typing import Literal
 from scarf_core.certification.limits import Limits
 from scarf_core.costs import Cost, Costs
 from scarf_core.errors import SettingsError
+from scarf_core.families import DEFAULT_FAMILY, FAMILIES
 from scarf_core.families.linear import Link
-from scarf_core.reasons.reference import ReasonGroup
+from scarf_core.model import ReasonGroup
 
 PAPER_COSTS = Costs.binary(Cost(25.0), Cost(1.0), Cost(2.0))
 PAPER_MAX_ERROR = 0.10
 MOST_TREES = 10_000
 LARGEST_BUDGET = 100.0
 
-FamilyName = Literal["forest", "robust-linear"]
 Columns = Literal["both", "transformed", "plain"]
 Splits = Literal["random", "best"]
 Margin = Literal["plain", "worst-case"]
@@ -81,7 +81,7 @@ class CostSettings:
 class Settings:
     costs: CostSettings = field(default_factory=CostSettings)
     limits: Limits = field(default_factory=Limits)
-    family: FamilyName = "forest"
+    family: str = DEFAULT_FAMILY
     robust_budget: float | None = None
     robust_features: tuple[str, ...] = ()  # every number, if empty
     preset: Literal["paper"] | None = None
@@ -92,6 +92,8 @@ class Settings:
     reasons: tuple[ReasonGroup, ...] = ()
 
     def __post_init__(self) -> None:
+        if self.family not in FAMILIES:
+            raise SettingsError(f"The setting family is wrong. Use one of {', '.join(FAMILIES)}.")
         if not 1 <= self.trees <= MOST_TREES:
             raise SettingsError(f"trees must be from 1 to {MOST_TREES:,}.")
         if not 0 <= self.seed < 2**32:

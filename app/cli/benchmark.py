@@ -5,18 +5,14 @@ from typing import Annotated, Any
 
 import typer
 
-from app.cli.options import SchedulerOption
-from app.cli.policy_options import Confidence, CostBadApproval, CostGoodDecline, CostReview
-from app.cli.table_options import (
-    Bad,
+from app.cli.options import (
+    CONFIDENCE_FLAG,
+    COST_FLAGS,
+    TABLE_FLAGS,
     ConfigFile,
     Data,
-    Date,
-    Decimal,
-    Drop,
-    Protected,
-    Sheet,
-    Target,
+    SchedulerOption,
+    with_flags,
 )
 from scarf_core.errors import SettingsError
 
@@ -25,21 +21,11 @@ def _study(metavar: str, help: str, default: str) -> Any:
     return typer.Option(metavar=metavar, help=help, show_default=default, rich_help_panel="Study")
 
 
+@with_flags(TABLE_FLAGS, COST_FLAGS, CONFIDENCE_FLAG)
 def benchmark(
     data: Data,
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="For the results. Rerun to resume.")],
-    target: Target = None,
-    bad: Bad = None,
-    drop: Drop = None,
-    protected: Protected = None,
-    date: Date = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
     config: ConfigFile = None,
-    cost_bad_approval: CostBadApproval = None,
-    cost_good_decline: CostGoodDecline = None,
-    cost_review: CostReview = None,
-    confidence: Confidence = None,
     seeds: Annotated[
         str | None, _study("N|A,B,...", "How many seeds, or which ones.", "the paper's 10")
     ] = None,
@@ -57,32 +43,22 @@ def benchmark(
     ] = "all",
     jobs: Annotated[int | None, _study("N", "Fits to run at once.", "one for each core")] = None,
     scheduler: SchedulerOption = None,
+    **flags: Any,
 ) -> None:
     """Compare SCARF with other models on your table, clean and under stress."""
-    from app.cli.progress import plain_console, progress_bars, warn
-    from training.cautions import without_copies
+    from app.cli.console import plain_console, progress_bars, warn
     from training.cluster import on_cluster
     from training.config import load_config
+    from training.data import load_table
+    from training.evaluation.cautions import without_copies
     from training.study.design import Design, parse_seeds
     from training.study.folder import opened
     from training.study.output.writing import describe, write_study
     from training.study.runner import run_study
-    from training.tables import load_table
 
     if jobs is not None and jobs < 1 and jobs != -1:
         raise SettingsError("--jobs must be at least 1. Leave it out to use every core.")
-    reading = {"target": target, "bad": bad, "date": date, "decimal": decimal, "sheet": sheet}
-    chosen = load_config(
-        config,
-        reading
-        | {"drop": drop or None, "protected": protected or None, "trees": trees}
-        | {
-            "costs.bad_approval": cost_bad_approval,
-            "costs.good_decline": cost_good_decline,
-            "costs.review": cost_review,
-            "limits.confidence": confidence,
-        },
-    )
+    chosen = load_config(config, flags | {"trees": trees})
     asked = Design(
         chosen.settings(),
         seeds=Design.seeds if seeds is None else parse_seeds(seeds),

@@ -2,24 +2,46 @@
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.ledger_access import open_ledger
 from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption
-from app.ledger import moments
-from model_store.actor import actor
+from app.ledger import timestamps
+from model_store.state import actor
 from scarf_core.errors import ScarfError, SettingsError
+
+if TYPE_CHECKING:
+    from app.ledger.decisions import Ledger
+
+_PATIENCE_SECONDS = 600  # a command may scan the whole ledger, and no applicant is waiting
+
+
+@contextmanager
+def open_ledger(store: Path) -> Iterator["Ledger"]:
+    from app.ledger.database import LEDGER_FILE, Database
+    from app.ledger.decisions import Ledger
+    from app.settings import read_settings
+
+    settings = read_settings().model_copy(update={"ledger_timeout_seconds": _PATIENCE_SECONDS})
+    if settings.database_url is None and not (store / LEDGER_FILE).exists():
+        raise SettingsError(
+            f"The store {store} has no ledger: `scarf serve` has never run on it. "
+            "Name the service's store with --store, or its database with SCARF_DATABASE_URL."
+        )
+    with closing(Database.configured(store, settings)) as database:
+        yield Ledger(database)
+
 
 _DAY = 86_400_000_000  # in the ledger's microseconds
 
 
 def _moment(text: str) -> int:
     try:
-        return moments.from_text(text)
+        return timestamps.from_text(text)
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None
 
@@ -109,7 +131,7 @@ def purge(
     """Delete decisions past a retention period for good, with their outcomes."""
     from app.ledger import retention
 
-    before = moments.now() - older_than_days * _DAY
+    before = timestamps.now() - older_than_days * _DAY
     with open_ledger(store) as ledger:
         count = (retention.purge if yes else retention.count_older)(ledger.database, before)
     if as_json:

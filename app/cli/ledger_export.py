@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 import orjson
 
-from app.ledger import moments
+from app.ledger import timestamps
 from app.ledger.database import PAGE_ROWS
 from app.ledger.records import Record
 from scarf_core.errors import SettingsError
@@ -53,13 +53,13 @@ def _write_lines(records: Iterator[Record], file: BinaryIO) -> int:
 
 
 def _write_table(records: Iterator[Record], out: Path) -> int:
-    from training.tables import TableWriter
+    from training.data import TableWriter
 
     written = 0
     with TableWriter(out, _COLUMNS) as writer:
         while page := list(islice(records, PAGE_ROWS)):
             columns = {name: [getattr(record, name) for record in page] for name in _COLUMNS}
-            columns["decided_at"] = list(map(moments.to_text, columns["decided_at"]))
+            columns["decided_at"] = list(map(timestamps.to_text, columns["decided_at"]))
             writer.write(columns)
             written += len(page)
     return written

@@ -18,8 +18,6 @@ from app.cli import (
     report,
     score,
     serve,
-    switch,
-    traffic,
     train,
 )
 from scarf_core.errors import ScarfError
@@ -58,9 +56,9 @@ def build_cli() -> typer.Typer:
         serve.serve,
         recalibrate.recalibrate,
         monitor.monitor,
-        traffic.traffic,
-        switch.halt,
-        switch.resume,
+        demo.traffic,
+        models.halt,
+        models.resume,
     ):
         cli.command()(command)
     for name, purpose, commands in (

@@ -1,13 +1,15 @@
-"""`scarf models`"""
+"""`scarf models`, and the stop switch: `scarf halt` and `scarf resume`."""
 
 import json
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption
-from model_store.actor import actor
+from model_store.state import actor
+from scarf_core.errors import SettingsError
 
 if TYPE_CHECKING:
     from model_store.state import State
@@ -18,10 +20,9 @@ _RECENT_CHANGES = 5
 
 def list_versions(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) -> None:
     """List the versions, the champion and the latest changes."""
-    from app.catalogue import describe_store
     from model_store import ModelStore
 
-    found = describe_store(ModelStore(store))
+    found = ModelStore(store).describe()
     if as_json:
         print(json.dumps(found, indent=2))
         return
@@ -102,9 +103,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
 
 
 def _report(state: "State", as_json: bool) -> None:
-    from app.catalogue import describe_state
 
-    print(json.dumps(describe_state(state)) if as_json else f"{state.champion} is the champion.")
+    print(json.dumps(state.describe()) if as_json else f"{state.champion} is the champion.")
 
 
 def _row(entry: dict[str, Any]) -> list[str]:
@@ -121,3 +121,28 @@ def _figures(test: dict[str, Any] | None) -> list[str]:
         return ["-"] * 3
     auc = "-" if test["auc"] is None else f"{test['auc']:.3f}"
     return [f"{test['cost']:.4g}", f"{test['coverage']:.1%}", auc]
+
+
+def halt(store: StoreOption = DEFAULT_STORE) -> None:
+    """Refer every application to a person, until `scarf resume`."""
+    _set_halted(store, True)
+    print("Halted: every application is referred until you run `scarf resume`.")
+
+
+def resume(store: StoreOption = DEFAULT_STORE) -> None:
+    """Decide automatically again."""
+    _set_halted(store, False)
+    print("Resumed: applications are decided automatically.")
+
+
+def _set_halted(store: Path, halted: bool) -> None:
+    from model_store import ModelStore
+
+    models = ModelStore(store)
+    # In an emergency, a mistyped folder must not look like success.
+    if not models.names() and not models.state().history:
+        raise SettingsError(
+            f"The store {store} has no model, so nothing was changed. "
+            "Name the service's store with --store or SCARF_STORE."
+        )
+    models.set_halted(halted, actor())

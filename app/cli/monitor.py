@@ -17,9 +17,9 @@ def monitor(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Show drift, missingness and the certificate's live state, from the store and the ledger."""
-    from app.cli.ledger_access import open_ledger
+    from app.cli.console import plain_console
+    from app.cli.ledger import open_ledger
     from app.cli.monitor_view import show_snapshot
-    from app.cli.progress import plain_console
     from app.monitoring.monitor import Monitor
     from app.settings import read_settings
     from model_store import ModelStore

@@ -1,10 +1,17 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
+from functools import partial
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 import typer
 
+from scarf_core.certification.limits import LIMITS
+from scarf_core.families import DEFAULT_FAMILY, FAMILIES
+
+Command = TypeVar("Command", bound=Callable[..., None])
 DEFAULT_STORE = Path("models")
 
 StoreOption = Annotated[
@@ -14,7 +21,80 @@ StoreOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
+Data = Annotated[Path, typer.Argument(help="A CSV, TSV, gzip, Parquet, xls or xlsx file.")]
+ConfigFile = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE.toml", help="Settings. Flags win over it.")
+]
 SchedulerOption = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler, such as tcp://HOST:8786."),
 ]
+
+
+def _flag(kind: Any, panel: str, metavar: str | None, help: str, *names: str, **more: Any) -> Any:
+    option = typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel, **more)
+    return Annotated[kind | None, option]
+
+
+_column = partial(_flag, str, "Table", "COLUMN")
+_columns = partial(_flag, list[str], "Table", "COLUMN")
+_cost = partial(_flag, float, "Costs", "COST")
+_share = partial(_flag, float, "Limits to certify", "SHARE")
+
+# Groups of flags for `with_flags`. Each is named as `training.config.load_config` takes it.
+READING_FLAGS = {
+    "decimal": _flag(str, "Table", "MARK", "'.' or ',', where the numbers leave it in doubt."),
+    "sheet": _flag(str, "Table", "NAME", "Which sheet of a workbook to read."),
+}
+TABLE_FLAGS = {
+    "target": _column("The column that holds the outcome."),
+    "bad": _flag(str, "Table", "LABEL", "The outcome that means a default."),
+    "drop": _columns("Leave a column out. Repeatable."),
+    "protected": _columns("Keep a column for audit, unseen by the model. Repeatable."),
+    "date": _column("The loans' date. The latest become the test rows."),
+} | READING_FLAGS
+COST_FLAGS = {
+    "cost_bad_approval": _cost("Of approving a bad loan. A new model takes 5."),
+    "cost_good_decline": _cost("Of declining a good one. A new model takes 1."),
+    "cost_review": _cost("Of a referral. A new model takes 0.75."),
+}
+CONFIDENCE_FLAG = {"confidence": _share("That all the limits hold. A new model takes 0.95.")}
+LIMIT_FLAGS = {
+    name: _share(f"{limit.meaning.capitalize()}.") for name, limit in LIMITS.items()
+} | CONFIDENCE_FLAG
+MODEL_FLAGS = {
+    "family": _flag(str, "Model", "NAME", f"{', '.join(FAMILIES)}.", show_default=DEFAULT_FAMILY),
+    "robust_budget": _flag(
+        float,
+        "Model",
+        "LENGTH",
+        "Refer approvals that a change this long, rank-scaled, might undo.",
+    ),
+    "robust_features": _flag(
+        list[str],
+        "Model",
+        "COLUMN",
+        "One that applicants influence. Repeatable.",
+        "--robust-feature",
+    ),
+    "preset": _flag(str, "Model", "NAME", "'paper' follows the SCARF paper."),
+    "trees": _flag(int, "Model", "N", "Trees to grow.", show_default="500"),
+    "seed": _flag(int, "Model", "N", "Fixes all chance.", show_default="0"),
+}
+
+
+def with_flags(*groups: dict[str, Any]) -> Callable[[Command], Command]:
+    """Gives a command these flags, which arrive in its `**flags`, as None if they are not given."""
+
+    def add(command: Command) -> Command:
+        hints = {name: hint for group in groups for name, hint in group.items()}
+        *own, _ = signature(command).parameters.values()
+        own += [
+            Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=hint)
+            for name, hint in hints.items()
+        ]
+        command.__signature__ = Signature(own)  # type: ignore[attr-defined]
+        command.__annotations__ = command.__annotations__ | hints
+        return command
+
+    return add

@@ -9,9 +9,9 @@ from typing import Annotated
 
 import typer
 
-from app.cli.ledger_access import open_ledger
+from app.cli.ledger import open_ledger
 from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption
-from model_store.actor import actor
+from model_store.state import actor
 from scarf_core.errors import DataError
 
 _SHOWN_IDS = 5
@@ -31,10 +31,10 @@ def import_file(
 ) -> None:
     """Record outcomes from a CSV, Parquet or Excel file. Importing it again is harmless."""
     from app.errors import RequestError
-    from app.ledger.moments import from_datetime
-    from app.ledger.outcomes import OutcomeBook, Report
+    from app.ledger.outcomes import OutcomeRepository, Report
+    from app.ledger.timestamps import from_datetime
     from model_store import ModelStore
-    from training.outcome_file import read_outcomes
+    from training.data.outcomes import read_outcomes
 
     rows = read_outcomes(file, sheet, day_first)
     known = [row for row in rows if row.outcome]
@@ -49,7 +49,7 @@ def import_file(
     ]
     with open_ledger(store) as ledger:
         try:
-            receipt = OutcomeBook(ledger.database, ModelStore(store)).record(reports, actor())
+            receipt = OutcomeRepository(ledger.database, ModelStore(store)).record(reports, actor())
         except RequestError as error:
             raise DataError(f"{known[error.index or 0].place}: {error}") from None
     if as_json:

@@ -14,9 +14,9 @@ def report(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Write a version's validation report, as one self-contained page."""
-    from app.cli.progress import plain_console
+    from app.cli.console import plain_console
     from model_store import ModelStore
-    from training.report.writing import write_report
+    from training.report.page import write_report
 
     loaded = ModelStore(store).load(version)
     write_report(loaded, out)

@@ -1,14 +1,21 @@
 """`scarf score`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from app.cli.options import DEFAULT_STORE, SchedulerOption, StoreOption
-from app.cli.table_options import Data, Decimal, Sheet
+from app.cli.options import (
+    DEFAULT_STORE,
+    READING_FLAGS,
+    Data,
+    SchedulerOption,
+    StoreOption,
+    with_flags,
+)
 
 
+@with_flags(READING_FLAGS)
 def score(
     data: Data,
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv, .tsv, .gz or .parquet file.")],
@@ -16,26 +23,20 @@ def score(
     id_column: Annotated[
         str | None, typer.Option("--id", metavar="COLUMN", help="A column to carry through.")
     ] = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
     scheduler: SchedulerOption = None,
     store: StoreOption = DEFAULT_STORE,
+    **flags: Any,
 ) -> None:
     """Decide every row of a file, as the service would. Nothing goes into the ledger."""
-    from app.cli.progress import plain_console, progress_bars, warn
+    from app.cli.console import plain_console, progress_bars, warn
     from model_store import ModelStore
     from training.cluster import on_cluster
+    from training.data import read_applications
     from training.scoring import CHUNK_ROWS, score_file
-    from training.tables import read_applications
 
     loaded = ModelStore(store).load(version)
     stream = read_applications(
-        data,
-        loaded.model.schema,
-        id_column=id_column,
-        decimal=decimal,
-        sheet=sheet,
-        chunk_rows=CHUNK_ROWS,
+        data, loaded.model.schema, id_column=id_column, chunk_rows=CHUNK_ROWS, **flags
     )
     with on_cluster(scheduler), progress_bars() as progress:
         tally = score_file(loaded, stream, out, lambda rows: progress("Scoring", rows, 0))

@@ -15,7 +15,7 @@ def serve(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Serve the champion over HTTP until stopped."""
-    from app.launcher import run_server
+    from app.api.server import run_server
 
     run_server(store, host, port, workers, _announce)
 

@@ -3,14 +3,14 @@
 import shlex
 from collections.abc import Iterator
 
+from app.cli.console import warn
 from app.cli.options import DEFAULT_STORE
-from app.cli.progress import warn
 from model_store import ModelStore, Version
 from model_store.version import Summary
 from scarf_core.certification.certificate import Certificate
-from scarf_core.certification.limits import MEANINGS
+from scarf_core.certification.limits import LIMITS
+from scarf_core.metrics.performance import Performance
 from scarf_core.model import Model
-from scarf_core.performance import Performance
 from scarf_core.schema import BAD, GOOD
 
 _PAST_TENSE = {"approve": "approved", "decline": "declined", "refer": "referred"}
@@ -71,7 +71,7 @@ def warn_if_infeasible(summary: Summary) -> None:
 
 
 def _costs(model: Model) -> Iterator[str]:
-    costs, schema = model.rule.costs, model.schema
+    costs, schema = model.layer.costs, model.schema
     if schema.is_binary:
         yield f"  Approving a loan that goes bad ({schema.classes[BAD]}): {costs.matrix[BAD][GOOD]}"
         yield f"  Declining a good applicant ({schema.classes[GOOD]}): {costs.matrix[GOOD][BAD]}"
@@ -95,6 +95,6 @@ def _performance(test: Performance, binary: bool) -> Iterator[str]:
     for name, rate in test.rates.items():
         if rate.estimate is not None and name != "referral_rate":
             interval = f"95% interval {rate.low:.1%} to {rate.high:.1%}"
-            yield f"  Estimate: {rate.estimate:.1%} {MEANINGS[f'max_{name}']} ({interval})"
+            yield f"  Estimate: {rate.estimate:.1%} {LIMITS[f'max_{name}'].claim} ({interval})"
     if test.auc is not None:
         yield f"  AUC {test.auc:.3f}"

@@ -9,8 +9,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from app.errors import LedgerUnavailableError
 from app.ledger import tables
-from app.ledger.errors import LedgerUnavailableError
 from app.ledger.sqlite import sqlite_engine
 from app.settings import Settings
 from scarf_core.errors import SettingsError

@@ -10,9 +10,9 @@ from typing import Any
 import orjson
 import sqlalchemy as sa
 
-from app.ledger import moments
+from app.errors import KeyTakenError
+from app.ledger import timestamps
 from app.ledger.database import Database
-from app.ledger.errors import KeyTakenError
 from app.ledger.records import Approval, EarlierCall, Entry, Record
 from app.ledger.tables import IS_APPROVAL, decisions, latest_outcome
 
@@ -61,7 +61,7 @@ class Ledger:
             connection.execute(decisions.delete().where(decisions.c.sequence < 0))
 
     def find(self, decision_id: str) -> Record | None:
-        if not moments.DECISION_ID.fullmatch(decision_id):
+        if not timestamps.DECISION_ID.fullmatch(decision_id):
             return None
         with self.database.connection() as connection:
             query = _select_records().where(decisions.c.decision_id == decision_id)
@@ -88,7 +88,7 @@ class Ledger:
         query = query.where(
             IS_APPROVAL,
             column.model_version == version,
-            column.decided_at < moments.from_datetime(before),
+            column.decided_at < timestamps.from_datetime(before),
         )
         for _, decision_id, features, outcome in self.database.in_order(query):
             yield Approval(decision_id, orjson.loads(features) if features else None, outcome)

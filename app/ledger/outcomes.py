@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from app.errors import RequestError
-from app.ledger import moments
+from app.ledger import timestamps
 from app.ledger.database import Database
 from app.ledger.tables import decisions, outcomes
 from model_store import ModelStore
@@ -32,7 +32,10 @@ class _Claim(NamedTuple):
 
 @dataclass
 class Receipt:
-    """Each report is counted once. `outdated` ones are kept, but a later observation stands."""
+    """Each report is counted once. `outdated` ones are kept, but a later observation stands.
+
+    `unknown` lists the decision ids that the ledger does not hold.
+    """
 
     recorded: int = 0
     corrected: int = 0
@@ -41,7 +44,7 @@ class Receipt:
     unknown: list[str] = field(default_factory=list)
 
 
-class OutcomeBook:
+class OutcomeRepository:
     def __init__(self, database: Database, store: ModelStore) -> None:
         self._database, self._store = database, store
         self._schemas: dict[str, Schema] = {}
@@ -70,8 +73,8 @@ class OutcomeBook:
         return [
             {
                 "outcome": row.outcome,
-                "observed_at": moments.to_text(row.observed_at),
-                "recorded_at": moments.to_text(row.recorded_at),
+                "observed_at": timestamps.to_text(row.observed_at),
+                "recorded_at": timestamps.to_text(row.recorded_at),
                 "recorded_by": row.recorded_by,
                 "outdated": row.outdated,
             }
@@ -80,7 +83,7 @@ class OutcomeBook:
 
     def _find_decisions(self, reports: Sequence[Report]) -> dict[str, tuple[int, str]]:
         given = {report.decision_id.lower() for report in reports}
-        ids = sorted(filter(moments.DECISION_ID.fullmatch, given))
+        ids = sorted(filter(timestamps.DECISION_ID.fullmatch, given))
         column = decisions.c
         query = sa.select(column.decision_id, column.sequence, column.model_version)
         known = {}
@@ -117,7 +120,7 @@ class OutcomeBook:
             for row in connection.execute(query.order_by(column.sequence)).all():
                 claim = _Claim(row.outcome, row.observed_at)
                 histories[row.decision_sequence].append((claim, row.outdated))
-            stamp = {"recorded_at": moments.now(), "recorded_by": by}
+            stamp = {"recorded_at": timestamps.now(), "recorded_by": by}
             rows = [
                 {"decision_sequence": key, "outdated": outdated, **claim._asdict(), **stamp}
                 for key, new in claims.items()

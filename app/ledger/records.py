@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from app.ledger import moments
+from app.ledger import timestamps
 
 
 class Entry(NamedTuple):
@@ -62,11 +62,11 @@ class Record:
         return {
             "decision_id": self.decision_id,
             "sequence": self.sequence,
-            "decided_at": moments.to_text(self.decided_at),
+            "decided_at": timestamps.to_text(self.decided_at),
             "model_version": self.model_version,
             "request": request,
             "reply": orjson.loads(self.reply),
             "outcome": self.outcome,
-            "erased_at": moments.to_text(self.erased_at),
+            "erased_at": timestamps.to_text(self.erased_at),
             "erased_by": self.erased_by,
         }

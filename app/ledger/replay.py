@@ -13,15 +13,16 @@ import orjson
 from app.ledger.database import PAGE_ROWS
 from app.ledger.records import Record
 from model_store import ModelStore
-from scarf_core.answers import Answerer
 from scarf_core.errors import FeatureError
+from scarf_core.scorer import Scorer
 
 LISTED_IDS = 20
+_FOR_THE_RECORD = {"decision_id", "application_id", "model_version"}
 
 
 @dataclass
 class Replay:
-    """Against its own version the whole answer must match. A challenger need only decide alike."""
+    """Against its own version all of the stored reply must match. A challenger's decision must."""
 
     same: int = 0
     different: int = 0
@@ -40,11 +41,11 @@ class Replay:
 
 def replay(records: Iterable[Record], store: ModelStore, challenger: str | None = None) -> Replay:
     @lru_cache(maxsize=4)
-    def answerer(version: str) -> Answerer:
-        return Answerer(store.load(version).model)
+    def scorer(version: str) -> Scorer:
+        return Scorer(store.load(version).model)
 
     if challenger is not None:
-        answerer(challenger)
+        scorer(challenger)
     result, stream = Replay(), iter(records)
     while page := list(islice(stream, PAGE_ROWS)):
         groups = defaultdict(list)
@@ -57,18 +58,18 @@ def replay(records: Iterable[Record], store: ModelStore, challenger: str | None 
             halted = "halted" in reply["referral_causes"]
             groups[challenger or record.model_version, halted].append((features, reply))
         for (version, halted), cases in groups.items():
-            _compare(answerer(version), cases, halted, challenger is not None, result)
+            _compare(scorer(version), cases, halted, challenger is not None, result)
     return result
 
 
 def _compare(
-    answerer: Answerer,
+    scorer: Scorer,
     cases: list[tuple[dict[str, Any], dict[str, Any]]],
     halted: bool,
     is_challenger: bool,
     result: Replay,
 ) -> None:
-    schema, rows, replies = answerer.model.schema, [], []
+    schema, rows, replies = scorer.model.schema, [], []
     for features, reply in cases:
         # A challenger may have dropped a feature.
         used = {name: value for name, value in features.items() if name in schema.positions}
@@ -79,13 +80,22 @@ def _compare(
             result.unreadable += 1
     if not rows:
         return
-    answers = orjson.loads(orjson.dumps(answerer.answer(np.array(rows), halted)))
+    answers = orjson.loads(orjson.dumps(scorer.answer(np.array(rows), halted)))
     for reply, answer in zip(replies, answers, strict=True):
-        compared = ("decision",) if is_challenger else answer
-        if all(reply.get(name) == answer[name] for name in compared):
+        compared = ("decision",) if is_challenger else reply.keys() - _FOR_THE_RECORD
+        if _agrees({name: reply[name] for name in compared}, answer):
             result.same += 1
             continue
         result.different += 1
         result.moves[reply["decision"], answer["decision"]] += 1
         if len(result.different_ids) < LISTED_IDS:
             result.different_ids.append(reply["decision_id"])
+
+
+def _agrees(stored: Any, now: Any) -> bool:
+    """Fields that a later release added to replies are not compared."""
+    if isinstance(stored, dict) and isinstance(now, dict):
+        return all(name in now and _agrees(value, now[name]) for name, value in stored.items())
+    if isinstance(stored, list) and isinstance(now, list):
+        return len(stored) == len(now) and all(map(_agrees, stored, now))
+    return bool(stored == now)

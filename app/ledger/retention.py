@@ -7,9 +7,9 @@ from itertools import islice
 import orjson
 import sqlalchemy as sa
 
-from app.ledger import moments
+from app.errors import LedgerUnavailableError
+from app.ledger import timestamps
 from app.ledger.database import PAGE_ROWS, Database
-from app.ledger.errors import LedgerUnavailableError
 from app.ledger.tables import decisions
 
 _KEPT_IN_REPLY = ("decision", "abstained", "decision_id", "model_version")
@@ -32,7 +32,7 @@ def erase(database: Database, application_ids: list[str], decision_ids: list[str
             features=None,
             request_digest=None,
             reply=orjson.dumps({name: whole[name] for name in _KEPT_IN_REPLY}).decode(),
-            erased_at=moments.now(),
+            erased_at=timestamps.now(),
             erased_by=by,
         )
         with database.connection() as connection:

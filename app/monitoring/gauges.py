@@ -5,7 +5,6 @@ from dataclasses import asdict
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from app.deciding.champion import ChampionWatch
 from app.monitoring.guarantee import STATES
 from app.monitoring.monitor import Snapshot
 from scarf_core.drift.detection import MISSING_RATE_CHANGE, PSI, Drift
@@ -14,12 +13,12 @@ MOST_FEATURES = 100
 MOST_NAMED = 10  # for each alarm
 
 
-def champion_gauges(watch: ChampionWatch) -> Iterator[Metric]:
-    serving = {watch.champion.version.name: 1} if watch.champion else {}
+def champion_gauges(champion: str | None, store_up: bool, halted: bool) -> Iterator[Metric]:
+    serving = {champion: 1} if champion else {}
     yield _labelled("champion_info", "The version that decides.", "model_version", serving)
     yield _gauge("champion_loaded", "Whether any version is serving.", bool(serving))
-    yield _gauge("store_up", "Whether the store's champion can be loaded.", not watch.warning)
-    yield _gauge("halted", "Whether the stop switch is on.", watch.halted)
+    yield _gauge("store_up", "Whether the store's champion can be loaded.", store_up)
+    yield _gauge("halted", "Whether the stop switch is on.", halted)
 
 
 def window_gauges(recent: Mapping[str, int] | None) -> Iterator[Metric]:

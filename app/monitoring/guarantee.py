@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from app.monitoring.matured import Matured
 from scarf_core.certification.binomial import interval
 from scarf_core.certification.certificate import Certificate, percent
-from scarf_core.certification.limits import MAX_BAD_RATE
+from scarf_core.certification.limits.rates import BadRate
 
 State = Literal[
     "unverified",
@@ -62,12 +62,12 @@ def judge_guarantee(
     elif alarms and certified:
         live = "stale"
         reason = f"Applicants differ from those it was certified on ({', '.join(alarms)})."
-    elif MAX_BAD_RATE in certified:
-        live, reason = _from_outcomes(certificate.limits[MAX_BAD_RATE].limit, matured, has_horizon)
+    elif BadRate.name in certified:
+        live, reason = _from_outcomes(certificate.limits[BadRate.name].limit, matured, has_horizon)
 
     limits = {}
     for name, own in certificate.limits.items():
-        state: State = live if name == MAX_BAD_RATE else "unobservable"
+        state: State = live if name == BadRate.name else "unobservable"
         if own.status != "certified" and state != "breached":
             state = own.status
         limits[name] = LiveLimit(state, own.limit, own.bound)

@@ -8,11 +8,11 @@ from itertools import takewhile
 
 import numpy as np
 
-from app.ledger import moments, watching
+from app.ledger import monitor_queries, timestamps
 from app.ledger.database import PAGE_ROWS, Database
 from app.ledger.outcomes import NOT_BOOKED
 from model_store import Version
-from scarf_core.certification.limits import MAX_BAD_RATE
+from scarf_core.certification.limits.rates import BadRate
 from scarf_core.drift.breach import BreachTest
 from scarf_core.schema import BAD
 
@@ -46,18 +46,20 @@ class MaturedApprovals:
         self.latest: Matured | None = None
         self._database, self._horizon = database, round(horizon_days * _DAY)
         self._bad = version.model.schema.classes[BAD]
-        asked = version.summary.certificate.limits.get(MAX_BAD_RATE)
+        asked = version.summary.certificate.limits.get(BadRate.name)
         self._start = _Progress(BreachTest(asked.limit) if asked else None)
         self._progress = deepcopy(self._start)
         self._checkpoints: deque[_Progress] = deque(maxlen=CHECKPOINTS)
-        self._bookmark: watching.Bookmark | None = None
+        self._bookmark: monitor_queries.Bookmark | None = None
 
     def catch_up(self, stopping: threading.Event) -> None:
         """`latest` changes only once the count is whole."""
         self._forget_what_changed()
-        cutoff = moments.now() - self._horizon
+        cutoff = timestamps.now() - self._horizon
         while not stopping.is_set():
-            page = watching.next_approvals(self._database, self.version, self._progress.sequence)
+            page = monitor_queries.next_approvals(
+                self._database, self.version, self._progress.sequence
+            )
             due = list(takewhile(lambda approval: approval.decided_at < cutoff, page))
             if due:
                 self._observe(due)
@@ -66,11 +68,11 @@ class MaturedApprovals:
                 return
 
     def _forget_what_changed(self) -> None:
-        before, now = self._bookmark, watching.bookmark(self._database)
+        before, now = self._bookmark, monitor_queries.bookmark(self._database)
         if before is not None and before != now:
             changed: int | None = 0
             if before.oldest_decision == now.oldest_decision:
-                changed = watching.earliest_reported(
+                changed = monitor_queries.earliest_reported(
                     self._database, self.version, before.newest_outcome, now.newest_outcome
                 )
             if changed is not None and changed <= self._progress.sequence:
@@ -79,7 +81,7 @@ class MaturedApprovals:
                 self._progress = deepcopy(self._last_checkpoint())
         self._bookmark = now
 
-    def _observe(self, approvals: list[watching.Booking]) -> None:
+    def _observe(self, approvals: list[monitor_queries.Booking]) -> None:
         progress, outcomes = self._progress, [approval.outcome for approval in approvals]
         if progress.test is not None:
             # An unknown outcome enters as repaid, so early defaults cannot cause a false breach.

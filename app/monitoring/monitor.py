@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from pydantic import BaseModel, Field
 
-from app.ledger import moments
+from app.ledger import timestamps
 from app.ledger.database import Database
 from app.monitoring.guarantee import Guarantee, judge_guarantee
 from app.monitoring.matured import Matured, MaturedApprovals
@@ -14,8 +14,7 @@ from app.monitoring.window import Predicted, Window
 from app.settings import Settings
 from model_store import ModelStore, Version
 from scarf_core.drift.detection import Drift
-from scarf_core.evaluation import rate
-from scarf_core.performance import Rate
+from scarf_core.metrics.performance import Rate, rate
 
 REUSE_SECONDS = 1.0  # so that eager scrapers cannot keep a core busy
 RECOUNT_PATIENCE_SECONDS = 0.5
@@ -56,7 +55,7 @@ class Monitor:
 
     def snapshot(self, version: Version, patience: float | None = None) -> Snapshot:
         """Past `patience` seconds, a count of outcomes goes on in the background."""
-        measured_at, horizon = moments.now(), self._settings.outcome_horizon_days
+        measured_at, horizon = timestamps.now(), self._settings.outcome_horizon_days
         findings = self._window.examine(version)
         matured, observed, recounting = None, None, False
         if following := self.follow_outcomes(version):
@@ -70,7 +69,7 @@ class Monitor:
         certificate = version.summary.certificate
         return Snapshot(
             model_version=version.name,
-            measured_at=moments.to_text(measured_at),
+            measured_at=timestamps.to_text(measured_at),
             window=self._settings.window,
             skipped=findings.skipped,
             drift=findings.drift,

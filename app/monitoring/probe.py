@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
-from app.ledger.errors import LedgerUnavailableError
+from app.errors import LedgerUnavailableError
 
 PATIENCE_SECONDS = 2.0
 Result = TypeVar("Result")

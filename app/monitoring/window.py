@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 from threadpoolctl import ThreadpoolController
 
-from app.ledger import watching
+from app.ledger import monitor_queries
 from app.ledger.database import Database
 from model_store import ModelStore, Version
 from model_store.errors import StoreError
@@ -42,10 +42,10 @@ class Window:
         self._inputs: dict[str, set[tuple[str, str]]] = {}
         self._coded: dict[str, dict[int, Floats]] = {}  # the last window, by version and sequence
         self._libraries = ThreadpoolController()
-        self._last: tuple[str, watching.Span, Findings] | None = None
+        self._last: tuple[str, monitor_queries.Span, Findings] | None = None
 
     def examine(self, version: Version) -> Findings:
-        span, model = watching.latest_span(self._database, self._size), version.model
+        span, model = monitor_queries.latest_span(self._database, self._size), version.model
         if self._last is None or self._last[:2] != (version.name, span):
             rows = self._coded_rows(version, span)
             decisions = decide(model, rows)
@@ -56,13 +56,13 @@ class Window:
             self._last = version.name, span, findings
         return self._last[2]
 
-    def _coded_rows(self, version: Version, span: watching.Span) -> Floats:
+    def _coded_rows(self, version: Version, span: monitor_queries.Span) -> Floats:
         schema = version.model.schema
         needed = self._inputs[version.name] = _inputs_of(schema)
         # A version that never asked for a feature says nothing about that feature's feed.
         is_comparable = cache(lambda name: needed <= self._inputs_read_by(name))
         known, coded = self._coded.get(version.name, {}), {}
-        for sequence, decided_by, features in watching.requests_in(self._database, span):
+        for sequence, decided_by, features in monitor_queries.requests_in(self._database, span):
             if sequence in known:
                 coded[sequence] = known[sequence]
             elif is_comparable(decided_by):
@@ -86,9 +86,9 @@ def _inputs_of(schema: Schema) -> set[tuple[str, str]]:
 
 
 def _predict(schema: Schema, decisions: Decisions) -> Predicted:
-    actions, prospects = decisions.verdicts.actions, decisions.assessment.prospects
-    risks = prospects.probabilities[actions == GOOD, BAD]
-    costs = prospects.costs[np.arange(len(actions)), actions]
+    actions, expected = decisions.verdicts.actions, decisions.assessment.expected
+    risks = expected.probabilities[actions == GOOD, BAD]
+    costs = expected.costs[np.arange(len(actions)), actions]
     return Predicted(
         bad_rate=float(risks.mean()) if schema.is_binary and len(risks) else None,
         cost=float(costs.mean()) if len(costs) else None,

@@ -1,40 +1,69 @@
-"""The process that `POST /recalibrate` starts: the body comes in, and a status and reply go out."""
+"""Recalibrates in a process of its own, parsing included, so that decisions go on meanwhile."""
 
+import asyncio
 import logging
 import os
+import pickle
 import sys
+from asyncio.subprocess import PIPE
 from functools import partial
+from typing import Any
 
-from app.errors import BusyError
+from app import bodies
+from app.errors import BusyError, UnavailableError, log_fault
 from app.monitoring.logs import process_log
 from app.recalibration import job
 from app.recalibration.evidence import uploaded
-from app.recalibration.shapes import Recalibration
-from app.service import strict_json
-from app.service.replies import Reply, json_reply, problem_for
+from app.recalibration.schemas import Recalibration
 from app.settings import read_settings
 from model_store import ModelStore
 from model_store.files import locked
+from scarf_core.errors import ScarfError
+
+LONGEST_SECONDS = 1800
 
 
-def answer(store: ModelStore, body: bytes, by: str) -> Reply:
+async def run(store: ModelStore, body: bytes, by: str) -> dict[str, Any]:
+    """What `answer` returns or raises in the child."""
+    # -P keeps a folder named `app` in the working directory from being imported.
+    command = (sys.executable, "-P", "-m", __name__, store.root, by)
+    child = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE)
+    try:
+        output, _ = await asyncio.wait_for(child.communicate(body), LONGEST_SECONDS)
+    except TimeoutError:
+        output = b""
+    finally:
+        if child.returncode is None:
+            child.kill()
+    if child.returncode != 0:
+        raise UnavailableError("The recalibration did not finish. GET /models shows the store.")
+    result: dict[str, Any] | Exception = pickle.loads(output)  # from our own child, over a pipe
+    if isinstance(result, Exception):
+        raise result
+    return result
+
+
+def answer(store: ModelStore, body: bytes, by: str) -> dict[str, Any]:
     store.summary()  # without a champion there may be no folder to lock in
     busy = BusyError("Another recalibration is running on this store. Try again when it ends.")
     with locked(store.root / ".recalibration.lock", busy, wait_seconds=0):
-        request = strict_json.parse_as(Recalibration, body.strip() or b"{}")
+        request = bodies.parse_as(Recalibration, body.strip() or b"{}")
         read_rows = None if request.rows is None else partial(uploaded, given=request.rows)
-        return json_reply(job.run(store, read_settings(), request, read_rows, by), 201)
+        return job.run(store, read_settings(), request, read_rows, by)
 
 
 def main() -> None:
     os.nice(10)  # decisions come first
     logging.getLogger("scarf").addHandler(process_log())
-    body = sys.stdin.buffer.read()
+    result: dict[str, Any] | Exception
     try:
-        reply = answer(ModelStore(sys.argv[1]), body, sys.argv[2])
+        result = answer(ModelStore(sys.argv[1]), sys.stdin.buffer.read(), sys.argv[2])
+    except ScarfError as error:
+        result = error
     except Exception as error:
-        reply = problem_for(error)
-    sys.stdout.buffer.write(b"%d %s\n%s" % (reply.status, reply.content_type, reply.body))
+        log_fault("recalibrating", error)
+        result = RuntimeError("the recalibration met a fault")
+    pickle.dump(result, sys.stdout.buffer)
 
 
 if __name__ == "__main__":

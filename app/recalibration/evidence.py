@@ -11,7 +11,7 @@ from app import limits
 from app.errors import RequestError
 from app.ledger.decisions import Ledger
 from app.ledger.outcomes import NOT_BOOKED
-from app.recalibration.shapes import LabelledRow
+from app.recalibration.schemas import LabelledRow
 from model_store import ModelStore, Version
 from scarf_core.arrays import Floats, Ints
 from scarf_core.errors import DataError, FeatureError

@@ -12,7 +12,7 @@ from app.errors import RequestError
 from app.ledger.database import Database
 from app.ledger.decisions import Ledger
 from app.recalibration.evidence import Evidence, recorded
-from app.recalibration.shapes import NewCosts, PerLoanCost, Recalibration
+from app.recalibration.schemas import NewCosts, PerLoanCost, Recalibration
 from app.settings import Settings
 from model_store import ModelStore, Version
 from model_store.errors import RefusedChangeError
@@ -20,11 +20,10 @@ from model_store.version import Provenance, Summary, library_versions
 from scarf_core.assessment import assess
 from scarf_core.costs import Cost, Costs
 from scarf_core.decision import decide
-from scarf_core.diagnostics import diagnose
 from scarf_core.drift.reference import DriftReference
-from scarf_core.evaluation import measure
-from scarf_core.fingerprints import row_hashes
-from scarf_core.performance import Performance
+from scarf_core.features.fingerprints import row_hashes
+from scarf_core.metrics.diagnostics import diagnose
+from scarf_core.metrics.performance import Performance, measure
 from scarf_core.recalibration.refit import Child, recalibrate
 from scarf_core.schema import Schema
 
@@ -42,8 +41,8 @@ def run(
     """Without `read_rows` it uses recorded outcomes. A refusal changes nothing."""
     champion = store.state().champion
     parent = store.load(parent_name)
-    costs = _costs(parent.model.rule.costs, request.costs)
-    changes = request.limits.model_dump(exclude_unset=True) if request.limits else {}
+    costs = _costs(parent.model.layer.costs, request.costs)
+    changes = request.model_dump(include={"limits"}, exclude_unset=True).get("limits") or {}
     limits = replace(parent.summary.certificate.asked, **changes)
     evidence = (
         read_rows(parent.model.schema) if read_rows else _recorded(store, settings, request, parent)
@@ -124,7 +123,7 @@ def _version(parent: Version, child: Child, evidence: Evidence, test: Performanc
         settings={
             "sample": child.certificate.sample,
             "limits": asdict(child.certificate.asked),
-            "chosen": {"calibration": child.model.rule.calibrator.method},
+            "chosen": {"calibration": child.model.layer.calibrator.method},
             "test_part": "certification",
         },
         libraries=library_versions(),

@@ -13,9 +13,9 @@ from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks import datasets
 from model_store import ModelStore
+from training.data.split import split_rows
 from training.pipeline import train
 from training.settings import Settings
-from training.split import split_rows
 
 BATCH = 500
 MLSERVER = ("mlserver==1.7.1", "mlserver-sklearn==1.7.1", f"scikit-learn=={sklearn.__version__}")

@@ -8,7 +8,7 @@ import numpy as np
 from scarf_core.arrays import Floats
 from scarf_core.certification.certificate import percent
 from scarf_core.certification.forecast import Forecaster, angle
-from scarf_core.certification.limits import MAX_REFERRAL_RATE
+from scarf_core.certification.limits import LIMITS
 from scarf_core.certification.pools import joint_pool, single_pool
 
 LIKELY = 2.5  # the margin at which a test at 95% passes four times in five
@@ -26,7 +26,7 @@ def advise(forecaster: Forecaster, name: str, limits: Mapping[str, float], base:
     if forecaster.margins({name: limit}, outlook).max() >= LIKELY:
         return _advise_on_company(forecaster, name, limits, base)
     advice = f"A limit of about {_reachable(rates, rows)} could probably be certified."
-    if name == MAX_REFERRAL_RATE:
+    if not LIMITS[name].is_risk:
         return f"{advice} The gate and the guard refer {rates.min():.1%} under any policy."
     under = (rates < limit) & (rows >= 1)
     if not under.any():
@@ -55,7 +55,7 @@ def _advise_on_company(
     held = (forecaster.margins(others, outlook) >= LIKELY) & (rows >= 1)
     if not held.any():
         return f"{conflict} It could probably be certified alone."
-    priority = " Risk limits come first." if name == MAX_REFERRAL_RATE else ""
+    priority = "" if LIMITS[name].is_risk else " Risk limits come first."
     reachable = _reachable(rates[held], rows[held])
     return f"{conflict}{priority} Together, about {reachable} could probably be certified."
 

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from scarf_core.certification.limits import MEANINGS, Limits
+from scarf_core.certification.limits import LIMITS, Limits
 
 Sample = Literal["table", "all_applicants", "approved_only"]
 
@@ -69,7 +69,7 @@ class Certificate:
             ("untested", "These rows cannot test whether {}."),
         ):
             claims = [
-                f"at most {percent(result.limit)} {MEANINGS[name]}"
+                f"at most {percent(result.limit)} {LIMITS[name].claim}"
                 for name, result in self.limits.items()
                 if result.status == status
             ]

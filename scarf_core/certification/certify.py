@@ -3,17 +3,18 @@
 from dataclasses import replace
 
 from scarf_core.arrays import Ints
-from scarf_core.assessment import Judgement
+from scarf_core.assessment import CalibratedScores
 from scarf_core.certification.binomial import upper_bound
 from scarf_core.certification.certificate import Certificate, LimitResult, Sample
-from scarf_core.certification.limits import count_actions, events_and_rows
+from scarf_core.certification.limits import LIMITS
+from scarf_core.certification.limits.base import count_actions
 from scarf_core.certification.plan import Candidate, Plan
 from scarf_core.decision import apply_policy
 from scarf_core.model import Policy
 
 
 def certify(
-    plan: Plan, rows: Judgement, labels: Ints, sample: Sample = "table"
+    plan: Plan, rows: CalibratedScores, labels: Ints, sample: Sample = "table"
 ) -> tuple[Policy, Certificate]:
     """The policy to serve, and what is proved of it.
 
@@ -40,15 +41,15 @@ def certify(
 
 
 def examine(
-    plan: Plan, candidate: Candidate, rows: Judgement, labels: Ints
+    plan: Plan, candidate: Candidate, rows: CalibratedScores, labels: Ints
 ) -> dict[str, LimitResult]:
     """Test each claim of one candidate, deciding exactly as the service would."""
     actions = apply_policy(candidate.policy, rows).actions
-    taken, wrong = count_actions(actions, labels, rows.raw.shape[1])
+    counts = count_actions(actions, labels, rows.raw.shape[1])
     risk, given = (1 - plan.limits.confidence) / plan.tests, plan.limits.given
     results = {}
     for name in candidate.claims:
-        events, count = map(int, events_and_rows(name, taken, wrong))
+        events, count = map(int, LIMITS[name].events_and_rows(counts))
         bound = upper_bound(events, count, risk)
         results[name] = LimitResult(
             given[name], "certified" if bound <= given[name] else "infeasible", bound, count, events

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from scarf_core.arrays import Floats, Ints
-from scarf_core.assessment import Judgement
-from scarf_core.certification.limits import events_and_rows
-from scarf_core.policies.cheapest import tally
+from scarf_core.assessment import CalibratedScores
+from scarf_core.certification.limits import LIMITS
+from scarf_core.certification.limits.base import Counts
+from scarf_core.policy.cheapest import tally
 from scarf_core.schema import BAD
 
 CERTAIN = 5.0  # a margin past which a pass is taken for granted
@@ -22,18 +23,17 @@ class Outlook(NamedTuple):
     """For each policy of a pool: mean cost, and shares of all rows by action and by mistake."""
 
     cost: Floats
-    taken: Floats
-    wrong: Floats
+    shares: Counts
 
 
 class Forecaster:
     """Holds the tuning rows, thinned to weighted points so that large pools are quick to try."""
 
-    def __init__(self, tuning: Judgement, labels: Ints, certification_rows: int) -> None:
+    def __init__(self, tuning: CalibratedScores, labels: Ints, certification_rows: int) -> None:
         self.certification_rows = certification_rows
         # The forecast is a sample too, and the fewer its rows, the more margin certainty takes.
         self._certain = CERTAIN * (1 + certification_rows / len(tuning)) ** 0.5
-        probabilities, costs = tuning.prospects
+        probabilities, costs = tuning.expected
         classes = probabilities.shape[1]
         # Labels are noisy and probabilities may be biased, so their average forecasts best.
         truths = (np.eye(classes)[labels] + probabilities) / 2
@@ -51,7 +51,7 @@ class Forecaster:
             truths, sizes = truths[rows], np.ones(len(rows))
         weights = sizes * (1 - self._gated_share) / max(sizes.sum(), 1)
         self.probabilities, self.costs = probabilities[rows], costs[rows]
-        worst = (tuning if tuning.worst is None else tuning.worst).prospects
+        worst = (tuning if tuning.worst is None else tuning.worst).expected
         guarded = rows[:0] if tuning.worst is None else rows
         self._points = (
             self.probabilities,
@@ -67,11 +67,11 @@ class Forecaster:
         """`pool` has the settings of one `CheapestPolicy` in each row."""
         cost, taken, wrong = tally(pool, *self._points)
         taken[:, -1] += self._gated_share
-        return Outlook(cost, taken, wrong)
+        return Outlook(cost, Counts(taken, wrong))
 
     def rates(self, limit: str, outlook: Outlook) -> tuple[Floats, Floats]:
         """Each policy's expected rate, and on how many certification rows it will be tested."""
-        events, share = events_and_rows(limit, outlook.taken, outlook.wrong)
+        events, share = LIMITS[limit].events_and_rows(outlook.shares)
         return (events / np.maximum(share, 1e-12)).clip(0, 1), share * self.certification_rows
 
     def margins(self, limits: Mapping[str, float], outlook: Outlook) -> Floats:

@@ -7,21 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from scarf_core.arrays import Ints
-from scarf_core.assessment import Judgement
+from scarf_core.assessment import CalibratedScores
 from scarf_core.certification.advice import LIKELY, advise
 from scarf_core.certification.forecast import Forecaster
-from scarf_core.certification.limits import (
-    ACTION_OF,
-    MAX_BAD_RATE,
-    MAX_ERROR,
-    MAX_GOOD_DECLINE_RATE,
-    MAX_REFERRAL_RATE,
-    Limits,
-)
+from scarf_core.certification.limits import LIMITS, Limits
 from scarf_core.certification.pools import frontier
 from scarf_core.model import Policy
-from scarf_core.policies.cheapest import CheapestPolicy
-from scarf_core.policies.paper import PaperPolicy
+from scarf_core.policy.cheapest import CheapestPolicy
+from scarf_core.policy.paper import PaperPolicy
 
 PAPER_GRID = 200
 SAFER_BY = 1.0  # margin by which a lesser claim must lead, to be tested ahead of a fuller one
@@ -57,7 +50,7 @@ class _Step(NamedTuple):
 
 
 def plan_cheapest(
-    tuning: Judgement,
+    tuning: CalibratedScores,
     labels: Ints,
     limits: Limits,
     certification_rows: int,
@@ -71,13 +64,13 @@ def plan_cheapest(
     base, given = base or CheapestPolicy(), limits.given
     forecaster = Forecaster(tuning, labels, certification_rows)
     steps = _steps(forecaster, given, base) if given else []
-    risks = {name: limit for name, limit in given.items() if name != MAX_REFERRAL_RATE}
+    risks = {name: limit for name, limit in given.items() if LIMITS[name].is_risk}
     lesser = [_steps(forecaster, risks, base)] if risks and risks != given else []
     if len(risks) > 1:
         options = [
             _steps(forecaster, {n: v for n, v in risks.items() if n != name}, _ban(base, [name]))
             for name in risks
-            if name in ACTION_OF
+            if LIMITS[name].covers_one_action
         ]
         lesser.append(max(options, key=lambda own: (min(own[0].margin, LIKELY), -own[-1].cost)))
     for own in lesser:
@@ -90,10 +83,10 @@ def plan_cheapest(
     )
 
 
-def plan_paper(tuning: Judgement, limits: Limits) -> Plan:
+def plan_paper(tuning: CalibratedScores, limits: Limits) -> Plan:
     """The paper's search: 200 quantiles of its score, from high to low, with Bonferroni."""
-    policy = PaperPolicy.standardised_on(tuning.prospects, tuning.reading.severity)
-    _, scores = policy.choose(tuning.prospects, tuning.reading.severity, tuning.may_approve)
+    policy = PaperPolicy.standardised_on(tuning.expected, tuning.raw_scores.severity)
+    _, scores = policy.choose(tuning.expected, tuning.raw_scores.severity, tuning.may_approve)
     grid = np.unique(np.quantile(scores, np.arange(PAPER_GRID) / PAPER_GRID, method="lower"))
     claims = tuple(limits.given)
     return Plan(
@@ -118,9 +111,4 @@ def _steps(
 
 def _ban(policy: CheapestPolicy, failed: list[str]) -> CheapestPolicy:
     """The policy without the actions that the failed limits cover."""
-    return replace(
-        policy,
-        approve_up_to=0.0 if MAX_BAD_RATE in failed else policy.approve_up_to,
-        decline_from=1.0 if MAX_GOOD_DECLINE_RATE in failed else policy.decline_from,
-        refer_all=policy.refer_all or MAX_ERROR in failed,
-    )
+    return replace(policy, **{k: v for name in failed for k, v in LIMITS[name].ban.items()})

@@ -7,9 +7,8 @@ import numpy as np
 
 from scarf_core.arrays import Floats, Ints
 from scarf_core.certification.forecast import Forecaster
-from scarf_core.certification.limits import MAX_BAD_RATE, MAX_ERROR, MAX_REFERRAL_RATE
-from scarf_core.policies import cheapest
-from scarf_core.schema import BAD
+from scarf_core.certification.limits import LIMITS
+from scarf_core.policy import cheapest
 
 LONG_SHOT = -2.0  # margins below this are not worth a test
 MARGIN_STEP = 0.05
@@ -40,7 +39,7 @@ def joint_pool(forecaster: Forecaster, limits: Mapping[str, float], base: Floats
     pool = base[None, :]
     for name, limit in limits.items():
         own = single_pool(forecaster, name, limit, base)
-        if name != MAX_REFERRAL_RATE:  # the premium it needs depends on the other limits
+        if LIMITS[name].is_risk:  # what capacity needs depends on the other limits
             outlook = forecaster.outlook(own)
             own = own[_pareto(forecaster.margins({name: limit}, outlook), outlook.cost)]
         spread = np.unique(np.linspace(0, len(own) - 1, per_limit).round().astype(int))
@@ -53,26 +52,10 @@ def single_pool(forecaster: Forecaster, name: str, limit: float, base: Floats) -
     """`base`, and its variations in the settings that bear on one limit."""
     if not len(forecaster.costs):
         return base[None, :]
-    scale = float(forecaster.costs.mean())
-    if name == MAX_ERROR:
-        # Targets under the limit buy margin, and ones far over it show what could be certified.
-        targets = np.append(limit * np.linspace(0.1, 1.2, 34), np.linspace(limit, 0.7, 10))
-        grid = np.meshgrid(scale * np.geomspace(0.03, 1000, 60), targets)
-        changes = {cheapest.ERROR_PRICE: grid[0].ravel(), cheapest.ERROR_TARGET: grid[1].ravel()}
-    elif name == MAX_REFERRAL_RATE:
-        # A premium of just these sizes automates each further row, or one displaced by a limit.
-        excess = forecaster.costs[:, :-1] - forecaster.costs[:, -1:]
-        needed = np.append(np.quantile(excess.min(axis=1), np.linspace(0, 1, 400)), excess)
-        spaced = np.quantile(np.append(needed[needed > 0], 0), np.linspace(0, 1, 200))
-        premiums = np.concatenate([needed[:400], spaced, scale * np.geomspace(1, 1000, 10)])
-        changes = {cheapest.REFERRAL_PREMIUM: np.unique(premiums[premiums > 0])}
-    else:
-        risks = np.unique(forecaster.probabilities[:, BAD])
-        setting = cheapest.APPROVE_UP_TO if name == MAX_BAD_RATE else cheapest.DECLINE_FROM
-        changes = {setting: risks[:: 1 + len(risks) // 1001]}
+    changes = LIMITS[name].restraints(limit, forecaster.probabilities, forecaster.costs)
     pool = np.tile(base, (1 + len(next(iter(changes.values()))), 1))
     for setting, values in changes.items():
-        pool[1:, setting] = values
+        pool[1:, cheapest.SETTINGS.index(setting)] = values
     return pool
 
 

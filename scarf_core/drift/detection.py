@@ -6,12 +6,12 @@ An alarm needs a change that is both large enough to matter and too large to be 
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from scarf_core.arrays import Bools, Floats, Ints
 from scarf_core.decision import Decisions
 from scarf_core.drift.reference import DriftReference, bin_counts, columns_of, far_out
-from scarf_core.drift.significance import chi_square_chance, effective_rows, rate_chance
-from scarf_core.encoding import MISSING, OUT_OF_RANGE, UNSEEN_LEVEL
+from scarf_core.features.encoding import MISSING, OUT_OF_RANGE, UNSEEN_LEVEL
 from scarf_core.model import Model
 
 ALARM_KINDS = ("mahalanobis", "missingness", "psi", "unseen_category", "abstention")
@@ -158,3 +158,23 @@ def _leading(blame: Floats) -> Floats:
     """Only the few features that carry a real part of the blame."""
     least = max(blame.max() / 5, np.sort(blame)[-MOST_BLAMED:][0])
     return np.where(blame >= least, blame, 0.0)
+
+
+def effective_rows(window: ArrayLike, reference: ArrayLike) -> Floats:
+    """The window's worth in rows, given that the reference is a sample too."""
+    return np.asarray(1 / (1 / np.maximum(window, 1e-9) + 1 / np.maximum(reference, 1e-9)))
+
+
+def rate_chance(observed: ArrayLike, expected: ArrayLike, rows: int, reference_rows: int) -> Floats:
+    """Of a rate this far from the expected one."""
+    floor = 1 / (reference_rows + 2)
+    seen, usual = np.clip(observed, 1e-12, 1 - 1e-12), np.clip(expected, floor, 1 - floor)
+    divergence = seen * np.log(seen / usual) + (1 - seen) * np.log((1 - seen) / (1 - usual))
+    return np.asarray(np.exp(-effective_rows(rows, reference_rows) * divergence))
+
+
+def chi_square_chance(statistic: ArrayLike, freedom: ArrayLike) -> Floats:
+    """Of a chi-square variable this large."""
+    degrees = np.maximum(freedom, 1.0)
+    ratio = np.maximum(np.divide(statistic, degrees), 1.0)
+    return np.asarray(np.exp(-degrees / 2 * (ratio - 1 - np.log(ratio))))

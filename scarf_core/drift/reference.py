@@ -5,13 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from scarf_core.arrays import Bools, Floats, Ints, require, require_array, require_within
-from scarf_core.assessment import Assessment, Reading, judge
+from scarf_core.arrays import Bools, Floats, Ints
+from scarf_core.arrays.checks import require, require_array, require_within
+from scarf_core.assessment import Assessment, RawScores, calibrated_scores
 from scarf_core.decision import apply_policy
-from scarf_core.encoding import MISSING, OUT_OF_RANGE, SPECIAL_CODE, UNSEEN_LEVEL
+from scarf_core.features.encoding import MISSING, OUT_OF_RANGE, SPECIAL_CODE, UNSEEN_LEVEL
+from scarf_core.features.severity import MAHALANOBIS
 from scarf_core.model import Model
 from scarf_core.schema import BAD
-from scarf_core.severity import MAHALANOBIS
 
 VALUE_BINS = 10  # and one more, for special codes
 KEPT_SCORES = 5000
@@ -31,7 +32,7 @@ class DriftReference:
     missing_rates: Floats
     unseen_rates: Floats
     far_share: float
-    scores: Reading
+    scores: RawScores
 
     def __post_init__(self) -> None:
         require_array("means", self.means, np.float64, None)
@@ -68,12 +69,14 @@ class DriftReference:
             missing_rates=(states[:, :-1] == MISSING).mean(axis=0),
             unseen_rates=unseen[:-1],
             far_share=float(far_out(model, rows).mean()),
-            scores=rows.reading.first(KEPT_SCORES),
+            scores=rows.raw_scores.first(KEPT_SCORES),
         )
 
     def expected_referral_rate(self, model: Model) -> float:
         return float(
-            np.mean(apply_policy(model.rule.policy, judge(model, self.scores)).causes != 0)
+            np.mean(
+                apply_policy(model.layer.policy, calibrated_scores(model, self.scores)).causes != 0
+            )
         )
 
 

@@ -41,6 +41,13 @@ class Family(Protocol):
         """A cheap likeness of `predict(encoded).raw`, good enough to rank reasons."""
 
 
+class StoredFamily(Family, Protocol):
+    """A dataclass of plain arrays and values, which a version can hold."""
+
+    def check_features(self, count: int) -> None:
+        """Refuse arrays that were fitted for another number of features."""
+
+
 @runtime_checkable
 class BoundedFamily(Family, Protocol):
     """A family that can be given a robustness budget."""

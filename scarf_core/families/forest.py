@@ -1,12 +1,17 @@
 """A random forest packed into one array, over the encoded columns and their transform."""
 
+import mmap
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from scarf_core.arrays import Bools, Floats, Floats32, Ints, on_huge_pages, require, require_array
+from scarf_core.arrays import AnyArray, Bools, Floats, Floats32, Ints
+from scarf_core.arrays.checks import require, require_array, require_within
+from scarf_core.errors import DataError
 from scarf_core.families import forest_kernels, forest_reach
 from scarf_core.families.base import Prediction, Reach
 from scarf_core.families.forest_kernels import Words
@@ -60,6 +65,10 @@ class Forest:
     def class_count(self) -> int:
         return int(self.leaf_values.shape[1])
 
+    def check_features(self, count: int) -> None:
+        require(len(self.transform) == count, "the transform has other features")
+        require_within("the transform", self.transform)
+
     def inputs(self, encoded: Floats) -> Floats32:
         """What the trees split on, (n, columns + 1)."""
         return forest_kernels.tree_inputs(encoded, self.transform)
@@ -97,3 +106,59 @@ class Forest:
     @cached_property
     def _bits(self) -> int:
         return column_bits(self.columns)
+
+
+HUGE_PAGE = 2**21
+
+
+def on_huge_pages(array: AnyArray) -> AnyArray:
+    """A copy that Linux may keep on 2 MiB pages, which makes reading it at random cheaper."""
+    if array.nbytes < HUGE_PAGE // 2 or not hasattr(mmap, "MADV_HUGEPAGE"):
+        return array
+    region = mmap.mmap(-1, array.nbytes + 2 * HUGE_PAGE, flags=mmap.MAP_PRIVATE)
+    with suppress(OSError):
+        region.madvise(mmap.MADV_HUGEPAGE)
+    start = -np.frombuffer(region, np.uint8).ctypes.data % HUGE_PAGE
+    copy = np.frombuffer(region, array.dtype, array.size, start).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+class PackedTree(NamedTuple):
+    nodes: Words
+    leaf_values: Floats
+
+
+def round_down(thresholds: Floats) -> Floats32:
+    """The largest float32 at or below each threshold, which splits float32 inputs identically."""
+    nearest = thresholds.astype(np.float32)
+    return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+
+
+def pack_tree(
+    right: Ints, split_columns: Ints, thresholds: Floats, values: Floats, columns: int
+) -> PackedTree:
+    """Pack one tree whose nodes are in depth-first order. `right` is -1 at a leaf."""
+    bits, is_leaf = column_bits(columns), right < 0
+    distances = np.where(is_leaf, 0, right - np.arange(len(right)))
+    if distances.max() >> (32 - bits):
+        raise DataError("A tree is too large to pack. Set a larger leaf_size or use fewer columns.")
+    nodes = np.empty((len(right), 2), np.uint32)
+    nodes[:, 0] = round_down(thresholds).view(np.uint32)
+    nodes[is_leaf, 0] = np.arange(is_leaf.sum())
+    nodes[:, 1] = (distances << bits) | np.where(is_leaf, columns, split_columns)
+    return PackedTree(nodes, np.ascontiguousarray(values[is_leaf]))
+
+
+def join_trees(trees: Sequence[PackedTree], width: int, transform: Floats) -> Forest:
+    """One forest, in which equal leaves share a row so that the table of values stays in cache."""
+    nodes = np.concatenate([tree.nodes for tree in trees])
+    values = np.concatenate([tree.leaf_values for tree in trees])
+    order = np.lexsort(values.T)
+    values = values[order]
+    is_new = np.append(True, (values[1:] != values[:-1]).any(axis=1))
+    leaf_rows = np.empty(len(order), np.uint32)
+    leaf_rows[order] = np.cumsum(is_new) - 1
+    nodes[nodes[:, 1] == width + transform.shape[1], 0] = leaf_rows
+    roots = np.cumsum([0, *(len(tree.nodes) for tree in trees[:-1])], dtype=np.int64)
+    return Forest(width, transform, nodes, roots, values[is_new])

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from scarf_core.arrays import Floats, Floats32, Ints, kernel, long_kernel
+from scarf_core.arrays import Floats, Floats32, Ints
+from scarf_core.arrays.compiler import kernel, long_kernel
 
 Words = NDArray[np.uint32]
 

@@ -7,7 +7,9 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from scarf_core.arrays import Bools, Floats, kernel, require, require_array, require_within
+from scarf_core.arrays import Bools, Floats
+from scarf_core.arrays.checks import require, require_array, require_within
+from scarf_core.arrays.compiler import kernel
 from scarf_core.families.base import Prediction, Reach
 from scarf_core.schema import BAD, GOOD
 
@@ -50,6 +52,9 @@ class RobustLinear:
     @property
     def class_count(self) -> int:
         return 2
+
+    def check_features(self, count: int) -> None:
+        require(count <= self.width, "the weights have other features")
 
     def predict(self, encoded: Floats) -> Prediction:
         """One member, so no disagreement."""

@@ -6,9 +6,9 @@ import numpy as np
 
 from scarf_core import causes
 from scarf_core.arrays import Bools, Floats, Ints
-from scarf_core.assessment import judge
+from scarf_core.assessment import calibrated_scores
 from scarf_core.decision import Decisions, apply_policy
-from scarf_core.encoding import MISSING, OUT_OF_RANGE
+from scarf_core.features.encoding import MISSING, OUT_OF_RANGE
 from scarf_core.model import Model
 from scarf_core.reasons import wording
 from scarf_core.reasons.search import MOST_REASONS, rank_groups
@@ -101,12 +101,12 @@ class Explainer:
 
     def _turns_on_amount(self, decisions: Decisions) -> Bools:
         """Which rows the policy holds back, but would approve for a loan of the typical amount."""
-        model, reading = self._model, decisions.assessment.reading
-        if not (model.rule.costs.per_loan and model.schema.is_binary):
-            return np.zeros(len(reading.raw), np.bool_)
-        amounts = np.full(len(reading.raw), model.rule.costs.typical_amount)
-        typical = judge(model, replace(reading, amounts=amounts, worst_raw=None))
-        approvable = apply_policy(model.rule.policy, typical).proposed == GOOD
+        model, raw_scores = self._model, decisions.assessment.raw_scores
+        if not (model.layer.costs.per_loan and model.schema.is_binary):
+            return np.zeros(len(raw_scores.raw), np.bool_)
+        amounts = np.full(len(raw_scores.raw), model.layer.costs.typical_amount)
+        typical = calibrated_scores(model, replace(raw_scores, amounts=amounts, worst_raw=None))
+        approvable = apply_policy(model.layer.policy, typical).proposed == GOOD
         return np.asarray(approvable & (decisions.verdicts.proposed != GOOD))
 
     def _for_risk(self, feature: int, values: list[float], states: list[int]) -> Reason:

@@ -1,33 +1,13 @@
 """The frozen applicant against whom reasons are measured, and the reasons' names."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from scarf_core.arrays import Floats, require_array
+from scarf_core.arrays import Floats
 from scarf_core.errors import SettingsError
+from scarf_core.model import ReasonGroup
 from scarf_core.schema import Schema, nearest_name
-
-
-@dataclass(frozen=True)
-class ReasonGroup:
-    """Related features that count as one reason. Without a `text`, one is made from the name."""
-
-    code: str
-    features: tuple[str, ...]
-    text: str | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class ReasonReference:
-    """`encoded` is the typical approved applicant. Every feature is in exactly one group."""
-
-    encoded: Floats
-    groups: tuple[ReasonGroup, ...]
-
-    def __post_init__(self) -> None:
-        require_array("encoded", self.encoded, np.float64, None)
 
 
 def complete_groups(schema: Schema, given: Sequence[ReasonGroup]) -> tuple[ReasonGroup, ...]:

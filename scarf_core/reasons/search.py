@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from scarf_core.arrays import Bools, Floats, Ints, kernel
+from scarf_core.arrays import Bools, Floats, Ints
+from scarf_core.arrays.compiler import kernel
 from scarf_core.families.base import Family
 from scarf_core.schema import BAD
 

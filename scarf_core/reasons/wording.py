@@ -2,7 +2,7 @@
 
 import re
 
-from scarf_core.encoding import MISSING, SPECIAL_CODE, UNSEEN_LEVEL
+from scarf_core.features.encoding import MISSING, SPECIAL_CODE, UNSEEN_LEVEL
 
 _WORD_BREAK = re.compile(r"[_\s]+|(?<=[a-z])(?=[A-Z\d])|(?<=[A-Z\d])(?=[A-Z][a-z])")
 

@@ -9,14 +9,14 @@ from scarf_core.arrays import Floats, Hashes, Ints
 from scarf_core.assessment import Assessment, assess
 from scarf_core.certification.certificate import Certificate, LimitResult, Sample
 from scarf_core.certification.certify import certify
-from scarf_core.certification.limits import Limits
+from scarf_core.certification.limits import LIMITS, Limits
 from scarf_core.certification.plan import Plan, plan_cheapest, plan_paper
 from scarf_core.costs import Costs
 from scarf_core.errors import SettingsError
-from scarf_core.model import Model, Rule
-from scarf_core.policies.cheapest import CheapestPolicy
-from scarf_core.policies.paper import PaperPolicy
-from scarf_core.recalibration.curves import refit_calibrator
+from scarf_core.model import DecisionLayer, Model
+from scarf_core.policy.calibration import Calibrator, fit_calibrator
+from scarf_core.policy.cheapest import CheapestPolicy
+from scarf_core.policy.paper import PaperPolicy
 from scarf_core.recalibration.sample import usable_rows
 from scarf_core.schema import BAD
 
@@ -55,21 +55,21 @@ def recalibrate(
     tuning, held = np.split(order, [round(share * len(order))])
 
     prediction = parent.family.predict(parent.encoder.encode(rows[tuning])[0])
-    calibrator = refit_calibrator(parent.rule.calibrator, prediction.raw, labels[tuning])
+    calibrator = refit_calibrator(parent.layer.calibrator, prediction.raw, labels[tuning])
     model = replace(
         parent,
-        rule=Rule(calibrator, costs, CheapestPolicy()),
-        vetoes=(*parent.vetoes, parent.rule) if approved_only else (),
+        layer=DecisionLayer(calibrator, costs, CheapestPolicy()),
+        vetoes=(*parent.vetoes, parent.layer) if approved_only else (),
     )
     assessment = assess(model, rows[tuning], prediction)
     if approved_only:
         plan = _plan_tightening(parent, assessment, labels[tuning], limits, len(held))
-    elif isinstance(parent.rule.policy, PaperPolicy) and limits.given:
+    elif isinstance(parent.layer.policy, PaperPolicy) and limits.given:
         plan = plan_paper(assessment, limits)
     else:
         plan = plan_cheapest(assessment, labels[tuning], limits, len(held))
     policy, certificate = certify(plan, assess(model, rows[held]), labels[held], sample)
-    model = replace(model, rule=replace(model.rule, policy=policy))
+    model = replace(model, layer=replace(model.layer, policy=policy))
     return Child(model, _with_untested(certificate, limits), tuning, held, usable.set_aside)
 
 
@@ -80,7 +80,7 @@ def _check(parent: Model, approved_only: bool, costs: Costs, limits: Limits) -> 
             "A model of more than two classes has no approvals. "
             "Give labelled rows, with the sample all_applicants."
         )
-    if approved_only and isinstance(parent.rule.policy, PaperPolicy):
+    if approved_only and isinstance(parent.layer.policy, PaperPolicy):
         raise SettingsError(
             "The paper's rule has one threshold for approvals and declines, which approved loans "
             "alone cannot set. Give labelled rows, with the sample all_applicants."
@@ -92,12 +92,13 @@ def _check(parent: Model, approved_only: bool, costs: Costs, limits: Limits) -> 
 def _plan_tightening(
     parent: Model, tuning: Assessment, labels: Ints, limits: Limits, rows: int
 ) -> Plan:
-    """Only the approval cut-off moves, and only the bad rate is tested."""
-    base = cast(CheapestPolicy, parent.rule.policy)
+    """Only the approval cut-off moves, and only limits on approvals are tested."""
+    base = cast(CheapestPolicy, parent.layer.policy)
     # A bad rate cannot be promised for risks above any that the sample holds.
-    observed = float(tuning.prospects.probabilities[:, BAD].max())
-    base = replace(base, approve_up_to=observed if limits.max_bad_rate else 1.0)
-    testable = Limits(max_bad_rate=limits.max_bad_rate, confidence=limits.confidence)
+    observed = float(tuning.expected.probabilities[:, BAD].max())
+    observable = {n: value for n, value in limits.given.items() if LIMITS[n].is_observable}
+    testable = Limits(**observable, confidence=limits.confidence)
+    base = replace(base, approve_up_to=observed if testable.given else 1.0)
     return plan_cheapest(tuning, labels, testable, rows, base)
 
 
@@ -109,3 +110,22 @@ def _with_untested(certificate: Certificate, limits: Limits) -> Certificate:
     if results and certificate.status == "no_limits":
         return replace(certificate, status="untested", limits=results)
     return replace(certificate, limits=results)
+
+
+EDGE_ROWS = 10  # a range with fewer labels than this beyond it counts as unobserved
+
+
+def refit_calibrator(old: Calibrator, raw: Floats, labels: Ints) -> Calibrator:
+    """The old curve's ends move only as far as they must to keep the whole from falling."""
+    new = fit_calibrator(raw, labels)
+    scores = np.sort(raw[:, [BAD]] if raw.shape[1] == 2 else raw, axis=0)
+    lowest, highest = scores[EDGE_ROWS], scores[-1 - EDGE_ROWS]
+    edges = [lowest - 1e-9, lowest, highest, highest + 1e-9]
+    knots = np.unique(np.concatenate([old.knots, new.knots, *edges]))
+    curves = []
+    for before, after, low, high in zip(old.curves, new.curves, lowest, highest, strict=True):
+        kept = np.interp(knots, old.knots, before)
+        fitted = np.interp(knots.clip(low, high), new.knots, after)
+        fitted = np.where(knots < low, np.minimum(kept, fitted), fitted)
+        curves.append(np.where(knots > high, np.maximum(kept, fitted), fitted))
+    return Calibrator(new.method, knots, np.maximum.accumulate(curves, axis=1))

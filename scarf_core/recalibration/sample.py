@@ -7,7 +7,7 @@ import numpy as np
 from scarf_core.arrays import Bools, Floats, Hashes, Ints
 from scarf_core.decision import decide
 from scarf_core.errors import DataError
-from scarf_core.fingerprints import HARMLESS_COPIES, copies, distinctive, row_hashes
+from scarf_core.features.fingerprints import HARMLESS_COPIES, copies, distinctive, row_hashes
 from scarf_core.model import Model
 from scarf_core.schema import GOOD
 

@@ -6,8 +6,8 @@ from contextlib import ExitStack, contextmanager
 import pytest
 import uvicorn
 
+from app.api.application import build_service
 from app.settings import Settings
-from app.wiring import build_service
 from tests.servers import ADMIN_TOKEN, admin_client, wait_until
 
 

@@ -2,25 +2,25 @@ import socket
 
 import pytest
 
-from app.service.factory import ENDPOINTS
+from app.api.application import ROUTES
 from app.settings import read_settings
 from scarf_core.errors import SettingsError
 
 
-def status(http, endpoint, token):
-    path = endpoint.path.format(model="scarf", version="v1", decision_id="none")
+def status(http, route, token):
+    path = route.path.format(model="scarf", version="v1", decision_id="none")
     headers = {"Authorization": f"Bearer {token}" if token else ""}
-    return http.request(endpoint.method, path, headers=headers).status_code
+    return http.request(route.method, path, headers=headers).status_code
 
 
 def test_each_route_admits_its_own_role_and_the_admin(serve, store):
     http = serve(
         store.root, decide_token="old, decide", outcomes_token="outcomes", admin_token="admin"
     )
-    for endpoint in ENDPOINTS:
+    for route in ROUTES:
         for token in ("", "wrong", "old,", "old", "decide", "outcomes", "admin"):
-            role, found = {"old": "decide"}.get(token, token), status(http, endpoint, token)
-            if endpoint.role is None or role in (endpoint.role, "admin"):
+            role, found = {"old": "decide"}.get(token, token), status(http, route, token)
+            if route.requires.role is None or role in (route.requires.role, "admin"):
                 assert found not in (401, 403)
             else:
                 assert found == (403 if role in ("decide", "outcomes") else 401)
@@ -29,7 +29,7 @@ def test_each_route_admits_its_own_role_and_the_admin(serve, store):
 @pytest.mark.parametrize("on_loopback", [True, False])
 def test_without_tokens_only_deciding_on_loopback_is_open(serve, store, on_loopback):
     http = serve(store.root, on_loopback, admin_token="")
-    opened = {endpoint.role for endpoint in ENDPOINTS if status(http, endpoint, "") != 401}
+    opened = {route.requires.role for route in ROUTES if status(http, route, "") != 401}
     assert opened == ({None, "decide"} if on_loopback else {None})
 
 

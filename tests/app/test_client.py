@@ -1,12 +1,15 @@
 import asyncio
+from dataclasses import asdict
 from datetime import date
 
 import httpx
 import numpy as np
 import pytest
 
-from app.client import Application, AsyncClient, Client, Outcome, RefusedError, UnansweredError
+from model_store import ModelStore
+from scarf_client import Application, AsyncClient, Client, Outcome, RefusedError, UnansweredError
 from scarf_core.errors import DataError
+from tests.models import small_version
 from tests.servers import ADMIN_TOKEN
 
 
@@ -72,9 +75,19 @@ def test_it_waits_as_told_then_gives_up_with_the_key_that_it_used(monkeypatch):
         keys.append(request.headers["idempotency-key"])
         return httpx.Response(503, headers={"Retry-After": "3"}, text="<html>")
 
-    monkeypatch.setattr("app.client.clients.time.sleep", pauses.append)
+    monkeypatch.setattr("scarf_client.clients.time.sleep", pauses.append)
     client = Client("http://127.0.0.1", attempts=3, transport=httpx.MockTransport(busy))
     with client, pytest.raises(UnansweredError, match="503") as failure:
         client.decide({})
     assert keys == [failure.value.idempotency_key] * 3
     assert [3 <= pause <= 4.5 for pause in pauses] == [True, True]
+
+
+def test_it_keeps_every_field_of_a_reply(serve, tmp_path, applications):
+    ModelStore(tmp_path).publish(small_version(robust_budget=0.1), by="test")
+    http = serve(tmp_path)
+    with Client(str(http.base_url), ADMIN_TOKEN, trust_env=False) as client:
+        decision = client.decide(applications[0])
+    sent = http.get(f"/decisions/{decision.decision_id}").json()["reply"]
+    assert asdict(decision) == sent | {"probabilities": None}
+    assert "robust_radius" in sent

@@ -39,7 +39,7 @@ def change_decisions(store, where, **values):
         ("from app.cli.main import build_cli; build_cli()", "numpy fastapi sqlalchemy training"),
         ("import app.client", "numpy fastapi sqlalchemy pydantic"),
         (
-            "import app.cli.main, app.launcher, app.wiring",
+            "import app.cli.main, app.api.server, app.api.application",
             "training sklearn pandas pyarrow scipy.optimize scipy.stats alembic",
         ),
     ],
@@ -115,6 +115,14 @@ def test_a_replay_finds_an_altered_record(scarf, store, http, decide, decided, a
     assert scarf("ledger", "replay", "--json")["same"] == 201
     change_decisions(store, decisions.c.sequence == 5, features=json.dumps(applications[0]))
     assert "do not replay" in scarf("ledger", "replay", status=1)
+
+
+def test_a_replay_compares_the_fields_that_the_stored_reply_has(scarf, store, decide):
+    reply = decide({"amount": 500}).json()
+    del reply["warnings"], reply["reasons"][0]["code"]
+    for stored, status in ((reply, 0), (reply | {"withdrawn": 1}, 1)):
+        change_decisions(store, decisions.c.sequence > 0, reply=json.dumps(stored))
+        scarf("ledger", "replay", status=status)
 
 
 def test_a_replay_counts_what_a_challenger_would_change(scarf, store, http, decided, applications):

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 from app import limits
-from app.deciding.champion import Champion
-from app.deciding.clerk import Clerk, Settled
-from app.deciding.desk import Desk
-from app.deciding.submission import read_submission
 from app.errors import UnavailableError
 from app.monitoring.metrics import Metrics
+from app.serving.batcher import DecisionBatcher
+from app.serving.champion import Champion
+from app.serving.decider import Decider, Recorded
+from app.serving.submission import read_submission
 from model_store import ModelStore
-from scarf_core.answers import Answerer
+from scarf_core.scorer import Scorer
 from tests.servers import open_ledger
 
 POISON = 918273645
@@ -31,33 +31,33 @@ def fail(*_):
     raise ValueError(f"cannot handle {POISON}")
 
 
-class FaultyAnswerer(Answerer):
+class FaultyScorer(Scorer):
     def answer(self, rows, halted=False):
         return fail() if np.any(rows == POISON) else super().answer(rows, halted)
 
 
-class HeldClerk:
+class HeldDecider:
     """Holds each large batch, or every call, until released."""
 
     def __init__(self, only_batches=False):
         self.released, self.only_batches = threading.Event(), only_batches
 
-    def settle(self, group):
+    def decide_and_record(self, group):
         if group[0].is_batch or not self.only_batches:
             self.released.wait(30)
-        return [Settled([], False) for _ in group]
+        return [Recorded([], False) for _ in group]
 
 
 def test_a_fault_fails_only_its_own_call_and_logs_no_value(store, caplog):
     version = store.load()
-    champion = Champion(version, FaultyAnswerer(version.model))
-    watch = SimpleNamespace(require=lambda: champion, halted=False)
+    champion = Champion(version, FaultyScorer(version.model))
+    watcher = SimpleNamespace(require=lambda: champion, halted=False)
     group = [submission(), submission(POISON), submission(key=b"k"), submission(key=b"k")]
     with open_ledger(store.root) as ledger:
-        plain, faulty, first, again = Clerk(watch, ledger, Metrics()).settle(group)
+        plain, faulty, first, again = Decider(watcher, ledger, Metrics()).decide_and_record(group)
         assert [record.reply for record in ledger.records()] == plain.replies + first.replies
     assert isinstance(faulty, UnavailableError)
-    assert again == Settled(first.replies, is_repeat=True)
+    assert again == Recorded(first.replies, is_repeat=True)
     assert "ValueError" in caplog.text
     assert str(POISON) not in caplog.text
 
@@ -81,44 +81,44 @@ def test_large_bodies_share_a_budget_that_each_gives_back(http, monkeypatch):
     assert http.post("/outcomes", content=body + b" ").status_code == 503
 
 
-def run_desk(clerk, scenario, max_queued=100, ledger_timeout=30):
+def run_batcher(decider, scenario, max_queued=100, ledger_timeout=30):
     async def run():
-        desk = Desk(clerk, max_queued, ledger_timeout)
+        batcher = DecisionBatcher(decider, max_queued, ledger_timeout)
         try:
-            await scenario(desk)
+            await scenario(batcher)
         finally:
-            clerk.released.set()
-            await desk.close()
+            decider.released.set()
+            await batcher.close()
 
     asyncio.run(run())
 
 
 def test_a_full_queue_refuses_at_once_and_serves_those_it_took():
-    async def scenario(desk):
-        taken = [asyncio.create_task(desk.decide(submission())) for _ in range(3)]
+    async def scenario(batcher):
+        taken = [asyncio.create_task(batcher.decide(submission())) for _ in range(3)]
         with pytest.raises(UnavailableError, match="capacity"):
-            await asyncio.create_task(desk.decide(submission()))
-        clerk.released.set()
+            await asyncio.create_task(batcher.decide(submission()))
+        decider.released.set()
         assert len(await asyncio.gather(*taken)) == 3
 
-    clerk = HeldClerk()
-    run_desk(clerk, scenario, max_queued=3)
+    decider = HeldDecider()
+    run_batcher(decider, scenario, max_queued=3)
 
 
 def test_a_single_call_does_not_wait_for_a_large_batch():
-    async def scenario(desk):
-        large = asyncio.create_task(desk.decide(submission(rows=1000)))
+    async def scenario(batcher):
+        large = asyncio.create_task(batcher.decide(submission(rows=1000)))
         await asyncio.sleep(0)
-        await desk.decide(submission())
+        await batcher.decide(submission())
         assert not large.done()
 
-    run_desk(HeldClerk(only_batches=True), scenario)
+    run_batcher(HeldDecider(only_batches=True), scenario)
 
 
 def test_a_commit_that_never_returns_fails_everyone_waiting():
-    async def scenario(desk):
-        calls = [desk.decide(submission()) for _ in range(300)]
+    async def scenario(batcher):
+        calls = [batcher.decide(submission()) for _ in range(300)]
         results = await asyncio.gather(*calls, return_exceptions=True)
         assert all("ledger" in str(result) for result in results)
 
-    run_desk(HeldClerk(), scenario, max_queued=300, ledger_timeout=0)
+    run_batcher(HeldDecider(), scenario, max_queued=300, ledger_timeout=0)

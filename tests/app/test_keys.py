@@ -1,8 +1,8 @@
 from tests.models import UNTUNED
+from training.data import ColumnRules, table_from_frame
 from training.pipeline import train
 from training.settings import Settings
 from training.simulation import TARGET, simulate_loans
-from training.tables import ColumnRules, table_from_frame
 
 
 def test_a_repeat_gets_the_first_reply_and_is_not_counted_again(http, decide, applications):

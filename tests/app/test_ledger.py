@@ -8,9 +8,9 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from app.ledger import moments, retention, tables
-from app.ledger.errors import KeyTakenError
-from app.ledger.outcomes import OutcomeBook, Report
+from app.errors import KeyTakenError
+from app.ledger import retention, tables, timestamps
+from app.ledger.outcomes import OutcomeRepository, Report
 from app.ledger.records import Entry
 from scarf_core.errors import SettingsError
 from tests.servers import Postgres, database_url, on_both_databases, open_ledger
@@ -29,10 +29,10 @@ database.prepare()
 
 
 def entries(count, year=2020, version="v1", decision="approve", key=None):
-    at = moments.from_datetime(datetime(year, 1, 1))
+    at = timestamps.from_datetime(datetime(year, 1, 1))
     return [
         Entry(one, at, version, decision, key, key, n, f"A-{n}", f'{{"n":{n}}}', REPLY)
-        for n, one in enumerate(moments.new_decision_ids(at, count))
+        for n, one in enumerate(timestamps.new_decision_ids(at, count))
     ]
 
 
@@ -88,7 +88,7 @@ def test_approvals_come_in_order_with_the_outcome_that_stands(ledger, store):
     wanted = entries(2100)
     ledger.append(entries(3, decision="refer") + wanted + entries(3, version="v2"))
     ledger.append(entries(2, year=2024) + entries(1, decision="decline"))
-    book = OutcomeBook(ledger.database, store)
+    book = OutcomeRepository(ledger.database, store)
     book.record([Report(entry.decision_id, 0) for entry in wanted[:600]], by="test")
     book.record([Report(wanted[1].decision_id, 1)], by="test")
 
@@ -111,8 +111,8 @@ def test_erasure_keeps_only_that_a_decision_was_made(ledger):
 def test_a_purge_takes_outcomes_too_and_no_sequence_number_is_reused(ledger, store):
     old = entries(1200)
     ledger.append(entries(1, year=2024) + old)
-    OutcomeBook(ledger.database, store).record([Report(old[0].decision_id, 1)], by="test")
-    assert retention.purge(ledger.database, moments.from_text("2022-01-01")) == 1200
+    OutcomeRepository(ledger.database, store).record([Report(old[0].decision_id, 1)], by="test")
+    assert retention.purge(ledger.database, timestamps.from_text("2022-01-01")) == 1200
     ledger.append(entries(1, year=2025))
     assert [record.sequence for record in ledger.records()] == [1, 1202]
     with ledger.database.connection() as connection:
@@ -135,7 +135,10 @@ def test_processes_that_migrate_together_all_succeed(database, tmp_path):
 
 
 def test_decision_ids_are_uuids_that_sort_by_time():
-    ids = [moments.new_decision_ids(moments.from_text("2026-01-01") + n, 1)[0] for n in range(3000)]
+    ids = [
+        timestamps.new_decision_ids(timestamps.from_text("2026-01-01") + n, 1)[0]
+        for n in range(3000)
+    ]
     assert sorted(ids) == ids
     assert {uuid.UUID(one).version for one in ids} == {7}
 

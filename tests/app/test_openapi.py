@@ -1,13 +1,13 @@
 import jsonschema_rs
 import pytest
 
-from app.service.factory import ENDPOINTS
+from app.api.application import ROUTES
 from model_store import ModelStore
 from tests.models import small_version
+from training.data import ColumnRules, table_from_frame
 from training.pipeline import train
 from training.settings import Settings
 from training.simulation import simulate_loans
-from training.tables import ColumnRules, table_from_frame
 
 
 def assert_documented(document, method, path, reply):
@@ -42,13 +42,11 @@ def test_the_examples_work_and_their_replies_are_as_documented(serve, tmp_path, 
 def test_every_route_answers_as_documented(http, decided):
     document = http.get("/openapi.json").json()
     outcomes = {"outcomes": [{"decision_id": decided[0]["decision_id"], "outcome": 1}]}
-    for endpoint in ENDPOINTS:
-        path = endpoint.path.format(
-            model="scarf", version="v1", decision_id=decided[0]["decision_id"]
-        )
+    for route in ROUTES:
+        path = route.path.format(model="scarf", version="v1", decision_id=decided[0]["decision_id"])
         for headers in ({}, {"Authorization": ""}):
-            reply = http.request(endpoint.method, path, json=outcomes, headers=headers)
-            assert_documented(document, endpoint.method.lower(), endpoint.path, reply)
+            reply = http.request(route.method, path, json=outcomes, headers=headers)
+            assert_documented(document, route.method.lower(), route.path, reply)
 
 
 def test_the_document_follows_the_champion(http, store):

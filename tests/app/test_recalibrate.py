@@ -83,7 +83,7 @@ def test_recorded_outcomes_must_be_mature_and_all_but_complete(http, store):
             answer(store, json.dumps({"outcome_horizon_days": days}).encode(), "test")
     unbooked = [outcome | {"outcome": "not_booked"} for outcome in outcomes[2700:]]
     http.post("/outcomes", json={"outcomes": unbooked})
-    child = json.loads(answer(store, b'{"outcome_horizon_days": 0}', "test").body)
+    child = answer(store, b'{"outcome_horizon_days": 0}', "test")
     assert child["certificate"]["sample"] == "approved_only"
     assert sum(child["rows"].values()) == sum(d["decision"] == "approve" for d in decisions)
 

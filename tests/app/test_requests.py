@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app import limits
+from app.bodies import parse
 from app.errors import MalformedBodyError
-from app.service import strict_json
 
 SECRET = "918273645"
 
@@ -43,10 +43,10 @@ def test_a_key_is_refused_exactly_when_it_repeats(pairs, escape_colons):
 
     body = ("{" + ",".join(f"{written(k)}:{written(v)}" for k, v in pairs) + "}").encode()
     if len(dict(pairs)) == len(pairs):
-        assert strict_json.parse(body) == dict(pairs)
+        assert parse(body) == dict(pairs)
     else:
         with pytest.raises(MalformedBodyError, match="twice"):
-            strict_json.parse(body)
+            parse(body)
 
 
 def test_a_wrong_kind_of_value_names_its_field(http, decide):

@@ -3,7 +3,7 @@
 import numpy as np
 import orjson
 
-from scarf_core.answers import Answerer
+from scarf_core.scorer import Scorer
 from tests.models import small_version
 from tests.servers import Server, database_url, on_both_databases, run_scarf, wait_until
 from tests.traffic import traffic
@@ -33,7 +33,7 @@ def test_promotion_under_load_fails_no_call_and_mixes_no_versions(database, stor
         model = store.load(name).model
         cases = [case for case in seen.decisions if case[1]["model_version"] == name]
         rows = np.array([model.schema.code_row(features) for features, _ in cases])
-        expected = orjson.loads(orjson.dumps(Answerer(model).answer(rows)))
+        expected = orjson.loads(orjson.dumps(Scorer(model).answer(rows)))
         assert all(
             a.items() <= reply.items() for a, (_, reply) in zip(expected, cases, strict=True)
         )

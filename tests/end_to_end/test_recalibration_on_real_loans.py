@@ -11,9 +11,9 @@ from scarf_core.decision import decide
 from tests.models import UNTUNED
 from tests.real_data import real_file
 from tests.servers import Server, database_url, on_both_databases
+from training.data import ColumnRules, load_table
 from training.pipeline import train
 from training.settings import Settings
-from training.tables import ColumnRules, load_table
 
 LIMIT = 0.03
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from app.client import Client, Outcome
+from scarf_client import Client, Outcome
 from tests.servers import ADMIN_TOKEN, Postgres, Server, run_scarf, wait_until
 
 

@@ -8,7 +8,7 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
-from app.service.factory import ENDPOINTS
+from app.api.application import ROUTES
 from tests.fuzz.effort import fuzzing
 from tests.servers import ADMIN_TOKEN
 
@@ -19,9 +19,9 @@ CHECKS = [
     checks.response_schema_conformance,
 ]
 CALLS = [
-    pytest.param(endpoint, mode, id=f"{endpoint.path} {mode.value}")
-    for endpoint in ENDPOINTS
-    for mode in (GenerationMode if endpoint.request else [GenerationMode.POSITIVE])
+    pytest.param(route, mode, id=f"{route.path} {mode.value}")
+    for route in ROUTES
+    for mode in (GenerationMode if route.body_model else [GenerationMode.POSITIVE])
 ]
 
 
@@ -32,22 +32,22 @@ def document(server):
     return schema
 
 
-@pytest.mark.parametrize(("endpoint", "mode"), CALLS)
-def test_every_reply_is_as_documented_and_needs_its_token(server, http, document, endpoint, mode):
+@pytest.mark.parametrize(("route", "mode"), CALLS)
+def test_every_reply_is_as_documented_and_needs_its_token(server, http, document, route, mode):
     # Any other name is a 404 before the body is read.
     served = {"model": "scarf", "version": "v1"}
-    named = {name: value for name, value in served.items() if f"{{{name}}}" in endpoint.path}
-    fixed = {"path_parameters": named} if endpoint.request and named else {}
-    starts_a_process = endpoint.path == "/recalibrate"
+    named = {name: value for name, value in served.items() if f"{{{name}}}" in route.path}
+    fixed = {"path_parameters": named} if route.body_model and named else {}
+    starts_a_process = route.path == "/recalibrate"
 
     @fuzzing(0.002 if starts_a_process else 0.2)
-    @given(document[endpoint.path][endpoint.method].as_strategy(mode, **fixed))
+    @given(document[route.path][route.method].as_strategy(mode, **fixed))
     def check(case):
         for token in (ADMIN_TOKEN, "wrong", None):
             headers = {"Authorization": f"Bearer {token}"} if token else {}
             reply = case.call(server.url, session, headers, allow_redirects=False, timeout=60)
             case.validate_response(reply, checks=CHECKS)
-            assert (reply.status_code == 401) == bool(endpoint.role and token != ADMIN_TOKEN)
+            assert (reply.status_code == 401) == bool(route.requires.role and token != ADMIN_TOKEN)
 
     with requests.Session() as session:
         session.trust_env = False

@@ -13,9 +13,9 @@ from hypothesis import given, note
 from scarf_core.errors import ScarfError
 from tests.fuzz.damage import NUMBERS, TEXTS, damaged_bytes, damaged_document
 from tests.fuzz.effort import fuzzing, randoms
-from tests.training.tables.loan_files import as_text, book, learn, load, saved
+from tests.training.data.loan_files import as_text, book, learn, load, saved
 from training.config import load_config
-from training.tables import read_applications
+from training.data import read_applications
 
 BOOK = book(opened=["2021-03-04", "2022-11-30", "2023-01-15"], rate=["5%", "7.5%", ""])[:120]
 CONFIG = {

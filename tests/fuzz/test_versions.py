@@ -11,17 +11,16 @@ import orjson
 import pytest
 from hypothesis import given, note
 
-from app.catalogue import describe_store
+from app.api.version_schemas import example_features
 from app.monitoring.guarantee import judge_guarantee
-from app.service.example import example_features
 from model_store import ModelStore
 from model_store.errors import DamagedVersionError, StoreError
 from model_store.folder import CHECKSUM, MANIFEST
-from scarf_core.answers import Answerer
 from scarf_core.certification.limits import Limits
 from scarf_core.costs import Cost
 from scarf_core.decision import decide
 from scarf_core.drift.detection import detect_drift
+from scarf_core.scorer import Scorer
 from tests.fuzz.damage import damaged_array, damaged_bytes, damaged_document
 from tests.fuzz.effort import fuzzing, randoms
 from tests.models import loan_table, small_version
@@ -44,7 +43,7 @@ def use(version):
     model = version.model
     rows = np.resize(ROWS.T, (len(model.schema.inputs), len(ROWS))).T
     decisions = decide(model, rows)
-    answers = Answerer(model).describe(decisions)
+    answers = Scorer(model).describe(decisions)
     drift = detect_drift(model, version.reference, decisions)
     json.dumps([answers, drift], default=asdict, allow_nan=False)
     orjson.dumps([answers, version.describe(), example_features(model)])
@@ -98,7 +97,7 @@ def test_damaged_versions(tmp_path, model, damage):
             if path.read_bytes() != content:
                 path.write_bytes(content)
         damage(rng, folder)
-        orjson.dumps(describe_store(store))
+        orjson.dumps(store.describe())
         with suppress(DamagedVersionError):
             use(store.load("v1"))
 
@@ -137,7 +136,7 @@ def test_damaged_state(tmp_path, version):
         document = json.dumps(damaged_document(rng, json.loads(content))).encode()
         path.write_bytes(document if rng.random() < 0.8 else damaged_bytes(rng, content))
         for step in (
-            lambda: orjson.dumps(describe_store(store)),
+            lambda: orjson.dumps(store.describe()),
             store.load,
             lambda: store.rollback("test"),
             lambda: store.set_halted(True, "test"),

@@ -12,8 +12,8 @@ from model_store.errors import (
     StoreError,
     UnknownVersionError,
 )
-from scarf_core.answers import Answerer
 from scarf_core.certification.limits import Limits
+from scarf_core.scorer import Scorer
 from tests.models import small_version
 
 
@@ -36,7 +36,7 @@ def rewrite_manifest(path, change):
 
 def test_a_stored_version_answers_exactly_as_it_did(store, version, applications):
     rows = np.array([version.model.schema.code_row(features) for features in applications])
-    assert Answerer(store.load().model).answer(rows) == Answerer(version.model).answer(rows)
+    assert Scorer(store.load().model).answer(rows) == Scorer(version.model).answer(rows)
 
 
 def test_the_first_version_is_champion_and_later_ones_wait(store, version):
@@ -107,7 +107,7 @@ def test_parts_that_do_not_fit_are_refused_despite_good_checksums(store):
 
 def test_a_newer_format_is_refused_by_both_numbers(store):
     rewrite_manifest(store.root / "v1", lambda manifest: manifest.update(format=7))
-    with pytest.raises(DamagedVersionError, match=r"format 7.*up to 1"):
+    with pytest.raises(DamagedVersionError, match=r"format 7.*up to 2"):
         store.load()
 
 
@@ -115,3 +115,37 @@ def test_a_newer_format_is_refused_by_both_numbers(store):
 def test_only_version_names_are_looked_up(store, name):
     with pytest.raises(UnknownVersionError):
         store.load(name)
+
+
+def tables_of(document):
+    """Every object of a manifest whose keys are fixed by the format."""
+    free = ("checksums", "validation", "settings", "libraries", "parts", "shares", "cost_if_all")
+    if isinstance(document, dict):
+        yield document
+        document = [value for key, value in document.items() if key not in free]
+    for item in document if isinstance(document, list) else ():
+        yield from tables_of(item)
+
+
+def test_an_unknown_key_anywhere_in_a_manifest_is_refused(tmp_path):
+    store = ModelStore(tmp_path)
+    store.publish(small_version(robust_budget=0.1, limits=Limits(max_bad_rate=0.1)), by="test")
+    intact = contents(tmp_path / "v1")
+    places = len(list(tables_of(json.loads(intact[tmp_path / "v1" / "manifest.json"]))))
+    assert places > 50
+    for place in range(places):
+        rewrite_manifest(tmp_path / "v1", lambda m, at=place: list(tables_of(m))[at].update(new=1))
+        with pytest.raises(DamagedVersionError):
+            store.load()
+        for path, content in intact.items():
+            path.write_bytes(content)
+    rewrite_manifest(tmp_path / "v1", lambda manifest: manifest["model"].update(knock_outs=[]))
+    with pytest.raises(DamagedVersionError, match=r"'knock_outs'.*Upgrade"):
+        store.load()
+
+
+def test_an_unknown_key_in_the_state_is_refused(store):
+    path = store.root / "state.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"frozen": True}))
+    with pytest.raises(StoreError, match="too new"):
+        store.state()

@@ -27,7 +27,7 @@ def test_without_limits_each_case_takes_its_cheapest_action():
     _, policy, certificate = run()
     actions = apply_policy(policy, PEOPLE.everyone).actions
     assert certificate.status == "no_limits"
-    assert np.array_equal(actions, PEOPLE.everyone.prospects.costs.argmin(axis=1))
+    assert np.array_equal(actions, PEOPLE.everyone.expected.costs.argmin(axis=1))
 
 
 def test_a_slack_limit_costs_nothing():

@@ -5,26 +5,26 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scarf_core.answers import Answerer
-from scarf_core.calibration_fit import fit_calibrator
 from scarf_core.certification.limits import Limits
 from scarf_core.costs import Cost, Costs
 from scarf_core.decision import decide
 from scarf_core.errors import FeatureError, SettingsError
 from scarf_core.families.base import Prediction
-from scarf_core.policies.cheapest import CheapestPolicy
+from scarf_core.policy.calibration import fit_calibrator
+from scarf_core.policy.cheapest import CheapestPolicy
+from scarf_core.scorer import Scorer
 from tests.models import simulated_applications, small_version
 
 
 def answers(version, applications, **options):
     rows = np.array([version.model.schema.code_row(features) for features in applications])
-    return Answerer(version.model).answer(rows, **options)
+    return Scorer(version.model).answer(rows, **options)
 
 
 def choose(policy, costs, *risks):
     risks = np.array(risks)
-    prospects = costs.prospects(np.column_stack([1 - risks, risks]), np.zeros(len(risks)))
-    return policy.choose(prospects, np.zeros(len(risks)), np.ones(len(risks), bool))
+    expected = costs.expected(np.column_stack([1 - risks, risks]), np.zeros(len(risks)))
+    return policy.choose(expected, np.zeros(len(risks)), np.ones(len(risks), bool))
 
 
 def test_with_review_too_dear_the_cut_off_is_one_in_six():
@@ -67,9 +67,9 @@ def test_a_row_gets_the_same_answer_alone_and_in_any_order(settings, application
 def test_any_numbers_give_finite_answers(numbers):
     decisions = decide(small_version().model, np.array([[*numbers, 0, 0]]))
     assessment = decisions.assessment
-    assert np.isfinite([*assessment.prospects.costs[0], *assessment.severity.parts[0]]).all()
+    assert np.isfinite([*assessment.expected.costs[0], *assessment.severity.parts[0]]).all()
     assert np.isfinite(decisions.verdicts.scores).all()
-    assert 0 < assessment.prospects.probabilities[0, 1] < 1
+    assert 0 < assessment.expected.probabilities[0, 1] < 1
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
-from scarf_core.families.packing import join_trees
-from training.forest.growing import pack_estimator
+from scarf_core.families.forest import join_trees
+from training.families.forest.growing import pack_estimator
 
 
 def fitted(columns, classes, rows=600, trees=12, leaf_size=1):

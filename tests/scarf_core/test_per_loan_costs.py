@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from scarf_core.answers import Answerer
 from scarf_core.certification.limits import Limits
 from scarf_core.costs import Cost
 from scarf_core.errors import FeatureError, SettingsError
 from scarf_core.recalibration.refit import recalibrate
+from scarf_core.scorer import Scorer
 from tests.models import loan_table, small_version
 from training.settings import CostSettings
 
@@ -17,7 +17,7 @@ def per_loan(**settings):
 
 
 def answer(model, features):
-    return Answerer(model).answer(np.array([model.schema.code_row(features)]))[0]
+    return Scorer(model).answer(np.array([model.schema.code_row(features)]))[0]
 
 
 @pytest.mark.parametrize("drop", [(), ("amount",)])
@@ -55,7 +55,7 @@ def test_recalibration_keeps_the_same_rule(applications):
         fresh.rows,
         fresh.labels,
         "all_applicants",
-        model.rule.costs,
+        model.layer.costs,
         limits,
     )
     got = answer(child.model, applications[0] | {"amount": 10_000})
@@ -72,7 +72,7 @@ def test_a_share_needs_an_amount_and_callers_cannot_send_costs():
 
 def test_a_loan_referred_for_its_size_is_told_so(applications):
     model = per_loan(drop=("amount",)).model
-    typical = {"amount": model.rule.costs.typical_amount}
+    typical = {"amount": model.layer.costs.typical_amount}
     approvable = [
         own for own in applications if answer(model, own | typical)["decision"] == "approve"
     ]

@@ -3,14 +3,14 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from scarf_core.answers import Answerer
 from scarf_core.errors import SettingsError
-from scarf_core.reasons.reference import ReasonGroup
+from scarf_core.model import ReasonGroup
 from scarf_core.reasons.wording import readable
+from scarf_core.scorer import Scorer
 from tests.models import UNTUNED, loan_table, small_version
+from training.data import ColumnRules, code_frame, table_from_frame
 from training.pipeline import train
 from training.settings import Settings
-from training.tables import ColumnRules, code_frame, table_from_frame
 
 CAUSES = ["debt", "arrears", "savings", "region", "enquiries"]
 ROWS = loan_table(1000, seed=5).rows
@@ -35,7 +35,7 @@ def test_the_first_reason_is_the_planted_cause(record_property):
     table = table_from_frame(planted_loans(8000, 0)[0], ColumnRules("bad"))
     model = train(table, Settings(trees=60, forest=UNTUNED)).model
     frame, causes = planted_loans(4000, 1)
-    answers = Answerer(model).answer(code_frame(frame, model.schema))
+    answers = Scorer(model).answer(code_frame(frame, model.schema))
     hits = [
         answer["reasons"][0].feature == cause
         for answer, cause in zip(answers, causes, strict=True)
@@ -51,7 +51,7 @@ def test_the_first_reason_is_the_planted_cause(record_property):
 def test_every_decline_and_referral_has_one_to_four_reasons_and_no_approval_has_any(
     version, halted
 ):
-    for answer in Answerer(version.model).answer(ROWS, halted):
+    for answer in Scorer(version.model).answer(ROWS, halted):
         codes = [reason.code for reason in answer["reasons"]]
         assert len(codes) == len(set(codes)) <= 4
         assert bool(codes) == (answer["decision"] != "approve")
@@ -60,7 +60,7 @@ def test_every_decline_and_referral_has_one_to_four_reasons_and_no_approval_has_
 
 def test_a_group_gives_one_reason_with_the_lenders_code_and_text():
     group = ReasonGroup("R7", ("Late_Payments", "credit_score"), "Poor credit {history}")
-    answers = Answerer(small_version(reasons=(group,)).model).answer(ROWS)
+    answers = Scorer(small_version(reasons=(group,)).model).answer(ROWS)
     reasons = [r for a in answers if a["decision"] == "decline" for r in a["reasons"]]
     grouped = {(r.code, r.text) for r in reasons if r.feature in ("late_payments", "credit_score")}
     assert grouped == {("R7", "Poor credit {history}")}
@@ -77,8 +77,8 @@ def test_default_texts_spell_names_as_words(name):
 
 
 def test_under_the_stop_switch_nothing_is_held_against_an_approvable_applicant(version):
-    answerer = Answerer(version.model)
-    for usual, halted in zip(answerer.answer(ROWS), answerer.answer(ROWS, True), strict=True):
+    scorer = Scorer(version.model)
+    for usual, halted in zip(scorer.answer(ROWS), scorer.answer(ROWS, True), strict=True):
         assert halted["reasons"][0].code == "halted"
         assert halted["reasons"][1:] == usual["reasons"][:3]
 
@@ -91,5 +91,5 @@ def test_a_group_does_not_blame_a_value_for_what_a_gap_did():
     group = ReasonGroup("R1", ("late", "score"), "Poor record")
     settings = Settings(trees=20, forest=UNTUNED, reasons=(group,))
     model = train(table_from_frame(frame, ColumnRules("bad")), settings).model
-    (answer,) = Answerer(model).answer(np.array([[0, np.nan]]))
+    (answer,) = Scorer(model).answer(np.array([[0, np.nan]]))
     assert [(r.code, r.text) for r in answer["reasons"]] == [("R1", "Score is missing")]

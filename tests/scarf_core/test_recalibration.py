@@ -18,7 +18,7 @@ FRESH = loan_table(30_000, seed=21)
 
 def child_of(parent, table, sample="approved_only", limits=LIMITS, **costs):
     model = parent.model
-    new_costs = model.rule.costs.changed(**{name: Cost(cost) for name, cost in costs.items()})
+    new_costs = model.layer.costs.changed(**{name: Cost(cost) for name, cost in costs.items()})
     return recalibrate(
         model, parent.fitted_rows, table.rows, table.labels, sample, new_costs, limits
     )
@@ -55,9 +55,7 @@ def test_approvals_shrink_when_the_approved_loans_worsen():
 def test_scores_without_labels_keep_their_calibration():
     parent = small_version(limits=LIMITS)
     child = child_of(parent, FRESH)
-    before, after = (
-        decide(m, FRESH.rows).assessment.prospects for m in (parent.model, child.model)
-    )
+    before, after = (decide(m, FRESH.rows).assessment.expected for m in (parent.model, child.model))
     risky = before.probabilities[:, 1] > 0.4
     assert after.probabilities[risky] == pytest.approx(before.probabilities[risky])
     assert child.set_aside["not_approved"] == (~approved(parent.model)).sum()

@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from scarf_core.answers import Answerer
 from scarf_core.certification.limits import Limits
 from scarf_core.decision import decide
 from scarf_core.errors import ScarfError
-from scarf_core.fingerprints import row_hashes
+from scarf_core.features.fingerprints import row_hashes
+from scarf_core.scorer import Scorer
 from tests.models import UNTUNED, loan_table, small_version
 
 ROWS = loan_table(300, seed=7).rows
@@ -45,14 +45,14 @@ def test_the_bound_is_exact_for_one_plain_tree_and_one_feature():
 def test_an_approval_stands_exactly_when_its_radius_covers_the_budget():
     model = guarded().model
     plain = decide(replace(model, robustness=None), ROWS).verdicts.actions
-    answers = Answerer(model).answer(ROWS)
+    answers = Scorer(model).answer(ROWS)
     assert any(answer["referral_causes"] == ("not_robust",) for answer in answers)
     for action, answer in zip(plain, answers, strict=True):
         if action == 0:
             assert (answer["decision"] == "approve") == (answer["robust_radius"] >= 0.1)
         else:
             assert answer["decision"] == model.schema.actions[action]
-    assert [Answerer(model).answer(row[None])[0] for row in ROWS[:5]] == answers[:5]
+    assert [Scorer(model).answer(row[None])[0] for row in ROWS[:5]] == answers[:5]
 
 
 def test_the_certificate_counts_only_approvals_that_the_guard_upholds():
@@ -64,7 +64,7 @@ def test_the_certificate_counts_only_approvals_that_the_guard_upholds():
 
 def test_a_model_without_a_budget_computes_no_bound(version):
     assert decide(version.model, ROWS).assessment.reach is None
-    assert "robust_radius" not in Answerer(version.model).answer(ROWS[:1])[0]
+    assert "robust_radius" not in Scorer(version.model).answer(ROWS[:1])[0]
 
 
 def test_a_budget_that_refers_everything_says_so():

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from scarf_core.assessment import Judgement, Reading
-from scarf_core.certification.limits import events_and_rows
+from scarf_core.assessment import CalibratedScores, RawScores
+from scarf_core.certification.limits import LIMITS
+from scarf_core.certification.limits.base import Counts
 from scarf_core.costs import Costs
 from scarf_core.decision import apply_policy
 
@@ -19,9 +20,9 @@ class Population:
     def assess(self, kinds):
         odds = np.column_stack([1 - self.believed[kinds], self.believed[kinds]])
         zeros, open_gate = np.zeros(len(kinds)), np.zeros(len(kinds), np.int64)
-        reading = Reading(odds, zeros, zeros, open_gate)
-        prospects = self.costs.prospects(odds, zeros)
-        return Judgement(reading, prospects, np.ones(len(kinds), bool), None)
+        raw_scores = RawScores(odds, zeros, zeros, open_gate)
+        expected = self.costs.expected(odds, zeros)
+        return CalibratedScores(raw_scores, expected, np.ones(len(kinds), bool), None)
 
     def draw(self, rows, rng):
         kinds = rng.integers(len(self.true), size=rows)
@@ -30,5 +31,7 @@ class Population:
     def true_rate(self, policy, limit):
         actions = apply_policy(policy, self.everyone).actions
         wrong = np.array([self.true[actions == 0].sum(), (1 - self.true[actions == 1]).sum()])
-        events, rows = events_and_rows(limit, np.bincount(actions, minlength=3), wrong)
+        events, rows = LIMITS[limit].events_and_rows(
+            Counts(np.bincount(actions, minlength=3), wrong)
+        )
         return events / rows if rows else 0.0

@@ -9,10 +9,10 @@ from tests.ledger_traffic import as_applications, firing, monitoring, record
 from tests.models import UNTUNED
 from tests.real_data import real_file
 from tests.servers import open_ledger
-from training import stressors
+from training.data.split import split_rows
+from training.evaluation import stressors
 from training.pipeline import train
 from training.settings import Settings
-from training.split import split_rows
 
 SEED = 0
 AMOUNTS = {"gmsc": "MonthlyIncome", "taiwan": "LIMIT_BAL"}

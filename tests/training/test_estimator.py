@@ -9,10 +9,10 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from model_store import ModelStore
-from scarf_core.answers import Answerer
+from scarf_core.scorer import Scorer
+from training.data import code_frame
 from training.estimator import ScarfClassifier
 from training.simulation import TARGET, simulate_loans
-from training.tables import code_frame
 
 LOANS = simulate_loans(1500)
 X, Y = LOANS.drop(columns=TARGET), LOANS[TARGET]
@@ -42,7 +42,7 @@ def test_a_saved_estimator_serves_the_decisions_that_it_gave(tmp_path):
     fitted = ScarfClassifier(trees=20, max_bad_rate=0.15).fit(X, Y)
     assert (fitted.save(tmp_path), fitted.certificate_.status) == ("v1", "certified")
     model = ModelStore(tmp_path).load().model
-    served = Answerer(model).answer(code_frame(X, model.schema))
+    served = Scorer(model).answer(code_frame(X, model.schema))
     assert [answer["decision"] for answer in served] == fitted.decide(X)["decision"].tolist()
 
 

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from scarf_core.errors import DataError
-from training.outcome_file import read_outcomes
+from training.data.outcomes import read_outcomes
 
 
 def observed(tmp_path, *dates, day_first=None):

@@ -9,15 +9,15 @@ from model_store.codec import flatten
 from scarf_core.certification.limits import Limits
 from scarf_core.decision import decide
 from scarf_core.errors import DataError, SettingsError
-from scarf_core.fingerprints import row_hashes
+from scarf_core.features.fingerprints import row_hashes
 from tests.models import UNTUNED, loan_table, small_version
-from training.forest.sensitivities import measure_sensitivities
-from training.forest.surrogate import fit_surrogate
+from training.data import ColumnRules, table_from_frame
+from training.data.split import split_rows
+from training.families.forest.fit import fit_surrogate
+from training.families.forest.sensitivities import measure_sensitivities
 from training.pipeline import fitting_rows, train
 from training.settings import ForestSettings, Settings
 from training.simulation import TARGET, simulate_loans
-from training.split import split_rows
-from training.tables import ColumnRules, table_from_frame
 
 QUICK = Settings(trees=20, forest=UNTUNED)
 
@@ -56,7 +56,7 @@ def test_certification_and_test_labels_never_reach_the_fitted_parts():
     first, second = train(table, settings), train(replace(table, rows=rows), settings)
     for part in ("encoder", "family", "severity"):
         assert same(getattr(first.model, part), getattr(second.model, part))
-    assert same(first.model.rule.calibrator, second.model.rule.calibrator)
+    assert same(first.model.layer.calibrator, second.model.layer.calibrator)
 
 
 def test_the_certificate_counts_exactly_what_is_served():
@@ -116,7 +116,7 @@ def test_the_paper_preset_takes_the_papers_settings_and_has_no_gate():
     chosen = version.summary.provenance.settings["chosen"]
     assert (chosen["leaf_size"], chosen["columns"], chosen["masked_share"]) == (1, "transformed", 0)
     assert version.describe()["costs"]["bad_approval"] == 25
-    assert (version.model.rule.policy.kind, version.summary.test.gated_share) == ("paper", 0)
+    assert (version.model.layer.policy.kind, version.summary.test.gated_share) == ("paper", 0)
 
 
 def test_more_classes_take_max_error_and_refuse_the_two_class_limits():

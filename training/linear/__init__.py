@@ -1,1 +1,1 @@
-"""The robust linear family: its losses, their calibration checker, and its fitting."""
+"""Holds the checker's public import path. The family is in `training.families.linear`."""

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from model_store import Version
-from training.report.wording import LIMIT_NAMES, STRESSORS, figure, share
+from scarf_core.certification.limits import LIMITS
+from training.report.wording import STRESSORS, figure, share
 
 FOUR_FIFTHS = 0.8
 FEW_TEST_ROWS = 500
@@ -37,11 +38,11 @@ def _results(version: Version) -> Iterator[Finding]:
         return
     certificate = version.summary.certificate
     for name, result in certificate.limits.items():
-        seen = test.rates[name.removeprefix("max_")]
+        seen = test.rates[LIMITS[name].rate_name]
         if result.status == "certified" and seen.low > result.limit:
             yield Finding(
                 "results",
-                f"{LIMIT_NAMES[name]} on the test rows is {share(seen.estimate)}, clearly above "
+                f"{LIMITS[name].title} on the test rows is {share(seen.estimate)}, clearly above "
                 "its limit. They may differ from the rows that certified it.",
             )
     if test.rows < FEW_TEST_ROWS:
@@ -102,12 +103,12 @@ def _stress(version: Version) -> Iterator[Finding]:
             f"{STRESSORS[stressor].lower()} ({share(seen['estimate'])})"
             for stressor, case in cases.items()
             if stressor != "clean"
-            and (seen := case["performance"]["rates"][name.removeprefix("max_")])["low"]
+            and (seen := case["performance"]["rates"][LIMITS[name].rate_name])["low"]
             > result["limit"]
         ]
         if breaches and result["status"] == "certified":
             yield Finding(
                 "stress",
-                f"Under stress, the {LIMIT_NAMES[name].lower()} is clearly above its limit: "
+                f"Under stress, the {LIMITS[name].title.lower()} is clearly above its limit: "
                 f"{', '.join(breaches)}.",
             )

@@ -1,10 +1,17 @@
 """Renders a version as HTML. The same version always gives the same page."""
 
+from pathlib import Path
+from uuid import uuid4
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from model_store import Version
+from model_store.files import write_synced
 from scarf_core.certification.certificate import percent
-from scarf_core.diagnostics import FEWEST_ROWS
+from scarf_core.certification.limits import LIMITS
+from scarf_core.errors import SettingsError
+from scarf_core.families import FAMILIES
+from scarf_core.metrics.diagnostics import FEWEST_ROWS
 from training.report import plots, wording
 from training.report.budget_units import budget_in_own_units
 from training.report.findings import FOUR_FIFTHS, findings, impact_reading
@@ -32,7 +39,7 @@ def render(version: Version) -> str:
     return environment.get_template("report.html").render(
         facts,
         binary=binary,
-        prices=model.rule.costs,
+        prices=model.layer.costs,
         gate=model.severity,
         vetoes=len(model.vetoes),
         diagnostics=diagnostics,
@@ -47,10 +54,34 @@ def render(version: Version) -> str:
         budget=budget_in_own_units(model),
         reliability_plot=diagnostics and plots.reliability(diagnostics["reliability"], binary),
         trade_off_plot=diagnostics and plots.trade_off(diagnostics["trade_off"], binary),
-        LIMIT_MEANINGS=wording.LIMIT_MEANINGS,
         FEWEST_ROWS=FEWEST_ROWS,
         FOUR_FIFTHS=FOUR_FIFTHS,
         STATUSES=wording.STATUSES,
-        LIMIT_NAMES=wording.LIMIT_NAMES,
+        LIMITS=LIMITS,
+        FAMILIES=FAMILIES,
         STRESSORS=wording.STRESSORS,
     )
+
+
+def write_report(version: Version, path: Path) -> None:
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise SettingsError(
+            f"The report is a web page, so end the name {path.name!r} in .html. "
+            "For a PDF, print the page from a browser."
+        )
+    page = render(version).encode(errors="replace")  # a file's name need not be valid UTF-8
+    try:
+        if path.exists() and not path.is_file():
+            raise SettingsError(f"{path} is a folder or a device. Give the name of a file.")
+        target = path.resolve()
+        draft = target.with_name(f".{uuid4().hex}.part")
+        try:
+            write_synced(draft, page)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise SettingsError(
+            f"Cannot write {path}: {error.strerror}. "
+            "Check that its folder exists, is writable and has room."
+        ) from None

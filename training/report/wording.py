@@ -3,24 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
+from scarf_core.families import FAMILIES
+
 ABSENT = "n/a"
 STATUSES = {
     "certified": "Certified",
     "infeasible": "Not certified",
     "untested": "Not tested",
     "no_limits": "No limits set",
-}
-LIMIT_NAMES = {
-    "max_error": "Error rate",
-    "max_bad_rate": "Bad rate",
-    "max_good_decline_rate": "Good-decline rate",
-    "max_referral_rate": "Referral rate",
-}
-LIMIT_MEANINGS = {
-    "max_error": "mistakes among automatic decisions",
-    "max_bad_rate": "defaults among automatic approvals",
-    "max_good_decline_rate": "automatic declines that would have repaid",
-    "max_referral_rate": "applications sent to an underwriter",
 }
 STRESSORS = {
     "clean": "Unchanged rows",
@@ -46,10 +36,9 @@ def figure(value: float | None) -> str:
 
 def settings_in_force(settings: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """What was asked for and what tuning chose, less the settings of a family not in use."""
-    skipped = {
-        *_SHOWN_ELSEWHERE,
-        *(() if settings.get("family") == "forest" else ("forest", "trees")),
-    }
+    skipped = {*_SHOWN_ELSEWHERE, *(name for own in FAMILIES.values() for name in own.settings)}
+    if family := FAMILIES.get(settings.get("family", "")):
+        skipped -= {*family.settings}
     flat: dict[str, Any] = {}
     for name, value in settings.items():
         if name not in skipped:

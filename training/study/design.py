@@ -8,8 +8,9 @@ from typing import NamedTuple
 from scarf_core.certification.limits import Limits
 from scarf_core.errors import SettingsError
 from scarf_core.schema import nearest_name
-from training.budget import robustness_for
-from training.linear.symmetric_costs import symmetric_costs
+from training.data import LoanTable
+from training.families.base import robustness_for
+from training.families.linear.problem import symmetric_costs
 from training.pipeline import costs_of
 from training.settings import Settings
 from training.study.models.catalogue import (
@@ -20,7 +21,6 @@ from training.study.models.catalogue import (
     USUAL_MODELS,
 )
 from training.study.regimes import REGIMES, TRAININGS, WORST_CASE
-from training.tables import LoanTable
 
 PAPER_SEEDS = (13, 37, 101, 202, 303, 404, 505, 606, 707, 808)
 ALPHAS = (0.05, 0.10, 0.15, 0.20)

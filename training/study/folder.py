@@ -11,9 +11,9 @@ from typing import Any
 from model_store.files import locked, replace_file
 from model_store.version import library_versions
 from scarf_core.errors import SettingsError
+from training.data import LoanTable
 from training.study.design import Design, Unit
 from training.study.unit import Findings
-from training.tables import LoanTable
 
 MANIFEST = "study.json"
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from scarf_core import causes
 from scarf_core.arrays import Floats, Ints
-from scarf_core.assessment import Judgement, Reading, assess, judge
+from scarf_core.assessment import CalibratedScores, RawScores, assess, calibrated_scores
 from scarf_core.certification.limits import Limits
 from scarf_core.costs import Costs
-from scarf_core.evaluation import auc
+from scarf_core.metrics.performance import auc
 from scarf_core.model import Model
 from training.settings import PAPER_COSTS
 from training.study.design import ALPHAS
@@ -25,19 +25,19 @@ CURVE_POINTS = 20
 class Scored(NamedTuple):
     """What the family read in some rows, which no change of costs alters."""
 
-    reading: Reading
+    raw_scores: RawScores
     labels: Ints
 
     @classmethod
     def of(cls, model: Model, rows: Floats, labels: Ints) -> Self:
-        return cls(assess(model, rows).reading, labels)
+        return cls(assess(model, rows).raw_scores, labels)
 
     def under(self, model: Model) -> Labelled:
-        return Labelled(judge(model, self.reading), self.labels)
+        return Labelled(calibrated_scores(model, self.raw_scores), self.labels)
 
     def ungated(self) -> "Scored":
-        gate = self.reading.gate & causes.INVALID_AMOUNT
-        return Scored(replace(self.reading, gate=gate), self.labels)
+        gate = self.raw_scores.gate & causes.INVALID_AMOUNT
+        return Scored(replace(self.raw_scores, gate=gate), self.labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,19 +54,19 @@ class Trial:
         return Trial(self.model, self.tuning.ungated(), self.held.ungated(), tests)
 
     def results(self, rule: DecisionRule, confidence: float) -> Iterator[Record]:
-        bases = {"own": self.model.rule.costs}
+        bases = {"own": self.model.layer.costs}
         if self.model.schema.is_binary:
             bases["paper"] = replace(PAPER_COSTS, typical_amount=bases["own"].typical_amount)
         areas = {}
         for basis, costs in bases.items():
-            model = replace(self.model, rule=replace(self.model.rule, costs=costs))
+            model = replace(self.model, layer=replace(self.model.layer, costs=costs))
             tuning, held = self.tuning.under(model), self.held.under(model)
             tests = {regime: scored.under(model) for regime, scored in self.tests.items()}
             for alpha in (None, *ALPHAS):
                 ruling = rule(tuning, held, Limits(alpha, confidence=confidence))
                 for regime, (rows, labels) in tests.items():
                     if regime not in areas:
-                        areas[regime] = auc(rows.prospects.probabilities, labels)
+                        areas[regime] = auc(rows.expected.probabilities, labels)
                     yield {
                         "costs": basis,
                         "limit": "none" if alpha is None else f"{alpha:.2f}",
@@ -78,8 +78,8 @@ class Trial:
 
     def curves(self) -> Iterator[Record]:
         """The error of the likeliest class among the most confident rows, with no gate."""
-        for regime, (reading, labels) in self.tests.items():
-            probabilities = self.model.rule.calibrator.apply(reading.raw)
+        for regime, (raw_scores, labels) in self.tests.items():
+            probabilities = self.model.layer.calibrator.apply(raw_scores.raw)
             # The test rows' order follows their dates and classes, and must not break ties.
             lots = np.random.default_rng(0).random(len(labels))
             order = np.lexsort((lots, -probabilities.max(axis=1)))
@@ -90,7 +90,7 @@ class Trial:
                 yield {"regime": regime, "coverage": point / CURVE_POINTS, "kept_error": error}
 
 
-def _figures(costs: Costs, rows: Judgement, labels: Ints, actions: Ints) -> Record:
+def _figures(costs: Costs, rows: CalibratedScores, labels: Ints, actions: Ints) -> Record:
     classes = rows.raw.shape[1]
     counts = np.bincount(labels * (classes + 1) + actions, minlength=classes * (classes + 1))
     table = counts.reshape(classes, classes + 1)  # truth by action

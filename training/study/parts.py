@@ -9,16 +9,16 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from scarf_core.arrays import Floats
 from scarf_core.errors import DataError
 from scarf_core.schema import Schema
-from training import stressors
-from training.assembly import calibrate
-from training.cross_fitting import cross_fit
-from training.fitted import FittingRows
+from training.data import LoanTable
+from training.data.split import Split, split_rows
+from training.evaluation import stressors
+from training.families.assembly import calibrate
+from training.families.base import FittingRows
+from training.families.cross_fitting import cross_fit
 from training.pipeline import fitting_rows
-from training.split import Split, split_rows
 from training.study.design import Design
 from training.study.models.estimators import FOLDS
 from training.study.regimes import Training
-from training.tables import LoanTable
 
 
 class Parts(NamedTuple):

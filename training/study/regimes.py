@@ -8,8 +8,8 @@ import numpy as np
 
 from scarf_core.arrays import Floats, Ints
 from scarf_core.model import Model
-from training import stressors
-from training.tables import LoanTable
+from training.data import LoanTable
+from training.evaluation import stressors
 
 TEST_GAPS = 0.2
 

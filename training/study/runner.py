@@ -5,14 +5,14 @@ from typing import NamedTuple
 import pandas as pd
 from joblib import Parallel, delayed
 
-from training.progress import Progress, silent
+from training.data import LoanTable
+from training.families.base import Progress, silent
 from training.study.design import Design
 from training.study.folder import StudyFolder
+from training.study.output.worst_case import write_worst_case
 from training.study.parts import shift_of
 from training.study.unit import one_core, run_unit
-from training.study.worst_case.measuring import run_worst_case
-from training.study.worst_case.writing import write_worst_case
-from training.tables import LoanTable
+from training.study.worst_case import run_worst_case
 
 STEP = "Fitting and scoring"
 

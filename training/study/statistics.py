@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from scarf_core.arrays import Floats
-from training.split import TEST_SHARE
+from training.data.split import TEST_SHARE
 
 # Seeds reuse one table, so more of them cannot shrink the variance to 0 (Nadeau and Bengio, 2003).
 OVERLAP = TEST_SHARE / (1 - TEST_SHARE)

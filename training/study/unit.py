@@ -9,16 +9,16 @@ from joblib import parallel_config
 from threadpoolctl import threadpool_limits
 
 from scarf_core.arrays import Floats
-from training.assembly import calibrate
-from training.fitted import FittedFamily
-from training.forest.growing import Recipe
+from training.data import LoanTable
+from training.families.assembly import calibrate
+from training.families.base import FittedFamily
+from training.families.forest.growing import Recipe
 from training.settings import Settings
 from training.study.design import ABLATED_TRAININGS, Design, Unit
 from training.study.measuring import Record, Scored, Trial
 from training.study.models.catalogue import ABLATIONS, MODELS, REFERENCE
 from training.study.parts import Parts, divide, with_true_amounts
 from training.study.regimes import REGIMES, TRAININGS, Scene
-from training.tables import LoanTable
 
 Findings = dict[str, list[Record]]
 
@@ -80,5 +80,5 @@ def _trial(
         stressed = REGIMES[name].stress(Scene(test.rows, test.labels, model, shift, rng))
         rows = with_true_amounts(test.schema, stressed, test.rows)
         tests[name] = Scored.of(model, rows, test.labels)
-    tuning, held = Scored(calibrated.tuning.reading, calibrated.labels), parts.certification
+    tuning, held = Scored(calibrated.tuning.raw_scores, calibrated.labels), parts.certification
     return Trial(model, tuning, Scored.of(model, held.rows, held.labels), tests)

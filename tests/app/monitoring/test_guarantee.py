@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from app.ledger import moments, watching
-from app.ledger.outcomes import OutcomeBook, Report
+from app.ledger import monitor_queries, timestamps
+from app.ledger.outcomes import OutcomeRepository, Report
 from app.ledger.retention import purge
 from app.monitoring.guarantee import judge_guarantee
 from app.monitoring.matured import Matured
@@ -14,10 +14,10 @@ from scarf_core.drift.breach import BreachTest
 from tests.ledger_traffic import DAY, monitoring, record
 from tests.models import simulated_applications
 from tests.servers import database_url, on_both_databases, open_ledger
+from training.data import ColumnRules, table_from_frame
 from training.pipeline import train
 from training.settings import Settings
 from training.simulation import simulate_loans
-from training.tables import ColumnRules, table_from_frame
 
 GOOD = Matured(repaid=970, defaulted=30)
 BREACH = Matured(repaid=800, defaulted=200, breached_at=60)
@@ -87,7 +87,7 @@ def test_outcomes_are_followed_through_reports_corrections_and_a_purge(
 
         def report(ids, outcome):
             reports = [Report(one, outcome) for one in ids]
-            OutcomeBook(ledger.database, certified).record(reports, by="test")
+            OutcomeRepository(ledger.database, certified).record(reports, by="test")
 
         def state():
             with monitoring(ledger, certified, outcome_horizon_days=90) as after_a_restart:
@@ -107,16 +107,16 @@ def test_outcomes_are_followed_through_reports_corrections_and_a_purge(
         report(set(ids) - set(ids[::40]), 0)
         assert (state(), look().matured) == ("holding", Matured(3412, 88, 100))
 
-        pages, read = [], watching.next_approvals
+        pages, read = [], monitor_queries.next_approvals
         with monkeypatch.context() as patch:
-            patch.setattr(watching, "next_approvals", lambda *a: pages.append(a) or read(*a))
+            patch.setattr(monitor_queries, "next_approvals", lambda *a: pages.append(a) or read(*a))
             report(ids[-200::4], 1)
             assert (look().certificate.state, len(pages)) == ("breached", 1)
         assert state() == "breached"
         report(ids[-200::4], 0)
         assert state() == "holding"
 
-        purge(ledger.database, moments.now() - 200 * DAY)
+        purge(ledger.database, timestamps.now() - 200 * DAY)
         assert (state(), look().matured.not_booked) == ("holding", 0)
         with monitoring(ledger, certified) as without_a_horizon:
             assert "SCARF_OUTCOME_HORIZON_DAYS" in without_a_horizon().certificate.reason

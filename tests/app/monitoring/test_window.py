@@ -50,11 +50,11 @@ def test_the_prediction_is_the_mean_of_the_calibrated_figures(ledger, store, ver
     record(ledger, applications)
     rows = np.array([version.model.schema.code_row(one) for one in applications])
     made = decide(version.model, rows)
-    prospects, actions = made.assessment.prospects, made.verdicts.actions
+    expected, actions = made.assessment.expected, made.verdicts.actions
     with monitoring(ledger, store) as look:
         predicted = look().predicted
-    assert predicted.bad_rate == pytest.approx(prospects.probabilities[actions == GOOD, BAD].mean())
-    assert predicted.cost == pytest.approx(np.choose(actions, prospects.costs.T).mean())
+    assert predicted.bad_rate == pytest.approx(expected.probabilities[actions == GOOD, BAD].mean())
+    assert predicted.cost == pytest.approx(np.choose(actions, expected.costs.T).mean())
 
 
 def test_an_unchanged_window_is_not_assessed_again_but_an_erasure_shows(

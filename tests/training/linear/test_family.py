@@ -4,21 +4,21 @@ import numpy as np
 import pytest
 
 from model_store import ModelStore
-from scarf_core.answers import Answerer
 from scarf_core.certification.limits import Limits
 from scarf_core.costs import Cost
 from scarf_core.decision import decide
 from scarf_core.errors import SettingsError
+from scarf_core.scorer import Scorer
 from tests.models import loan_table, simulated_applications, small_version
 from tests.servers import Server
 from training.config import load_config
-from training.linear.checker import Premises, check_loss
-from training.linear.losses import LINKS, DoubleSigmoid, shifted
+from training.data import ColumnRules, table_from_frame
+from training.families.linear.checker import Premises, check_loss
+from training.families.linear.losses import LINKS, DoubleSigmoid, shifted
 from training.pipeline import train
 from training.report.page import render
 from training.settings import CostSettings, LinearSettings, Settings
 from training.simulation import TARGET, simulate_loans
-from training.tables import ColumnRules, table_from_frame
 
 ROWS = loan_table(300, seed=7).rows
 on_both_links = pytest.mark.parametrize("link", LINKS)
@@ -36,11 +36,11 @@ def test_it_ranks_loans_about_as_well_as_the_forest(link, version):
 
 @on_both_links
 def test_a_row_gets_the_same_answer_alone_in_a_batch_and_from_the_store(link, tmp_path):
-    answerer, store = Answerer(linear(link).model), ModelStore(tmp_path)
-    answers = answerer.answer(ROWS)
-    assert [answerer.answer(row[None])[0] for row in ROWS] == answers
+    scorer, store = Scorer(linear(link).model), ModelStore(tmp_path)
+    answers = scorer.answer(ROWS)
+    assert [scorer.answer(row[None])[0] for row in ROWS] == answers
     store.publish(linear(link), by="test")
-    assert Answerer(store.load().model).answer(ROWS) == answers
+    assert Scorer(store.load().model).answer(ROWS) == answers
 
 
 @on_both_links
@@ -62,7 +62,7 @@ def test_the_bounds_are_reached_along_the_movable_weights_and_never_passed(link)
 def test_an_approval_stands_exactly_when_its_radius_covers_the_budget():
     model = linear().model
     approved = decide(replace(model, robustness=None), ROWS).verdicts.actions == 0
-    answers = Answerer(model).answer(ROWS[approved])
+    answers = Scorer(model).answer(ROWS[approved])
     assert {answer["referral_causes"] for answer in answers} == {(), ("not_robust",)}
     assert all((a["decision"] == "approve") == (a["robust_radius"] >= 0.1) for a in answers)
 
@@ -82,7 +82,7 @@ def test_the_loss_that_trained_the_model_passes_the_checker(margin):
 def test_without_a_budget_there_is_no_adversary_and_no_radius():
     version = linear(budget=None)
     assert version.summary.provenance.settings["chosen"]["gamma"] == 0
-    assert "robust_radius" not in Answerer(version.model).answer(ROWS[:1])[0]
+    assert "robust_radius" not in Scorer(version.model).answer(ROWS[:1])[0]
 
 
 def test_a_budget_that_refers_everything_says_so():

@@ -8,12 +8,10 @@ from threadpoolctl import threadpool_limits
 from benchmarks.robustness_loss import SEEDS, logistic_loss, problems, robust_loss
 from scarf_core.costs import Cost, Costs
 from tests.real_data import real_file
-from training.linear.descent import objective
-from training.linear.losses import LINKS, DoubleSigmoid, reject_loss
-from training.linear.problem import Line, Problem
-from training.linear.recipe import Recipe
-from training.linear.symmetric_costs import symmetric_costs
-from training.tables import ColumnRules, load_table
+from training.data import ColumnRules, load_table
+from training.families.linear.descent import Recipe, objective
+from training.families.linear.losses import LINKS, DoubleSigmoid, reject_loss
+from training.families.linear.problem import Line, Problem, symmetric_costs
 
 seeds = st.integers(0, 2**32)
 
@@ -71,7 +69,7 @@ def test_the_symmetric_problem_has_the_lenders_best_decisions(seed):
     share, good, right = rng.uniform(0.02, 0.3), rng.uniform(1, 9), rng.uniform(0, 0.3, 2)
     matrix = ((Cost(right[0]), Cost(good)), (Cost(1.0, share), Cost(right[1])))
     costs, risks = Costs(matrix, Cost(0.9), typical_amount=100), rng.random(500)
-    theirs = costs.prospects(np.column_stack([1 - risks, risks]), np.full(500, 100.0)).costs
+    theirs = costs.expected(np.column_stack([1 - risks, risks]), np.full(500, 100.0)).costs
     assume((theirs.argmin(axis=1) == 2).any())
     c, weight = symmetric_costs(costs)
     eta = weight * risks / (weight * risks + 1 - risks)

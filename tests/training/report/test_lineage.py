@@ -1,6 +1,6 @@
 from app.recalibration import job
 from app.recalibration.evidence import Evidence
-from app.recalibration.shapes import Recalibration
+from app.recalibration.schemas import Recalibration
 from app.settings import Settings
 from tests.models import loan_table
 from training.report.page import render

@@ -14,13 +14,12 @@ from scarf_core.certification.limits import Limits
 from scarf_core.errors import SettingsError
 from tests.models import UNTUNED, small_version
 from tests.real_data import unavailable
+from training.data import ColumnRules, table_from_frame
 from training.pipeline import train
 from training.report.findings import findings
-from training.report.page import render
-from training.report.writing import write_report
+from training.report.page import render, write_report
 from training.settings import Settings
 from training.simulation import TARGET, simulate_loans
-from training.tables import ColumnRules, table_from_frame
 
 MARKUP = "<script>console.error(1)</script>"
 QUIET_BROWSER = (

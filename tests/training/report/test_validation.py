@@ -7,11 +7,11 @@ import pytest
 
 from tests.models import UNTUNED, loan_table, small_version
 from training import pipeline
+from training.data import ColumnRules, table_from_frame
 from training.report.budget_units import budget_in_own_units
 from training.report.page import render
 from training.settings import Settings
 from training.simulation import TARGET, simulate_loans
-from training.tables import ColumnRules, table_from_frame
 
 QUICK = Settings(trees=10, forest=UNTUNED)
 
@@ -36,8 +36,8 @@ def test_the_benchmark_and_the_stressors_start_from_the_test_rows(version):
 
 
 def test_a_family_without_sensitivities_still_loses_its_main_feed(monkeypatch):
-    fit = pipeline.fit_forest
-    monkeypatch.setattr(pipeline, "fit_forest", lambda *a: replace(fit(*a), sensitivities=None))
+    fit = pipeline.fit_family
+    monkeypatch.setattr(pipeline, "fit_family", lambda *a: replace(fit(*a), sensitivities=None))
     version = pipeline.train(loan_table(1000), QUICK)
     assert version.validation["stress"]["lost_feed"]["features"]
     assert "None were measured" in render(version)

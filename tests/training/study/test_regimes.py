@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.models import loan_table
-from training import stressors
+from training.evaluation import stressors
 from training.study.design import Design
 from training.study.parts import divide
 from training.study.regimes import TRAININGS

@@ -11,6 +11,7 @@ from scarf_core.certification.limits import Limits
 from scarf_core.costs import Cost
 from scarf_core.errors import DataError, SettingsError
 from tests.models import UNTUNED, loan_table
+from training.data import ColumnRules, table_from_frame
 from training.pipeline import train
 from training.settings import CostSettings, Settings
 from training.simulation import TARGET, simulate_loans
@@ -20,7 +21,6 @@ from training.study.models.catalogue import MODELS
 from training.study.output.writing import write_study
 from training.study.runner import run_study
 from training.study.unit import run_unit
-from training.tables import ColumnRules, table_from_frame
 
 SMALL = Design(
     Settings(trees=12, forest=UNTUNED),

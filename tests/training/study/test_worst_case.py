@@ -8,13 +8,13 @@ from benchmarks.robustness_radius import changed_choices
 from scarf_core.costs import Cost
 from tests.models import UNTUNED, loan_table, small_version
 from tests.real_data import real_file
+from training.data import ColumnRules, load_table
 from training.pipeline import train
 from training.settings import CostSettings, Settings
 from training.study.design import Design
 from training.study.folder import opened
 from training.study.runner import run_study
-from training.study.worst_case.search import RISKIER, misstated
-from training.tables import ColumnRules, load_table
+from training.study.worst_case_search import RISKIER, misstated
 
 
 @cache

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from training.fitted import FittedFamily, FittingRows
-from training.forest.fit import fit_forest
-from training.linear.fit import fit_linear
+from training.families.base import FittedFamily, FittingRows
+from training.families.forest.fit import fit as fit_forest
+from training.families.linear.fit import fit as fit_linear
 from training.settings import ForestSettings, Settings
 from training.study.models import estimators, projections, rules
 from training.study.models.forests import fit_projected

@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import ParameterGrid
 
 from scarf_core.arrays import Floats, Ints
-from training.cross_fitting import cross_fit
-from training.fitted import FittedFamily, FittingRows
+from training.families.base import FittedFamily, FittingRows
+from training.families.cross_fitting import cross_fit
 from training.settings import Settings
 
 FOLDS = 3

@@ -11,8 +11,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from scarf_core.arrays import Floats, Floats32, Ints
 from scarf_core.families.base import Prediction
-from training.fitted import FittedFamily, FittingRows
-from training.forest.growing import Votes
+from training.families.base import FittedFamily, FittingRows
+from training.families.forest.growing import Votes
 from training.settings import Settings
 from training.study.models.projections import Projection
 

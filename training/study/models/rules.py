@@ -6,25 +6,25 @@ from typing import NamedTuple
 import numpy as np
 
 from scarf_core.arrays import Floats, Ints
-from scarf_core.assessment import Judgement
-from scarf_core.calibration_fit import fit_calibrator
+from scarf_core.assessment import CalibratedScores
 from scarf_core.certification.binomial import upper_bound
 from scarf_core.certification.certify import certify
 from scarf_core.certification.limits import Limits
 from scarf_core.certification.plan import PAPER_GRID, plan_cheapest
 from scarf_core.decision import apply_policy
-from scarf_core.policies.paper import PaperPolicy
+from scarf_core.policy.calibration import fit_calibrator
+from scarf_core.policy.paper import PaperPolicy
 
 
 class Labelled(NamedTuple):
-    rows: Judgement
+    rows: CalibratedScores
     labels: Ints
 
 
 class Ruling(NamedTuple):
     """`certified` says whether a limit was proved."""
 
-    act: Callable[[Judgement], Ints]
+    act: Callable[[CalibratedScores], Ints]
     certified: bool = False
 
 
@@ -42,18 +42,18 @@ def cheapest_certified(tuning: Labelled, held: Labelled, limits: Limits) -> Ruli
 
 def forced(tuning: Labelled, held: Labelled, limits: Limits) -> Ruling:
     """The cheapest automatic action for everyone, whatever the limits."""
-    return Ruling(lambda rows: rows.prospects.costs[:, :-1].argmin(axis=1))
+    return Ruling(lambda rows: rows.expected.costs[:, :-1].argmin(axis=1))
 
 
 def main_text(tuning: Labelled, held: Labelled, limits: Limits) -> Ruling:
     """The paper's rule, as `--preset paper` certifies it, scoring the rows only once."""
-    policy = PaperPolicy.standardised_on(tuning.rows.prospects, tuning.rows.reading.severity)
+    policy = PaperPolicy.standardised_on(tuning.rows.expected, tuning.rows.raw_scores.severity)
 
-    def propose(rows: Judgement) -> tuple[Ints, Floats]:
-        costs = rows.prospects.costs
+    def propose(rows: CalibratedScores) -> tuple[Ints, Floats]:
+        costs = rows.expected.costs
         refer = costs.shape[1] - 1
         cheapest = refer - 1 - costs[:, -2::-1].argmin(axis=1)
-        _, scores = policy.choose(rows.prospects, rows.reading.severity, rows.may_approve)
+        _, scores = policy.choose(rows.expected, rows.raw_scores.severity, rows.may_approve)
         worthwhile = costs[:, :-1].min(axis=1) <= costs[:, -1]
         return np.where(worthwhile & (rows.gate == 0), cheapest, refer), scores
 
@@ -63,21 +63,21 @@ def main_text(tuning: Labelled, held: Labelled, limits: Limits) -> Ruling:
 def appendix(tuning: Labelled, held: Labelled, limits: Limits) -> Ruling:
     """The likeliest class, where its calibrated confidence reaches a threshold."""
 
-    def confidence(rows: Judgement) -> Floats:
+    def confidence(rows: CalibratedScores) -> Floats:
         highest = rows.raw.max(axis=1)
         return np.column_stack([1 - highest, highest])
 
     right = (tuning.rows.raw.argmax(axis=1) == tuning.labels).astype(np.int64)
     calibrator = fit_calibrator(confidence(tuning.rows), right, "isotonic-steps")
 
-    def propose(rows: Judgement) -> tuple[Ints, Floats]:
+    def propose(rows: CalibratedScores) -> tuple[Ints, Floats]:
         return rows.raw.argmax(axis=1), calibrator.apply(confidence(rows))[:, 1]
 
     return _lowest_threshold(propose, tuning, held, limits)
 
 
 def _lowest_threshold(
-    propose: Callable[[Judgement], tuple[Ints, Floats]],
+    propose: Callable[[CalibratedScores], tuple[Ints, Floats]],
     tuning: Labelled,
     held: Labelled,
     limits: Limits,
@@ -99,7 +99,7 @@ def _lowest_threshold(
         bounds = np.array([upper_bound(k, n, risk) for k, n in zip(wrong, kept, strict=True)])
         threshold = grid[bounds <= limits.max_error].min(initial=np.inf)
 
-    def act(rows: Judgement) -> Ints:
+    def act(rows: CalibratedScores) -> Ints:
         actions, scores = propose(rows)
         return np.where(scores >= threshold, actions, refer)
 

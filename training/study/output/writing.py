@@ -6,12 +6,12 @@ from pathlib import Path
 import pandas as pd
 
 from scarf_core.schema import BAD, GOOD
+from training.data import LoanTable
 from training.study.design import Design
 from training.study.models.catalogue import ABLATIONS, MODELS
 from training.study.output import plots, tables
 from training.study.output.summary import headline, summarise
 from training.study.runner import Study
-from training.tables import LoanTable
 
 
 def write_study(path: Path, study: Study, notes: Sequence[str], classes: Sequence[str]) -> str:

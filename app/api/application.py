@@ -1,0 +1,59 @@
+"""Builds the FastAPI application of one worker."""
+
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any, NoReturn
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from app.api import fast_path
+from app.api.middleware import CallMiddleware
+from app.api.openapi import build_document
+from app.api.routers import ledger, models, monitoring
+from app.api.routing import GuardedRoute
+from app.api.state import AppState
+from app.api.v2 import router as v2
+from app.monitoring.logs import JsonLog
+from app.settings import Settings
+
+ROUTERS = (fast_path.router, v2.router, ledger.router, models.router, monitoring.router)
+ROUTES = [route for own in ROUTERS for route in own.routes if isinstance(route, GuardedRoute)]
+
+
+def build_service(
+    store_folder: Path,
+    settings: Settings,
+    *,
+    on_loopback: bool = False,
+    metrics_folder: str | None = None,
+    log: JsonLog | None = None,
+) -> FastAPI:
+    state = AppState(store_folder, settings, on_loopback, metrics_folder, log)
+    service = FastAPI(
+        title="SCARF",
+        openapi_url="/openapi.json" if settings.docs else None,
+        redoc_url=None,
+        redirect_slashes=False,
+        lifespan=lambda _: state.running(),
+        exception_handlers={HTTPException: _pass_on, RequestValidationError: _pass_on},
+        # Its records hold the messages of exceptions, which may quote an applicant.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
+    for router in ROUTERS:
+        service.include_router(router)
+    service.add_middleware(fast_path.FastPath)
+    service.add_middleware(CallMiddleware, state)
+    document_of = lru_cache(maxsize=1)(partial(build_document, ROUTES, state.access))
+
+    def openapi() -> dict[str, Any]:
+        return document_of(state.watcher.champion.version if state.watcher.champion else None)
+
+    service.openapi = openapi  # type: ignore[method-assign]
+    return service
+
+
+async def _pass_on(_: Request, error: Exception) -> NoReturn:
+    """To `CallMiddleware`, which answers every error alike."""
+    raise error

@@ -1,0 +1,48 @@
+"""What a route may ask for in its signature."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request
+from pydantic import BaseModel
+from starlette.types import Scope
+
+from app.api.auth import Role
+from app.api.middleware import call_of
+from app.api.state import AppState
+
+
+@dataclass(frozen=True)
+class Requires:
+    """Admits a role, and gives the caller's name for the record."""
+
+    role: Role | None
+
+    async def __call__(self, request: Request) -> str:
+        return self.admit(request.scope)
+
+    def admit(self, scope: Scope) -> str:
+        call = call_of(scope)
+        call.is_logged = self.role is not None
+        call.caller = call.state.access.admit(self.role, call.headers.get(b"authorization", b""))
+        return call.caller
+
+
+@dataclass(frozen=True)
+class Unparsed:
+    """The bytes of a body that is published as `model`, for a route that checks them itself."""
+
+    model: type[BaseModel]
+
+    async def __call__(self, request: Request) -> bytes:
+        return await request.body()
+
+
+async def _state(request: Request) -> AppState:
+    return call_of(request.scope).state
+
+
+State = Annotated[AppState, Depends(_state)]
+DecideRole = Annotated[str, Depends(Requires("decide"))]
+OutcomesRole = Annotated[str, Depends(Requires("outcomes"))]
+AdminRole = Annotated[str, Depends(Requires("admin"))]

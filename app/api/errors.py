@@ -1,0 +1,76 @@
+"""The one shape that every error takes (RFC 9457), and the status of each."""
+
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from app import errors
+from app.api.schemas import Problem
+from app.bodies import refusal_of
+from model_store.errors import (
+    DamagedVersionError,
+    RefusedChangeError,
+    StoreError,
+    UnknownVersionError,
+)
+from scarf_core.errors import ScarfError
+
+PROBLEM_TYPE = "application/problem+json"
+_STATUSES: dict[type, int] = {
+    errors.MalformedBodyError: 400,
+    errors.UnknownCallerError: 401,
+    errors.ForbiddenError: 403,
+    errors.NotFoundError: 404,
+    UnknownVersionError: 404,
+    DamagedVersionError: 409,
+    RefusedChangeError: 409,
+    errors.BusyError: 409,
+    errors.ErasedError: 410,
+    errors.TooLargeError: 413,
+    ScarfError: 422,
+    errors.UnavailableError: 503,
+    StoreError: 503,
+}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+_UNROUTED = {
+    404: "There is no such route. /docs lists them.",
+    405: "This route takes another method, which the Allow header names.",
+}
+
+
+def problem_response(error: Exception, request_id: str, path: str) -> Response:
+    """The status is that of the error's nearest listed class."""
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        error = refusal_of(first | {"loc": first["loc"][1:]})
+    status = next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), 500)
+    detail, headers = str(error), _HEADERS.get(status)
+    if isinstance(error, HTTPException):
+        status, headers = error.status_code, dict(error.headers or {})
+        detail = _UNROUTED.get(status, error.detail)
+    elif isinstance(error, errors.LedgerUnavailableError):  # whose cause may name hosts and users
+        detail = "The ledger cannot be used. Try again shortly."
+    elif status == 500:
+        errors.log_fault("answering a call", error, request_id)
+        detail = "The service met a fault. Its log has the details."
+    problem = Problem(
+        type="about:blank",
+        title=HTTPStatus(status).phrase,
+        status=status,
+        detail=detail,
+        request_id=request_id,
+        # Where clients of the Open Inference Protocol look for it.
+        error=detail if path.startswith("/v2") else None,
+    )
+    if isinstance(error, errors.RequestError):
+        problem.field, problem.index = error.field, error.index
+    return Response(problem.model_dump_json(exclude_none=True), status, headers, PROBLEM_TYPE)
+
+
+def problems(meanings: dict[int, str]) -> dict[int | str, dict[str, Any]]:
+    """For a route's `responses`: the statuses that its role and its body do not imply."""
+    content = {PROBLEM_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {status: {"description": text, "content": content} for status, text in meanings.items()}

@@ -1,0 +1,113 @@
+"""The deciding routes. FastAPI's own layers and a request model would cost as much as a decision.
+
+So they check their bodies by hand, and `FastPath` calls them ahead of the router.
+"""
+
+import asyncio
+import re
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from app import bodies, limits
+from app.api import schemas
+from app.api.dependencies import Requires, Unparsed
+from app.api.errors import problems
+from app.api.middleware import call_of
+from app.api.routing import GuardedRoute
+from app.errors import (
+    RequestError,
+)
+from app.serving.decider import Recorded
+from app.serving.submission import Submission, read_submission
+from scarf_client import Decision
+
+_KEY = re.compile(rb"[ -~]{1,%d}" % limits.KEY_CHARACTERS)
+_KEY_PARAMETER = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "A repeat with the same key and body gets the first reply, and adds no record.",
+    "schema": {
+        "type": "string",
+        "pattern": "^[ -~]*[!-~][ -~]*$",
+        "maxLength": limits.KEY_CHARACTERS,
+    },
+}
+DECIDING: dict[str, Any] = {
+    "openapi_extra": {"parameters": [_KEY_PARAMETER]},
+    "responses": problems(
+        {
+            410: "The reply to this Idempotency-Key was erased.",
+            422: "A field is unknown or of the wrong kind, or the key was used with another body.",
+            503: "No model, no ledger, no capacity or a fault. No decision is given.",
+        }
+    ),
+}
+
+router = APIRouter(route_class=GuardedRoute, dependencies=[Depends(Requires("decide"))])
+
+
+@router.post("/decide", response_model=Decision, **DECIDING)
+async def decide(
+    request: Request, body: Annotated[bytes, Depends(Unparsed(schemas.Application))]
+) -> Response:
+    """Decide one application
+
+    The decision is in the ledger before this reply is sent. Unfamiliar input is referred.
+    """
+    batcher = call_of(request.scope).state.batcher
+    batcher.require_room()
+    recorded = await batcher.decide(_read(request, body, is_batch=False))
+    return _reply(recorded.replies[0], recorded)
+
+
+@router.post("/decide/batch", response_model=schemas.Decisions, **DECIDING)
+async def decide_batch(
+    request: Request, body: Annotated[bytes, Depends(Unparsed(schemas.Batch))]
+) -> Response:
+    """Decide many applications
+
+    One version decides them all, in order. One malformed application fails the whole batch.
+    """
+    if len(body) <= limits.APPLICATION_BYTES:
+        submission = _read(request, body, is_batch=True)
+    else:
+        submission = await asyncio.to_thread(_read, request, body, is_batch=True)
+    recorded = await call_of(request.scope).state.batcher.decide(submission)
+    return _reply(f'{{"decisions":[{",".join(recorded.replies)}]}}', recorded)
+
+
+class FastPath:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+        self._routes = {(r.method, r.path): r for r in router.routes if isinstance(r, GuardedRoute)}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and (
+            route := self._routes.get((scope["method"], scope["path"]))
+        ):
+            response = await route.guard(Request(scope, receive), route.endpoint)
+            await response(scope, receive, send)
+        else:
+            await self._app(scope, receive, send)
+
+
+def idempotency_key(request: Request) -> bytes | None:
+    keys = [value for name, value in request.scope["headers"] if name == b"idempotency-key"]
+    if keys and (len(keys) > 1 or not _KEY.fullmatch(keys[0])):
+        raise RequestError(
+            f"Send one Idempotency-Key of 1 to {limits.KEY_CHARACTERS} ASCII characters, "
+            "such as a UUID.",
+            "Idempotency-Key",
+        )
+    return keys[0] if keys else None
+
+
+def _read(request: Request, body: bytes, is_batch: bool) -> Submission:
+    return read_submission(bodies.parse(body), is_batch, idempotency_key(request))
+
+
+def _reply(content: str, recorded: Recorded) -> Response:
+    headers = {"Idempotent-Replayed": "true"} if recorded.is_repeat else None
+    return Response(content, 200, headers, "application/json")

@@ -1,0 +1,79 @@
+"""FastAPI's OpenAPI document, with what the routes' guards and the champion add to it."""
+
+import importlib.metadata
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from fastapi.openapi.utils import get_openapi
+from pydantic.json_schema import models_json_schema
+
+from app import limits
+from app.api.auth import Access
+from app.api.errors import problems
+from app.api.routing import GuardedRoute
+from app.api.schemas import Problem
+from app.api.version_schemas import narrow_to_version
+from model_store import Version
+
+_REFERENCE = "#/components/schemas/{model}"
+_PATH_EXAMPLES = {"model": "scarf", "version": "v1"}
+
+
+def build_document(
+    routes: Sequence[GuardedRoute], access: Access, version: Version | None
+) -> dict[str, Any]:
+    serving = f"The champion is {version.name}." if version else "No model is loaded yet."
+    document = get_openapi(
+        title="SCARF",
+        version=importlib.metadata.version("scarf-decisions"),
+        description=f"Approves, declines or refers loan applications. {serving}",
+        routes=routes,
+        separate_input_output_schemas=False,
+    )
+    bodies = [route.body_model or Problem for route in routes]
+    _, added = models_json_schema([(own, "validation") for own in bodies], ref_template=_REFERENCE)
+    schemas = added["$defs"] | document["components"]["schemas"]
+    for replaced in ("HTTPValidationError", "ValidationError"):
+        schemas.pop(replaced, None)
+    if version is not None:
+        narrow_to_version(schemas, version)
+    bearer = {"bearer": {"type": "http", "scheme": "bearer"}}
+    document["components"] = {"schemas": schemas, "securitySchemes": bearer}
+    for route in routes:
+        _complete(document["paths"][route.path][route.method.lower()], route, access, schemas)
+    return document
+
+
+def _complete(
+    operation: dict[str, Any], route: GuardedRoute, access: Access, schemas: dict[str, Any]
+) -> None:
+    role, implied = route.requires.role, {500: "An unexpected fault."}
+    if access.needs_token(role):
+        operation["security"] = [{"bearer": []}]
+        implied |= {401: "No known token.", 403: f"The token lacks the {role} role."}
+    if route.dependant.query_params or route.body_model:
+        implied[422] = "A field is unknown or of the wrong kind."
+    if route.body_model:
+        implied |= {
+            400: "The body is not strict JSON.",
+            413: f"The body is over {limits.in_words(route.max_bytes)}, or has too many items.",
+            503: "The service is at capacity.",
+        }
+        name = route.body_model.__name__
+        content = {"schema": {"$ref": _REFERENCE.format(model=name)}}
+        if examples := schemas[name].get("examples"):
+            content["example"] = examples[0]
+        operation["requestBody"] = {"required": True, "content": {"application/json": content}}
+    if 422 not in route.responses:  # FastAPI's own is no problem document
+        operation["responses"].pop("422", None)
+    responses = {str(status): own for status, own in problems(implied).items()}
+    operation["responses"] = dict(sorted((responses | operation["responses"]).items()))
+    operation["parameters"] = [
+        {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+        | ({"example": _PATH_EXAMPLES[name]} if name in _PATH_EXAMPLES else {})
+        for name in re.findall(r"{(\w+)}", route.path)
+    ] + [own for own in operation.get("parameters", ()) if own["in"] != "path"]
+    operation["summary"], _, operation["description"] = route.description.partition("\n\n")
+    operation["operationId"] = route.name + "_of_version" * ("/versions/" in route.path)
+    operation["tags"] = [role or "open"]

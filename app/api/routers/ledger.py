@@ -1,0 +1,42 @@
+"""Outcomes in, and stored decisions out."""
+
+from fastapi import APIRouter
+
+from app.api import schemas
+from app.api.dependencies import AdminRole, OutcomesRole, State
+from app.api.errors import problems
+from app.api.routing import GuardedRoute
+from app.errors import (
+    NotFoundError,
+)
+from app.ledger.outcomes import Receipt, Report
+
+_NO_LEDGER = {503: "The ledger cannot be used, or the service is at capacity."}
+
+router = APIRouter(route_class=GuardedRoute)
+
+
+@router.post(
+    "/outcomes",
+    responses=problems(_NO_LEDGER | {404: "The store has no version to check the labels against."}),
+)
+async def record_outcomes(caller: OutcomesRole, body: schemas.Outcomes, state: State) -> Receipt:
+    """Report what became of decisions
+
+    Repeats are harmless and corrections are kept. Unknown ids are listed, and the rest recorded.
+    An unknown label fails the call, and nothing is recorded.
+    """
+    reports = (Report(item.decision_id, item.outcome, item.observed_at) for item in body.outcomes)
+    return await state.on_ledger_thread(lambda: state.outcomes.record(list(reports), caller))
+
+
+@router.get(
+    "/decisions/{decision_id}", responses=problems(_NO_LEDGER | {404: "No decision has this id."})
+)
+async def show_decision(_: AdminRole, decision_id: str, state: State) -> schemas.StoredDecision:
+    """A stored request and reply, with its outcomes"""
+    record = await state.on_ledger_thread(lambda: state.ledger.find(decision_id.lower()))
+    if record is None:
+        raise NotFoundError("The ledger has no decision with this id.", "decision_id")
+    history = await state.on_ledger_thread(lambda: state.outcomes.history(record.sequence))
+    return schemas.StoredDecision.model_validate(record.describe() | {"outcomes": history})

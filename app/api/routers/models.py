@@ -1,0 +1,103 @@
+"""The champion, the versions and the stop switch. Each change is recorded with who and when."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Depends
+
+from app.api import schemas
+from app.api.dependencies import AdminRole, DecideRole, State, Unparsed
+from app.api.errors import problems
+from app.api.routing import GuardedRoute
+from app.errors import (
+    BusyError,
+)
+from app.recalibration import child_process
+from app.recalibration.schemas import Recalibrated, Recalibration
+
+_NO_STORE = problems({503: "The store cannot be read or written."})
+_REFUSED = _NO_STORE | problems(
+    {
+        404: "There is no such version.",
+        409: "The version is damaged or infeasible, or there is none to go back to.",
+    }
+)
+
+router = APIRouter(route_class=GuardedRoute)
+
+
+@router.get("/model", responses=problems({503: "No model is loaded."}))
+async def show_champion(_: DecideRole, state: State) -> schemas.ChampionModel:
+    """The champion's version, features, costs and certificate"""
+    watcher = state.watcher
+    return schemas.ChampionModel(**watcher.require().version.describe(), halted=watcher.halted)
+
+
+@router.get("/models", responses=_NO_STORE)
+async def list_versions(_: AdminRole, state: State) -> schemas.Catalogue:
+    """Every version, and who changed the champion or the stop switch"""
+    return schemas.Catalogue(**await asyncio.to_thread(state.store.describe))
+
+
+@router.post("/models/{version}/promote", responses=_REFUSED)
+async def promote(caller: AdminRole, version: str, state: State) -> schemas.LiveState:
+    """Make a version the champion
+
+    Every worker follows within two seconds. Only the command line can force an infeasible one.
+    """
+    changed = await asyncio.to_thread(state.store.promote, version, caller)
+    await state.watcher.refresh()
+    return schemas.LiveState(**changed.describe())
+
+
+@router.post("/models/rollback", responses=_REFUSED)
+async def roll_back(caller: AdminRole, state: State) -> schemas.LiveState:
+    """Restore the previous champion"""
+    changed = await asyncio.to_thread(state.store.rollback, caller)
+    await state.watcher.refresh()
+    return schemas.LiveState(**changed.describe())
+
+
+@router.post("/halt", responses=_NO_STORE)
+async def halt(caller: AdminRole, state: State) -> schemas.LiveState:
+    """Refer every application"""
+    return await _switch(state, True, caller)
+
+
+@router.post("/resume", responses=_NO_STORE)
+async def resume(caller: AdminRole, state: State) -> schemas.LiveState:
+    """Decide automatically again"""
+    return await _switch(state, False, caller)
+
+
+@router.post(
+    "/recalibrate",
+    status_code=201,
+    responses=problems(
+        {
+            404: "The store has no champion.",
+            409: "Another recalibration is running, or the champion is damaged.",
+            503: "The ledger or the store cannot be used.",
+        }
+    ),
+)
+async def recalibrate(
+    caller: AdminRole, body: Annotated[bytes, Depends(Unparsed(Recalibration))], state: State
+) -> Recalibrated:
+    """Refit the champion's calibration and policy on outcomes, as a new version
+
+    The forest stays as it is. Nothing live changes unless `promote` is true, and an infeasible
+    version is never promoted.
+    """
+    if state.recalibrating.locked():
+        raise BusyError("Another recalibration is running. Try again when it ends.")
+    async with state.recalibrating:
+        result = await child_process.run(state.store, body, caller)
+    await state.watcher.refresh()
+    return Recalibrated(**result)
+
+
+async def _switch(state: State, halted: bool, caller: str) -> schemas.LiveState:
+    changed = await asyncio.to_thread(state.store.set_halted, halted, caller)
+    await state.watcher.read_state()
+    return schemas.LiveState(**changed.describe())

@@ -1,0 +1,127 @@
+"""The bodies of requests and replies, and how large each request may be."""
+
+from typing import Annotated, Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema
+
+from app import limits
+from app.bodies import Features, Label, RequestModel
+from app.ledger import timestamps
+from app.serving.submission import ID_PATTERN
+from model_store.state import Change
+from scarf_client import Decision
+
+
+def _moment(value: object) -> int | None:
+    return None if value is None else timestamps.from_text(value if isinstance(value, str) else "")
+
+
+Moment = Annotated[
+    int | None,
+    PlainValidator(_moment),
+    WithJsonSchema(
+        {
+            "anyOf": [
+                {"type": "string", "format": "date-time"},
+                {"type": "string", "format": "date"},
+                {"type": "null"},
+            ]
+        }
+    ),
+]
+
+
+class Application(RequestModel):
+    application_id: (
+        Annotated[str, Field(max_length=limits.ID_CHARACTERS, pattern=ID_PATTERN)] | None
+    ) = Field(default=None, description="Your own reference, repeated in the reply.")
+    features: Features
+
+
+class Batch(RequestModel):
+    max_bytes: ClassVar[int] = limits.BATCH_BYTES
+
+    applications: list[Application] = Field(max_length=limits.BATCH_APPLICATIONS)
+
+
+class Decisions(BaseModel):
+    decisions: list[Decision]
+
+
+class Outcome(RequestModel):
+    decision_id: str = Field(max_length=limits.ID_CHARACTERS)
+    outcome: Label
+    observed_at: Moment = None
+
+
+class Outcomes(RequestModel):
+    max_bytes: ClassVar[int] = limits.UPLOAD_BYTES
+
+    outcomes: list[Outcome] = Field(max_length=limits.UPLOAD_ROWS, fail_fast=True)
+
+
+class StoredOutcome(BaseModel):
+    outcome: str
+    observed_at: str | None
+    recorded_at: str
+    recorded_by: str
+    outdated: bool
+
+
+class StoredDecision(BaseModel):
+    decision_id: str
+    sequence: int
+    decided_at: str
+    model_version: str
+    request: dict[str, Any] | None = Field(description="Null once erased.")
+    reply: dict[str, Any]
+    outcome: str | None = Field(description="The outcome that stands.")
+    outcomes: list[StoredOutcome]
+    erased_at: str | None
+    erased_by: str | None
+
+
+class ChampionModel(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    version: str
+    halted: bool
+    classes: list[str]
+    actions: list[str]
+    features: list[dict[str, Any]]
+    costs: dict[str, Any]
+    certificate: dict[str, Any]
+
+
+class LiveState(BaseModel):
+    champion: str | None
+    previous: str | None = Field(description="What a rollback would restore.")
+    halted: bool
+
+
+class Catalogue(LiveState):
+    versions: list[dict[str, Any]]
+    history: list[Change]
+
+
+class Alive(BaseModel):
+    status: str
+
+
+class Ready(Alive):
+    model_version: str
+    halted: bool
+    warning: str | None
+
+
+class Problem(BaseModel):
+    """RFC 9457. It never repeats an applicant's values."""
+
+    type: str
+    title: str
+    status: int
+    detail: str
+    request_id: str = Field(description="As in the X-Request-ID header and the log.")
+    field: str | None = Field(default=None, description="The path of the field at fault.")
+    index: int | None = Field(default=None, description="The place of the item at fault, from 0.")
+    error: str | None = Field(default=None, description="Under /v2, the detail once more.")

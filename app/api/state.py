@@ -1,0 +1,93 @@
+"""A worker's parts, which every route may use, and their start and stop."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from app.api.auth import Access
+from app.ledger.database import Database
+from app.ledger.decisions import Ledger
+from app.ledger.outcomes import OutcomeRepository
+from app.monitoring.logs import JsonLog
+from app.monitoring.metrics import Metrics
+from app.monitoring.monitor import Monitor
+from app.monitoring.probe import Probe
+from app.serving.batcher import DecisionBatcher
+from app.serving.champion import ChampionWatcher
+from app.serving.decider import Decider
+from app.settings import Settings
+from model_store import ModelStore
+
+MONITOR_PATIENCE_SECONDS = 4.0
+OUTCOME_POLL_SECONDS = 4.0
+Result = TypeVar("Result")
+
+
+class AppState:
+    """`metrics_folder` is where several workers keep their counts. `log` gets a line a call."""
+
+    def __init__(
+        self,
+        folder: Path,
+        settings: Settings,
+        on_loopback: bool,
+        metrics_folder: str | None,
+        log: JsonLog | None,
+    ) -> None:
+        self.settings, self.log = settings, log
+        self.access = Access(settings, on_loopback)
+        self.store = ModelStore(folder)
+        self.ledger = Ledger(Database.configured(folder, settings))
+        self.outcomes = OutcomeRepository(self.ledger.database, self.store)
+        self.metrics = Metrics(metrics_folder)
+        self.watcher = ChampionWatcher(self.store, on_swap=self.metrics.start_counting)
+        self.batcher = DecisionBatcher(
+            Decider(self.watcher, self.ledger, self.metrics),
+            settings.max_queued,
+            settings.ledger_timeout_seconds,
+        )
+        self.monitor = Monitor(self.ledger.database, self.store, settings)
+        self.ledger_writable = Probe(self.ledger.check_writable)
+        self.recent_counts = Probe(lambda: self.ledger.recent_counts(settings.window))
+        self.snapshot = Probe(
+            lambda: self.monitor.recent_snapshot(self.watcher.require().version),
+            MONITOR_PATIENCE_SECONDS,
+        )
+        self.recalibrating = asyncio.Lock()
+        self.held_bytes = 0  # of large request bodies
+        self._ledger_threads = ThreadPoolExecutor(4, "ledger")
+
+    async def on_ledger_thread(self, work: Callable[[], Result]) -> Result:
+        """Unlike `asyncio.to_thread`, a hung database then holds up no other kind of call."""
+        return await asyncio.get_running_loop().run_in_executor(self._ledger_threads, work)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        following = asyncio.create_task(self._follow_outcomes())
+        try:
+            async with self.watcher.running():
+                logging.getLogger("scarf").info("Worker %d has started.", os.getpid())
+                yield
+                await self.batcher.close()
+        finally:
+            following.cancel()
+            self.monitor.close()
+            self.snapshot.close()
+            self._ledger_threads.shutdown(wait=False, cancel_futures=True)
+            self.ledger_writable.close()
+            self.recent_counts.close()
+            self.ledger.database.close()
+            if self.log is not None:  # a worker may end by its signal, with no exit handlers
+                self.log.drain()
+
+    async def _follow_outcomes(self) -> None:
+        """Keeps a worker that is seldom scraped from having a long count to make when it is."""
+        while True:
+            await asyncio.sleep(OUTCOME_POLL_SECONDS)
+            if champion := self.watcher.champion:
+                self.monitor.follow_outcomes(champion.version)

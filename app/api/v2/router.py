@@ -1,0 +1,153 @@
+"""The protocol's routes. The one model is called `scarf`, and is the champion."""
+
+import asyncio
+import importlib.metadata
+from typing import Annotated
+
+import orjson
+from fastapi import APIRouter, Depends, Request
+
+from app import bodies
+from app.api.dependencies import Requires, State, Unparsed
+from app.api.errors import problems
+from app.api.fast_path import DECIDING, idempotency_key
+from app.api.routing import GuardedRoute
+from app.api.v2 import schemas
+from app.api.v2.tensors import outputs_of, read_applications
+from app.errors import (
+    MalformedBodyError,
+    NotFoundError,
+    RequestError,
+)
+from app.serving.submission import Submission, read_submission
+from model_store import Version
+from scarf_core.schema import nearest_name
+
+MODEL = "scarf"
+_NOT_READY = problems({503: "Not ready."})
+_NOT_SERVED = _NOT_READY | problems({404: "That model or version is not the one served."})
+_INFERRING = DECIDING | {"responses": _NOT_SERVED | DECIDING["responses"]}
+
+router = APIRouter(route_class=GuardedRoute, dependencies=[Depends(Requires("decide"))])
+
+
+async def _addressed(request: Request, state: State) -> Version:
+    version = state.watcher.require().version
+    if request.path_params["model"] != MODEL:
+        raise NotFoundError(f"There is no such model. This server's is {MODEL!r}.", "model")
+    if request.path_params.get("version", version.name) != version.name:
+        raise NotFoundError(f"Only the champion is served, which is {version.name}.", "version")
+    return version
+
+
+Addressed = Annotated[Version, Depends(_addressed)]
+
+
+@router.get("/v2")
+async def server_metadata() -> schemas.ServerMetadata:
+    """Open Inference Protocol: the server"""
+    release = importlib.metadata.version("scarf-decisions")
+    return schemas.ServerMetadata(name=MODEL, version=release, extensions=["binary_tensor_data"])
+
+
+@router.get("/v2/health/live", response_model_exclude_unset=True)
+async def server_live() -> schemas.ServerHealth:
+    """Open Inference Protocol: whether the process answers"""
+    return schemas.ServerHealth(live=True)
+
+
+@router.get("/v2/health/ready", responses=_NOT_READY)
+async def server_ready(state: State) -> schemas.ServerHealth:
+    """Open Inference Protocol: whether decisions can be given"""
+    state.watcher.require()
+    await state.ledger_writable.ask()
+    return schemas.ServerHealth(live=True, ready=True)
+
+
+@router.get("/v2/models/{model}/ready", responses=_NOT_SERVED)
+@router.get("/v2/models/{model}/versions/{version}/ready", responses=_NOT_SERVED)
+async def model_ready(_: Addressed, state: State) -> schemas.ModelReady:
+    """Open Inference Protocol: whether the model can decide"""
+    await state.ledger_writable.ask()
+    return schemas.ModelReady(name=MODEL, ready=True)
+
+
+@router.get("/v2/models/{model}", responses=_NOT_SERVED)
+@router.get("/v2/models/{model}/versions/{version}", responses=_NOT_SERVED)
+async def model_metadata(served: Addressed) -> schemas.ModelMetadata:
+    """Open Inference Protocol: the champion's inputs and outputs"""
+
+    def column(name: str, datatype: schemas.Datatype) -> schemas.TensorMetadata:
+        return schemas.TensorMetadata(name=name, datatype=datatype, shape=[-1, 1])
+
+    model = served.model
+    return schemas.ModelMetadata(
+        name=MODEL,
+        versions=[served.name],
+        platform=f"scarf_{model.family.kind}",
+        inputs=[
+            column(f.name, "FP64" if f.kind == "number" else "BYTES") for f in model.schema.inputs
+        ],
+        outputs=[column(name, output.datatype) for name, output in outputs_of(model).items()],
+    )
+
+
+@router.post("/v2/models/{model}/infer", **_INFERRING)
+@router.post("/v2/models/{model}/versions/{version}/infer", **_INFERRING)
+async def infer(
+    request: Request,
+    served: Addressed,
+    body: Annotated[bytes, Depends(Unparsed(schemas.InferenceRequest))],
+    state: State,
+) -> schemas.InferenceResponse:
+    """Open Inference Protocol: decide
+
+    Each row is decided and recorded as in `/decide/batch`.
+    """
+    asked, submission = await asyncio.to_thread(_read, request, body, served)
+    recorded = await state.batcher.decide(submission)
+
+    def reply() -> schemas.InferenceResponse:
+        decisions = [orjson.loads(decision) for decision in recorded.replies]
+        # A repeat, or a call that met a promotion, was decided by another version.
+        name = decisions[0]["model_version"] if decisions else served.name
+        outputs = outputs_of((served if name == served.name else state.store.load(name)).model)
+        wanted = dict.fromkeys(output.name for output in asked.outputs or ()) or outputs
+        tensors = [
+            schemas.OutputTensor(
+                name=own,
+                datatype=outputs[own].datatype,
+                shape=[len(decisions), 1],
+                data=list(map(outputs[own].read, decisions)),
+            )
+            for own in wanted
+            if own in outputs
+        ]
+        return schemas.InferenceResponse(
+            model_name=MODEL, model_version=name, id=asked.id or "", outputs=tensors
+        )
+
+    return await asyncio.to_thread(reply)
+
+
+def _read(
+    request: Request, body: bytes, version: Version
+) -> tuple[schemas.InferenceRequest, Submission]:
+    """The body is JSON, perhaps followed by binary tensors."""
+    length = len(body)
+    for given in request.headers.getlist("inference-header-content-length"):
+        if not (given.isdecimal() and len(given) < 10 and int(given) <= len(body)):
+            raise MalformedBodyError("Inference-Header-Content-Length does not fit the body.")
+        length = int(given)
+    asked = bodies.parse_as(schemas.InferenceRequest, body[:length])
+    known = outputs_of(version.model)
+    for output in asked.outputs or ():
+        if output.name not in known:
+            raise RequestError(
+                f"There is no output {output.name[:100]!r}. "
+                f"Did you mean {nearest_name(output.name, known)!r}?",
+                "outputs",
+            )
+    features = list(version.model.schema.positions)
+    applications = read_applications(asked.inputs, body[length:], features)
+    return asked, read_submission({"applications": applications}, True, idempotency_key(request))

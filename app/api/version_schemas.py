@@ -1,0 +1,100 @@
+"""Narrows the published schemas to what one version reads and answers."""
+
+from typing import Any
+
+import numpy as np
+
+from app.ledger.outcomes import NOT_BOOKED
+from model_store import Version
+from scarf_core.causes import CAUSES
+from scarf_core.model import Model
+from scarf_core.schema import MAX_TEXT_LENGTH, Feature
+
+_NUMBER_AS_TEXT = r"^\s*[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?\s*$"
+
+
+def narrow_to_version(shapes: dict[str, Any], version: Version) -> None:
+    schema = version.model.schema
+    unread = {"description": "Accepted and recorded. The model never sees it."}
+    shapes["Features"] = {
+        "title": "Features",
+        "description": f"The features of {version.name}. One that is null or left out is missing.",
+        "type": "object",
+        "properties": {feature.name: _feature(feature) for feature in schema.inputs},
+        "additionalProperties": False,
+    }
+    for name in (*schema.protected, *schema.ignored, schema.target):
+        shapes["Features"]["properties"].setdefault(name, unread)
+
+    features = example_features(version.model)
+    example = {"application_id": "A-1042", "features": features}
+    shapes["Application"]["examples"] = [example]
+    shapes["Batch"]["examples"] = [{"applications": [example]}]
+    tensors = [
+        {"name": name, "shape": [1], "datatype": "BYTES" if isinstance(value, str) else "FP64"}
+        | {"data": [value]}
+        for name, value in features.items()
+    ]
+    shapes["InferenceRequest"]["examples"] = [{"inputs": tensors}]
+
+    decision = shapes["Decision"]
+    decision["properties"]["decision"]["enum"] = list(schema.actions)
+    decision["properties"]["referral_causes"]["items"]["enum"] = list(CAUSES)
+    odds = ("probability_of_default", "probabilities")
+    given, absent = odds if schema.is_binary else reversed(odds)
+    decision["required"].append(given)
+    del decision["properties"][absent]
+    if version.model.robustness is None:
+        del decision["properties"]["robust_radius"]
+    shapes["Outcome"]["properties"]["outcome"] |= {
+        "description": "A label of the version that made the decision, or `not_booked`.",
+        "examples": [*schema.classes, NOT_BOOKED],
+    }
+
+
+def _feature(feature: Feature) -> dict[str, Any]:
+    if feature.kind == "category":
+        return {
+            "description": "A category. One that training never saw is scored with a warning.",
+            "type": ["string", "number", "boolean", "null"],
+            "maxLength": MAX_TEXT_LENGTH,
+            "examples": list(feature.levels),
+        }
+    forms: list[dict[str, Any]] = [
+        {"type": "number"},
+        {"type": "null"},
+        {"type": "string", "pattern": _NUMBER_AS_TEXT, "maxLength": MAX_TEXT_LENGTH},
+    ]
+    if markers := [marker for marker in feature.missing_markers if marker != "nan"]:
+        forms.append({"type": "string", "enum": markers, "description": "Means missing."})
+    codes = ", ".join(f"{code:.15g}" for code in feature.special_codes)
+    description = "A finite number." + (f" Special codes: {codes}." if codes else "")
+    return {"description": description, "anyOf": forms}
+
+
+_PLAIN_AMOUNT = 1000.0
+
+
+def example_features(model: Model) -> dict[str, str | float | None]:
+    """The typical applicant against whom reasons are measured: medians and commonest levels."""
+    schema, encoder = model.schema, model.encoder
+    example: dict[str, str | float | None] = {}
+    for position, feature in enumerate(schema.features):
+        values, scores = encoder.knots_of(position)
+        typical = model.reasons.encoded[position]
+        if feature.kind == "number":
+            example[feature.name] = _rounded(np.interp(typical, scores, values))
+        elif feature.levels:
+            example[feature.name] = feature.levels[int(values[np.abs(scores - typical).argmin()])]
+        else:
+            example[feature.name] = None
+    for amount in schema.inputs[len(schema.features) :]:
+        example[amount.name] = _rounded(
+            min(max(_PLAIN_AMOUNT, encoder.lowest[-1]), encoder.highest[-1])
+        )
+    return example
+
+
+def _rounded(value: float) -> float:
+    short = float(f"{value:.6g}")
+    return int(short) if short.is_integer() and abs(short) < 1e15 else short

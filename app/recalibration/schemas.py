@@ -1,0 +1,68 @@
+"""What a recalibration is asked, and what it answers."""
+
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, Field, create_model
+
+from app.bodies import Features, Label, RequestModel
+from app.limits import HORIZON_DAYS, UPLOAD_BYTES, UPLOAD_ROWS
+from scarf_core.certification.limits import LIMITS
+from scarf_core.costs import LARGEST_SUM
+
+Sum = Annotated[float, Field(ge=0, le=LARGEST_SUM)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+
+
+class LabelledRow(RequestModel):
+    features: Features
+    outcome: Label
+
+
+class PerLoanCost(RequestModel):
+    fixed: Sum = 0.0
+    share: Sum = Field(default=0.0, description="Of the model's amount column.")
+
+
+class NewCosts(RequestModel):
+    """A cost that is left out stays as the parent has it."""
+
+    bad_approval: Sum | PerLoanCost | None = None
+    good_decline: Sum | PerLoanCost | None = None
+    review: Sum | PerLoanCost | None = None
+
+
+_LIMIT_FIELDS: dict[str, Any] = dict.fromkeys(LIMITS, (Share | None, None))
+NewLimits = create_model(
+    "NewLimits",
+    __base__=RequestModel,
+    __doc__="A limit that is left out is tested anew at the parent's value. Null removes it.",
+    confidence=(float, Field(default=0.95, ge=0.5, lt=1)),
+    **_LIMIT_FIELDS,
+)
+
+
+class Recalibration(RequestModel):
+    max_bytes: ClassVar[int] = UPLOAD_BYTES
+
+    rows: Annotated[list[LabelledRow], Field(max_length=UPLOAD_ROWS)] | None = Field(
+        default=None, description="Without rows, recorded outcomes are used."
+    )
+    sample: Literal["approved_only", "all_applicants"] = "approved_only"
+    outcome_horizon_days: Annotated[float, Field(ge=0, le=HORIZON_DAYS)] | None = Field(
+        default=None, description="How old a decision must be for its outcome to count."
+    )
+    costs: NewCosts | None = None
+    limits: NewLimits | None = None  # type: ignore[valid-type]
+    promote: bool = False
+
+
+class Recalibrated(BaseModel):
+    version: str
+    parent: str
+    promoted: bool
+    certificate: dict[str, Any]
+    comparison: dict[str, Any] = Field(
+        description="Parent and child on the same held-out rows, both at the child's costs."
+    )
+    rows: dict[str, int] = Field(description="How many were used for what, or left out and why.")
+    warnings: list[str]

@@ -1,1 +1,0 @@
-"""The HTTP face of the product: routes, access, errors and the OpenAPI document."""

@@ -1,1 +1,0 @@
-"""Each module lists its `ENDPOINTS`, which the factory serves and documents."""

@@ -1,0 +1,149 @@
+"""Decides a group of calls together: one pass of the model, and one commit."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import orjson
+
+from app.errors import (
+    ErasedError,
+    KeyTakenError,
+    LedgerUnavailableError,
+    RequestError,
+    UnavailableError,
+    log_fault,
+)
+from app.ledger import timestamps
+from app.ledger.decisions import Ledger
+from app.ledger.records import EarlierCall, Entry
+from app.monitoring.metrics import Metrics
+from app.serving.champion import Champion, ChampionWatcher
+from app.serving.submission import Submission, in_batch
+from scarf_core.errors import FeatureError, ScarfError
+from scarf_core.schema import Schema
+from scarf_core.scorer import Answer
+
+ROWS_AT_ONCE = 512  # bounds how long a large batch holds the GIL
+FAULT = "A fault stopped this decision, and none was made. The service's log has the details."
+
+
+class Recorded(NamedTuple):
+    """The JSON of each decision, all of it already in the ledger."""
+
+    replies: list[str]
+    is_repeat: bool
+
+
+Result = Recorded | ScarfError
+
+
+class Decider:
+    def __init__(self, watcher: ChampionWatcher, ledger: Ledger, metrics: Metrics) -> None:
+        self._watcher, self._ledger, self._metrics = watcher, ledger, metrics
+
+    def decide_and_record(self, group: Sequence[Submission]) -> list[Result]:
+        """One result for each call. Raises only if there is no champion or no ledger."""
+        results: dict[Submission, Result] = {}
+        try:
+            # A further round follows only a contested key, and settles that key for good.
+            for _ in range(2 * len(group)):
+                self._record_some([call for call in group if call not in results], results)
+                if len(results) == len(group):
+                    return [results[call] for call in group]
+            raise LedgerUnavailableError("it keeps refusing new rows")
+        except UnavailableError:
+            raise
+        except Exception as error:
+            if len(group) == 1:
+                log_fault("deciding", error)
+                return [UnavailableError(FAULT)]
+        # One call's fault must not fail those that happened to arrive with it.
+        return [results.get(call) or self.decide_and_record([call])[0] for call in group]
+
+    def _record_some(self, calls: list[Submission], results: dict[Submission, Result]) -> None:
+        # Keys come first: a repeat is owed its reply even if today's champion would refuse it.
+        keys = {call.key for call in calls if call.key}
+        earlier = self._ledger.earlier_calls(keys) if keys else {}
+        champion, halted = self._watcher.require(), self._watcher.halted
+        fresh, rows = [], []
+        # In the order of their keys, two workers' commits cannot deadlock.
+        for call in sorted(calls, key=lambda call: call.key or "") if keys else calls:
+            if call.key in earlier:
+                results[call] = _repeat(call, earlier[call.key])
+            elif call.key is None or call.key in keys:
+                try:
+                    rows += _code(call, champion.version.model.schema)
+                except RequestError as error:
+                    results[call] = error
+                    continue
+                fresh.append(call)
+                keys.discard(call.key or "")
+        answers: list[Answer] = []
+        for start in range(0, len(rows), ROWS_AT_ONCE):
+            some = np.array(rows[start : start + ROWS_AT_ONCE])
+            answers += champion.scorer.answer(some, halted)
+        entries = _entries(fresh, answers, champion)
+        try:
+            if entries:
+                self._ledger.append(entries)
+        except KeyTakenError:
+            return
+        replies = (entry.reply for entry in entries)
+        for call in fresh:
+            results[call] = Recorded([next(replies) for _ in call.applications], is_repeat=False)
+        try:
+            self._metrics.count_decisions(champion.version.name, answers)
+        except Exception as error:
+            log_fault("counting decisions", error)
+
+
+def _repeat(call: Submission, earlier: EarlierCall) -> Result:
+    if None in earlier.digests:
+        return ErasedError("The reply to this Idempotency-Key was erased.", "Idempotency-Key")
+    if earlier.digests != {call.digest}:
+        return RequestError(
+            "This Idempotency-Key was used with another body. Use a new key for a new call.",
+            "Idempotency-Key",
+        )
+    if len(earlier.replies) != len(call.applications):
+        return ErasedError("The reply to this Idempotency-Key was purged.", "Idempotency-Key")
+    return Recorded(earlier.replies, is_repeat=True)
+
+
+def _code(call: Submission, schema: Schema) -> list[list[float]]:
+    rows = []
+    for index, application in enumerate(call.applications):
+        try:
+            rows.append(schema.code_row(application.features))
+        except FeatureError as error:
+            refusal = RequestError(str(error), f"features.{error.feature}")
+            raise (in_batch(refusal, index) if call.is_batch else refusal) from None
+    return rows
+
+
+def _entries(calls: list[Submission], answers: list[Answer], champion: Champion) -> list[Entry]:
+    now, version = timestamps.now(), champion.version.name
+    pending = zip(timestamps.new_decision_ids(now, len(answers)), answers, strict=True)
+    entries = []
+    for call in calls:
+        for position, application in enumerate(call.applications):
+            decision_id, answer = next(pending)
+            answer["decision_id"] = decision_id
+            answer["application_id"] = application.id
+            answer["model_version"] = version
+            entries.append(
+                Entry(
+                    decision_id,
+                    now,
+                    version,
+                    answer["decision"],
+                    call.key,
+                    call.digest,
+                    position,
+                    application.id,
+                    application.features_json.decode(),
+                    orjson.dumps(answer).decode(),
+                )
+            )
+    return entries

@@ -1,0 +1,20 @@
+"""A typed client for loan-origination systems. It needs only httpx."""
+
+from scarf_client.clients import AsyncClient, Client
+from scarf_client.errors import DataError, RefusedError, ScarfError, ServiceError, UnansweredError
+from scarf_client.messages import Application, Decision, Outcome, Reason, Receipt
+
+__all__ = [
+    "Application",
+    "AsyncClient",
+    "Client",
+    "DataError",
+    "Decision",
+    "Outcome",
+    "Reason",
+    "Receipt",
+    "RefusedError",
+    "ScarfError",
+    "ServiceError",
+    "UnansweredError",
+]

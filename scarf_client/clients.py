@@ -1,0 +1,115 @@
+"""The same four calls, blocking and async."""
+
+import asyncio
+import time
+from collections.abc import Iterable
+from typing import Any, Self
+
+import httpx
+
+from scarf_client import exchange
+from scarf_client.exchange import Exchange, Result
+from scarf_client.messages import Application, Decision, Features, Outcome, Receipt
+
+
+class Client:
+    """Tries each call up to `attempts` times. `options` go to `httpx.Client`.
+
+    A deciding call gets an idempotency key of its own. Pass yours to stay safe across restarts.
+    """
+
+    def __init__(
+        self, url: str, token: str | None = None, *, attempts: int = 5, **options: Any
+    ) -> None:
+        self._http = httpx.Client(**_http_options(url, token, options))
+        self._attempts = attempts
+
+    def decide(
+        self,
+        features: Features,
+        application_id: str | None = None,
+        *,
+        idempotency_key: str | None = None,
+    ) -> Decision:
+        return self._run(exchange.decide(Application(features, application_id), idempotency_key))
+
+    def decide_batch(
+        self, applications: Iterable[Application], *, idempotency_key: str | None = None
+    ) -> list[Decision]:
+        return self._run(exchange.decide_batch(applications, idempotency_key))
+
+    def report_outcomes(self, outcomes: Iterable[Outcome]) -> Receipt:
+        return self._run(exchange.report_outcomes(outcomes))
+
+    def model(self) -> dict[str, Any]:
+        return self._run(exchange.model())
+
+    def close(self) -> None:
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _run(self, call: Exchange[Result]) -> Result:
+        while True:
+            try:
+                return call.result(self._http.request(**call.request))
+            except httpx.HTTPError as error:
+                time.sleep(call.pause_after(error, self._attempts))
+
+
+class AsyncClient:
+    """`Client` for asyncio."""
+
+    def __init__(
+        self, url: str, token: str | None = None, *, attempts: int = 5, **options: Any
+    ) -> None:
+        self._http = httpx.AsyncClient(**_http_options(url, token, options))
+        self._attempts = attempts
+
+    async def decide(
+        self,
+        features: Features,
+        application_id: str | None = None,
+        *,
+        idempotency_key: str | None = None,
+    ) -> Decision:
+        application = Application(features, application_id)
+        return await self._run(exchange.decide(application, idempotency_key))
+
+    async def decide_batch(
+        self, applications: Iterable[Application], *, idempotency_key: str | None = None
+    ) -> list[Decision]:
+        return await self._run(exchange.decide_batch(applications, idempotency_key))
+
+    async def report_outcomes(self, outcomes: Iterable[Outcome]) -> Receipt:
+        return await self._run(exchange.report_outcomes(outcomes))
+
+    async def model(self) -> dict[str, Any]:
+        return await self._run(exchange.model())
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def _run(self, call: Exchange[Result]) -> Result:
+        while True:
+            try:
+                return call.result(await self._http.request(**call.request))
+            except httpx.HTTPError as error:
+                await asyncio.sleep(call.pause_after(error, self._attempts))
+
+
+def _http_options(url: str, token: str | None, options: dict[str, Any]) -> dict[str, Any]:
+    headers = httpx.Headers(options.get("headers"))
+    if token:
+        headers["Authorization"] = f"Bearer {token}"
+    return {"timeout": 30, **options, "base_url": url, "headers": headers}

@@ -1,0 +1,111 @@
+"""Each call's request, its reading and its retries, shared by the sync and async clients."""
+
+import json
+import random
+import uuid
+from collections.abc import Callable, Iterable, Mapping
+from datetime import date
+from decimal import Decimal
+from typing import Any, Generic, TypeVar
+
+import httpx
+
+from scarf_client.errors import DataError, RefusedError, UnansweredError
+from scarf_client.messages import Application, Decision, Outcome, Receipt
+
+Result = TypeVar("Result")
+_PASSING_STATUSES = frozenset((408, 409, 429, 500, 502, 503, 504))
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 10.0
+
+
+class Exchange(Generic[Result]):
+    """Every attempt sends the same bytes and the same key, so at most one is recorded."""
+
+    def __init__(
+        self, path: str, read: Callable[[Any], Result], body: object = None, key: str | None = None
+    ) -> None:
+        self._read, self._key, self._failures = read, key, 0
+        self.request: dict[str, Any] = {"method": "GET", "url": path}
+        if body is not None:
+            headers = {"Content-Type": "application/json"} | (
+                {"Idempotency-Key": key} if key else {}
+            )
+            self.request |= {"method": "POST", "content": _encode(body), "headers": headers}
+
+    def result(self, response: httpx.Response) -> Result:
+        """Raises `httpx.HTTPError` if another attempt may succeed."""
+        if response.status_code in _PASSING_STATUSES:
+            response.raise_for_status()
+        if not response.is_success:
+            raise _refusal(response)
+        try:
+            return self._read(response.json())
+        except (ValueError, KeyError, TypeError):
+            raise httpx.DecodingError("the reply is not SCARF's") from None
+
+    def pause_after(self, error: httpx.HTTPError, attempts: int) -> float:
+        """Seconds to wait before the next attempt. Raises if there is to be none."""
+        self._failures += 1
+        why, asked = type(error).__name__, ""
+        if isinstance(error, httpx.HTTPStatusError):
+            why, asked = (
+                str(_refusal(error.response)),
+                error.response.headers.get("retry-after", ""),
+            )
+        if self._failures >= attempts:
+            message = f"No answer after {self._failures} attempt(s). The last: {why}"
+            raise UnansweredError(message, self._key) from error
+        backoff = _FIRST_PAUSE * 2.0 ** min(self._failures - 1, 10)
+        pause = max(backoff, int(asked) if asked.isdecimal() else 0)
+        return min(pause, _LONGEST_PAUSE) * random.uniform(1, 1.5)
+
+
+def decide(application: Application, key: str | None) -> Exchange[Decision]:
+    return Exchange("/decide", Decision.read, application, key or str(uuid.uuid4()))
+
+
+def decide_batch(applications: Iterable[Application], key: str | None) -> Exchange[list[Decision]]:
+    return Exchange(
+        "/decide/batch",
+        lambda reply: list(map(Decision.read, reply["decisions"])),
+        {"applications": list(applications)},
+        key or str(uuid.uuid4()),
+    )
+
+
+def report_outcomes(outcomes: Iterable[Outcome]) -> Exchange[Receipt]:
+    return Exchange("/outcomes", Receipt.read, {"outcomes": list(outcomes)})
+
+
+def model() -> Exchange[dict[str, Any]]:
+    return Exchange("/model", dict)
+
+
+def _encode(body: object) -> bytes:
+    try:
+        return json.dumps(body, allow_nan=False, default=_plain).encode()
+    except ValueError:
+        raise DataError("A number is NaN or infinite. Send None for a missing value.") from None
+
+
+def _plain(value: Any) -> object:
+    if isinstance(value, Application | Outcome):
+        return vars(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, Decimal):
+        return float(value)
+    if getattr(value, "shape", None) == ():  # a NumPy scalar
+        return value.item()
+    raise DataError(f"Cannot send a {type(value).__name__}. Use a number, text or None.")
+
+
+def _refusal(response: httpx.Response) -> RefusedError:
+    status = response.status_code
+    try:
+        found = response.json()
+        return RefusedError(found["detail"], status, found.get("field"), found.get("index"))
+    except (ValueError, KeyError, TypeError):  # from a proxy, perhaps
+        return RefusedError(f"HTTP {status} {response.reason_phrase}", status)

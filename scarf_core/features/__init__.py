@@ -1,0 +1,1 @@
+"""From coded rows to scaled columns, and how unusual a row is."""

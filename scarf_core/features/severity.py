@@ -1,0 +1,138 @@
+"""How unlike the tuning rows an application is, and the gate that refers the strangest."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from scarf_core import causes
+from scarf_core.arrays import Floats, Ints
+from scarf_core.arrays.checks import require, require_array, require_within
+from scarf_core.arrays.compiler import kernel
+from scarf_core.features.distance import Ellipsoid
+from scarf_core.features.encoding import MISSING, OUT_OF_RANGE, UNSEEN_LEVEL, States
+
+PARTS = ("missing_fraction", "mahalanobis", "tree_disagreement")
+MISSING_FRACTION, MAHALANOBIS, DISAGREEMENT = range(3)
+
+GATE_QUANTILE = 0.99
+TOLERATED_MISSING = 0.5
+UNSEEN_LEVEL_WEIGHT = 3.0  # in standard deviations of a part
+LEAST_MISSING_SPREAD = 0.1  # for tables with no gaps, where one gap should not outweigh all else
+FOLDS = 5
+
+
+class Severity(NamedTuple):
+    """Per row: the `PARTS`, their standardised sum, its rank from 0 to 1, and the gate's causes."""
+
+    parts: Floats
+    total: Floats
+    rank: Floats
+    gate: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class SeverityReference:
+    ellipsoid: Ellipsoid
+    part_means: Floats
+    part_spreads: Floats
+    totals: Floats  # evenly spaced quantiles of the tuning rows' standardised sums
+    distance_limit: float
+    missing_limit: float
+    gated: bool = True
+
+    def __post_init__(self) -> None:
+        require_array("part_means", self.part_means, np.float64, len(PARTS))
+        require_array("part_spreads", self.part_spreads, np.float64, len(PARTS))
+        require_array("totals", self.totals, np.float64, None)
+        require(len(self.totals), "no severity reference")
+        require_within("a mean severity", self.part_means)
+        require_within("a spread of severity", self.part_spreads, low=1e-9)
+
+    @classmethod
+    def fit(
+        cls, encoded: Floats, states: States, disagreement: Floats, features: int, gated: bool
+    ) -> Self:
+        """Distances are cross-fitted, since rows lie closer to an ellipsoid drawn round them."""
+        folds = np.arange(len(encoded)) % FOLDS
+        distances = np.empty(len(encoded))
+        for fold in range(FOLDS):
+            held = folds == fold
+            others = Ellipsoid.fit(encoded[~held], states[~held], features)
+            distances[held] = others.distances(encoded[held], states[held])
+        missing = (states[:, :features] == MISSING).mean(axis=1)
+        parts = np.column_stack([missing, distances, disagreement])
+        means = parts.mean(axis=0)
+        spreads = np.maximum(parts.std(axis=0), [LEAST_MISSING_SPREAD, 1e-3, 1e-6])
+        totals = ((parts - means) / spreads).sum(axis=1)
+        usual_missing = max(TOLERATED_MISSING, float(np.quantile(missing, 0.998)))
+        return cls(
+            ellipsoid=Ellipsoid.fit(encoded, states, features),
+            part_means=means,
+            part_spreads=spreads,
+            totals=np.quantile(totals, np.linspace(0, 1, min(len(totals), 2000))),
+            # The slack lets in rows tied with the quantile, whose distance varies between folds.
+            distance_limit=float(np.quantile(distances, GATE_QUANTILE, method="higher")) * 1.005,
+            missing_limit=min(usual_missing, 1 - 0.5 / features),
+            gated=gated,
+        )
+
+    def measure(self, encoded: Floats, states: States, disagreement: Floats) -> Severity:
+        return Severity(
+            *_measure(
+                states,
+                len(self.ellipsoid.centre),
+                self.ellipsoid.distances(encoded, states),
+                disagreement,
+                self.part_means,
+                self.part_spreads,
+                self.totals,
+                self.distance_limit,
+                self.missing_limit,
+                self.gated,
+            )
+        )
+
+
+@kernel
+def _measure(
+    states: States,
+    features: int,
+    distances: Floats,
+    disagreement: Floats,
+    means: Floats,
+    spreads: Floats,
+    reference: Floats,
+    distance_limit: float,
+    missing_limit: float,
+    gated: bool,
+) -> tuple[Floats, Floats, Floats, Ints]:
+    rows = len(states)
+    parts, totals, ranks = np.empty((rows, 3)), np.zeros(rows), np.ones(rows)
+    gate = np.zeros(rows, np.int64)
+    for row in range(rows):
+        missing, unseen, found = 0, 0, 0
+        for feature in range(states.shape[1]):
+            state = states[row, feature]
+            if state == MISSING and feature < features:
+                missing += 1
+            elif state == UNSEEN_LEVEL:
+                unseen += 1
+            elif state == OUT_OF_RANGE:
+                found |= causes.OUT_OF_RANGE
+        parts[row, MISSING_FRACTION] = missing / features
+        parts[row, MAHALANOBIS] = distances[row]
+        parts[row, DISAGREEMENT] = disagreement[row]
+        totals[row] = UNSEEN_LEVEL_WEIGHT * unseen
+        for part in range(3):
+            totals[row] += (parts[row, part] - means[part]) / spreads[part]
+        if not found:
+            ranks[row] = np.searchsorted(reference, totals[row]) / len(reference)
+        if missing / features > missing_limit:
+            found |= causes.TOO_MANY_MISSING
+        elif (missing + unseen) / features > missing_limit:
+            found |= causes.UNUSUAL_INPUT
+        if distances[row] > distance_limit:
+            found |= causes.UNUSUAL_INPUT
+        gate[row] = found if gated or missing == features else 0
+    return parts, totals, ranks, gate

@@ -1,0 +1,1 @@
+"""Measures decisions against what really happened."""

@@ -1,0 +1,101 @@
+"""Decisions in the words and fields that callers see, the same in replies and scored files."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from scarf_core.arrays import Floats
+from scarf_core.assessment import robust_radii
+from scarf_core.causes import cause_names
+from scarf_core.decision import Decisions, decide
+from scarf_core.features.encoding import OUT_OF_RANGE, UNSEEN_LEVEL
+from scarf_core.features.severity import PARTS
+from scarf_core.model import Model
+from scarf_core.reasons.explainer import Explainer
+from scarf_core.schema import BAD
+
+Answer = dict[str, Any]
+
+_WARNINGS = {
+    UNSEEN_LEVEL: "Feature {!r} has a category that training never saw.",
+    OUT_OF_RANGE: "Feature {!r} is far outside the range that training saw.",
+}
+
+
+@dataclass(slots=True)
+class Keyed:
+    """A field that holds an object of numbers: a column of `values` for each key."""
+
+    keys: tuple[str, ...]
+    values: Floats
+
+    def __getitem__(self, key: str) -> Floats:
+        return self.values[:, self.keys.index(key)]
+
+    def tolist(self) -> list[dict[str, float]]:
+        return [dict(zip(self.keys, row, strict=False)) for row in self.values.tolist()]
+
+
+class Scorer:
+    """Decides and explains with one model. Building it compiles or loads every kernel."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._explainer = Explainer(model)
+        self.answer(np.full((1, len(model.schema.inputs)), np.nan), halted=True)
+
+    def __sizeof__(self) -> int:
+        """Dask sends a large argument to the cluster once, but must be told that it is large."""
+        return sum(getattr(part, "nbytes", 0) for part in vars(self.model.family).values())
+
+    def answer(self, rows: Floats, halted: bool = False) -> list[Answer]:
+        """One answer for each coded row, without ids or the version. Reasons are `Reason`s."""
+        return self.describe(decide(self.model, rows, halted))
+
+    def describe(self, decisions: Decisions) -> list[Answer]:
+        columns = self.columns(decisions)
+        cells = [
+            own.tolist() if isinstance(own, np.ndarray | Keyed) else own for own in columns.values()
+        ]
+        return [dict(zip(columns, row, strict=False)) for row in zip(*cells, strict=True)]
+
+    def columns(self, decisions: Decisions) -> dict[str, Any]:
+        """Each field of an answer, for all the rows."""
+        schema, assessment, verdicts = self.model.schema, decisions.assessment, decisions.verdicts
+        probabilities, costs = assessment.expected
+        columns: dict[str, Any] = {
+            "decision": [schema.actions[action] for action in verdicts.actions.tolist()],
+            "expected_costs": Keyed(schema.actions, costs),
+            "score": verdicts.scores,
+            "severity": assessment.severity.rank,
+            "abstained": verdicts.causes != 0,
+            **(
+                {"probability_of_default": probabilities[:, BAD]}
+                if schema.is_binary
+                else {"probabilities": Keyed(schema.classes, probabilities)}
+            ),
+            "referral_causes": list(map(cause_names, verdicts.causes.tolist())),
+            "severity_parts": Keyed(PARTS, assessment.severity.parts),
+            "reasons": self._explainer.explain(decisions),
+            "warnings": [[] for _ in range(len(assessment))],
+        }
+        if assessment.reach is not None:
+            columns["robust_radius"] = robust_radii(self.model, assessment, assessment.reach)
+        if assessment.states.any():
+            for state, template in _WARNINGS.items():
+                for row, feature in np.argwhere(assessment.states == state).tolist():
+                    columns["warnings"][row].append(template.format(schema.inputs[feature].name))
+        return columns
+
+
+def flat_numbers(model: Model) -> dict[str, tuple[str, str | None]]:
+    """The numbers of an answer as a table names them, each with its field and its key there."""
+    schema = model.schema
+    numbers: dict[str, tuple[str, str | None]] = {n: (n, None) for n in ("score", "severity")}
+    if schema.is_binary:
+        numbers["probability_of_default"] = ("probability_of_default", None)
+    else:
+        numbers |= {f"probability_{name}": ("probabilities", name) for name in schema.classes}
+    numbers |= {f"cost_{name}": ("expected_costs", name) for name in schema.actions}
+    return numbers | ({"robust_radius": ("robust_radius", None)} if model.robustness else {})

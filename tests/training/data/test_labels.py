@@ -1,0 +1,75 @@
+import pytest
+
+from scarf_core.errors import DataError
+from tests.training.data.loan_files import ROWS, book, learn, warned
+from training.data import ColumnRules, table_from_frame
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [0, 1, 1],
+        [0.0, 1.0, 1.0],
+        [False, True, True],
+        ["No", "YES", "yes"],
+        ["good", "Bad", "bad "],
+    ],
+)
+def test_labels_that_say_which_is_bad_need_no_flag(cells):
+    assert learn(book(defaulted=cells)).labels[:3].tolist() == [0, 1, 1]
+
+
+def test_other_labels_need_the_bad_one_named():
+    with pytest.raises(DataError, match="--bad"):
+        learn(book(defaulted=[1, 2]))
+    assert learn(book(defaulted=[1, 2]), bad="1").schema.classes == ("2", "1")
+
+
+def test_rows_with_no_label_or_a_stray_one_are_counted_and_named():
+    table = learn(book(defaulted=["", "NA", "godo"] + ["good", "bad"] * ROWS))
+    assert (table.schema.classes, len(table.rows)) == (("good", "bad"), ROWS - 3)
+    assert warned(table, "2 row(s) with no label", "rows 1, 2")
+    assert warned(table, "1 row(s)", "'godo'", "row 3")
+
+
+def test_a_rare_grade_of_a_scale_is_a_class():
+    table = learn(book(defaulted=[10] * 5 + [7, 8, 9] * ROWS))
+    assert table.schema.classes == ("7", "8", "9", "10")
+
+
+def test_several_frequent_labels_beside_the_bad_one_need_classes():
+    frame = book(defaulted=["Paid", "Current", "Lost", "Paid"])
+    with pytest.raises(DataError, match="several others"):
+        learn(frame, bad="lost")
+    table = learn(frame, classes=("Paid", "Lost"))
+    assert table.labels[:3].tolist() == [0, 1, 0]
+    assert warned(table, "50 row(s)", "'current'")
+
+
+def test_a_target_named_for_good_news_is_questioned():
+    from_name = book().rename(columns={"defaulted": "repaid"})
+    assert warned(table_from_frame(from_name, ColumnRules("repaid")), "suggests the opposite")
+
+
+@pytest.mark.parametrize(
+    ("frame", "message"),
+    [
+        (book(defaulted=[0]), "only one class.*10 or more"),
+        (book()[:99], "99 labelled.*at least 100"),
+        (book(defaulted=[1] * 9 + [0] * ROWS), "Only 9.*10 or more"),
+        (book(defaulted=["a", "b", "Refer"]), "'refer'"),
+        (book(defaulted=range(ROWS)), "limit is 50 classes"),
+    ],
+)
+def test_labels_that_cannot_be_learnt_from_are_refused(frame, message):
+    with pytest.raises(DataError, match=message):
+        learn(frame)
+
+
+def test_without_inference_every_label_is_a_class():
+    frame = book(defaulted=["a", "b", "b", "a", "none"])[:5]
+    assert learn(frame, infer=False, min_rows=1, min_class_rows=1).schema.classes == (
+        "a",
+        "b",
+        "none",
+    )

@@ -1,0 +1,66 @@
+"""Features that a lender should think twice about."""
+
+import numpy as np
+
+from training.data.inference.features import CodedColumn
+from training.data.loan_table import Ints
+from training.data.names import name_words
+
+_TRAITS = frozenset(
+    {"sex", "gender", "male", "female", "age", "birth", "dob", "race", "ethnicity", "ethnic"}
+    | {"marital", "marriage", "married", "religion", "religious", "nationality", "foreign"}
+    | {"citizenship", "citizen", "disability", "disabled", "pregnant", "pregnancy", "maritalstatus"}
+)
+_THINGS_WITH_AN_AGE = frozenset(
+    {"account", "loan", "credit", "file", "trade", "vehicle", "car", "property", "business"}
+)
+_SAMPLE_ROWS = 50_000
+_BINS = 32
+
+
+def cautions(column: CodedColumn, labels: Ints) -> list[str]:
+    name = column.feature.name
+    warnings = []
+    words = set(name_words(name))
+    if _TRAITS & (words - {"age"} if words & _THINGS_WITH_AN_AGE else words):
+        warnings.append(
+            f"The name of the feature {name!r} suggests a protected trait. "
+            "Use --protected to keep it for audit only."
+        )
+    step = 1 + len(labels) // _SAMPLE_ROWS
+    values, labels = column.values[::step], labels[::step]
+    missing = np.isnan(values)
+    if missing.all():
+        return warnings
+    if column.feature.kind == "number":
+        bins = min(_BINS, 1 + len(values) // 15)
+        edges = np.quantile(values[~missing], np.linspace(0, 1, bins + 1), method="lower")
+        groups = np.searchsorted(np.union1d(edges, [0.0]), values) + 1
+    else:
+        groups = np.nan_to_num(values).astype(np.int64) + 1
+    by_absence = _gives_away(missing.astype(np.int64), labels)
+    if by_absence or _gives_away(np.where(missing, 0, groups), labels):
+        how = " by whether it is missing" if by_absence else ""
+        warnings.append(
+            f"Column {name!r} gives away the outcome{how}. "
+            "If it is not known when the loan is decided, --drop it."
+        )
+    return warnings
+
+
+def _gives_away(groups: Ints, labels: Ints) -> bool:
+    """Whether the groups explain nearly every outcome, or isolate much of the rarer of two."""
+    classes = labels.max() + 1
+    table = np.bincount(groups * classes + labels, minlength=(groups.max() + 1) * classes)
+    table = table.reshape(-1, classes)
+    table = table[table.any(axis=1)]
+    sizes, totals, rows = table.sum(axis=1), table.sum(axis=0), len(labels)
+    if np.count_nonzero(totals) < 2 or rows <= len(table):
+        return False
+    # Gini impurity per degree of freedom, so that many small groups do not look pure by chance.
+    within = (sizes - (table**2).sum(axis=1) / sizes).sum() / (rows - len(table))
+    overall = (rows - (totals**2).sum() / rows) / (rows - 1)
+    rare = totals.argmin()
+    isolated = table[(table[:, rare] == sizes) & (sizes >= 10), rare].sum()
+    is_partial_leak = classes == 2 and isolated >= max(30, 0.4 * totals[rare])
+    return bool(within < 0.15 * overall or is_partial_leak)

@@ -1,0 +1,109 @@
+"""One training column as a `Feature` and its coded values."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from scarf_core.errors import DataError, SettingsError
+from scarf_core.schema import MAX_TEXT_LENGTH, Feature
+from training.data.cells.column import Column, Places
+from training.data.cells.numbers import AMBIGUITY, DecimalEvidence, NumberCells, read_numbers
+from training.data.inference.kinds import FEW_VALUES, words_for_missing
+from training.data.inference.special_codes import find_special_codes
+from training.data.loan_table import Floats
+from training.data.names import listed
+from training.data.rules import EVERY_COLUMN, ColumnRules
+
+
+@dataclass(frozen=True)
+class CodedColumn:
+    feature: Feature
+    values: Floats
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def detail(self) -> str:
+        feature = self.feature
+        parts = [f"{len(feature.levels):,} levels"] if feature.kind == "category" else []
+        if feature.special_codes:
+            parts.append("special codes " + ", ".join(f"{c:.15g}" for c in feature.special_codes))
+        if share := np.isnan(self.values).mean():
+            written = f" ({listed(feature.missing_markers)})" if feature.missing_markers else ""
+            shown = f"{share:.1%}" if share >= 0.001 else "under 0.1%"
+            parts.append(f"{shown} missing{written}")
+        return "; ".join(parts)
+
+
+def code_numbers(
+    column: Column,
+    cells: NumberCells,
+    rules: ColumnRules,
+    decimals: DecimalEvidence,
+    places: Places,
+) -> CodedColumn:
+    name, warnings = column.name, []
+    if words := words_for_missing(column, cells):
+        cells = read_numbers(column, words)
+        warnings.append(f"In the number column {name!r}, {listed(words)} was read as missing.")
+    unreadable = cells.unreadable[column.index]
+    if unreadable.sum() > column.counts[cells.readable].sum():
+        raise DataError(
+            f"Column {name!r} must hold numbers, but most of it is text or not finite: "
+            f"{places.describe(unreadable)}. Correct it, or name another column."
+        )
+    if unreadable.any():
+        warnings.append(
+            f"The number column {name!r} has {unreadable.sum():,} cell(s) with no finite number, "
+            f"read as missing: {places.describe(unreadable)}."
+        )
+    if (mark := decimals.mark(name, cells)) is None:
+        where = places.describe(cells.ambiguous[column.index])
+        raise DataError(f"Column {name!r}, {where}, has {AMBIGUITY}")
+    warnings += unit_warnings(name, cells)
+    values = cells.values(mark)[column.index]
+    given = rules.special_codes.get(name, rules.special_codes.get(EVERY_COLUMN))
+    codes = find_special_codes(values) if given is None else tuple(sorted({*map(float, given)}))
+    feature = Feature(name, "number", (), codes, tuple(sorted(cells.markers)))
+    return CodedColumn(feature, values, warnings)
+
+
+def unit_warnings(name: str, cells: NumberCells) -> list[str]:
+    if len(cells.symbols) > 1:
+        return [f"Column {name!r} mixes {listed(sorted(cells.symbols))}; nothing was converted."]
+    if "%" in cells.symbols:
+        return [f"Column {name!r} holds percentages, read so that 5% is 5 and not 0.05."]
+    if cells.unit:
+        return [f"The unit after each number in {name!r} was ignored."]
+    return []
+
+
+def code_categories(
+    column: Column, cells: NumberCells, rules: ColumnRules, places: Places
+) -> CodedColumn:
+    name, warnings = column.name, []
+    if rules.special_codes.get(name):
+        raise SettingsError(
+            f"[special_codes] names {name!r}, which holds categories. Only numbers have codes."
+        )
+    too_long = np.array([len(text) > MAX_TEXT_LENGTH for text in column.texts])
+    keys = ["" if long else key for key, long in zip(column.keys, too_long, strict=True)]
+    levels = tuple(sorted(set(keys) - {""}))
+    codes = {level: float(position) for position, level in enumerate(levels)}
+    if too_long.any():
+        warnings.append(
+            f"Column {name!r} has text of over {MAX_TEXT_LENGTH} characters, read as missing: "
+            f"{places.describe(too_long[column.index])}."
+        )
+    if name not in rules.kinds and cells.readable.sum() > FEW_VALUES and cells.unreadable.any():
+        warnings.append(
+            f"Column {name!r} mixes numbers with text, so it was not read as numbers: "
+            f"{places.describe(cells.unreadable[column.index])}. Correct it, or set it in [kinds]."
+        )
+    slips = np.array([key[-1:] in (".", ",", ";") and key[:-1] in codes for key in keys])
+    if slips.any():
+        warnings.append(
+            f"Column {name!r} has categories that differ from another only by a final stop or "
+            f"comma, and were kept apart: {places.describe(slips[column.index])}."
+        )
+    values = np.array([codes.get(key, np.nan) for key in keys])[column.index]
+    return CodedColumn(Feature(name, "category", levels), values, warnings)

@@ -1,0 +1,85 @@
+"""Whether a column holds numbers, categories or dates."""
+
+import math
+import re
+
+import numpy as np
+
+from scarf_core.schema import text_key
+from training.data.cells.column import Column
+from training.data.cells.dates import numbers_as_days, parse_date
+from training.data.cells.number_text import MISSING_WORDS
+from training.data.cells.numbers import NumberCells
+from training.data.names import name_words, names_money
+from training.data.rules import Kind
+
+FEW_VALUES = 32
+_DATE_WORDS = frozenset({"date", "dt", "datum", "fecha", "timestamp", "dob", "birthdate"})
+_DATE_ENDINGS = frozenset({"d", "day", "at", "on", "issued", "opened", "applied", "originated"})
+
+
+def infer_kind(column: Column, cells: NumberCells) -> Kind:
+    numbers = int(column.counts[cells.readable].sum())
+    others = int(column.counts[cells.unreadable].sum())
+    if not others and not numbers:
+        return "number"
+    if others > numbers and _holds_dates(column):
+        return "date"
+    if not numbers or _has_leading_zeros(column):
+        return "category"
+    if cells.readable.sum() <= FEW_VALUES:
+        # 36 months, or the 3+ of 0, 1, 2, 3+: the service must accept the same text.
+        recurring = column.counts[cells.unreadable].max(initial=0) >= max(10, 0.005 * numbers)
+        if cells.unit or (recurring and column.is_text):
+            return "category"
+    if column.is_text and others > max(0.05 * (numbers + others), min(3, numbers / 4)):
+        return "number" if words_for_missing(column, cells) else "category"
+    return "date" if _holds_date_numbers(column, cells) else "number"
+
+
+def words_for_missing(column: Column, cells: NumberCells) -> list[str]:
+    """A lender's own words for a gap, such as "no history": few, recurring, among many amounts."""
+    if not column.is_text or cells.readable.sum() <= FEW_VALUES:
+        return []
+    recurring = np.flatnonzero(cells.unreadable & (column.counts >= 10))
+    if (
+        len(recurring) > 3
+        or 2 * column.counts[recurring].sum() < column.counts[cells.unreadable].sum()
+    ):
+        return []
+    words = {text_key(column.distinct[int(place)].as_py()) for place in recurring}
+    return sorted(word for word in words if not re.search(r"\d|^[+-]?inf(inity)?$|^#", word))
+
+
+def _has_leading_zeros(column: Column) -> bool:
+    """Postcodes and codes are padded to one length. A lone 05 among 1 to 40 is still a number."""
+    if not column.is_text or not (padded := column.matches("0[0-9]+")).any():
+        return False
+    length = min(map(len, column.distinct.filter(padded).to_pylist()))
+    shorter = column.matches(rf"[0-9]{{1,{min(length - 1, 100)}}}|.*[.,].*")
+    return bool(column.counts[padded].sum() > column.counts[shorter].sum())
+
+
+def _holds_dates(column: Column) -> bool:
+    if not column.is_text:
+        return False
+    dates = filled = 0
+    for place in range(0, len(column.distinct), 1 + len(column.distinct) // 500):
+        text = column.distinct[place].as_py()
+        if text and text_key(text) not in MISSING_WORDS:
+            filled += column.counts[place]
+            dates += column.counts[place] * (not all(map(math.isnan, parse_date(text))))
+    return bool(dates > 0.8 * filled)
+
+
+def _holds_date_numbers(column: Column, cells: NumberCells) -> bool:
+    """43221 is a date only if the column's name says so; 20180501 speaks for itself."""
+    words = name_words(column.name)
+    numbers = cells.by_point[cells.readable]
+    named = (not _DATE_WORDS.isdisjoint(words) or not _DATE_ENDINGS.isdisjoint(words[-1:])) and (
+        not {"to", "per"} & set(words)
+    )
+    compact = len(numbers) > FEW_VALUES and numbers.min() > 19e6 and numbers.max() < 21e6
+    if cells.symbols or names_money(column.name) or not (named or compact):
+        return False
+    return bool(np.isfinite(numbers_as_days(numbers, years=False)).all())

@@ -1,0 +1,123 @@
+"""Gives every column but the target its role."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from training.data.cells.column import Column, Places
+from training.data.cells.numbers import DecimalEvidence, read_numbers
+from training.data.inference.features import CodedColumn, code_categories, code_numbers
+from training.data.inference.kinds import infer_kind
+from training.data.inference.loan_date import read_loan_dates
+from training.data.inference.set_aside import Redundancy, identifier_reason
+from training.data.loan_table import ColumnNote, Floats
+from training.data.names import is_unnamed
+from training.data.rules import ColumnRules, Kind
+
+SET_ASIDE = "set aside"
+
+
+class Roles:
+    """The features, protected columns, amount and dates of a table, with a note on each column."""
+
+    def __init__(
+        self, columns: list[Column], rules: ColumnRules, places: Places, separator: str | None
+    ) -> None:
+        self.features: list[CodedColumn] = []
+        self.protected: dict[str, NDArray[Any]] = {}
+        self.amount: Floats | None = None
+        self.dates: Floats | None = None
+        self.notes: dict[str, ColumnNote] = {}
+        self.warnings: list[str] = []
+        self._rules, self._places = rules, places
+        self._redundancy = Redundancy()
+        self._decimals = DecimalEvidence(rules.decimal, separator)
+
+        unread = set(rules.drop) - {*rules.protected, rules.date, rules.amount}
+        for name in unread:
+            self._note(name, SET_ASIDE, "dropped as asked")
+        columns = [column for column in columns if column.name not in unread]
+        self._numbers = {column.name: read_numbers(column) for column in columns}
+        self._kinds = {column.name: self._kind(column) for column in columns}
+        for name, kind in self._kinds.items():
+            if kind == "number":
+                self._decimals.add(name, self._numbers[name])
+        dates = [
+            n for n, kind in self._kinds.items() if kind == "date" and n not in rules.protected
+        ]
+        self._date = rules.date or (dates[0] if len(dates) == 1 else None)
+        for column in columns:
+            self._assign(column)
+
+    def _kind(self, column: Column) -> Kind:
+        rules, name = self._rules, column.name
+        if name in (rules.date, rules.amount):
+            return "date" if name == rules.date else "number"
+        if name in rules.kinds:
+            return rules.kinds[name]
+        kind = infer_kind(column, self._numbers[name])
+        if kind == "date" and not rules.infer:
+            return "number" if self._numbers[name].readable.any() else "category"
+        return kind
+
+    def _assign(self, column: Column) -> None:
+        if column.name in self._rules.protected:
+            self._assign_protected(column)
+        if self._kinds[column.name] == "date":
+            self._assign_date(column)
+        elif column.name not in self._rules.protected:
+            self._assign_feature(self._code(column))
+
+    def _code(self, column: Column) -> CodedColumn:
+        cells = self._numbers[column.name]
+        if self._kinds[column.name] == "number":
+            return code_numbers(column, cells, self._rules, self._decimals, self._places)
+        return code_categories(column, cells, self._rules, self._places)
+
+    def _assign_protected(self, column: Column) -> None:
+        if self._kinds[column.name] == "number":
+            coded = self._code(column)
+            self.protected[column.name] = coded.values
+            self.warnings += coded.warnings
+        else:
+            self.protected[column.name] = np.array(column.keys, dtype=object)[column.index]
+        self._note(column.name, "protected", "for audit only; the model never sees it")
+
+    def _assign_date(self, column: Column) -> None:
+        name = column.name
+        if name == self._date and (
+            dates := read_loan_dates(column, self._numbers[name], self._rules, self._places)
+        ):
+            self.dates = dates.days
+            self.warnings += dates.warnings
+            self._note(name, "date", dates.detail)
+        elif name not in self.protected:
+            hint = "" if self._rules.date else "; if it orders the loans, name it with --date"
+            self._note(name, SET_ASIDE, f"a date is never a feature{hint}")
+
+    def _assign_feature(self, coded: CodedColumn) -> None:
+        rules, name = self._rules, coded.feature.name
+        is_amount = name == rules.amount
+        if is_amount:
+            self.amount = coded.values
+        self.warnings += coded.warnings
+        reason = "dropped as asked" if name in rules.drop else None
+        if rules.infer and not reason:
+            if not is_amount and name not in rules.kinds and (reason := identifier_reason(coded)):
+                self.warnings.append(
+                    f"Set aside {name!r}, which looks like {reason}. "
+                    "To use it, give it a kind in [kinds]."
+                )
+            reason = reason or self._redundancy.reason(coded)
+        if reason is None:
+            self.features.append(coded)
+        elif reason == "empty" and is_unnamed(name) and not is_amount:
+            return
+        detail = [reason or coded.detail, "the costs' amount" if is_amount else ""]
+        self._note(
+            name, SET_ASIDE if reason else coded.feature.kind, "; ".join(filter(None, detail))
+        )
+
+    def _note(self, name: str, role: str, detail: str) -> None:
+        self.notes[name] = ColumnNote(name, role, detail)

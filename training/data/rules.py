@@ -1,0 +1,84 @@
+"""What the user says about a table's columns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, get_args
+
+from scarf_core.errors import SettingsError
+from training.data.names import NameIndex
+
+Kind = Literal["number", "category", "date"]
+DecimalMark = Literal[".", ","]
+EVERY_COLUMN = "*"
+
+
+@dataclass(frozen=True)
+class ColumnRules:
+    """Whatever is left unsaid is inferred from the cells.
+
+    `date` orders the loans. `amount` is the number that per-loan costs scale with. Two `classes`
+    are (good, bad). With `infer` off, every column is a feature and every label a class.
+    """
+
+    target: str
+    bad: str | None = None
+    drop: tuple[str, ...] = ()
+    protected: tuple[str, ...] = ()
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    special_codes: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    date: str | None = None
+    amount: str | None = field(default=None, metadata={"section": "costs"})
+    decimal: DecimalMark | None = None
+    day_first: bool | None = None
+    sheet: str | None = None
+    classes: tuple[str, ...] = ()
+    min_rows: int = 100
+    min_class_rows: int = 10
+    infer: bool = True
+
+    def __post_init__(self) -> None:
+        check_decimal(self.decimal)
+        for name, kind in self.kinds.items():
+            if kind not in get_args(Kind):
+                raise SettingsError(
+                    f"[kinds] gives {name!r} the kind {kind!r}. Use number, category or date."
+                )
+
+    def spelt_as(self, names: Sequence[str]) -> "ColumnRules":
+        """The same rules, with every column named as the table names it."""
+        find = NameIndex(names).require
+        rules = replace(
+            self,
+            target=find(self.target, "--target"),
+            drop=tuple(find(name, "--drop") for name in self.drop),
+            protected=tuple(dict.fromkeys(find(name, "--protected") for name in self.protected)),
+            kinds={find(name, "[kinds]"): kind for name, kind in self.kinds.items()},
+            special_codes={
+                name if name == EVERY_COLUMN else find(name, "[special_codes]"): codes
+                for name, codes in self.special_codes.items()
+            },
+            date=None if self.date is None else find(self.date, "--date"),
+            amount=None if self.amount is None else find(self.amount, "the costs' amount"),
+        )
+        rules._refuse_clashes()
+        return rules
+
+    def _refuse_clashes(self) -> None:
+        if self.target in (*self.drop, *self.protected, self.date, self.amount):
+            raise SettingsError(
+                f"{self.target!r} is the target, so it cannot also be dropped, protected, "
+                "the date or the amount."
+            )
+        if self.amount is not None and (
+            self.amount in (*self.protected, self.date)
+            or self.kinds.get(self.amount, "number") != "number"
+        ):
+            raise SettingsError(
+                f"{self.amount!r} is the costs' amount, so it must be a number column "
+                "that is neither protected nor the date."
+            )
+
+
+def check_decimal(decimal: str | None) -> None:
+    if decimal not in (None, *get_args(DecimalMark)):
+        raise SettingsError(f"--decimal got {decimal!r}. Use '.' or ','.")

@@ -1,0 +1,140 @@
+"""Approval and referral rates by protected group, and the adverse impact ratio."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scarf_core.arrays import Bools, Floats, Ints
+from scarf_core.metrics.diagnostics import FEWEST_ROWS, Z_95
+from scarf_core.metrics.performance import Rate, rate
+from scarf_core.schema import GOOD, Schema
+from training.data.names import name_words
+
+MOST_GROUPS = 12
+FEWEST_REFERENCE_ROWS = 100  # a smaller group may lead by luck, and make the rest look wronged
+POOLED, UNKNOWN = "Smaller groups, pooled", "Not given"
+
+
+def compare_groups(
+    column: str, values: NDArray[Any], actions: Ints, schema: Schema
+) -> dict[str, Any]:
+    """Small groups are pooled and never named. A pool that is itself small is left out."""
+    kind, labels, members = group(column, values)
+    sizes = np.bincount(members[members != NOT_GIVEN], minlength=len(labels))
+    largest = np.argsort(-sizes, kind="stable")[:MOST_GROUPS]
+    shown = sorted(at for at in largest if sizes[at] >= FEWEST_ROWS)
+    groups: list[tuple[str, Bools]] = [(labels[at], members == at) for at in shown]
+    rest, unknown = ~np.isin(members, shown), members == NOT_GIVEN
+    if unknown.sum() >= FEWEST_ROWS:
+        groups.append((UNKNOWN, unknown))
+        rest &= ~unknown
+    if rest.sum() >= FEWEST_ROWS:
+        groups.append((POOLED, rest))
+
+    def rates(action: int) -> list[Rate]:
+        return [rate(int((actions[own] == action).sum()), int(own.sum())) for _, own in groups]
+
+    approvals, referrals = rates(GOOD), rates(len(schema.classes))
+    reference = _reference(approvals[: len(shown)]) if schema.is_binary else None
+    return {
+        "column": column,
+        "kind": kind,
+        "rows": len(values),
+        "left_out": len(values) - sum(own.rows for own in referrals),
+        "reference": None if reference is None else groups[reference][0],
+        "groups": [
+            {
+                "label": label,
+                "approval": asdict(approvals[at]) if schema.is_binary else None,
+                "referral": asdict(referrals[at]),
+                "impact": None
+                if reference is None or at == reference
+                else impact_ratio(approvals[at], approvals[reference]),
+            }
+            for at, (label, _) in enumerate(groups)
+        ],
+    }
+
+
+def impact_ratio(own: Rate, reference: Rate) -> dict[str, float]:
+    """With Katz's 95% interval. Half a row in each count keeps it finite at 0% and 100%."""
+    estimate = own.events * reference.rows / (own.rows * reference.events)
+    (a, m), (b, n) = ((side.events + 0.5, side.rows + 0.5) for side in (own, reference))
+    centre, factor = a * n / (m * b), math.exp(Z_95 * math.sqrt(1 / a - 1 / m + 1 / b - 1 / n))
+    if own.events == own.rows and reference.events == reference.rows:  # Katz's has no width here
+        return {"estimate": estimate, "low": own.low, "high": 1 / reference.low}
+    return {
+        "estimate": estimate,
+        "low": min(centre / factor, estimate),
+        "high": max(centre * factor, estimate),
+    }
+
+
+def _reference(approvals: list[Rate]) -> int | None:
+    """The group approved most often, among the large ones if any of those has an approval."""
+    return max(
+        (at for at, own in enumerate(approvals) if own.events),
+        key=lambda at: (approvals[at].rows >= FEWEST_REFERENCE_ROWS, approvals[at].estimate),
+        default=None,
+    )
+
+
+NOT_GIVEN = -1
+FEW_VALUES = 12
+BANDS = 5
+AGE_EDGES = (25, 35, 45, 55, 62)  # United States credit law sets apart those of 62 and over
+YOUNGEST_MEDIAN, OLDEST = 16, 120
+LONGEST_LABEL = 60
+
+
+class Grouping(NamedTuple):
+    """`members` gives each row's index into `labels`, or `NOT_GIVEN`."""
+
+    kind: Literal["values", "ages", "bands"]
+    labels: list[str]
+    members: Ints
+
+
+def group(name: str, values: NDArray[Any]) -> Grouping:
+    """`values` are numbers with NaN for a gap, or text with an empty string."""
+    is_text = values.dtype == object
+    given = values != "" if is_text else ~np.isnan(values)
+    distinct, places = np.unique(values[given], return_inverse=True)
+    members = np.full(len(values), NOT_GIVEN)
+    if not is_text and _is_age(name, values[given]):
+        return _banded("ages", np.where((values >= 0) & (values <= OLDEST), values, np.nan))
+    if not is_text and len(distinct) > FEW_VALUES:
+        return _banded("bands", values)
+    members[given] = places
+    labels = [value[:LONGEST_LABEL] if is_text else f"{value:.15g}" for value in distinct]
+    return Grouping("values", labels, members)
+
+
+def _is_age(name: str, numbers: Floats) -> bool:
+    named = "age" in name_words(name) and len(numbers) > 0
+    return named and bool(YOUNGEST_MEDIAN <= np.quantile(numbers, 0.5, method="lower") <= OLDEST)
+
+
+def _banded(kind: Literal["ages", "bands"], values: Floats) -> Grouping:
+    given = ~np.isnan(values)
+    edges: Sequence[float] = AGE_EDGES
+    if kind == "bands":
+        cuts = np.quantile(values[given], np.arange(1, BANDS) / BANDS, method="lower")
+        # Rounded, so that an edge is no applicant's exact figure.
+        edges = sorted({float(f"{cut:.4g}") for cut in cuts})
+    labels = [
+        f"under {edges[0]:.10g}",
+        *(
+            f"{low:g} to {high - 1:g}" if kind == "ages" else f"{low:.10g} to under {high:.10g}"
+            for low, high in pairwise(edges)
+        ),
+        f"{edges[-1]:.10g} and over",
+    ]
+    return Grouping(
+        kind, labels, np.where(given, np.searchsorted(edges, values, "right"), NOT_GIVEN)
+    )

@@ -1,0 +1,81 @@
+"""Fills `Version.validation`, whose layout is in docs/report.md."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from scarf_core.arrays import Floats, Ints
+from scarf_core.decision import Decisions, decide
+from scarf_core.errors import ScarfError
+from scarf_core.metrics.diagnostics import diagnose
+from scarf_core.model import Model
+from training.data import LoanTable
+from training.data.split import Split
+from training.evaluation.benchmark import logistic_benchmark
+from training.evaluation.fairness import compare_groups
+from training.evaluation.stress import stress_test
+from training.families.base import FittingRows
+from training.settings import Settings
+
+MOST_CERTIFICATION_ROWS = 50_000
+MOST_SENSITIVITIES = 15
+
+
+def validate(
+    model: Model,
+    table: LoanTable,
+    split: Split,
+    data: FittingRows,
+    sensitivities: Floats | None,
+    decisions: Decisions,
+    settings: Settings,
+) -> dict[str, Any]:
+    """`decisions` are the model's on the test part. Nothing found here changes the model."""
+    rng = np.random.default_rng([settings.seed, 9])
+    held = rng.permutation(split.certification)[:MOST_CERTIFICATION_ROWS]
+    test = table.take(split.test)
+    return {
+        "diagnostics": diagnose(model, decisions, test.labels),
+        "columns": [asdict(note) for note in table.columns],
+        "sensitivities": _main_sensitivities(model, sensitivities),
+        "stress": _if_possible(lambda: stress_test(model, data.rows, test, sensitivities, rng)),
+        "benchmark": _if_possible(
+            lambda: logistic_benchmark(data, table.take(held), test, decisions, settings)
+        ),
+        "protected": _protected(model, table, np.append(split.test, held), decisions),
+    }
+
+
+def _main_sensitivities(model: Model, shares: Floats | None) -> list[dict[str, Any]]:
+    if shares is None:
+        return []
+    return [
+        {"feature": model.schema.features[at].name, "share": float(shares[at])}
+        for at in np.argsort(-shares, kind="stable")[:MOST_SENSITIVITIES]
+        if shares[at] > 0
+    ]
+
+
+def _protected(
+    model: Model, table: LoanTable, unseen: Ints, first: Decisions
+) -> list[dict[str, Any]]:
+    """The certification rows join the test rows, since small groups need all they can get."""
+    if not table.protected:
+        return []
+    actions = first.verdicts.actions
+    if len(rest := unseen[len(actions) :]):
+        actions = np.append(actions, decide(model, table.rows[rest]).verdicts.actions)
+    return [
+        compare_groups(name, values[unseen], actions, model.schema)
+        for name, values in table.protected.items()
+    ]
+
+
+def _if_possible(side_study: Callable[[], dict[str, Any] | None]) -> dict[str, Any] | None:
+    """A table too odd for a side study still gets its model, and the report notes the gap."""
+    try:
+        return side_study()
+    except (ArithmeticError, ValueError, ScarfError):
+        return None

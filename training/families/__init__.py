@@ -1,0 +1,1 @@
+"""Fits each model family, and puts calibration and a certified policy round it."""

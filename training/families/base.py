@@ -1,0 +1,84 @@
+"""What fitting any model family starts from, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+from scarf_core.arrays import Floats, Ints
+from scarf_core.costs import Costs
+from scarf_core.errors import SettingsError
+from scarf_core.families import FAMILIES
+from scarf_core.families.base import Family, Prediction
+from scarf_core.features.encoding import Encoder
+from scarf_core.model import Robustness
+from scarf_core.schema import Schema
+from training.data.names import NameIndex
+from training.families.encoding import encode_for_fitting, fit_encoder
+from training.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class FittingRows:
+    """The fitting part, in random order, as coded `rows` and as `encoded` columns."""
+
+    schema: Schema
+    encoder: Encoder
+    rows: Floats
+    encoded: Floats
+    labels: Ints
+    costs: Costs
+
+    @classmethod
+    def prepare(cls, schema: Schema, rows: Floats, labels: Ints, costs: Costs) -> "FittingRows":
+        encoder = fit_encoder(schema, rows, labels)
+        encoded = encode_for_fitting(schema, encoder, rows, labels)
+        return cls(schema, encoder, rows, encoded, labels, costs)
+
+    @property
+    def class_count(self) -> int:
+        return len(self.schema.classes)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedFamily:
+    """`prediction` scores the fitting rows `tuning_rows` by members that never saw them."""
+
+    family: Family
+    tuning_rows: Ints
+    prediction: Prediction
+    choices: dict[str, Any] = field(default_factory=dict)
+    sensitivities: Floats | None = None  # each feature's share, for the report
+
+
+# Called with the step's name, the units done, and the units in all.
+Progress = Callable[[str, int, int], None]
+
+
+def silent(step: str, done: int, total: int) -> None:
+    """Report to nobody."""
+
+
+def robustness_for(schema: Schema, settings: Settings) -> Robustness | None:
+    """A loan's amount is left out: the lender sets it, and the costs depend on it."""
+    if not settings.robust_budget:
+        return None
+    if not schema.is_binary:
+        raise SettingsError("robust_budget guards approvals, so it needs two classes.")
+    numbers = [f.name for f in schema.features if f.kind == "number" and f.name != schema.amount]
+    index = NameIndex([feature.name for feature in schema.features])
+    named = [index.require(name, "robust_features") for name in settings.robust_features]
+    if unfit := [name for name in named if name not in numbers]:
+        raise SettingsError(
+            f"robust_features names {unfit[0]!r}, which is a category or the loan's amount. "
+            "The budget covers other numbers only."
+        )
+    if not numbers:
+        raise SettingsError("robust_budget covers numeric features, and this table has none.")
+    return Robustness(settings.robust_budget, tuple(dict.fromkeys(named or numbers)))
+
+
+def fit_family(data: FittingRows, settings: Settings, progress: Progress = silent) -> FittedFamily:
+    module = import_module(f"training.families.{FAMILIES[settings.family].module}.fit")
+    fitted: FittedFamily = module.fit(data, settings, progress)
+    return fitted

@@ -1,0 +1,47 @@
+"""Makes a model family of any scikit-learn classifier, to compare it under SCARF's policy."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from scarf_core.arrays import Floats
+from scarf_core.families.base import Prediction
+from training.families.base import FittedFamily, FittingRows
+
+
+@dataclass(frozen=True, eq=False)
+class EstimatorFamily:
+    """Lives in memory only: the store holds no pickles."""
+
+    estimator: Any
+    width: int
+    class_count: int
+    kind: str = "estimator"
+
+    def predict(self, encoded: Floats) -> Prediction:
+        return Prediction(self.sketch(encoded), np.zeros(len(encoded)))
+
+    def sketch(self, encoded: Floats) -> Floats:
+        raw = np.zeros((len(encoded), self.class_count))
+        if len(encoded):
+            raw[:, self.estimator.classes_] = self.estimator.predict_proba(encoded)
+        return raw
+
+
+def cross_fit(data: FittingRows, estimator: Any, folds: int = 5) -> FittedFamily:
+    """Fit on all the rows, and score each by a copy that was fitted on the other folds."""
+
+    def family(rows: Any) -> EstimatorFamily:
+        fitted = clone(estimator).fit(data.encoded[rows], data.labels[rows])
+        return EstimatorFamily(fitted, data.encoder.width, data.class_count)
+
+    rows = np.arange(len(data.labels))
+    # Dealing each class round the folds keeps a rare one in every copy's rows.
+    fold_of = np.argsort(np.argsort(data.labels, kind="stable")) % folds
+    raw = np.empty((len(rows), data.class_count))
+    for fold in range(folds):
+        held = fold_of == fold
+        raw[held] = family(~held).sketch(data.encoded[held])
+    return FittedFamily(family(rows), rows, Prediction(raw, np.zeros(len(rows))))

@@ -1,0 +1,1 @@
+"""The robust linear family: its losses, their calibration checker, and its fitting."""
