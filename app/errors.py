@@ -1,4 +1,4 @@
-"""Why the service turns a call down. Messages never hold an applicant's values."""
+"""Why a call fails, and how a fault is logged. Neither ever holds an applicant's values."""
 
 import logging
 import traceback

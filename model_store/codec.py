@@ -1,22 +1,26 @@
 """Turns a version into JSON and plain arrays, and back. Reading one can run no code."""
 
 import dataclasses
-from collections.abc import Callable
-from importlib import import_module
+from collections.abc import Callable, Container, Iterable
 from typing import Any, TypeVar
 
 import numpy as np
 import orjson
-from pydantic import ConfigDict, TypeAdapter
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from model_store.version import Summary, Version
 from scarf_core.arrays import AnyArray
+from scarf_core.certification.limits import LIMITS
 from scarf_core.families import FAMILIES
 from scarf_core.families.base import StoredFamily
 
 ARRAY_KEY = "$array"
 
 Part = TypeVar("Part")
+
+
+class UnknownPartError(Exception):
+    """Names a key, a family or a limit of a later release."""
 
 
 def flatten(value: Any, path: str, arrays: dict[str, AnyArray]) -> Any:
@@ -43,6 +47,7 @@ def require_plain_json(document: Any) -> None:
 
 def build_summary(manifest: dict[str, Any]) -> Summary:
     summary = _build(Summary, manifest["summary"])
+    _require_known(summary.certificate.limits, LIMITS)
     require_plain_json(summary.describe())
     return summary
 
@@ -62,8 +67,9 @@ def build_version(manifest: dict[str, Any], read_array: Callable[[str], AnyArray
     holding_arrays = ("model", "reference", "fitted_rows", "certification_rows")
     parts = manifest | {name: with_arrays(manifest[name]) for name in holding_arrays}
     del parts["checksums"]
-    entry = FAMILIES[parts["model"]["family"]["kind"]]
-    kind = getattr(import_module(f"scarf_core.families.{entry.module}"), entry.served_by)
+    build_summary(manifest)
+    _require_known([parts["model"]["family"]["kind"]], FAMILIES)
+    kind = FAMILIES[parts["model"]["family"]["kind"]].served_class()
     family: StoredFamily = _build(kind, parts["model"]["family"])
     parts["model"]["family"] = family
     version = _build(Version, parts)
@@ -80,5 +86,16 @@ def _build(kind: type[Part], fields: dict[str, Any]) -> Part:
         # An adapter takes no configuration for a bare dataclass, hence the tuple.
         config = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False, extra="forbid")
         _adapters[kind] = TypeAdapter(tuple[kind], config=config)  # type: ignore[valid-type]
-    built: Part = _adapters[kind].validate_python((fields,))[0]
+    try:
+        built: Part = _adapters[kind].validate_python((fields,))[0]
+    except ValidationError as error:
+        if (first := error.errors()[0])["type"] == "unexpected_keyword_argument":
+            raise UnknownPartError(first["loc"][-1]) from error
+        raise
     return built
+
+
+def _require_known(names: Iterable[str], known: Container[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise UnknownPartError(name)

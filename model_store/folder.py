@@ -79,6 +79,11 @@ def _reading(folder: Path) -> Iterator[dict[str, Any]]:
         manifest["summary"]["name"] = folder.name
         codec.require_plain_json(manifest)
         yield manifest
+    except codec.UnknownPartError as error:
+        raise DamagedVersionError(
+            f"Version {folder.name} has {str(error)[:60]!r}, which this release does not know and "
+            "so could not honour. Upgrade SCARF."
+        ) from error
     except (
         OSError,
         ValueError,
@@ -89,15 +94,7 @@ def _reading(folder: Path) -> Iterator[dict[str, Any]]:
         RecursionError,
         SettingsError,
     ) as error:
-        cause = str(error)
-        if isinstance(error, ValidationError):
-            first = error.errors()[0]
-            cause = first["msg"]
-            if first["type"] == "unexpected_keyword_argument":
-                raise DamagedVersionError(
-                    f"Version {folder.name} has the key {str(first['loc'][-1])[:60]!r}, which this "
-                    "release does not know and so could not honour. Upgrade SCARF."
-                ) from error
+        cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
         raise DamagedVersionError(
             f"Version {folder.name} is damaged or incomplete ({cause}). "
             "Restore it from a backup, or train again."

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
 from pathlib import Path
 from types import UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, NewType, Union, get_args, get_origin, get_type_hints
 
 from pydantic import (
     AfterValidator,
@@ -26,6 +26,7 @@ from training.data import ColumnRules
 from training.settings import Settings
 
 LARGEST_FILE = 2**20
+Label = NewType("Label", str)  # text that may be written as a number
 _FOR_PROGRAMS_ONLY = ("min_rows", "min_class_rows", "infer")
 # Keys that name a column, and stand beside the settings that use it.
 _SECTION_OF = {f.name: f.metadata["section"] for f in fields(ColumnRules) if f.metadata}
@@ -88,7 +89,7 @@ def _not_boolean(value: object) -> object:
 _SHORTHANDS: dict[Any, Callable[[Any], object]] = {
     float: _not_boolean,
     int: _not_boolean,
-    str: lambda value: str(value) if isinstance(value, int | float) else value,
+    Label: lambda value: str(value) if isinstance(value, int | float) else value,
     tuple[str, ...]: lambda value: [value] if isinstance(value, str) else value,
     Cost: lambda value: value if isinstance(value, dict) else {"fixed": value},
 }
@@ -103,8 +104,8 @@ class _Reason:
 
 
 def _reason_groups(written: dict[str, _Reason]) -> tuple[ReasonGroup, ...]:
-    if any(own.text == "" for own in written.values()):
-        raise ValueError("A text cannot be empty")
+    if empty := [code for code, own in written.items() if own.text == ""]:
+        raise ValueError(f"reasons.{empty[0]}.text cannot be empty")
     return tuple(ReasonGroup(code, r.features or (code,), r.text) for code, r in written.items())
 
 
@@ -115,8 +116,9 @@ def _file_model() -> type[BaseModel]:
         for name, hint in get_type_hints(ColumnRules).items()
         if name not in _FOR_PROGRAMS_ONLY
     }
+    labels = {"bad": Label | None, "sheet": Label | None, "classes": tuple[Label, ...]}
     reasons = Annotated[dict[str, _Reason], AfterValidator(_reason_groups)]
-    return _table(keys | get_type_hints(Settings) | {"reasons": reasons, "promote": bool})
+    return _table(keys | get_type_hints(Settings) | labels | {"reasons": reasons, "promote": bool})
 
 
 def _table(hints: dict[str, Any]) -> type[BaseModel]:

@@ -50,6 +50,8 @@ def problem_response(error: Exception, request_id: str, path: str) -> Response:
     detail, headers = str(error), _HEADERS.get(status)
     if isinstance(error, HTTPException):
         status, headers = error.status_code, dict(error.headers or {})
+        if headers.get("Allow") == "GET":
+            headers["Allow"] = "GET, HEAD"
         detail = _UNROUTED.get(status, error.detail)
     elif isinstance(error, errors.LedgerUnavailableError):  # whose cause may name hosts and users
         detail = "The ledger cannot be used. Try again shortly."

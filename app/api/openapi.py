@@ -15,6 +15,8 @@ from app.api.routing import GuardedRoute
 from app.api.schemas import Problem
 from app.api.version_schemas import narrow_to_version
 from model_store import Version
+from scarf_core.causes import CAUSES
+from scarf_core.features.severity import PARTS
 
 _REFERENCE = "#/components/schemas/{model}"
 _PATH_EXAMPLES = {"model": "scarf", "version": "v1"}
@@ -36,6 +38,7 @@ def build_document(
     schemas = added["$defs"] | document["components"]["schemas"]
     for replaced in ("HTTPValidationError", "ValidationError"):
         schemas.pop(replaced, None)
+    _tighten(schemas)
     if version is not None:
         narrow_to_version(schemas, version)
     bearer = {"bearer": {"type": "http", "scheme": "bearer"}}
@@ -43,6 +46,23 @@ def build_document(
     for route in routes:
         _complete(document["paths"][route.path][route.method.lower()], route, access, schemas)
     return document
+
+
+def _tighten(schemas: dict[str, Any]) -> None:
+    """What the service always sends is more exact than what the classes allow."""
+    schemas["Receipt"]["required"] = list(schemas["Receipt"]["properties"])
+    for shape in (schemas["Decision"], schemas["Problem"]):
+        for name in shape["properties"].keys() - shape["required"]:  # left out, and never null
+            field = shape["properties"][name]
+            field.pop("default", None)
+            field |= field.pop("anyOf")[0]
+    decision = schemas["Decision"]["properties"]
+    for share in ("severity", "probability_of_default"):
+        decision[share] |= {"minimum": 0, "maximum": 1}
+    decision["referral_causes"]["items"]["enum"] = list(CAUSES)
+    parts = {"properties": {name: {"type": "number"} for name in PARTS}, "required": list(PARTS)}
+    schemas["SeverityParts"] = {"title": "SeverityParts", "type": "object"} | parts
+    decision["severity_parts"] = {"$ref": _REFERENCE.format(model="SeverityParts")}
 
 
 def _complete(

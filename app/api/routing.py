@@ -32,6 +32,8 @@ class GuardedRoute(APIRoute):
         self.method: str = min(self.methods or {"GET"})
         self.requires = next((n for n in needs if isinstance(n, Requires)), Requires(None))
         self.body_model: type[BaseModel] | None = models[0] if models else None
+        if self.body_field and self.body_model is None:
+            raise TypeError(f"{path} must take its body as one parameter of a pydantic model.")
         self.max_bytes: int = getattr(self.body_model, "max_bytes", limits.APPLICATION_BYTES)
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:

@@ -6,7 +6,6 @@ import numpy as np
 
 from app.ledger.outcomes import NOT_BOOKED
 from model_store import Version
-from scarf_core.causes import CAUSES
 from scarf_core.model import Model
 from scarf_core.schema import MAX_TEXT_LENGTH, Feature
 
@@ -39,7 +38,6 @@ def narrow_to_version(shapes: dict[str, Any], version: Version) -> None:
 
     decision = shapes["Decision"]
     decision["properties"]["decision"]["enum"] = list(schema.actions)
-    decision["properties"]["referral_causes"]["items"]["enum"] = list(CAUSES)
     odds = ("probability_of_default", "probabilities")
     given, absent = odds if schema.is_binary else reversed(odds)
     decision["required"].append(given)

@@ -63,7 +63,7 @@ LIMIT_FLAGS = {
     name: _share(f"{limit.meaning.capitalize()}.") for name, limit in LIMITS.items()
 } | CONFIDENCE_FLAG
 MODEL_FLAGS = {
-    "family": _flag(str, "Model", "NAME", f"{', '.join(FAMILIES)}.", show_default=DEFAULT_FAMILY),
+    "family": _flag(str, "Model", "NAME", f"{' or '.join(FAMILIES)}.", show_default=DEFAULT_FAMILY),
     "robust_budget": _flag(
         float,
         "Model",
@@ -74,7 +74,7 @@ MODEL_FLAGS = {
         list[str],
         "Model",
         "COLUMN",
-        "One that applicants influence. Repeatable.",
+        "A feature that applicants can influence. Repeatable.",
         "--robust-feature",
     ),
     "preset": _flag(str, "Model", "NAME", "'paper' follows the SCARF paper."),

@@ -93,8 +93,8 @@ def _performance(test: Performance, binary: bool) -> Iterator[str]:
     against = ", ".join(f"{cost:,.3f} for {name}" for name, cost in others.items())
     yield f"  Cost per application {test.cost:,.3f}, against {against}"
     for name, rate in test.rates.items():
-        if rate.estimate is not None and name != "referral_rate":
+        if rate.estimate is not None and (limit := LIMITS.get(f"max_{name}")) and limit.is_risk:
             interval = f"95% interval {rate.low:.1%} to {rate.high:.1%}"
-            yield f"  Estimate: {rate.estimate:.1%} {LIMITS[f'max_{name}'].claim} ({interval})"
+            yield f"  Estimate: {rate.estimate:.1%} {limit.claim} ({interval})"
     if test.auc is not None:
         yield f"  AUC {test.auc:.3f}"

@@ -1,5 +1,6 @@
 """Model families: what turns encoded rows into raw class probabilities."""
 
+from importlib import import_module
 from typing import NamedTuple
 
 
@@ -13,6 +14,10 @@ class FamilyEntry(NamedTuple):
     module: str
     served_by: str
     settings: tuple[str, ...]
+
+    def served_class(self) -> type:
+        found: type = getattr(import_module(f"{__name__}.{self.module}"), self.served_by)
+        return found
 
 
 FAMILIES = {

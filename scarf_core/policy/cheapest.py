@@ -48,13 +48,13 @@ class CheapestPolicy:
         return CheapestPolicy(approve, decline, price, target, premium, self.refer_all)
 
     def choose(
-        self, expected: ExpectedCosts, severity: Floats, may_approve: Bools
+        self, prospects: ExpectedCosts, severity: Floats, may_approve: Bools
     ) -> tuple[Ints, Floats]:
         """Each row's action, `refer` being the last, and what automating it saves."""
-        rows, classes = expected.probabilities.shape
+        rows, classes = prospects.probabilities.shape
         if self.refer_all:
             return np.full(rows, classes), np.full(rows, NO_ACTION_SCORE)
-        return _choose(expected.probabilities, expected.costs, may_approve, self.settings)
+        return _choose(prospects.probabilities, prospects.costs, may_approve, self.settings)
 
 
 @kernel
@@ -96,7 +96,7 @@ def tally(
 ) -> tuple[Floats, Floats, Floats]:
     """For each policy of `pool`: weighted cost, rows by action, and mistakes by action.
 
-    `worst_*` are the expected that must uphold an approval, or empty without a budget.
+    `worst_*` are the expected costs that must uphold an approval, or empty without a budget.
     """
     rows, classes = probabilities.shape
     cost = np.zeros(len(pool))

@@ -1,4 +1,4 @@
-"""The frozen applicant against whom reasons are measured, and the reasons' names."""
+"""Works out the typical applicant against whom reasons are measured, and the reasons' groups."""
 
 from collections.abc import Sequence
 

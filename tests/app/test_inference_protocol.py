@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import tritonclient.http as triton
 
+from model_store import ModelStore
+from tests.models import small_version
 from tests.servers import ADMIN_TOKEN
 
 INFER = "/v2/models/scarf/infer"
@@ -91,3 +93,9 @@ def test_a_refusal_is_both_a_problem_document_and_the_protocols_error(
 
 def test_it_needs_the_same_token(http):
     assert http.post(INFER, json={}, headers={"Authorization": ""}).status_code == 401
+
+
+def test_outputs_keep_their_order(serve, tmp_path):
+    ModelStore(tmp_path).publish(small_version(robust_budget=0.1), by="test")
+    names = [own["name"] for own in serve(tmp_path).get("/v2/models/scarf").json()["outputs"]]
+    assert names[4:8] == ["probability_of_default", "robust_radius", "cost_approve", "cost_decline"]

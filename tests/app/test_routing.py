@@ -42,3 +42,10 @@ def test_one_function_is_a_guarded_counted_and_documented_route(extended):
     assert 'requests_total{route="/notes",status="422"} 2' in extended.get("/metrics").text
     documented = extended.get("/openapi.json").json()["paths"]["/notes"]["post"]
     assert {"200", "400", "401", "413", "422"} <= documented["responses"].keys()
+
+
+def test_a_body_that_could_not_be_guarded_is_refused_when_the_route_is_written():
+    async def add_notes(notes: list[Note]) -> None: ...
+
+    with pytest.raises(TypeError, match="pydantic model"):
+        APIRouter(route_class=GuardedRoute).post("/notes")(add_notes)

@@ -149,3 +149,18 @@ def test_an_unknown_key_in_the_state_is_refused(store):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"frozen": True}))
     with pytest.raises(StoreError, match="too new"):
         store.state()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda m: m["model"]["family"].update(kind="later"),
+        lambda m: m["summary"]["certificate"]["limits"].update(
+            later={"limit": 0.1, "status": "certified"}
+        ),
+    ],
+)
+def test_a_later_family_or_limit_asks_for_an_upgrade(store, change):
+    rewrite_manifest(store.root / "v1", change)
+    with pytest.raises(DamagedVersionError, match=r"'later'.*Upgrade"):
+        store.load()

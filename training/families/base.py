@@ -65,6 +65,8 @@ def robustness_for(schema: Schema, settings: Settings) -> Robustness | None:
         return None
     if not schema.is_binary:
         raise SettingsError("robust_budget guards approvals, so it needs two classes.")
+    if not hasattr(FAMILIES[settings.family].served_class(), "reach"):
+        raise SettingsError(f"The family {settings.family} has no bound, so no robust_budget.")
     numbers = [f.name for f in schema.features if f.kind == "number" and f.name != schema.amount]
     index = NameIndex([feature.name for feature in schema.features])
     named = [index.require(name, "robust_features") for name in settings.robust_features]

@@ -109,10 +109,12 @@ def outputs_of(model: Model) -> dict[str, Output]:
     def as_json(field: str) -> Output:
         return Output("BYTES", lambda own: orjson.dumps(own[field]).decode())
 
+    # Clients may read by position, and the costs have always come last among the numbers.
+    numbers = sorted(flat_numbers(model).items(), key=lambda own: own[1][0] == "expected_costs")
     return {
         "decision": plain("BYTES", "decision"),
         "abstained": plain("BOOL", "abstained"),
-        **{name: plain("FP64", *source) for name, source in flat_numbers(model).items()},
+        **{name: plain("FP64", *source) for name, source in numbers},
         **{name: as_json(name) for name in ("referral_causes", "reasons", "warnings")},
         "decision_id": plain("BYTES", "decision_id"),
     }
