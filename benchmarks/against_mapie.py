@@ -62,7 +62,7 @@ def approvals(
         tuning = calibrated.tuning
         scores = Prediction(tuning.raw, tuning.severity.parts[:, DISAGREEMENT].copy())
         changed = replace(calibrated, model=own, tuning=assess(own, calibrated.rows, scores))
-        served, _ = certified(changed, held.rows, held.labels, Settings(limits=limits))
+        served, _ = certified(changed, held, Settings(limits=limits))
         shares.append(np.mean(decide(served, test.rows).verdicts.actions == GOOD))
     return shares
 

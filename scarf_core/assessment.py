@@ -1,6 +1,6 @@
 """What a model makes of some rows, before any policy acts on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 
 import numpy as np
@@ -118,6 +118,10 @@ def assess(model: Model, rows: Floats, prediction: Prediction | None = None) -> 
 
 
 def calibrated_scores(model: Model, raw_scores: RawScores) -> CalibratedScores:
+    layers = (model.layer, *model.vetoes)
+    if caps := [layer.amount_cap for layer in layers if layer.amount_cap is not None]:
+        capped = np.where(raw_scores.amounts > min(caps), causes.RISK_LIMIT, 0)
+        raw_scores = replace(raw_scores, gate=raw_scores.gate | capped)
     allowed = np.ones(len(raw_scores.raw), np.bool_)
     for veto in model.vetoes:
         allowed = (

@@ -1,17 +1,7 @@
-"""Why a case is referred. A row's causes are bits of one integer, lowest first in a reply."""
+"""Why a case is referred. A row's causes are bits of one integer, which versions store."""
 
 from functools import cache
 
-CAUSES = (
-    "halted",
-    "invalid_amount",
-    "out_of_range",
-    "too_many_missing",
-    "unusual_input",
-    "review_is_cheapest",
-    "risk_limit",
-    "not_robust",
-)
 HALTED = 1
 INVALID_AMOUNT = 2
 OUT_OF_RANGE = 4
@@ -20,8 +10,22 @@ UNUSUAL_INPUT = 16
 REVIEW_IS_CHEAPEST = 32
 RISK_LIMIT = 64
 NOT_ROBUST = 128
+UNFAMILIAR_GAPS = 256
+
+# In the order of a reply.
+CAUSES = {
+    "halted": HALTED,
+    "invalid_amount": INVALID_AMOUNT,
+    "out_of_range": OUT_OF_RANGE,
+    "too_many_missing": TOO_MANY_MISSING,
+    "unfamiliar_gaps": UNFAMILIAR_GAPS,
+    "unusual_input": UNUSUAL_INPUT,
+    "review_is_cheapest": REVIEW_IS_CHEAPEST,
+    "risk_limit": RISK_LIMIT,
+    "not_robust": NOT_ROBUST,
+}
 
 
 @cache
 def cause_names(bits: int) -> tuple[str, ...]:
-    return tuple(name for position, name in enumerate(CAUSES) if bits >> position & 1)
+    return tuple(name for name, bit in CAUSES.items() if bits & bit)

@@ -55,11 +55,15 @@ Policy = CheapestPolicy | PaperPolicy
 
 @dataclass(frozen=True, eq=False)
 class DecisionLayer:
-    """From raw scores to an action: the part of a model that recalibration replaces."""
+    """From raw scores to an action: the part of a model that recalibration replaces.
+
+    An amount over `amount_cap` is referred, so that a limit on money lost can be proved.
+    """
 
     calibrator: Calibrator
     costs: Costs
     policy: Policy
+    amount_cap: float | None = None
 
 
 @dataclass(frozen=True, eq=False)

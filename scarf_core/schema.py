@@ -104,7 +104,8 @@ class Schema:
 
     `classes` are the labels as the table spelt them, (good, bad) when there are two. `amount`
     names the number that per-loan costs scale with; it need not be a feature. `ignored` and
-    `protected` columns are accepted and never read.
+    `protected` columns are accepted and never read. Among them, `date`, `group` and `loss` name
+    those that held the loans' date, their borrower and what they lost.
     """
 
     features: tuple[Feature, ...]
@@ -113,6 +114,9 @@ class Schema:
     ignored: tuple[str, ...] = ()
     protected: tuple[str, ...] = ()
     amount: str | None = None
+    date: str | None = None
+    group: str | None = None
+    loss: str | None = None
 
     @cached_property
     def inputs(self) -> tuple[Feature, ...]:

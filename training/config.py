@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass
+from datetime import date, datetime
 from functools import cache
 from pathlib import Path
 from types import UnionType
@@ -28,8 +29,11 @@ from training.settings import Settings
 LARGEST_FILE = 2**20
 Label = NewType("Label", str)  # text that may be written as a number
 _FOR_PROGRAMS_ONLY = ("min_rows", "min_class_rows", "infer")
-# Keys that name a column, and stand beside the settings that use it.
-_SECTION_OF = {f.name: f.metadata["section"] for f in fields(ColumnRules) if f.metadata}
+# Keys that stand in the table of the settings that use them.
+_SECTION_OF = {
+    f.name: f.metadata["section"] for f in (*fields(ColumnRules), *fields(Settings)) if f.metadata
+}
+_ALSO_AT_THE_TOP = ("stress", "loss", "loss_given_default")
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,8 @@ class Config:
 def load_config(path: Path | None, flags: Mapping[str, object]) -> Config:
     """`flags` are named like `cost_review` or like `costs.review`. None means not given."""
     values = _read(path) if path else {}
-    for flag, value in flags.items():
+    at_the_top = {name: values.pop(name) for name in _ALSO_AT_THE_TOP if name in values}
+    for flag, value in (*at_the_top.items(), *flags.items()):
         section, _, name = key_of(flag).rpartition(".")
         if value is not None:
             table = values.setdefault(section, {}) if section else values
@@ -76,6 +81,8 @@ def load_config(path: Path | None, flags: Mapping[str, object]) -> Config:
 def key_of(flag: str) -> str:
     if flag.startswith("cost_"):
         return f"costs.{flag.removeprefix('cost_')}"
+    if flag in _SECTION_OF:
+        return f"{_SECTION_OF[flag]}.{flag}"
     return f"limits.{flag}" if flag in get_type_hints(Limits) else flag
 
 
@@ -85,12 +92,20 @@ def _not_boolean(value: object) -> object:
     return value
 
 
+def _not_a_number(value: object) -> object:
+    """pydantic would take 20260331 for seconds since 1970."""
+    if isinstance(value, int | float) or str(value).isdecimal():
+        raise ValueError("Write the date as year-month-day, such as 2026-03-31")
+    return value.date() if isinstance(value, datetime) else value
+
+
 # How people may write each type, beyond what pydantic takes.
 _SHORTHANDS: dict[Any, Callable[[Any], object]] = {
     float: _not_boolean,
     int: _not_boolean,
     Label: lambda value: str(value) if isinstance(value, int | float) else value,
     tuple[str, ...]: lambda value: [value] if isinstance(value, str) else value,
+    date: _not_a_number,
     Cost: lambda value: value if isinstance(value, dict) else {"fixed": value},
 }
 
@@ -113,12 +128,12 @@ def _reason_groups(written: dict[str, _Reason]) -> tuple[ReasonGroup, ...]:
 def _file_model() -> type[BaseModel]:
     keys = {
         f"{_SECTION_OF[name]}.{name}" if name in _SECTION_OF else name: hint
-        for name, hint in get_type_hints(ColumnRules).items()
+        for name, hint in (get_type_hints(ColumnRules) | get_type_hints(Settings)).items()
         if name not in _FOR_PROGRAMS_ONLY
     }
     labels = {"bad": Label | None, "sheet": Label | None, "classes": tuple[Label, ...]}
     reasons = Annotated[dict[str, _Reason], AfterValidator(_reason_groups)]
-    return _table(keys | get_type_hints(Settings) | labels | {"reasons": reasons, "promote": bool})
+    return _table(keys | labels | {"reasons": reasons, "promote": bool})
 
 
 def _table(hints: dict[str, Any]) -> type[BaseModel]:

@@ -1,5 +1,6 @@
 """SCARF as a scikit-learn classifier, for notebooks."""
 
+import datetime
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +21,8 @@ from scarf_core.errors import DataError, ScarfError
 from scarf_core.scorer import Scorer
 from training.config import load_config
 from training.data import Chunk, ColumnRules, code_frame, table_from_frame
+from training.data.arrival import as_they_arrive
+from training.data.files.typed import open_frame
 from training.data.inference.labels import self_evident_bad
 from training.pipeline import train
 from training.scoring import score_chunk
@@ -33,15 +36,26 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     bad : The label of a default. If the labels do not say, it is the second of `classes_`.
+    features : If given, only these columns may be features. They and `drop` take `*` patterns.
     drop, protected : Columns that the model never sees. Protected ones are audited in the report.
     cost_bad_approval, cost_good_decline, cost_review : What approving a bad loan, declining a
         good one and a referral cost: a sum, or a mapping of `fixed` and `share`. 5, 1 and 0.75.
     max_error, max_bad_rate, max_good_decline_rate, max_referral_rate : Limits to certify, on
         mistakes among automatic decisions, defaults among approvals, good loans among declines,
         and referrals among all applications.
+    max_loss_rate : A limit on money lost, as a share of the amount approved. It needs `amount`,
+        the column of what was lent, and `loss`, that of what was lost, or `loss_given_default`.
+    stress : Limits on defaults and losses must hold if default odds are this many times as high.
+    date, horizon_days, as_of : The column of the loans' dates, how long an outcome takes, and when
+        the table was drawn. Younger loans are left out, and the latest of the rest certify.
+    group : The column of the borrower, where one may have several rows.
+    applications : Recent ones as they arrive, in a file or a frame, to find columns that leak.
+    population_bad_rate : The book's real bad rate, where X is a sample with another.
+    accepted_doubts : For a kind of doubt, your reason to accept it.
     confidence : That all the limits hold together. 0.95.
     family : The kind of model, from `scarf_core.families.FAMILIES`.
     robust_budget : Refer approvals that a change of this length, rank-scaled, might overturn.
+    robust_features : The features that the budget covers. Every number.
     preset : "paper" follows the SCARF paper.
     trees : How many trees to grow. 500.
     random_state : The seed of all chance. 0.
@@ -76,6 +90,20 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         trees: int | None = None,
         random_state: int | None = None,
         config: str | Path | None = None,
+        features: tuple[str, ...] | None = None,
+        date: str | None = None,
+        horizon_days: float | None = None,
+        as_of: str | datetime.date | None = None,
+        group: str | None = None,
+        applications: str | Path | pd.DataFrame | None = None,
+        population_bad_rate: float | None = None,
+        stress: float | None = None,
+        max_loss_rate: float | None = None,
+        amount: str | None = None,
+        loss: str | None = None,
+        loss_given_default: float | None = None,
+        robust_features: tuple[str, ...] | None = None,
+        accepted_doubts: Mapping[str, str] | None = None,
     ) -> None:
         self.bad = bad
         self.drop = drop
@@ -94,6 +122,20 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.trees = trees
         self.random_state = random_state
         self.config = config
+        self.features = features
+        self.date = date
+        self.horizon_days = horizon_days
+        self.as_of = as_of
+        self.group = group
+        self.applications = applications
+        self.population_bad_rate = population_bad_rate
+        self.stress = stress
+        self.max_loss_rate = max_loss_rate
+        self.amount = amount
+        self.loss = loss
+        self.loss_given_default = loss_given_default
+        self.robust_features = robust_features
+        self.accepted_doubts = accepted_doubts
 
     def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
         """Sets `classes_`, `version_`, `certificate_`, and `columns_`: what each was taken for."""
@@ -110,10 +152,13 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"X has a column named like the outcome, {target!r}. Drop it.")
         flags = self.get_params()
         path, flags["seed"] = flags.pop("config"), flags.pop("random_state")
+        recent = flags.pop("applications") if isinstance(self.applications, pd.DataFrame) else None
         try:
             config = load_config(path and Path(path), flags | {"target": target})
             rules = self._rules(config.rules(), names, isinstance(X, pd.DataFrame))
             table = table_from_frame(frame.assign(**{target: np.array(names)[codes]}), rules)
+            if recent is not None:
+                table = as_they_arrive(table, open_frame(recent), rules.decimal)
             if len(table.schema.classes) != len(names):
                 raise DataError("Some labels are strays, or differ only in spelling. Mend them.")
             self.version_ = train(table, config.settings())

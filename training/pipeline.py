@@ -1,58 +1,86 @@
 """From a loan table to a version that is ready to be published."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from model_store.version import Provenance, Summary, Version, library_versions
+from scarf_core.certification.certificate import Certificate, Doubt, gather_doubts
 from scarf_core.costs import LARGEST_SUM, Costs
 from scarf_core.decision import decide
 from scarf_core.drift.reference import DriftReference
 from scarf_core.errors import DataError, SettingsError
 from scarf_core.features.fingerprints import row_hashes
 from scarf_core.metrics.performance import measure
+from scarf_core.model import Model
 from scarf_core.reasons.reference import complete_groups
 from training.data import LoanTable
+from training.data.book import like_the_book, matured, sampling_factor, with_losses, without_copies
 from training.data.split import Split, split_rows
-from training.evaluation.cautions import budget_warnings, cautions, without_copies
+from training.evaluation.cautions import budget_warnings, cautions
+from training.evaluation.doubts import leak_doubts, time_doubts
 from training.evaluation.gather import validate
-from training.families.assembly import calibrate, certified
-from training.families.base import FittingRows, Progress, fit_family, robustness_for, silent
+from training.families.assembly import Calibrated, calibrate, certified
+from training.families.base import (
+    FittedFamily,
+    FittingRows,
+    Progress,
+    fit_family,
+    robustness_for,
+    silent,
+)
 from training.settings import Settings
+
+FEWEST_BORROWERS = 50
+_LAST_STEP = "Calibrating and certifying"
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """The slow part of training, which any limits and any stress can then be tried on."""
+
+    table: LoanTable
+    split: Split
+    data: FittingRows
+    family: FittedFamily
+    calibrated: Calibrated
+    latest: LoanTable | None  # the latest held-out loans, oldest first
+
+    def certified(self, settings: Settings) -> tuple[Model, Certificate]:
+        held = self.table.take(self.split.certification)
+        return certified(self.calibrated, held, settings, self.latest)
 
 
 def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> Version:
     """The same table and settings give the same model, on any number of cores."""
     settings = settings.with_preset()
-    settings.limits.check_classes(len(table.schema.classes))
-    # Fail before the slow part.
-    complete_groups(table.schema, settings.reasons)
-    robustness_for(table.schema, settings)
-    table = without_copies(table)
-    split = split_rows(table.labels, table.dates, settings.seed, bool(settings.limits.given))
     # Threaded BLAS sums in an order that depends on the core count.
     with threadpool_limits(1, "blas"):
-        data = fitting_rows(table, split, settings)
-        fitted = fit_family(data, settings, progress)
-        progress("Calibrating and certifying", 0, 1)
-        calibrated = calibrate(data, fitted, settings)
-        held = table.take(split.certification)
-        model, certificate = certified(calibrated, held.rows, held.labels, settings)
-        test = table.take(split.test)
+        fitted = fit(table, settings, progress)
+        table, data, calibrated = fitted.table, fitted.data, fitted.calibrated
+        model, certificate = fitted.certified(settings)
+        certificate = replace(certificate, doubts=_doubts(fitted, settings))
+        usual = fitted.split.test[like_the_book(table.labels[fitted.split.test], data.sampling)]
+        split, test = fitted.split._replace(test=usual), table.take(usual)
         decisions = decide(model, test.rows)
-        performance = measure(model, decisions, test.labels)
-        validation = validate(model, table, split, data, fitted.sensitivities, decisions, settings)
-        progress("Calibrating and certifying", 1, 1)
+        performance = measure(model, decisions, test.labels, test.losses)
+        sensitivities = fitted.family.sensitivities
+        validation = validate(model, table, split, data, sensitivities, decisions, settings)
+        progress(_LAST_STEP, 1, 1)
+    test_part = "random" if table.dates is None else "latest"
+    if settings.horizon_days is not None and len(split.certification):
+        test_part = "before_certification"
     provenance = Provenance(
         source=table.source,
         data_sha256=table.sha256,
         seed=settings.seed,
-        parts={name: len(rows) for name, rows in split._asdict().items()},
+        parts={name: len(rows) for name, rows in fitted.split._asdict().items()},
         settings=asdict(settings)
         | {
-            "chosen": fitted.choices | {"calibration": model.layer.calibrator.method},
-            "test_part": "random" if table.dates is None else "latest",
+            "as_of": settings.as_of and settings.as_of.isoformat(),
+            "chosen": fitted.family.choices | {"calibration": model.layer.calibrator.method},
+            "test_part": test_part,
         },
         libraries=library_versions(),
         warnings=(
@@ -64,11 +92,53 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
     return Version(
         Summary(certificate, performance, provenance),
         model,
-        DriftReference.fit(model, calibrated.tuning),
+        DriftReference.fit(model, calibrated.as_traffic(model)),
         fitted_rows=np.unique(row_hashes(data.rows)),
-        certification_rows=np.unique(row_hashes(held.rows)),
+        certification_rows=np.unique(row_hashes(table.rows[split.certification])),
         validation=validation,
     )
+
+
+def fit(table: LoanTable, settings: Settings, progress: Progress = silent) -> Fitted:
+    # Fail before the slow part.
+    settings.limits.check_classes(len(table.schema.classes))
+    complete_groups(table.schema, settings.reasons)
+    robustness_for(table.schema, settings)
+    table = usable_loans(table, settings)
+    certifying, has_horizon = bool(settings.limits.given), settings.horizon_days is not None
+    split = split_rows(
+        table.labels, table.dates, settings.seed, certifying, table.groups, has_horizon
+    )
+    data = fitting_rows(table, split, settings)
+    family = fit_family(data, settings, progress)
+    progress(_LAST_STEP, 0, 1)
+    latest = None
+    if table.dates is not None:
+        latest = table.take(split.certification if has_horizon and certifying else split.test)
+    return Fitted(table, split, data, family, calibrate(data, family, settings), latest)
+
+
+def usable_loans(table: LoanTable, settings: Settings) -> LoanTable:
+    table = matured(without_copies(table), settings.horizon_days, settings.as_of)
+    table = with_losses(table, settings.loss_given_default)
+    if settings.limits.max_loss_rate and table.losses is None:
+        raise SettingsError(
+            "max_loss_rate needs `amount` under [costs], and there either `loss`, the column of "
+            "money lost, or `loss_given_default`, the share of its amount that a default loses."
+        )
+    if table.groups is not None and (count := len(np.unique(table.groups))) < FEWEST_BORROWERS:
+        raise DataError(
+            f"The group column {table.schema.group!r} names {count} borrower(s), and training "
+            f"needs {FEWEST_BORROWERS}. Give --group the column that tells borrowers apart."
+        )
+    return table
+
+
+def _doubts(fitted: Fitted, settings: Settings) -> tuple[Doubt, ...]:
+    found = [*leak_doubts(fitted.calibrated, fitted.table, fitted.family.importance)]
+    if fitted.latest is not None:
+        found += time_doubts(fitted.calibrated, fitted.latest, settings)
+    return gather_doubts([*found, *fitted.table.doubts], settings.accepted_doubts)
 
 
 def fitting_rows(table: LoanTable, split: Split, settings: Settings) -> FittingRows:
@@ -79,7 +149,9 @@ def fitting_rows(table: LoanTable, split: Split, settings: Settings) -> FittingR
             "testing. Use a table with both outcomes among its earlier loans."
         )
     costs = costs_of(fitting, settings)
-    return FittingRows.prepare(table.schema, fitting.rows, fitting.labels, costs)
+    data = FittingRows.prepare(table.schema, fitting.rows, fitting.labels, costs, fitting.groups)
+    sampling = sampling_factor(table, settings.population_bad_rate)
+    return replace(data, losses=fitting.losses, sampling=sampling)
 
 
 def costs_of(table: LoanTable, settings: Settings) -> Costs:

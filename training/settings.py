@@ -1,8 +1,10 @@
 """Every choice that a user can make about a model. Each field is a key of the TOML file."""
 
 from dataclasses import dataclass, field, replace
+from datetime import date
 from typing import Literal
 
+from scarf_core.certification.certificate import DoubtKind
 from scarf_core.certification.limits import Limits
 from scarf_core.costs import Cost, Costs
 from scarf_core.errors import SettingsError
@@ -14,6 +16,7 @@ PAPER_COSTS = Costs.binary(Cost(25.0), Cost(1.0), Cost(2.0))
 PAPER_MAX_ERROR = 0.10
 MOST_TREES = 10_000
 LARGEST_BUDGET = 100.0
+LONGEST_HORIZON = 36_500
 
 Columns = Literal["both", "transformed", "plain"]
 Splits = Literal["random", "best"]
@@ -90,6 +93,11 @@ class Settings:
     forest: ForestSettings = field(default_factory=ForestSettings)
     linear: LinearSettings | None = None
     reasons: tuple[ReasonGroup, ...] = ()
+    horizon_days: float | None = None
+    as_of: date | None = None  # when the table was drawn; by default its latest date
+    population_bad_rate: float | None = None
+    loss_given_default: float | None = field(default=None, metadata={"section": "costs"})
+    accepted_doubts: dict[DoubtKind, str] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         if self.family not in FAMILIES:
@@ -107,6 +115,25 @@ class Settings:
             raise SettingsError("robust_features need a robust_budget above 0, such as 0.1.")
         if self.preset and (self.robust_budget or self.family != "forest"):
             raise SettingsError("The paper preset takes no robust_budget and no other family.")
+        if self.preset and self.limits.max_loss_rate:
+            raise SettingsError("The paper preset takes no max_loss_rate.")
+        self._check_terms()
+
+    def _check_terms(self) -> None:
+        if self.horizon_days is not None and not 0 <= self.horizon_days <= LONGEST_HORIZON:
+            raise SettingsError(f"horizon_days must be from 0 to {LONGEST_HORIZON:,}.")
+        if self.as_of is not None and self.horizon_days is None:
+            raise SettingsError("as_of needs horizon_days: how long an outcome takes to be known.")
+        if self.population_bad_rate is not None and not 0 < self.population_bad_rate < 1:
+            raise SettingsError(
+                "population_bad_rate must be above 0 and below 1: write 5% as 0.05."
+            )
+        if self.loss_given_default is not None and not 0 < self.loss_given_default <= 1:
+            raise SettingsError(
+                "loss_given_default is a share of the amount, above 0 and at most 1, such as 0.55."
+            )
+        if not all(reason.strip() for reason in self.accepted_doubts.values()):
+            raise SettingsError("Give your reason for each of [accepted_doubts]. It is shown.")
 
     def with_preset(self) -> "Settings":
         """The preset's choices, wherever the user made none."""

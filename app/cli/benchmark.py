@@ -50,7 +50,7 @@ def benchmark(
     from training.cluster import on_cluster
     from training.config import load_config
     from training.data import load_table
-    from training.evaluation.cautions import without_copies
+    from training.data.book import without_copies
     from training.study.design import Design, parse_seeds
     from training.study.folder import opened
     from training.study.output.writing import describe, write_study

@@ -49,9 +49,10 @@ READING_FLAGS = {
 TABLE_FLAGS = {
     "target": _column("The column that holds the outcome."),
     "bad": _flag(str, "Table", "LABEL", "The outcome that means a default."),
-    "drop": _columns("Leave a column out. Repeatable."),
+    "drop": _columns("Leave out a column, or all that fit a pattern with *. Repeatable."),
+    "features": _columns("Only these may be features. Takes patterns. Repeatable.", "--feature"),
     "protected": _columns("Keep a column for audit, unseen by the model. Repeatable."),
-    "date": _column("The loans' date. The latest become the test rows."),
+    "date": _column("The date on which each loan was made."),
 } | READING_FLAGS
 COST_FLAGS = {
     "cost_bad_approval": _cost("Of approving a bad loan. A new model takes 5."),
@@ -62,6 +63,25 @@ CONFIDENCE_FLAG = {"confidence": _share("That all the limits hold. A new model t
 LIMIT_FLAGS = {
     name: _share(f"{limit.meaning.capitalize()}.") for name, limit in LIMITS.items()
 } | CONFIDENCE_FLAG
+LIMIT_FLAGS["stress"] = _flag(
+    float, "Limits to certify", "G", "Limits on defaults and losses must hold at G times the odds."
+)
+BOOK_FLAGS = {
+    "horizon_days": _flag(float, "The book", "N", "How long an outcome takes. Younger loans go."),
+    "as_of": _flag(
+        str, "The book", "DATE", "When the table was drawn.", show_default="its latest date"
+    ),
+    "group": _flag(str, "The book", "COLUMN", "The borrower, where one may have several rows."),
+    "applications": _flag(Path, "The book", "FILE", "Recent ones as they arrive, to find leaks."),
+    "population_bad_rate": _flag(
+        float, "The book", "SHARE", "Where the table is a sample with another."
+    ),
+    "amount": _flag(str, "The book", "COLUMN", "The amount lent, for costs and losses in money."),
+    "loss": _flag(str, "The book", "COLUMN", "The money that each loan lost."),
+    "loss_given_default": _flag(
+        float, "The book", "SHARE", "Of its amount, where no loss is given."
+    ),
+}
 MODEL_FLAGS = {
     "family": _flag(str, "Model", "NAME", f"{' or '.join(FAMILIES)}.", show_default=DEFAULT_FAMILY),
     "robust_budget": _flag(

@@ -47,19 +47,23 @@ def guarantee(certificate: Certificate) -> Iterator[str]:
         if result.bound is not None:
             whose = "" if result.status == "certified" else "the likeliest candidate had "
             counts = f"{result.events:,} in {result.rows:,} rows"
+            if result.seen is not None:
+                counts += f" (a rate of {result.seen:.2%})"
             evidence = f", {whose}{counts}, upper bound {result.bound:.2%}"
         yield f"  {name}: {result.status}{evidence}. {result.advice or ''}".rstrip()
-    yield from (f"  {assumption}" for assumption in certificate.assumptions)
+    yield from (f"  {note}" for note in (*certificate.assumptions, *certificate.doubts))
 
 
 def standing(summary: Summary, store: ModelStore) -> str:
     """Whether a version is live, and the command that comes next."""
     name = summary.name
     where = f" --store {shlex.quote(str(store.root))}" * (store.root != DEFAULT_STORE)
+    kinds = ", ".join(doubt.kind for doubt in summary.certificate.open_doubts)
+    doubted = f", and its certificate is in doubt ({kinds})" * bool(kinds)
     if store.state().champion == name:
-        return f"{name} is the champion. Serve it with: scarf serve{where}"
+        return f"{name} is the champion{doubted}. Serve it with: scarf serve{where}"
     force = " --force" * (summary.certificate.status == "infeasible")
-    return f"{name} is not live. To go live: scarf models promote {name}{force}{where}"
+    return f"{name} is not live{doubted}. To go live: scarf models promote {name}{force}{where}"
 
 
 def warn_if_infeasible(summary: Summary) -> None:

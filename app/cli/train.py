@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from app.cli.options import (
+    BOOK_FLAGS,
     COST_FLAGS,
     DEFAULT_STORE,
     LIMIT_FLAGS,
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from training.settings import Settings
 
 
-@with_flags(TABLE_FLAGS, COST_FLAGS, LIMIT_FLAGS, MODEL_FLAGS)
+@with_flags(TABLE_FLAGS, BOOK_FLAGS, COST_FLAGS, LIMIT_FLAGS, MODEL_FLAGS)
 def train(
     data: Data,
     config: ConfigFile = None,

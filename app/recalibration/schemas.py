@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field, create_model
 
 from app.bodies import Features, Label, RequestModel
 from app.limits import HORIZON_DAYS, UPLOAD_BYTES, UPLOAD_ROWS
-from scarf_core.certification.limits import LIMITS
+from scarf_core.certification.limits import LARGEST_STRESS, LIMITS
 from scarf_core.costs import LARGEST_SUM
 
 Sum = Annotated[float, Field(ge=0, le=LARGEST_SUM)]
@@ -36,6 +36,7 @@ NewLimits = create_model(
     "NewLimits",
     __base__=RequestModel,
     __doc__="A limit that is left out is tested anew at the parent's value. Null removes it.",
+    stress=(float, Field(default=1.0, ge=1, le=LARGEST_STRESS)),
     confidence=(float, Field(default=0.95, ge=0.5, lt=1)),
     **_LIMIT_FIELDS,
 )

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from scarf_core.arrays import Floats
+from scarf_core.certification.binomial import scale_odds
 from scarf_core.certification.certificate import percent
 from scarf_core.certification.forecast import Forecaster, angle
 from scarf_core.certification.limits import LIMITS
@@ -14,7 +15,10 @@ from scarf_core.certification.pools import joint_pool, single_pool
 LIKELY = 2.5  # the margin at which a test at 95% passes four times in five
 
 
-def advise(forecaster: Forecaster, name: str, limits: Mapping[str, float], base: Floats) -> str:
+def advise(
+    forecaster: Forecaster, name: str, limits: Mapping[str, float], base: Floats, shift: float
+) -> str:
+    """`limits` are the levels that were tested, and `shift` takes one back to a limit."""
     limit = limits[name]
     outlook = forecaster.outlook(single_pool(forecaster, name, limit, base))
     rates, rows = forecaster.rates(name, outlook)
@@ -24,8 +28,8 @@ def advise(forecaster: Forecaster, name: str, limits: Mapping[str, float], base:
             "so there is nothing to test. Check the costs, or drop the limit."
         )
     if forecaster.margins({name: limit}, outlook).max() >= LIKELY:
-        return _advise_on_company(forecaster, name, limits, base)
-    advice = f"A limit of about {_reachable(rates, rows)} could probably be certified."
+        return _advise_on_company(forecaster, name, limits, base, shift)
+    advice = f"A limit of about {_reachable(rates, rows, shift)} could probably be certified."
     if not LIMITS[name].is_risk:
         return f"{advice} The gate and the guard refer {rates.min():.1%} under any policy."
     under = (rates < limit) & (rows >= 1)
@@ -40,7 +44,7 @@ def advise(forecaster: Forecaster, name: str, limits: Mapping[str, float], base:
 
 
 def _advise_on_company(
-    forecaster: Forecaster, name: str, limits: Mapping[str, float], base: Floats
+    forecaster: Forecaster, name: str, limits: Mapping[str, float], base: Floats, shift: float
 ) -> str:
     """For a limit that looked feasible alone."""
     others = {other: limit for other, limit in limits.items() if other != name}
@@ -56,12 +60,12 @@ def _advise_on_company(
     if not held.any():
         return f"{conflict} It could probably be certified alone."
     priority = "" if LIMITS[name].is_risk else " Risk limits come first."
-    reachable = _reachable(rates[held], rows[held])
+    reachable = _reachable(rates[held], rows[held], shift)
     return f"{conflict}{priority} Together, about {reachable} could probably be certified."
 
 
-def _reachable(rates: Floats, rows: Floats) -> str:
+def _reachable(rates: Floats, rows: Floats, shift: float) -> str:
     rows = np.maximum(rows, 1e-9)
     angles = angle(np.minimum(rates + 0.5 / rows, 1)) + LIKELY / np.sqrt(rows)
     lowest = math.sin(min(float(angles.min()), math.pi) / 2) ** 2
-    return percent(math.ceil(lowest * 1000) / 1000)
+    return percent(math.ceil(scale_odds(lowest, shift) * 1000) / 1000)

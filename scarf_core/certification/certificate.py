@@ -1,5 +1,6 @@
 """What was proved about a model, and on what assumptions."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
@@ -22,6 +23,45 @@ _ASSUMPTIONS: dict[Sample, str] = {
     ),
 }
 
+_TERMS = {
+    "stress": "Limits on defaults and losses hold even if default odds are {:g} times as high.",
+    "horizon_days": (
+        "An outcome is taken to be known after {:g} days. It was tested on the latest loans that "
+        "are so old."
+    ),
+    "group": "It was tested on one loan of each borrower in {!r}, so each borrower counts once.",
+    "population_bad_rate": "The table is taken for a sample of a book whose bad rate is {:.2%}.",
+    "loss_given_default": "A default whose loss is not given loses {:.1%} of its amount.",
+    "amount_cap": "Amounts over {:,.10g} are referred, since too few such loans could be tested.",
+}
+DoubtKind = Literal["leak", "immature", "repeated_borrowers", "drift", "follows_breach"]
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A cause to think that the rows cannot carry a certificate. It blocks nothing.
+
+    `text` gives the evidence and what settles it or, once `accepted`, the lender's reason.
+    """
+
+    kind: DoubtKind
+    text: str
+    accepted: bool = False
+
+    def __str__(self) -> str:
+        return f"{'Accepted doubt' if self.accepted else 'Doubt'} ({self.kind}): {self.text}"
+
+
+def gather_doubts(found: Iterable[Doubt], accepted: Mapping[DoubtKind, str]) -> tuple[Doubt, ...]:
+    """One for each kind, with the lender's reason in place of each that it has accepted."""
+    texts: dict[DoubtKind, list[str]] = {}
+    for doubt in found:
+        texts.setdefault(doubt.kind, []).append(doubt.text)
+    return tuple(
+        Doubt(kind, accepted.get(kind, " ".join(own)), kind in accepted)
+        for kind, own in texts.items()
+    )
+
 
 def percent(share: float) -> str:
     return f"{share * 100:.6g}%"
@@ -29,7 +69,10 @@ def percent(share: float) -> str:
 
 @dataclass(frozen=True)
 class LimitResult:
-    """`events` in `rows` gave the exact upper `bound`. What is guaranteed is the `limit`."""
+    """`events` in `rows` gave the upper `bound`. What is guaranteed is the `limit`.
+
+    `seen` is the rate on those rows. It allows for a sampled table, and `bound` for stress too.
+    """
 
     limit: float
     status: Literal["certified", "infeasible", "untested"]
@@ -37,6 +80,7 @@ class LimitResult:
     rows: int = 0
     events: int = 0
     advice: str | None = None
+    seen: float | None = None
 
 
 @dataclass(frozen=True)
@@ -49,11 +93,22 @@ class Certificate:
     rows: int = 0
     sample: Sample = "table"
     earlier_uses: int = 0
+    doubts: tuple[Doubt, ...] = ()
+    stress: float = 1.0
+    horizon_days: float | None = None
+    group: str | None = None
+    population_bad_rate: float | None = None
+    loss_given_default: float | None = None
+    amount_cap: float | None = None
+
+    @property
+    def open_doubts(self) -> list[Doubt]:
+        return [doubt for doubt in self.doubts if not doubt.accepted]
 
     @property
     def asked(self) -> Limits:
         given = {name: result.limit for name, result in self.limits.items()}
-        return Limits(**given, confidence=self.confidence)
+        return Limits(**given, confidence=self.confidence, stress=self.stress)
 
     @property
     def statement(self) -> str:
@@ -82,6 +137,9 @@ class Certificate:
         if not self.limits:
             return []
         notes = [_ASSUMPTIONS[self.sample]]
+        notes += [
+            text.format(value) for name, text in _TERMS.items() if (value := self._term(name))
+        ]
         if self.earlier_uses:
             notes.append(
                 f"{self.earlier_uses} earlier version(s) were tested on some of the same rows. "
@@ -89,5 +147,13 @@ class Certificate:
             )
         return notes
 
+    def _term(self, name: str) -> float | str | None:
+        value: float | str | None = getattr(self, name)
+        return None if name == "stress" and value == 1 else value
+
     def describe(self) -> dict[str, Any]:
-        return asdict(self) | {"statement": self.statement, "assumptions": self.assumptions}
+        return asdict(self) | {
+            "doubts": list(map(asdict, self.doubts)),
+            "statement": self.statement,
+            "assumptions": self.assumptions,
+        }

@@ -2,56 +2,134 @@
 
 from dataclasses import replace
 
-from scarf_core.arrays import Ints
+from scarf_core.arrays import Floats, Ints
 from scarf_core.assessment import CalibratedScores
-from scarf_core.certification.binomial import upper_bound
-from scarf_core.certification.certificate import Certificate, LimitResult, Sample
+from scarf_core.certification.binomial import interval, scale_odds
+from scarf_core.certification.certificate import Certificate, LimitResult, Sample, percent
 from scarf_core.certification.limits import LIMITS
-from scarf_core.certification.limits.base import count_actions
 from scarf_core.certification.plan import Candidate, Plan
-from scarf_core.decision import apply_policy
+from scarf_core.certification.trial import Trial
 from scarf_core.model import Policy
+
+LATEST_SHARES = (1.0, 0.5, 0.2)  # of the latest rows; a sudden turn shows only in the last few
+_OVERTAKEN = "The latest loans break {}, so the policy that held this limit was withdrawn."
 
 
 def certify(
-    plan: Plan, rows: CalibratedScores, labels: Ints, sample: Sample = "table"
+    plan: Plan,
+    rows: CalibratedScores,
+    labels: Ints,
+    sample: Sample = "table",
+    losses: Floats | None = None,
 ) -> tuple[Policy, Certificate]:
     """The policy to serve, and what is proved of it.
 
     The rows must be independent of everything that made the model and the plan.
     """
-    given, confidence = plan.limits.given, plan.limits.confidence
-    if not given:
-        return plan.fallback, Certificate("no_limits", confidence, sample=sample)
-    policy, proved = plan.fallback, {}
-    for candidate in plan.candidates:
-        results = examine(plan, candidate, rows, labels)
-        if all(result.status == "certified" for result in results.values()):
-            policy, proved = candidate.policy, results
-        elif plan.fixed_sequence:
-            break
-    if len(proved) == len(given):
-        return policy, Certificate("certified", confidence, proved, len(labels), sample)
-    first_full = next(c for c in plan.candidates if len(c.claims) == len(given))
+    limits, tested = plan.limits, plan.levels
+    policy, results = plan.fallback, {}
+    if tested:
+        served = None
+        for candidate in plan.candidates:
+            trial = plan.trial(candidate.policy, rows, labels, losses)
+            if all(LIMITS[n].passes(trial, tested[n], plan.risk) for n in candidate.claims):
+                served = candidate
+            elif plan.fixed_sequence:
+                break
+        if served:
+            policy, results = served.policy, examine(plan, served, rows, labels, losses)
+        if len(results) < len(tested):
+            first_full = next(c for c in plan.candidates if len(c.claims) == len(tested))
+            for name, own in examine(plan, first_full, rows, labels, losses).items():
+                if name not in results:
+                    results[name] = replace(own, status="infeasible", advice=plan.advise(name))
     results = {
-        name: proved.get(name) or replace(result, status="infeasible", advice=plan.advise(name))
-        for name, result in examine(plan, first_full, rows, labels).items()
+        name: results.get(name)
+        or LimitResult(limit, "untested", advice=LIMITS[name].obstacle(plan.terms))
+        for name, limit in limits.given.items()
     }
-    return policy, Certificate("infeasible", confidence, results, len(labels), sample)
+    statuses = {result.status for result in results.values()}
+    return policy, Certificate(
+        next((s for s in ("infeasible", "certified", "untested") if s in statuses), "no_limits"),
+        limits.confidence,
+        results,
+        len(labels) if tested else 0,
+        sample,
+        stress=limits.stress,
+        amount_cap=plan.terms.amount_cap,
+    )
 
 
 def examine(
-    plan: Plan, candidate: Candidate, rows: CalibratedScores, labels: Ints
+    plan: Plan,
+    candidate: Candidate,
+    rows: CalibratedScores,
+    labels: Ints,
+    losses: Floats | None = None,
 ) -> dict[str, LimitResult]:
     """Test each claim of one candidate, deciding exactly as the service would."""
-    actions = apply_policy(candidate.policy, rows).actions
-    counts = count_actions(actions, labels, rows.raw.shape[1])
-    risk, given = (1 - plan.limits.confidence) / plan.tests, plan.limits.given
-    results = {}
+    trial, results = plan.trial(candidate.policy, rows, labels, losses), {}
     for name in candidate.claims:
-        events, count = map(int, LIMITS[name].events_and_rows(counts))
-        bound = upper_bound(events, count, risk)
+        limit, level = LIMITS[name], plan.levels[name]
+        bound, (events, count) = limit.bound(trial, level, plan.risk), limit.tally(trial)
         results[name] = LimitResult(
-            given[name], "certified" if bound <= given[name] else "infeasible", bound, count, events
+            plan.limits.given[name],
+            "certified" if bound <= level else "infeasible",
+            scale_odds(bound, limit.shift(plan.limits.stress, plan.terms.sampling)),
+            count,
+            events,
+            seen=_seen(name, trial)[0] if count else None,
         )
     return results
+
+
+def veto(
+    plan: Plan,
+    policy: Policy,
+    certificate: Certificate,
+    latest: CalibratedScores,
+    labels: Ints,
+    losses: Floats | None = None,
+) -> tuple[Policy, Certificate]:
+    """Withdraws a certificate that the `latest` rows, oldest first, clearly break.
+
+    It only ever withdraws, so it cannot make a false certificate likelier.
+    """
+    whole, broken = plan.trial(policy, latest, labels, losses), {}
+    proved = [name for name, own in certificate.limits.items() if own.status == "certified"]
+    for share in LATEST_SHARES:
+        last = slice(round((1 - share) * len(labels)), None)
+        trial = replace(
+            whole,
+            actions=whole.actions[last],
+            labels=labels[last],
+            amounts=whole.amounts[last],
+            losses=None if losses is None else losses[last],
+        )
+        for name in proved:
+            seen, low = _seen(name, trial)
+            if name not in broken and low > (limit := certificate.limits[name].limit):
+                broken[name] = (
+                    f"The latest {len(trial.labels):,} loans contradict {name}: they show "
+                    f"{seen:.1%} against a limit of {percent(limit)}. Train on recent loans with "
+                    "--horizon-days, or use --stress or a looser limit."
+                )
+    if not broken:
+        return policy, certificate
+    overtaken = _OVERTAKEN.format(" and ".join(broken))
+    withdrawn = {
+        name: replace(
+            certificate.limits[name], status="infeasible", advice=broken.get(name, overtaken)
+        )
+        for name in proved
+    }
+    return plan.fallback, replace(
+        certificate, status="infeasible", limits=certificate.limits | withdrawn
+    )
+
+
+def _seen(name: str, trial: Trial) -> tuple[float, float]:
+    """A rate in the book, and the low end of its 95% interval."""
+    events, rows = map(float, LIMITS[name].events_and_rows(trial.counts))
+    shift = LIMITS[name].shift(1.0, trial.terms.sampling)
+    return scale_odds(events / (rows or 1), shift), scale_odds(interval(events, rows)[0], shift)

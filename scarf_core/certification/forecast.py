@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from scarf_core.arrays import Floats, Ints
-from scarf_core.assessment import CalibratedScores
+from scarf_core.assessment import CalibratedScores, two_class
+from scarf_core.certification.binomial import scale_odds
 from scarf_core.certification.limits import LIMITS
-from scarf_core.certification.limits.base import Counts
+from scarf_core.certification.limits.base import Counts, Terms
+from scarf_core.certification.trial import money_unit
 from scarf_core.policy.cheapest import tally
 from scarf_core.schema import BAD
 
@@ -17,6 +19,7 @@ HOPELESS = -50.0
 FLAT_COST_POINTS = 1000
 PER_LOAN_POINTS = 4000
 MANY_CLASS_POINTS = 20_000
+BETTING_EFFICIENCY = 0.7  # the test of money needs more rows than an exact one would
 
 
 class Outlook(NamedTuple):
@@ -29,14 +32,26 @@ class Outlook(NamedTuple):
 class Forecaster:
     """Holds the tuning rows, thinned to weighted points so that large pools are quick to try."""
 
-    def __init__(self, tuning: CalibratedScores, labels: Ints, certification_rows: int) -> None:
+    def __init__(
+        self,
+        tuning: CalibratedScores,
+        labels: Ints,
+        certification_rows: int,
+        terms: Terms,
+        losses: Floats | None,
+    ) -> None:
         self.certification_rows = certification_rows
         # The forecast is a sample too, and the fewer its rows, the more margin certainty takes.
         self._certain = CERTAIN * (1 + certification_rows / len(tuning)) ** 0.5
         probabilities, costs = tuning.expected
         classes = probabilities.shape[1]
+        in_table = probabilities  # and not in the book that it samples
+        if terms.sampling != 1:
+            in_table = two_class(scale_odds(probabilities[:, BAD], 1 / terms.sampling))
         # Labels are noisy and probabilities may be biased, so their average forecasts best.
-        truths = (np.eye(classes)[labels] + probabilities) / 2
+        truths = (np.eye(classes)[labels] + in_table) / 2
+        money = _money(tuning.amounts, labels, losses, in_table[:, BAD], terms.sampling)
+        figures = np.column_stack([truths, money])
         rows = np.flatnonzero(tuning.gate == 0)
         self._gated_share = 1 - len(rows) / len(tuning)
         if classes == 2 and len(rows):
@@ -44,11 +59,12 @@ class Forecaster:
             points = PER_LOAN_POINTS if np.ptp(tuning.amounts) else FLAT_COST_POINTS
             edges = np.unique(np.linspace(0, len(rows), points + 1).astype(int))
             sizes = np.diff(edges)
-            truths = np.add.reduceat(truths[rows], edges[:-1]) / sizes[:, None]
+            figures = np.add.reduceat(figures[rows], edges[:-1]) / sizes[:, None]
             rows = rows[edges[:-1] + sizes // 2]
         else:
             rows = rows[:: 1 + len(rows) // MANY_CLASS_POINTS]
-            truths, sizes = truths[rows], np.ones(len(rows))
+            figures, sizes = figures[rows], np.ones(len(rows))
+        truths, money = map(np.ascontiguousarray, np.hsplit(figures, [classes]))
         weights = sizes * (1 - self._gated_share) / max(sizes.sum(), 1)
         self.probabilities, self.costs = probabilities[rows], costs[rows]
         worst = (tuning if tuning.worst is None else tuning.worst).expected
@@ -61,13 +77,15 @@ class Forecaster:
             tuning.may_approve[rows],
             truths,
             weights,
+            weights * (1 + (terms.sampling - 1) * truths[:, BAD]),
+            money,
         )
 
     def outlook(self, pool: Floats) -> Outlook:
         """`pool` has the settings of one `CheapestPolicy` in each row."""
-        cost, taken, wrong = tally(pool, *self._points)
+        cost, taken, wrong, money = tally(pool, *self._points)
         taken[:, -1] += self._gated_share
-        return Outlook(cost, Counts(taken, wrong))
+        return Outlook(cost, Counts(taken, wrong, money))
 
     def rates(self, limit: str, outlook: Outlook) -> tuple[Floats, Floats]:
         """Each policy's expected rate, and on how many certification rows it will be tested."""
@@ -83,6 +101,20 @@ class Forecaster:
             gaps = angle(limit) - angle(np.minimum(rates + 0.5 / np.maximum(rows, 1), 1))
             margins = np.minimum(margins, np.where(rows >= 1, gaps * np.sqrt(rows), HOPELESS))
         return np.asarray(np.maximum(margins, HOPELESS))
+
+
+def _money(
+    amounts: Floats, labels: Ints, losses: Floats | None, risks: Floats, sampling: float
+) -> Floats:
+    """What approving each row would lose and lend, as `Counts.money` has it."""
+    if losses is None:
+        return np.zeros((len(labels), 0))
+    bad = labels == BAD
+    weights = np.where(bad, sampling, 1.0)
+    share = losses[bad].sum() / (amounts[bad].sum() or 1.0)
+    lost = (weights * losses + sampling * risks * share * amounts) / 2
+    unit = money_unit(weights * losses, amounts) / BETTING_EFFICIENCY
+    return np.column_stack([lost, weights * amounts]) / unit
 
 
 def angle(rate: Floats | float) -> Floats:

@@ -1,6 +1,6 @@
 """What ordinary traffic looks like, as aggregates of the rows that a certificate rests on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from scarf_core.arrays import Bools, Floats, Ints
 from scarf_core.arrays.checks import require, require_array, require_within
 from scarf_core.assessment import Assessment, RawScores, calibrated_scores
+from scarf_core.causes import RISK_LIMIT
 from scarf_core.decision import apply_policy
 from scarf_core.features.encoding import MISSING, OUT_OF_RANGE, SPECIAL_CODE, UNSEEN_LEVEL
 from scarf_core.features.severity import MAHALANOBIS
@@ -69,7 +70,8 @@ class DriftReference:
             missing_rates=(states[:, :-1] == MISSING).mean(axis=0),
             unseen_rates=unseen[:-1],
             far_share=float(far_out(model, rows).mean()),
-            scores=rows.raw_scores.first(KEPT_SCORES),
+            # Without the cap on amounts, which a descendant may not have.
+            scores=replace(rows.raw_scores, gate=rows.gate & ~RISK_LIMIT).first(KEPT_SCORES),
         )
 
     def expected_referral_rate(self, model: Model) -> float:

@@ -1,6 +1,7 @@
 """How unlike the tuning rows an application is, and the gate that refers the strangest."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,6 +18,8 @@ MISSING_FRACTION, MAHALANOBIS, DISAGREEMENT = range(3)
 
 GATE_QUANTILE = 0.99
 TOLERATED_MISSING = 0.5
+TOLERATED_LOSS = 0.5  # of the model, in features that training hardly ever lacked
+RARELY = 0.01
 UNSEEN_LEVEL_WEIGHT = 3.0  # in standard deviations of a part
 LEAST_MISSING_SPREAD = 0.1  # for tables with no gaps, where one gap should not outweigh all else
 FOLDS = 5
@@ -33,6 +36,8 @@ class Severity(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SeverityReference:
+    """`gap_weights` has each feature's share of the model, or 0 if training often lacked it."""
+
     ellipsoid: Ellipsoid
     part_means: Floats
     part_spreads: Floats
@@ -40,6 +45,7 @@ class SeverityReference:
     distance_limit: float
     missing_limit: float
     gated: bool = True
+    gap_weights: Floats | None = None
 
     def __post_init__(self) -> None:
         require_array("part_means", self.part_means, np.float64, len(PARTS))
@@ -48,10 +54,24 @@ class SeverityReference:
         require(len(self.totals), "no severity reference")
         require_within("a mean severity", self.part_means)
         require_within("a spread of severity", self.part_spreads, low=1e-9)
+        require_array("gap_weights", self._gap_weights, np.float64, len(self.ellipsoid.centre))
+        require_within("a gap's weight", self._gap_weights, low=0, high=1 + 1e-9)
+
+    @cached_property
+    def _gap_weights(self) -> Floats:
+        return (
+            np.zeros(len(self.ellipsoid.centre)) if self.gap_weights is None else self.gap_weights
+        )
 
     @classmethod
     def fit(
-        cls, encoded: Floats, states: States, disagreement: Floats, features: int, gated: bool
+        cls,
+        encoded: Floats,
+        states: States,
+        disagreement: Floats,
+        features: int,
+        gated: bool,
+        importance: Floats | None = None,
     ) -> Self:
         """Distances are cross-fitted, since rows lie closer to an ellipsoid drawn round them."""
         folds = np.arange(len(encoded)) % FOLDS
@@ -60,7 +80,8 @@ class SeverityReference:
             held = folds == fold
             others = Ellipsoid.fit(encoded[~held], states[~held], features)
             distances[held] = others.distances(encoded[held], states[held])
-        missing = (states[:, :features] == MISSING).mean(axis=1)
+        gaps = states[:, :features] == MISSING
+        missing = gaps.mean(axis=1)
         parts = np.column_stack([missing, distances, disagreement])
         means = parts.mean(axis=0)
         spreads = np.maximum(parts.std(axis=0), [LEAST_MISSING_SPREAD, 1e-3, 1e-6])
@@ -75,6 +96,7 @@ class SeverityReference:
             distance_limit=float(np.quantile(distances, GATE_QUANTILE, method="higher")) * 1.005,
             missing_limit=min(usual_missing, 1 - 0.5 / features),
             gated=gated,
+            gap_weights=None if importance is None else importance * (gaps.mean(axis=0) < RARELY),
         )
 
     def measure(self, encoded: Floats, states: States, disagreement: Floats) -> Severity:
@@ -90,6 +112,7 @@ class SeverityReference:
                 self.distance_limit,
                 self.missing_limit,
                 self.gated,
+                self._gap_weights,
             )
         )
 
@@ -106,16 +129,18 @@ def _measure(
     distance_limit: float,
     missing_limit: float,
     gated: bool,
+    gap_weights: Floats,
 ) -> tuple[Floats, Floats, Floats, Ints]:
     rows = len(states)
     parts, totals, ranks = np.empty((rows, 3)), np.zeros(rows), np.ones(rows)
     gate = np.zeros(rows, np.int64)
     for row in range(rows):
-        missing, unseen, found = 0, 0, 0
+        missing, unseen, found, lost = 0, 0, 0, 0.0
         for feature in range(states.shape[1]):
             state = states[row, feature]
             if state == MISSING and feature < features:
                 missing += 1
+                lost += gap_weights[feature]
             elif state == UNSEEN_LEVEL:
                 unseen += 1
             elif state == OUT_OF_RANGE:
@@ -132,6 +157,8 @@ def _measure(
             found |= causes.TOO_MANY_MISSING
         elif (missing + unseen) / features > missing_limit:
             found |= causes.UNUSUAL_INPUT
+        if lost > TOLERATED_LOSS:
+            found |= causes.UNFAMILIAR_GAPS
         if distances[row] > distance_limit:
             found |= causes.UNUSUAL_INPUT
         gate[row] = found if gated or missing == features else 0

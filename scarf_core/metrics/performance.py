@@ -8,7 +8,8 @@ from scarf_core import causes
 from scarf_core.arrays import Bools, Floats, Ints
 from scarf_core.certification.binomial import interval
 from scarf_core.certification.limits import LIMITS
-from scarf_core.certification.limits.base import count_actions
+from scarf_core.certification.limits.base import Limit, Terms
+from scarf_core.certification.trial import Trial
 from scarf_core.decision import Decisions
 from scarf_core.model import Model
 from scarf_core.schema import BAD
@@ -30,6 +31,7 @@ class Performance:
     """Costs are means per application. `cost_if_all` is the cost of always taking one action.
 
     `rates` has `error`, `referral_rate` and, with two classes, `bad_rate` and `good_decline_rate`.
+    Where losses are known it has `loss_rate`, whose interval is approximate.
     """
 
     rows: int
@@ -46,10 +48,17 @@ def rate(events: int, rows: int) -> Rate:
     return Rate(events, rows, events / rows if rows else None, *interval(events, rows))
 
 
-def measure(model: Model, decisions: Decisions, labels: Ints) -> Performance:
+def measure(
+    model: Model, decisions: Decisions, labels: Ints, losses: Floats | None = None
+) -> Performance:
     assessment, actions = decisions.assessment, decisions.verdicts.actions
     names, costs = model.schema.actions, model.layer.costs
-    counts = count_actions(actions, labels, len(model.schema.classes))
+    trial = Trial(actions, labels, len(model.schema.classes), assessment.amounts, losses)
+    counts, terms = trial.counts, Terms(worst_loss=None if losses is None else 1.0)
+
+    def rate_of(limit: Limit) -> Rate:
+        shown, (events, rows) = limit.tally(trial), map(float, limit.events_and_rows(counts))
+        return Rate(*shown, events / rows if rows else None, *interval(events, rows))
 
     def mean_cost(chosen: Ints) -> float:
         return float(costs.incurred(labels, chosen, assessment.amounts).mean())
@@ -60,12 +69,14 @@ def measure(model: Model, decisions: Decisions, labels: Ints) -> Performance:
         coverage=float(1 - counts.taken[-1] / len(labels)),
         auc=auc(assessment.expected.probabilities, labels),
         shares=dict(zip(names, (counts.taken / len(labels)).tolist(), strict=True)),
-        gated_share=float(np.mean(assessment.gate & ~causes.INVALID_AMOUNT != 0)),
+        gated_share=float(
+            np.mean(assessment.gate & ~(causes.INVALID_AMOUNT | causes.RISK_LIMIT) != 0)
+        ),
         cost_if_all={name: mean_cost(np.full_like(labels, at)) for at, name in enumerate(names)},
         rates={
-            limit.rate_name: rate(*map(int, limit.events_and_rows(counts)))
+            limit.rate_name: rate_of(limit)
             for limit in LIMITS.values()
-            if model.schema.is_binary or not limit.covers_one_action
+            if (model.schema.is_binary or not limit.covers_one_action) and not limit.obstacle(terms)
         },
     )
 

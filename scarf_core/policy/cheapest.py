@@ -93,13 +93,15 @@ def tally(
     may_approve: Bools,
     truths: Floats,
     weights: Floats,
-) -> tuple[Floats, Floats, Floats]:
-    """For each policy of `pool`: weighted cost, rows by action, and mistakes by action.
+    cost_weights: Floats,
+    money: Floats,
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """For each policy of `pool`: cost, rows by action, mistakes by action, and `money` approved.
 
     `worst_*` are the expected costs that must uphold an approval, or empty without a budget.
     """
     rows, classes = probabilities.shape
-    cost = np.zeros(len(pool))
+    cost, approved = np.zeros(len(pool)), np.zeros((len(pool), money.shape[1]))
     taken, wrong = np.zeros((len(pool), classes + 1)), np.zeros((len(pool), classes))
     for policy in range(len(pool)):
         actions, _ = _choose(probabilities, costs, may_approve, pool[policy])
@@ -108,8 +110,11 @@ def tally(
             upheld, _ = _choose(worst_probabilities, worst_costs, may_approve, pool[policy])
         for row in range(rows):
             action = classes if actions[row] == GOOD and upheld[row] != GOOD else actions[row]
-            cost[policy] += weights[row] * costs[row, action]
+            cost[policy] += cost_weights[row] * costs[row, action]
             taken[policy, action] += weights[row]
             if action < classes:
                 wrong[policy, action] += weights[row] * (1.0 - truths[row, action])
-    return cost, taken, wrong
+            if action == GOOD:
+                for column in range(money.shape[1]):
+                    approved[policy, column] += weights[row] * money[row, column]
+    return cost, taken, wrong, approved

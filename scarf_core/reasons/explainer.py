@@ -14,7 +14,13 @@ from scarf_core.reasons import wording
 from scarf_core.reasons.search import MOST_REASONS, rank_groups
 from scarf_core.schema import GOOD
 
-_GATE = causes.INVALID_AMOUNT | causes.OUT_OF_RANGE | causes.TOO_MANY_MISSING | causes.UNUSUAL_INPUT
+_GATE = (
+    causes.INVALID_AMOUNT
+    | causes.OUT_OF_RANGE
+    | causes.TOO_MANY_MISSING
+    | causes.UNUSUAL_INPUT
+    | causes.UNFAMILIAR_GAPS
+)
 
 
 @dataclass(frozen=True)
@@ -100,14 +106,16 @@ class Explainer:
         return leaders
 
     def _turns_on_amount(self, decisions: Decisions) -> Bools:
-        """Which rows the policy holds back, but would approve for a loan of the typical amount."""
+        """Which rows are held back, but would be approved for a loan of the typical amount."""
         model, raw_scores = self._model, decisions.assessment.raw_scores
+        capped: Bools = raw_scores.gate & causes.RISK_LIMIT != 0
+        capped &= decisions.verdicts.proposed == GOOD
         if not (model.layer.costs.per_loan and model.schema.is_binary):
-            return np.zeros(len(raw_scores.raw), np.bool_)
+            return capped
         amounts = np.full(len(raw_scores.raw), model.layer.costs.typical_amount)
         typical = calibrated_scores(model, replace(raw_scores, amounts=amounts, worst_raw=None))
         approvable = apply_policy(model.layer.policy, typical).proposed == GOOD
-        return np.asarray(approvable & (decisions.verdicts.proposed != GOOD))
+        return np.asarray(capped | approvable & (decisions.verdicts.proposed != GOOD))
 
     def _for_risk(self, feature: int, values: list[float], states: list[int]) -> Reason:
         reference = self._reference
@@ -121,7 +129,8 @@ class Explainer:
     def _for_gate(
         self, found: int, values: list[float], states: list[int], by_amount: bool
     ) -> list[Reason]:
-        schema, ellipsoid = self._model.schema, self._model.severity.ellipsoid
+        schema, severity = self._model.schema, self._model.severity
+        ellipsoid = severity.ellipsoid
         named: list[tuple[int, str]] = []
         if found & causes.INVALID_AMOUNT and schema.amount:
             named.append((schema.positions[schema.amount], wording.INVALID_AMOUNT_TEXT))
@@ -131,6 +140,9 @@ class Explainer:
         ):
             if found & cause:
                 named += [(feature, text) for feature, own in enumerate(states) if own == state]
+        if found & causes.UNFAMILIAR_GAPS and (weights := severity.gap_weights) is not None:
+            weightiest = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
+            named += [(f, wording.STATE_TEXTS[MISSING]) for f in weightiest if states[f] == MISSING]
         if found & causes.UNUSUAL_INPUT:
             count = len(schema.features)
             observed = np.array(states[:count]) <= OUT_OF_RANGE

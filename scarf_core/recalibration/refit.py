@@ -7,10 +7,11 @@ import numpy as np
 
 from scarf_core.arrays import Floats, Hashes, Ints
 from scarf_core.assessment import Assessment, assess
-from scarf_core.certification.certificate import Certificate, LimitResult, Sample
+from scarf_core.certification.certificate import Certificate, Sample
 from scarf_core.certification.certify import certify
-from scarf_core.certification.limits import LIMITS, Limits
-from scarf_core.certification.plan import Plan, plan_cheapest, plan_paper
+from scarf_core.certification.limits import Limits
+from scarf_core.certification.limits.base import Terms
+from scarf_core.certification.plan import Plan, levels_to_test, plan_cheapest, plan_paper
 from scarf_core.costs import Costs
 from scarf_core.errors import SettingsError
 from scarf_core.model import DecisionLayer, Model
@@ -20,9 +21,9 @@ from scarf_core.policy.paper import PaperPolicy
 from scarf_core.recalibration.sample import usable_rows
 from scarf_core.schema import BAD
 
+EDGE_ROWS = 10  # a range with fewer labels than this beyond it counts as unobserved
 TUNING_SHARE = 0.4
 TUNING_SHARE_WITHOUT_LIMITS = 0.7
-_UNTESTED = "Loans that were approved say nothing of declines or referrals."
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,7 @@ def recalibrate(
         plan = plan_cheapest(assessment, labels[tuning], limits, len(held))
     policy, certificate = certify(plan, assess(model, rows[held]), labels[held], sample)
     model = replace(model, layer=replace(model.layer, policy=policy))
-    return Child(model, _with_untested(certificate, limits), tuning, held, usable.set_aside)
+    return Child(model, certificate, tuning, held, usable.set_aside)
 
 
 def _check(parent: Model, approved_only: bool, costs: Costs, limits: Limits) -> None:
@@ -96,23 +97,9 @@ def _plan_tightening(
     base = cast(CheapestPolicy, parent.layer.policy)
     # A bad rate cannot be promised for risks above any that the sample holds.
     observed = float(tuning.expected.probabilities[:, BAD].max())
-    observable = {n: value for n, value in limits.given.items() if LIMITS[n].is_observable}
-    testable = Limits(**observable, confidence=limits.confidence)
-    base = replace(base, approve_up_to=observed if testable.given else 1.0)
-    return plan_cheapest(tuning, labels, testable, rows, base)
-
-
-def _with_untested(certificate: Certificate, limits: Limits) -> Certificate:
-    results = {
-        name: certificate.limits.get(name) or LimitResult(limit, "untested", advice=_UNTESTED)
-        for name, limit in limits.given.items()
-    }
-    if results and certificate.status == "no_limits":
-        return replace(certificate, status="untested", limits=results)
-    return replace(certificate, limits=results)
-
-
-EDGE_ROWS = 10  # a range with fewer labels than this beyond it counts as unobserved
+    terms = Terms(approved_only=True)
+    base = replace(base, approve_up_to=observed if levels_to_test(limits, terms) else 1.0)
+    return plan_cheapest(tuning, labels, limits, rows, base, terms)
 
 
 def refit_calibrator(old: Calibrator, raw: Floats, labels: Ints) -> Calibrator:

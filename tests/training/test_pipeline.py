@@ -145,11 +145,15 @@ def test_a_table_of_few_categories_keeps_its_twins_and_refers_a_recoded_feed():
     assert decide(version.model, rows).verdicts.actions == 2
 
 
-def test_latest_loans_that_contradict_the_certificate_are_warned_of():
+def test_latest_loans_that_contradict_a_limit_make_it_infeasible():
     frame = simulate_loans(6000).assign(issued=pd.date_range("2020-01-01", periods=6000, freq="6h"))
     frame.loc[5100::4, TARGET] = 1
     version = trained_on(frame, replace(QUICK, limits=Limits(max_bad_rate=0.08)), date="issued")
-    assert "contradict max_bad_rate" in " ".join(version.summary.provenance.warnings)
+    assert "contradict max_bad_rate" in version.summary.certificate.limits["max_bad_rate"].advice
+    assert (version.summary.certificate.status, version.summary.test.shares["approve"]) == (
+        "infeasible",
+        0,
+    )
 
 
 def test_classes_in_the_wrong_order_do_not_invert_the_model():

@@ -1,22 +1,26 @@
 """From a file or a data frame of past loans to a `LoanTable`."""
 
 import hashlib
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from scarf_core.certification.certificate import Doubt
 from scarf_core.errors import DataError
 from scarf_core.schema import Schema
+from training.data.arrival import as_they_arrive
 from training.data.cells.column import Column, Places
 from training.data.files.opening import open_table
 from training.data.files.source import Source
 from training.data.files.typed import open_frame
-from training.data.inference.cautions import cautions
+from training.data.inference.borrowers import read_groups, repeated_borrowers
+from training.data.inference.cautions import outcome_warnings, trait_warnings
 from training.data.inference.labels import LEFT_OUT, read_labels
 from training.data.inference.roles import SET_ASIDE, Roles
 from training.data.limits import MAX_TRAINING_CELLS
-from training.data.loan_table import ColumnNote, LoanTable
+from training.data.loan_table import ColumnNote, Floats, LoanTable
 from training.data.rules import ColumnRules
 
 if TYPE_CHECKING:
@@ -24,7 +28,7 @@ if TYPE_CHECKING:
 
 
 def load_table(path: Path, rules: ColumnRules) -> LoanTable:
-    expected = [rules.target, *rules.drop, *rules.protected, *rules.kinds]
+    expected = [rules.target, *rules.drop, *rules.protected, *rules.kinds, *rules.features]
     with open_table(path, expected, rules.sheet) as source:
         rules = rules.spelt_as(source.names)
         columns, places = _read_columns(source, rules)
@@ -89,12 +93,20 @@ def _code_table(
     labels = read_labels(columns.pop(rules.target), rules, places)
     kept = labels.indices != LEFT_OUT
     outcomes = labels.indices[kept]
-    roles = Roles(
-        [columns.pop(name).where(kept) for name in list(columns)],
-        rules,
-        Places(places.lines[kept], places.unit),
-        source.separator,
-    )
+    places = Places(places.lines[kept], places.unit)
+    columns = {name: columns.pop(name).where(kept) for name in list(columns)}
+    roles = Roles(list(columns.values()), rules, places, source.separator)
+    groups, doubts = None, list[Doubt]()
+    if rules.group is not None:
+        groups = read_groups(columns[rules.group])
+        roles.notes[rules.group] = ColumnNote(
+            rules.group, "group", f"{groups.max() + 1:,} borrowers"
+        )
+    elif rules.infer:
+        keys = (own for name, own in columns.items() if name != roles.date_column)
+        doubts += islice(filter(None, (repeated_borrowers(own, outcomes) for own in keys)), 1)
+    if roles.losses is not None and roles.amount is not None:
+        _check_losses(roles.losses, roles.amount, places)
     roles.notes[rules.target] = ColumnNote(rules.target, "target", labels.detail)
     notes = tuple(roles.notes[name] for name in source.names if name in roles.notes)
     if not roles.features:
@@ -104,17 +116,45 @@ def _code_table(
         features=tuple(column.feature for column in roles.features),
         target=rules.target,
         classes=labels.classes,
-        ignored=tuple(note.name for note in notes if note.role in (SET_ASIDE, "date")),
+        ignored=tuple(note.name for note in notes if note.role in (SET_ASIDE, "date", "group")),
         protected=rules.protected,
         amount=rules.amount,
+        date=roles.date_column,
+        group=rules.group,
+        loss=rules.loss,
     )
     inputs = [column.values for column in roles.features]
     if roles.amount is not None and len(schema.inputs) > len(inputs):
         inputs.append(roles.amount)
     warnings = [*source.warnings, *labels.warnings, *roles.warnings]
+    telling = {}
     for column in roles.features:
-        warnings += cautions(column, outcomes)
-    rows = np.column_stack(inputs)
-    return LoanTable(
-        schema, rows, outcomes, roles.dates, roles.protected, notes, tuple(warnings), sha256, origin
+        telling[column.feature.name] = outcome_warnings(column, outcomes)
+        warnings += trait_warnings(column.feature.name) + telling[column.feature.name]
+    table = LoanTable(
+        schema,
+        np.column_stack(inputs),
+        outcomes,
+        roles.dates,
+        roles.protected,
+        notes,
+        tuple(warnings),
+        sha256,
+        origin,
+        groups,
+        roles.losses,
+        doubts=tuple(doubts),
+        telling=tuple(name for name, found in telling.items() if found),
     )
+    if rules.applications is None:
+        return table
+    with open_table(rules.applications, list(schema.positions), None) as recent:
+        return as_they_arrive(table, recent, rules.decimal)
+
+
+def _check_losses(losses: Floats, amounts: Floats, places: Places) -> None:
+    if (excessive := (losses > amounts) & (amounts >= 0)).any():
+        raise DataError(
+            f"A loss is above its loan's amount: {places.describe(excessive)}. Give the loss in "
+            "the amount's currency, with any costs of collection left out."
+        )

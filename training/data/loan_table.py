@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from scarf_core.certification.certificate import Doubt
 from scarf_core.schema import Schema
 
 Floats = NDArray[np.float64]
@@ -15,7 +16,7 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class ColumnNote:
-    """What a column was taken for: number, category, target, date, protected or set aside."""
+    """What a column is taken for: number, category, target, date, group, protected or set aside."""
 
     name: str
     role: str
@@ -35,6 +36,11 @@ class LoanTable:
     warnings: tuple[str, ...]
     sha256: str
     source: str
+    groups: Ints | None = None  # each loan's borrower
+    losses: Floats | None = None  # NaN where the cell is empty
+    applications: Floats | None = None  # recent ones, coded as `rows` are
+    doubts: tuple[Doubt, ...] = ()
+    telling: tuple[str, ...] = ()  # features that give the outcome away by themselves
 
     def take(self, indices: ArrayLike) -> "LoanTable":
         """The loans at these positions, or where this mask is true."""
@@ -44,5 +50,7 @@ class LoanTable:
             rows=np.ascontiguousarray(self.rows[chosen]),
             labels=self.labels[chosen],
             dates=None if self.dates is None else self.dates[chosen],
+            groups=None if self.groups is None else self.groups[chosen],
+            losses=None if self.losses is None else self.losses[chosen],
             protected={name: values[chosen] for name, values in self.protected.items()},
         )

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 
 from scarf_core.errors import DataError
 from scarf_core.schema import nearest_name
@@ -21,6 +22,10 @@ _MONEY_WORDS = frozenset(
 def name_key(name: str) -> str:
     """The spelling by which names are compared: case, spaces and underscores do not count."""
     return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+def _pattern_key(name: str) -> str:
+    return "_".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def name_words(name: str) -> list[str]:
@@ -85,6 +90,16 @@ class NameIndex:
                 f"{wanted!r} could mean any of the columns {listed(matches)}. Rename one of them."
             )
         return matches[0] if matches else None
+
+    def matching(self, pattern: str, asked_by: str) -> list[str]:
+        """The column of that name or, if there is none, all that fit it with `*` for any text."""
+        if "*" not in pattern or self.find(pattern):
+            return [self.require(pattern, asked_by)]
+        # Unlike in a name, an underscore counts here: `last_*` must not catch `lastname`.
+        wanted = _pattern_key(pattern).replace("[", "[[]").replace("?", "[?]")
+        if found := [name for name in self._names if fnmatchcase(_pattern_key(name), wanted)]:
+            return found
+        raise DataError(f"No column fits the pattern {pattern[:100]!r}, named by {asked_by}.")
 
     def require(self, wanted: str, asked_by: str) -> str:
         if (name := self.find(wanted)) is None:

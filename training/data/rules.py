@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Literal, get_args
 
 from scarf_core.errors import SettingsError
@@ -18,6 +19,10 @@ class ColumnRules:
 
     `date` orders the loans. `amount` is the number that per-loan costs scale with. Two `classes`
     are (good, bad). With `infer` off, every column is a feature and every label a class.
+
+    Only `features` may be features, if any are named. They and `drop` take patterns with `*`.
+    `group` names the borrower, and `loss` the money that a loan lost. `applications` is a file of
+    recent ones, which shows what is known when a loan is decided.
     """
 
     target: str
@@ -35,6 +40,10 @@ class ColumnRules:
     min_rows: int = 100
     min_class_rows: int = 10
     infer: bool = True
+    features: tuple[str, ...] = ()
+    group: str | None = None
+    loss: str | None = field(default=None, metadata={"section": "costs"})
+    applications: Path | None = None
 
     def __post_init__(self) -> None:
         check_decimal(self.decimal)
@@ -46,11 +55,30 @@ class ColumnRules:
 
     def spelt_as(self, names: Sequence[str]) -> "ColumnRules":
         """The same rules, with every column named as the table names it."""
-        find = NameIndex(names).require
+        index = NameIndex(names)
+        find = index.require
+        target = find(self.target, "--target")
+
+        def matching(patterns: tuple[str, ...], flag: str) -> tuple[str, ...]:
+            # A pattern may cover the target by the way.
+            found = (
+                name
+                for pattern in patterns
+                for name in index.matching(pattern, flag)
+                if name != target or index.find(pattern)
+            )
+            return tuple(dict.fromkeys(found))
+
+        drop, features = matching(self.drop, "--drop"), matching(self.features, "--feature")
+        # A column that is named exactly is not caught by the other flag's pattern.
+        kept = {*map(index.find, self.features)} - {*map(index.find, self.drop)}
         rules = replace(
             self,
-            target=find(self.target, "--target"),
-            drop=tuple(find(name, "--drop") for name in self.drop),
+            target=target,
+            drop=tuple(name for name in drop if name not in kept),
+            features=features or ((target,) if self.features else ()),
+            group=None if self.group is None else find(self.group, "--group"),
+            loss=None if self.loss is None else find(self.loss, "the costs' loss"),
             protected=tuple(dict.fromkeys(find(name, "--protected") for name in self.protected)),
             kinds={find(name, "[kinds]"): kind for name, kind in self.kinds.items()},
             special_codes={
@@ -64,11 +92,20 @@ class ColumnRules:
         return rules
 
     def _refuse_clashes(self) -> None:
-        if self.target in (*self.drop, *self.protected, self.date, self.amount):
+        if self.target in (
+            *self.drop,
+            *self.protected,
+            self.date,
+            self.amount,
+            self.group,
+            self.loss,
+        ):
             raise SettingsError(
                 f"{self.target!r} is the target, so it cannot also be dropped, protected, "
-                "the date or the amount."
+                "the date, the amount, the group or the loss."
             )
+        if self.loss is not None and self.amount in (None, self.loss):
+            raise SettingsError("The costs' loss needs their amount, in a column of its own.")
         if self.amount is not None and (
             self.amount in (*self.protected, self.date)
             or self.kinds.get(self.amount, "number") != "number"

@@ -8,6 +8,7 @@ from scarf_core.arrays import Floats, Ints
 
 TEST_SHARE = 0.15
 CERTIFICATION_SHARE = 0.25
+MOST_BORROWERS = 0.45  # the share that may certify
 
 
 class Split(NamedTuple):
@@ -18,20 +19,53 @@ class Split(NamedTuple):
     test: Ints
 
 
-def split_rows(labels: Ints, dates: Floats | None, seed: int, certifying: bool) -> Split:
-    """Stratified by class. With dates, the test part is the latest loans.
+def split_rows(
+    labels: Ints,
+    dates: Floats | None,
+    seed: int,
+    certifying: bool,
+    groups: Ints | None = None,
+    matured: bool = False,
+) -> Split:
+    """Stratified by class. With dates, the test part is the latest loans, oldest first.
 
-    The test part does not depend on `certifying`. Without limits, nothing is set aside to
-    certify, and the model learns from those rows too.
+    If all the loans have `matured`, the latest certify instead, and those before them test.
+    Without limits, nothing is set aside to certify, and the model learns from those rows too.
+    A borrower is in one part, and outside the fitting part has one random loan.
     """
     rng = np.random.default_rng([seed, 1])
+    if groups is None:
+        return _split(labels, dates, rng, CERTIFICATION_SHARE * certifying, matured)
+    shuffled = rng.permutation(len(labels))
+    chosen = shuffled[np.unique(groups[shuffled], return_index=True)[1]]
+    # Fitting has every loan of its borrowers, so it can spare more of them.
+    share = min(CERTIFICATION_SHARE * len(labels) / len(chosen), MOST_BORROWERS) * certifying
+    parts = _split(labels[chosen], None if dates is None else dates[chosen], rng, share, matured)
+    fitting = shuffled[np.isin(groups[shuffled], groups[chosen[parts.fitting]])]
+    return Split(fitting, chosen[parts.certification], chosen[parts.test])
+
+
+def folds_of(labels: Ints, count: int, groups: Ints | None = None) -> Ints:
+    """Each class is dealt round the folds, so a rare one is in all. A borrower stays in one."""
+    if groups is not None:
+        _, first, members = np.unique(groups, return_index=True, return_inverse=True)
+        return np.asarray(folds_of(labels[first], count)[members])
+    return np.argsort(np.argsort(labels, kind="stable")) % count
+
+
+def _split(
+    labels: Ints, dates: Floats | None, rng: np.random.Generator, share: float, matured: bool
+) -> Split:
     order = _stratified_order(labels, rng)
     if dates is not None:
         order = order[np.argsort(np.nan_to_num(dates[order], nan=-np.inf), kind="stable")]
-    earlier, test = np.split(order, [len(order) - round(TEST_SHARE * len(order))])
-    earlier = earlier[_stratified_order(labels[earlier], rng)]
-    held = round(CERTIFICATION_SHARE * len(order)) if certifying else 0
-    fitting, certification = np.split(earlier, [len(earlier) - held])
+    held, tested = round(share * len(order)), round(TEST_SHARE * len(order))
+    if matured:
+        fitting, test, certification = np.split(order, len(order) - np.array([held + tested, held]))
+    else:
+        earlier, test = np.split(order, [len(order) - tested])
+        earlier = earlier[_stratified_order(labels[earlier], rng)]
+        fitting, certification = np.split(earlier, [len(earlier) - held])
     return Split(rng.permutation(fitting), certification, test)
 
 

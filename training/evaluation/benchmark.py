@@ -32,9 +32,7 @@ def logistic_benchmark(
     rows = min(MOST_ROWS, MOST_CELLS // (data.encoder.width * data.class_count))
     if rows < FEWEST_SAMPLED_ROWS:
         return None
-    data = replace(
-        data, rows=data.rows[:rows], encoded=data.encoded[:rows], labels=data.labels[:rows]
-    )
+    data = data.first(rows)
     unguarded = replace(settings, robust_budget=None, robust_features=())
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
@@ -42,7 +40,7 @@ def logistic_benchmark(
         warnings.filterwarnings("ignore", "The number of unique classes")
         fitted = cross_fit(data, LogisticRegression(max_iter=ITERATIONS), FOLDS)
     calibrated = calibrate(data, fitted, unguarded)
-    model, certificate = certified(calibrated, held.rows, held.labels, unguarded)
+    model, certificate = certified(calibrated, held, unguarded)
     own = decide(model, test.rows)
 
     def costs(decisions: Decisions) -> Floats:
@@ -54,6 +52,6 @@ def logistic_benchmark(
         "fitting_rows": len(data.labels),
         "status": certificate.status,
         "scores": score_quality(own.assessment.expected.probabilities, test.labels),
-        "performance": asdict(measure(model, own, test.labels)),
+        "performance": asdict(measure(model, own, test.labels, test.losses)),
         "saving": {"estimate": mean, "low": mean - margin, "high": mean + margin},
     }

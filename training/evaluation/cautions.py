@@ -1,45 +1,35 @@
 """What training should tell its user about the table and the result."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from scarf_core import causes
 from scarf_core.assessment import CalibratedScores
 from scarf_core.certification.certificate import Certificate
+from scarf_core.certification.limits import LIMITS
 from scarf_core.decision import apply_policy
-from scarf_core.features.fingerprints import copies
 from scarf_core.metrics.performance import Performance
 from scarf_core.model import Model
 from scarf_core.policy.cheapest import CheapestPolicy
 from scarf_core.schema import GOOD
-from training.data import LoanTable
 from training.settings import Settings
 
 USUAL_GATED_SHARE = 0.03
 
 
-def without_copies(table: LoanTable) -> LoanTable:
-    repeats = copies(table.rows, table.labels)
-    if not repeats.any():
-        return table
-    warning = (
-        f"{repeats.sum():,} rows repeat an earlier one in every feature and in the outcome, and "
-        "were left out: copies would flatter the test figures and void a certificate."
-    )
-    return replace(table.take(~repeats), warnings=(*table.warnings, warning))
-
-
 def cautions(settings: Settings, certificate: Certificate, test: Performance) -> Iterator[str]:
     for name, result in certificate.limits.items():
-        rate = test.rates[name.removeprefix("max_")]
-        if result.status == "certified" and rate.low > result.limit:
+        if (
+            result.status == "certified"
+            and (rate := test.rates[LIMITS[name].rate_name]).low > result.limit
+        ):
             yield (
                 f"The test rows contradict {name}: they show {rate.estimate:.1%} against a limit "
-                f"of {result.limit:.1%}. If they are the latest loans, the applicants have changed "
-                "since the certified ones. Do not rely on the certificate: train on recent loans."
+                f"of {result.limit:.1%}. Do not rely on the certificate: train on more loans."
             )
+    if settings.limits.stress > 1 and not any(LIMITS[n].is_observable for n in certificate.limits):
+        yield "stress changed nothing: it bears only on max_bad_rate and max_loss_rate."
     if certificate.status != "infeasible" and test.shares.get("approve") == 0:
         yield (
             "No test row was approved: under these settings, no applicant looks safe enough. "

@@ -12,6 +12,7 @@ from scarf_core.errors import ScarfError
 from scarf_core.metrics.diagnostics import diagnose
 from scarf_core.model import Model
 from training.data import LoanTable
+from training.data.book import like_the_book
 from training.data.split import Split
 from training.evaluation.benchmark import logistic_benchmark
 from training.evaluation.fairness import compare_groups
@@ -35,7 +36,7 @@ def validate(
     """`decisions` are the model's on the test part. Nothing found here changes the model."""
     rng = np.random.default_rng([settings.seed, 9])
     held = rng.permutation(split.certification)[:MOST_CERTIFICATION_ROWS]
-    test = table.take(split.test)
+    usual, test = held[like_the_book(table.labels[held], data.sampling)], table.take(split.test)
     return {
         "diagnostics": diagnose(model, decisions, test.labels),
         "columns": [asdict(note) for note in table.columns],
@@ -44,7 +45,7 @@ def validate(
         "benchmark": _if_possible(
             lambda: logistic_benchmark(data, table.take(held), test, decisions, settings)
         ),
-        "protected": _protected(model, table, np.append(split.test, held), decisions),
+        "protected": _protected(model, table, np.append(split.test, usual), decisions),
     }
 
 

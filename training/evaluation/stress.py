@@ -58,7 +58,9 @@ def stress_test(
     return {
         name: {
             "features": [features[at].name for at in touched],
-            "performance": asdict(measure(model, decide(model, changed), sample.labels)),
+            "performance": asdict(
+                measure(model, decide(model, changed), sample.labels, sample.losses)
+            ),
         }
         for name, touched, changed in cases
     }

@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scarf_core.arrays import Floats, Ints
-from scarf_core.assessment import Assessment, assess
+from scarf_core.assessment import Assessment, assess, calibrated_scores
+from scarf_core.certification.betting import with_money
+from scarf_core.certification.binomial import scale_odds
 from scarf_core.certification.certificate import Certificate
-from scarf_core.certification.certify import certify
+from scarf_core.certification.certify import certify, veto
+from scarf_core.certification.limits.base import Terms
 from scarf_core.certification.plan import plan_cheapest, plan_paper
 from scarf_core.decision import apply_policy
 from scarf_core.families.base import Prediction
@@ -17,6 +20,8 @@ from scarf_core.policy.calibration import fit_calibrator
 from scarf_core.policy.cheapest import CheapestPolicy
 from scarf_core.reasons.reference import complete_groups, typical_applicant
 from scarf_core.schema import BAD, GOOD
+from training.data import LoanTable
+from training.data.book import like_the_book
 from training.families.base import FittedFamily, FittingRows, robustness_for
 from training.settings import Settings
 
@@ -31,49 +36,91 @@ class Calibrated:
     model: Model
     rows: Floats
     labels: Ints
+    prediction: Prediction
     tuning: Assessment
+    losses: Floats | None
+    sampling: float
+
+    def as_traffic(self, model: Model) -> Assessment:
+        """What `model` makes of the tuning rows, in the proportions of the book."""
+        kept = like_the_book(self.labels, self.sampling)
+        prediction = Prediction(*(part[kept] for part in self.prediction))
+        return assess(model, self.rows[kept], prediction)
 
 
 def calibrate(data: FittingRows, fitted: FittedFamily, settings: Settings) -> Calibrated:
     chosen = fitted.tuning_rows[:MOST_TUNING_ROWS]
     rows, labels = data.rows[chosen], data.labels[chosen]
     prediction = Prediction(*(part[: len(chosen)] for part in fitted.prediction))
-    encoded, states = data.encoder.encode(rows)
+    usual = like_the_book(labels, data.sampling)
+    encoded, states = data.encoder.encode(rows[usual])
     paper = settings.preset == "paper"
     calibrator = fit_calibrator(prediction.raw, labels, "isotonic-steps" if paper else "auto")
+    curves = np.maximum.accumulate(scale_odds(calibrator.curves, data.sampling), axis=1)
     model = Model(
         schema=data.schema,
         encoder=data.encoder,
         family=fitted.family,
         severity=SeverityReference.fit(
-            encoded, states, prediction.disagreement, data.encoder.feature_count, gated=not paper
+            encoded,
+            states,
+            prediction.disagreement[usual],
+            data.encoder.feature_count,
+            gated=not paper,
+            importance=fitted.importance,
         ),
-        layer=DecisionLayer(calibrator, data.costs, CheapestPolicy()),
+        layer=DecisionLayer(replace(calibrator, curves=curves), data.costs, CheapestPolicy()),
         reasons=ReasonReference(
             np.zeros(data.encoder.width), complete_groups(data.schema, settings.reasons)
         ),
         robustness=robustness_for(data.schema, settings),
     )
-    return Calibrated(model, rows, labels, assess(model, rows, prediction))
+    losses = None if data.losses is None else data.losses[chosen]
+    tuning = assess(model, rows, prediction)
+    return Calibrated(model, rows, labels, prediction, tuning, losses, data.sampling)
 
 
 def certified(
-    calibrated: Calibrated, rows: Floats, labels: Ints, settings: Settings
+    calibrated: Calibrated, held: LoanTable, settings: Settings, latest: LoanTable | None = None
 ) -> tuple[Model, Certificate]:
-    """Choose the policy, testing it on the certification `rows`."""
-    model, tuning = calibrated.model, calibrated.tuning
+    """Choose the policy, testing it on the `held` rows. The `latest` rows may veto it."""
+    model, limits, terms = calibrated.model, settings.limits, Terms(calibrated.sampling)
+    losses = calibrated.losses if limits.max_loss_rate else None
+    if losses is not None:
+        worst = 1.0 if model.schema.loss else settings.loss_given_default or 1.0
+        seen = [(losses, calibrated.labels), (held.losses, held.labels)]
+        good_loans_lose = any(own is not None and own[of != BAD].any() for own, of in seen)
+        terms = with_money(terms, calibrated.tuning.amounts, worst, good_loans_lose)
+        model = replace(model, layer=replace(model.layer, amount_cap=terms.amount_cap))
+    tuning = calibrated_scores(model, calibrated.tuning.raw_scores)
     if settings.preset == "paper":
-        plan = plan_paper(tuning, settings.limits)
+        plan = plan_paper(tuning, limits, terms)
     else:
-        plan = plan_cheapest(tuning, calibrated.labels, settings.limits, len(labels))
-    policy, certificate = certify(plan, assess(model, rows), labels)
+        plan = plan_cheapest(
+            tuning, calibrated.labels, limits, len(held.labels), None, terms, losses
+        )
+    policy, certificate = certify(plan, assess(model, held.rows), held.labels, "table", held.losses)
+    if latest is not None:
+        found = assess(model, latest.rows), latest.labels, latest.losses
+        policy, certificate = veto(plan, policy, certificate, *found)
+    model = replace(model, layer=replace(model.layer, policy=policy))
+    return _with_typical_applicant(model, calibrated), replace(
+        certificate,
+        horizon_days=settings.horizon_days,
+        group=model.schema.group,
+        population_bad_rate=settings.population_bad_rate,
+        loss_given_default=None if losses is None else settings.loss_given_default,
+    )
 
-    peers = calibrated.rows
+
+def _with_typical_applicant(model: Model, calibrated: Calibrated) -> Model:
+    peers, usual = calibrated.rows, like_the_book(calibrated.labels, calibrated.sampling)
     if model.schema.is_binary:
-        approved = apply_policy(policy, tuning).actions == GOOD
+        tuning = calibrated_scores(model, calibrated.tuning.raw_scores)
+        approved = (apply_policy(model.layer.policy, tuning).actions == GOOD)[usual]
         if approved.mean() < SAFEST_SHARE:
-            approved = tuning.raw[:, BAD] <= np.quantile(tuning.raw[:, BAD], SAFEST_SHARE)
-        peers = peers[approved]
+            risks = tuning.raw[usual, BAD]
+            approved = risks <= np.quantile(risks, SAFEST_SHARE)
+        peers = peers[usual[approved]]
     reference = model.encoder.encode(typical_applicant(model.schema, peers))[0][0]
-    reasons = replace(model.reasons, encoded=reference)
-    return replace(model, layer=replace(model.layer, policy=policy), reasons=reasons), certificate
+    return replace(model, reasons=replace(model.reasons, encoded=reference))

@@ -1,9 +1,11 @@
 """What fitting any model family starts from, and what it gives back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any
+
+import numpy as np
 
 from scarf_core.arrays import Floats, Ints
 from scarf_core.costs import Costs
@@ -28,12 +30,25 @@ class FittingRows:
     encoded: Floats
     labels: Ints
     costs: Costs
+    groups: Ints | None = None  # borrowers, numbered in order of their first row
+    losses: Floats | None = None
+    sampling: float = 1.0  # the book's default odds over these rows'
 
     @classmethod
-    def prepare(cls, schema: Schema, rows: Floats, labels: Ints, costs: Costs) -> "FittingRows":
+    def prepare(
+        cls, schema: Schema, rows: Floats, labels: Ints, costs: Costs, groups: Ints | None = None
+    ) -> "FittingRows":
         encoder = fit_encoder(schema, rows, labels)
-        encoded = encode_for_fitting(schema, encoder, rows, labels)
-        return cls(schema, encoder, rows, encoded, labels, costs)
+        if groups is not None:
+            _, first, members = np.unique(groups, return_index=True, return_inverse=True)
+            groups = np.argsort(np.argsort(first))[members]
+        encoded = encode_for_fitting(schema, encoder, rows, labels, groups)
+        return cls(schema, encoder, rows, encoded, labels, costs, groups)
+
+    def first(self, count: int) -> "FittingRows":
+        per_row = ("rows", "encoded", "labels", "groups", "losses")
+        arrays = {name: own for name in per_row if (own := getattr(self, name)) is not None}
+        return replace(self, **{name: own[:count] for name, own in arrays.items()})
 
     @property
     def class_count(self) -> int:
@@ -49,6 +64,10 @@ class FittedFamily:
     prediction: Prediction
     choices: dict[str, Any] = field(default_factory=dict)
     sensitivities: Floats | None = None  # each feature's share, for the report
+
+    @property
+    def importance(self) -> Floats | None:
+        return self.sensitivities
 
 
 # Called with the step's name, the units done, and the units in all.

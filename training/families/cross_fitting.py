@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from scarf_core.arrays import Floats
 from scarf_core.families.base import Prediction
+from training.data.split import folds_of
 from training.families.base import FittedFamily, FittingRows
 
 
@@ -38,8 +39,7 @@ def cross_fit(data: FittingRows, estimator: Any, folds: int = 5) -> FittedFamily
         return EstimatorFamily(fitted, data.encoder.width, data.class_count)
 
     rows = np.arange(len(data.labels))
-    # Dealing each class round the folds keeps a rare one in every copy's rows.
-    fold_of = np.argsort(np.argsort(data.labels, kind="stable")) % folds
+    fold_of = folds_of(data.labels, folds, data.groups)
     raw = np.empty((len(rows), data.class_count))
     for fold in range(folds):
         held = fold_of == fold

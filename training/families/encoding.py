@@ -57,10 +57,13 @@ def fit_encoder(schema: Schema, rows: Floats, labels: Ints) -> Encoder:
     )
 
 
-def encode_for_fitting(schema: Schema, encoder: Encoder, rows: Floats, labels: Ints) -> Floats:
+def encode_for_fitting(
+    schema: Schema, encoder: Encoder, rows: Floats, labels: Ints, groups: Ints | None
+) -> Floats:
     """Encoded rows, in which a category of many levels takes its risks from the other folds."""
     encoded, _ = encoder.encode(rows)
-    truths, folds = np.eye(len(schema.classes))[labels], np.arange(len(rows)) % FOLDS
+    truths = np.eye(len(schema.classes))[labels]
+    folds = (np.arange(len(rows)) if groups is None else groups) % FOLDS
     for position, feature in enumerate(schema.features):
         if len(feature.levels) <= max(FEW_LEVELS, len(rows) / ROWS_PER_LEVEL):
             continue

@@ -38,8 +38,8 @@ def _results(version: Version) -> Iterator[Finding]:
         return
     certificate = version.summary.certificate
     for name, result in certificate.limits.items():
-        seen = test.rates[LIMITS[name].rate_name]
-        if result.status == "certified" and seen.low > result.limit:
+        seen = test.rates.get(LIMITS[name].rate_name)
+        if seen and result.status == "certified" and seen.low > result.limit:
             yield Finding(
                 "results",
                 f"{LIMITS[name].title} on the test rows is {share(seen.estimate)}, clearly above "

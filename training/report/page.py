@@ -58,6 +58,7 @@ def render(version: Version) -> str:
         FOUR_FIFTHS=FOUR_FIFTHS,
         STATUSES=wording.STATUSES,
         LIMITS=LIMITS,
+        DOUBTS=wording.DOUBTS,
         FAMILIES=FAMILIES,
         STRESSORS=wording.STRESSORS,
     )

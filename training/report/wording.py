@@ -12,13 +12,20 @@ STATUSES = {
     "untested": "Not tested",
     "no_limits": "No limits set",
 }
+DOUBTS = {
+    "leak": "a column may give the outcome away",
+    "immature": "the latest loans may be too young",
+    "repeated_borrowers": "borrowers repeat",
+    "drift": "defaults are rising",
+    "follows_breach": "it follows a breach",
+}
 STRESSORS = {
     "clean": "Unchanged rows",
     "shift": "Shifted inputs",
     "blanks": "20% of cells blank",
     "lost_feed": "Main feed lost",
 }
-_SHOWN_ELSEWHERE = ("costs", "limits", "chosen", "reasons", "seed", "test_part")
+_SHOWN_ELSEWHERE = ("costs", "limits", "chosen", "reasons", "seed", "test_part", "accepted_doubts")
 
 
 def share(value: float | None, places: int = 1) -> str:

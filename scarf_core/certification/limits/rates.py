@@ -55,6 +55,9 @@ class BadRate(CutOffLimit):
     action = GOOD
     is_observable = True
 
+    def shift(self, stress: float, sampling: float) -> float:
+        return stress * sampling
+
 
 class GoodDeclineRate(CutOffLimit):
     name = "max_good_decline_rate"
@@ -63,6 +66,9 @@ class GoodDeclineRate(CutOffLimit):
     claim = "of automatic declines would have repaid"
     ban: ClassVar[dict[str, Any]] = {"decline_from": 1.0}
     action = BAD
+
+    def shift(self, stress: float, sampling: float) -> float:
+        return 1 / sampling
 
 
 class ReferralRate(Limit):

@@ -18,8 +18,7 @@ _SAMPLE_ROWS = 50_000
 _BINS = 32
 
 
-def cautions(column: CodedColumn, labels: Ints) -> list[str]:
-    name = column.feature.name
+def trait_warnings(name: str) -> list[str]:
     warnings = []
     words = set(name_words(name))
     if _TRAITS & (words - {"age"} if words & _THINGS_WITH_AN_AGE else words):
@@ -27,6 +26,11 @@ def cautions(column: CodedColumn, labels: Ints) -> list[str]:
             f"The name of the feature {name!r} suggests a protected trait. "
             "Use --protected to keep it for audit only."
         )
+    return warnings
+
+
+def outcome_warnings(column: CodedColumn, labels: Ints) -> list[str]:
+    name, warnings = column.feature.name, list[str]()
     step = 1 + len(labels) // _SAMPLE_ROWS
     values, labels = column.values[::step], labels[::step]
     missing = np.isnan(values)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from scarf_core.errors import DataError
 from training.data.cells.column import Column, Places
 from training.data.cells.numbers import DecimalEvidence, read_numbers
 from training.data.inference.features import CodedColumn, code_categories, code_numbers
@@ -28,15 +29,28 @@ class Roles:
         self.protected: dict[str, NDArray[Any]] = {}
         self.amount: Floats | None = None
         self.dates: Floats | None = None
+        self.date_column: str | None = None
+        self.losses: Floats | None = None
         self.notes: dict[str, ColumnNote] = {}
         self.warnings: list[str] = []
         self._rules, self._places = rules, places
         self._redundancy = Redundancy()
         self._decimals = DecimalEvidence(rules.decimal, separator)
 
-        unread = set(rules.drop) - {*rules.protected, rules.date, rules.amount}
-        for name in unread:
-            self._note(name, SET_ASIDE, "dropped as asked")
+        self._barred = {
+            column.name: "not among the features that were named"
+            for column in columns
+            if rules.features and column.name not in rules.features
+        }
+        self._barred |= dict.fromkeys(rules.drop, "dropped as asked")
+        unread = {*rules.drop, rules.group} - {
+            *rules.protected,
+            rules.date,
+            rules.amount,
+            rules.loss,
+        }
+        for name in rules.drop:
+            self._note(name, SET_ASIDE, self._barred[name])
         columns = [column for column in columns if column.name not in unread]
         self._numbers = {column.name: read_numbers(column) for column in columns}
         self._kinds = {column.name: self._kind(column) for column in columns}
@@ -52,7 +66,7 @@ class Roles:
 
     def _kind(self, column: Column) -> Kind:
         rules, name = self._rules, column.name
-        if name in (rules.date, rules.amount):
+        if name in (rules.date, rules.amount, rules.loss):
             return "date" if name == rules.date else "number"
         if name in rules.kinds:
             return rules.kinds[name]
@@ -66,8 +80,23 @@ class Roles:
             self._assign_protected(column)
         if self._kinds[column.name] == "date":
             self._assign_date(column)
+        elif column.name == self._rules.loss:
+            self._assign_loss(column)
+        elif column.name in self._barred and column.name != self._rules.amount:
+            self.notes.setdefault(
+                column.name, ColumnNote(column.name, SET_ASIDE, self._barred[column.name])
+            )
         elif column.name not in self._rules.protected:
             self._assign_feature(self._code(column))
+
+    def _assign_loss(self, column: Column) -> None:
+        if (unreadable := self._numbers[column.name].unreadable[column.index]).any():
+            raise DataError(
+                f"The loss column {column.name!r} has something other than a number: "
+                f"{self._places.describe(unreadable)}. Write what was lost, or leave it empty."
+            )
+        self.losses = self._code(column).values
+        self._note(column.name, SET_ASIDE, "the money that a loan lost; never a feature")
 
     def _code(self, column: Column) -> CodedColumn:
         cells = self._numbers[column.name]
@@ -89,7 +118,7 @@ class Roles:
         if name == self._date and (
             dates := read_loan_dates(column, self._numbers[name], self._rules, self._places)
         ):
-            self.dates = dates.days
+            self.dates, self.date_column = dates.days, name
             self.warnings += dates.warnings
             self._note(name, "date", dates.detail)
         elif name not in self.protected:
@@ -102,7 +131,7 @@ class Roles:
         if is_amount:
             self.amount = coded.values
         self.warnings += coded.warnings
-        reason = "dropped as asked" if name in rules.drop else None
+        reason = self._barred.get(name)
         if rules.infer and not reason:
             if not is_amount and name not in rules.kinds and (reason := identifier_reason(coded)):
                 self.warnings.append(

@@ -111,10 +111,19 @@ def _no_votes(pool: RowPool, score_masked: bool) -> tuple[Votes, Votes]:
     return Votes.none(rows, pool.class_count), Votes.none(rows * score_masked, pool.class_count)
 
 
+def _draws(pool: RowPool, rng: np.random.Generator) -> Ints:
+    """How often each row is in one bag."""
+    rows = len(pool.labels)
+    groups = np.arange(rows) if pool.groups is None else pool.groups
+    count = int(groups.max()) + 1
+    drawn = rng.integers(0, count, max(1, round(bag_size(rows) * count / rows)))
+    return np.bincount(drawn, minlength=count)[groups]
+
+
 def _grow_some(
     pool: RowPool, recipe: Recipe, numbers: range, seed: int, score_masked: bool
 ) -> tuple[list[PackedTree], Votes, Votes]:
-    rows, columns = len(pool.labels), pool.originals.shape[1] - 1
+    columns = pool.originals.shape[1] - 1
     features = len(pool.transform)
     used = np.arange(
         features if recipe.columns == "transformed" else 0,
@@ -124,7 +133,7 @@ def _grow_some(
     votes, masked_votes = _no_votes(pool, score_masked)
     for number in numbers:
         rng = np.random.default_rng([seed, 3, number])
-        draws = np.bincount(rng.integers(0, rows, bag_size(rows)), minlength=rows)
+        draws = _draws(pool, rng)
         bag, left_out = np.flatnonzero(draws), np.flatnonzero(draws == 0)
         inputs = pool.draw(bag, recipe.nudge, recipe.masked_share, rng)
         estimator = DecisionTreeClassifier(

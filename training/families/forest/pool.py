@@ -27,6 +27,7 @@ class RowPool:
     originals: Floats32
     masked: Floats32  # each row with cells blanked, or no rows
     pushes: Floats32  # DIR-G's unit step for each of the first rows
+    groups: Ints | None = None  # a borrower is drawn with all of their loans
 
     @classmethod
     def plain(cls, encoded: Floats, labels: Ints, features: int, classes: int) -> Self:
@@ -46,6 +47,7 @@ class RowPool:
             originals=tree_inputs(data.encoded, found.transform),
             masked=tree_inputs(_masked(data, np.random.default_rng([seed, 2])), found.transform),
             pushes=tree_inputs(pushes, found.transform),
+            groups=data.groups,
         )
 
     def __sizeof__(self) -> int:
@@ -59,6 +61,7 @@ class RowPool:
             originals=self.originals[:rows],
             masked=self.masked[:rows],
             pushes=self.pushes[:rows],
+            groups=None if self.groups is None else self.groups[:rows],
         )
 
     def draw(

@@ -29,11 +29,12 @@ def fit(data: FittingRows, settings: Settings, progress: Progress = silent) -> F
     problem = Problem(
         rows=data.encoded[:, varying] / length,
         signs=np.where(bad, 1.0, -1.0),
-        importance=np.where(bad, costs.bad_weight, 1.0),
+        importance=np.where(bad, costs.bad_weight * data.sampling, 1.0),
         movable=_movable_columns(data, settings)[varying],
         c=costs.c,
         gamma=(settings.robust_budget or 0.0) / length,
         link=given.link,
+        groups=data.groups,
     )
     recipe = tune(problem, given, progress)
     line = descend(problem, recipe, logistic_start(problem).line)

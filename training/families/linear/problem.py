@@ -11,6 +11,7 @@ from scarf_core.costs import Cost, Costs
 from scarf_core.errors import SettingsError
 from scarf_core.families.linear import Link
 from scarf_core.schema import BAD, GOOD
+from training.data.split import folds_of
 from training.families.linear.losses import LINKS, reject_loss
 
 LENGTH_QUANTILE = 0.99
@@ -37,14 +38,15 @@ class Problem:
     c: float
     gamma: float
     link: Link
+    groups: Ints | None = None
 
     def take(self, chosen: Ints | Bools | slice) -> Self:
         rows, signs, importance = self.rows[chosen], self.signs[chosen], self.importance[chosen]
-        return replace(self, rows=rows, signs=signs, importance=importance)
+        groups = None if self.groups is None else self.groups[chosen]
+        return replace(self, rows=rows, signs=signs, importance=importance, groups=groups)
 
     def folds(self, count: int) -> list[Bools]:
-        """Each class is dealt round the folds, so a rare one is in all."""
-        fold_of = np.argsort(np.argsort(self.signs, kind="stable")) % count
+        fold_of = folds_of(self.signs.astype(np.int64), count, self.groups)
         return [fold_of == fold for fold in range(count)]
 
     def worst_margins(self, line: Line) -> Floats:
