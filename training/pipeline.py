@@ -19,7 +19,7 @@ from training.data import LoanTable
 from training.data.book import like_the_book, matured, sampling_factor, with_losses, without_copies
 from training.data.split import Split, split_rows
 from training.evaluation.cautions import budget_warnings, cautions
-from training.evaluation.doubts import leak_doubts, time_doubts
+from training.evaluation.doubts import latest_doubts, leak_doubts
 from training.evaluation.gather import validate
 from training.families.assembly import Calibrated, calibrate, certified
 from training.families.base import (
@@ -135,9 +135,9 @@ def usable_loans(table: LoanTable, settings: Settings) -> LoanTable:
 
 
 def _doubts(fitted: Fitted, settings: Settings) -> tuple[Doubt, ...]:
-    found = [*leak_doubts(fitted.calibrated, fitted.table, fitted.family.importance)]
+    found = [*leak_doubts(fitted.calibrated, fitted.table, fitted.family.sensitivities)]
     if fitted.latest is not None:
-        found += time_doubts(fitted.calibrated, fitted.latest, settings)
+        found += latest_doubts(fitted.calibrated, fitted.latest, settings)
     return gather_doubts([*found, *fitted.table.doubts], settings.accepted_doubts)
 
 

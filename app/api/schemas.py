@@ -2,33 +2,14 @@
 
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field
 
 from app import limits
 from app.bodies import Features, Label, RequestModel
-from app.ledger import timestamps
+from app.ledger.timestamps import Moment
 from app.serving.submission import ID_PATTERN
 from model_store.state import Change
 from scarf_client import Decision
-
-
-def _moment(value: object) -> int | None:
-    return None if value is None else timestamps.from_text(value if isinstance(value, str) else "")
-
-
-Moment = Annotated[
-    int | None,
-    PlainValidator(_moment),
-    WithJsonSchema(
-        {
-            "anyOf": [
-                {"type": "string", "format": "date-time"},
-                {"type": "string", "format": "date"},
-                {"type": "null"},
-            ]
-        }
-    ),
-]
 
 
 class Application(RequestModel):

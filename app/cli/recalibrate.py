@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from app.cli.options import (
+    BOOK_FLAGS,
     COST_FLAGS,
     DEFAULT_STORE,
     LIMIT_FLAGS,
     READING_FLAGS,
+    TABLE_FLAGS,
     JsonOption,
     StoreOption,
     with_flags,
@@ -23,7 +25,12 @@ if TYPE_CHECKING:
     from scarf_core.schema import Schema
 
 
-@with_flags(COST_FLAGS, LIMIT_FLAGS, READING_FLAGS)
+@with_flags(
+    COST_FLAGS,
+    LIMIT_FLAGS,
+    READING_FLAGS,
+    {"date": TABLE_FLAGS["date"], "loss_given_default": BOOK_FLAGS["loss_given_default"]},
+)
 def recalibrate(
     data: Annotated[
         Path | None,
@@ -61,6 +68,7 @@ def recalibrate(
         "outcome_horizon_days": outcome_horizon_days,
         "costs": given(COST_FLAGS),
         "limits": given(LIMIT_FLAGS),
+        "loss_given_default": flags["loss_given_default"],
         "promote": promote,
     }
     models = ModelStore(store)
@@ -80,14 +88,14 @@ def recalibrate(
 def _from_file(path: Path, schema: "Schema", flags: dict[str, Any]) -> "Evidence":
     from app.cli.console import warn
     from app.ledger.outcomes import NOT_BOOKED
-    from app.recalibration.evidence import booked
-    from training.data.outcomes import read_labelled
+    from app.recalibration.evidence import Evidence
+    from training.data.outcomes import read_beside, read_labelled
 
-    rows, labels, warnings = read_labelled(
-        path, schema, (NOT_BOOKED, *schema.classes), flags["decimal"], flags["sheet"]
-    )
-    warn(warnings)
-    return booked(path.name, rows, labels - 1)
+    reading = flags["decimal"], flags["sheet"]
+    rows, labels, warnings = read_labelled(path, schema, (NOT_BOOKED, *schema.classes), *reading)
+    days, borrowers, losses, more = read_beside(path, schema, *reading, flags["date"])
+    warn([*warnings, *more])
+    return Evidence(path.name, rows, labels - 1, {}, days, borrowers, losses).booked()
 
 
 def _comparison(result: dict[str, Any]) -> Iterator[str]:

@@ -90,8 +90,10 @@ class Ledger:
             column.model_version == version,
             column.decided_at < timestamps.from_datetime(before),
         )
-        for _, decision_id, features, outcome in self.database.in_order(query):
-            yield Approval(decision_id, orjson.loads(features) if features else None, outcome)
+        for sequence, decision_id, features, outcome in self.database.in_order(query):
+            yield Approval(
+                decision_id, orjson.loads(features) if features else None, outcome, sequence
+            )
 
     def recent_counts(self, window: int) -> dict[str, int]:
         """How many of the last `window` decisions took each action."""

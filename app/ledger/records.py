@@ -36,6 +36,7 @@ class Approval(NamedTuple):
     decision_id: str
     features: dict[str, Any] | None
     outcome: str | None
+    sequence: int
 
 
 @dataclass(frozen=True)

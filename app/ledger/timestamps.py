@@ -4,6 +4,9 @@ import os
 import re
 import time
 from datetime import UTC, datetime, timedelta
+from typing import Annotated
+
+from pydantic import PlainValidator, WithJsonSchema
 
 DECISION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -48,3 +51,23 @@ def new_decision_ids(moment: int, count: int) -> list[str]:
         f"-{noise[at + 4 : at + 16]}"
         for at in range(0, len(noise), 16)
     ]
+
+
+def _moment(value: object) -> int | None:
+    return None if value is None else from_text(value if isinstance(value, str) else "")
+
+
+# A date or a time in a request.
+Moment = Annotated[
+    int | None,
+    PlainValidator(_moment),
+    WithJsonSchema(
+        {
+            "anyOf": [
+                {"type": "string", "format": "date-time"},
+                {"type": "string", "format": "date"},
+                {"type": "null"},
+            ]
+        }
+    ),
+]

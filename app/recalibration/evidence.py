@@ -1,9 +1,10 @@
 """The labelled rows that a recalibration learns from: uploaded, or recorded in the ledger."""
 
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,18 +14,36 @@ from app.ledger.decisions import Ledger
 from app.ledger.outcomes import NOT_BOOKED
 from app.recalibration.schemas import LabelledRow
 from model_store import ModelStore, Version
-from scarf_core.arrays import Floats, Ints
+from scarf_core.arrays import AnyArray, Bools, Floats, Ints
 from scarf_core.errors import DataError, FeatureError
 from scarf_core.schema import Schema, text_key
 
 MOST_WITHOUT_OUTCOME = 0.05
+RECORDED = "recorded outcomes"
+DAY = 86_400_000_000  # in microseconds
 
 
 class Evidence(NamedTuple):
+    """`days` count from 1970. For recorded outcomes they only give the order."""
+
     source: str
     rows: Floats
     labels: Ints
     left_out: dict[str, int]
+    days: Floats | None = None
+    borrowers: AnyArray | None = None
+    losses: Floats | None = None
+
+    def only(self, kept: Bools, why: str) -> "Evidence":
+        arrays: dict[str, Any] = {
+            n: own[kept] for n, own in self._asdict().items() if isinstance(own, np.ndarray)
+        }
+        left_out = self.left_out | {why: self.left_out.get(why, 0) + int(np.sum(~kept))}
+        return self._replace(left_out=left_out, **arrays)
+
+    def booked(self) -> "Evidence":
+        """Without the rows whose label is -1."""
+        return self.only(self.labels >= 0, NOT_BOOKED)
 
 
 def label_of(schema: Schema, outcome: str | float | bool) -> int | None:
@@ -46,13 +65,21 @@ def uploaded(schema: Schema, given: Sequence[LabelledRow]) -> Evidence:
         except DataError as error:
             part = f"features.{error.feature}" if isinstance(error, FeatureError) else "outcome"
             raise RequestError(f"Row {index}: {error}", f"rows[{index}].{part}", index) from None
-    return booked("uploaded rows", rows, labels)
+    days = np.array([np.nan if row.date is None else row.date / DAY for row in given])
+    return Evidence(
+        "uploaded rows",
+        rows,
+        labels,
+        {},
+        None if np.isnan(days).all() else days,
+        np.array([_borrower(schema, row.features.model_extra or {}) for row in given], object),
+        np.array([np.nan if row.loss is None else row.loss for row in given]),
+    ).booked()
 
 
-def booked(source: str, rows: Floats, labels: Ints) -> Evidence:
-    """Without the rows whose label is -1, which were not booked."""
-    kept = labels >= 0
-    return Evidence(source, rows[kept], labels[kept], {NOT_BOOKED: int((~kept).sum())})
+def _borrower(schema: Schema, features: Mapping[str, Any]) -> str:
+    given = features.get(schema.group) if schema.group else None
+    return "" if given is None else text_key(given)
 
 
 def recorded(store: ModelStore, ledger: Ledger, parent: Version, horizon_days: float) -> Evidence:
@@ -61,10 +88,11 @@ def recorded(store: ModelStore, ledger: Ledger, parent: Version, horizon_days: f
     Defaults are reported sooner than repayments, so the outcomes must be all but complete.
     """
     schema, before = parent.model.schema, datetime.now(UTC) - timedelta(days=horizon_days)
-    found: deque[Floats] = deque(maxlen=limits.UPLOAD_ROWS)
+    found: list[tuple[int, Floats, str]] = []
     left_out: Counter[str] = Counter()
     matured = 0
     for name in reversed(list(_versions_that_cover(store, parent))):
+        own: deque[tuple[int, Floats, str]] = deque(maxlen=limits.UPLOAD_ROWS)
         for approval in ledger.approvals(name, before):
             matured += 1
             if approval.outcome is None:
@@ -74,7 +102,10 @@ def recorded(store: ModelStore, ledger: Ledger, parent: Version, horizon_days: f
             elif (label := label_of(schema, approval.outcome)) is None:
                 left_out[NOT_BOOKED] += 1
             else:
-                found.append(np.array([*schema.code_row(approval.features), label]))
+                row = np.array([*schema.code_row(approval.features), label])
+                own.append((approval.sequence, row, _borrower(schema, approval.features)))
+        # After a rollback, an ancestor's approvals are later than its child's.
+        found = sorted([*found, *own], key=itemgetter(0))[-limits.UPLOAD_ROWS :]
     scope = f"automatic approvals by {parent.name} older than {horizon_days:g} days"
     if not matured:
         raise DataError(f"The ledger has no {scope}. Wait for some to mature, or give rows.")
@@ -84,8 +115,10 @@ def recorded(store: ModelStore, ledger: Ledger, parent: Version, horizon_days: f
             f"{MOST_WITHOUT_OUTCOME:.0%} may. Record them ({NOT_BOOKED!r} counts as an outcome), "
             "or use a longer horizon."
         )
-    table = np.array(found).reshape(-1, len(schema.inputs) + 1)
-    return Evidence("recorded outcomes", table[:, :-1], table[:, -1].astype(int), dict(left_out))
+    table = np.array([row for _, row, _ in found]).reshape(-1, len(schema.inputs) + 1)
+    borrowers = np.array([name for *_, name in found], object)
+    labels, order = table[:, -1].astype(int), np.arange(len(found), dtype=float)
+    return Evidence(RECORDED, table[:, :-1], labels, dict(left_out), order, borrowers)
 
 
 def _versions_that_cover(store: ModelStore, version: Version) -> Iterator[str]:

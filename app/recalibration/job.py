@@ -12,12 +12,15 @@ from app.errors import RequestError
 from app.ledger.database import Database
 from app.ledger.decisions import Ledger
 from app.recalibration.evidence import Evidence, recorded
+from app.recalibration.history import doubts_of, history_of, matured
 from app.recalibration.schemas import NewCosts, PerLoanCost, Recalibration
 from app.settings import Settings
 from model_store import ModelStore, Version
 from model_store.errors import RefusedChangeError
 from model_store.version import Provenance, Summary, library_versions
 from scarf_core.assessment import assess
+from scarf_core.certification.certificate import Sample, gather_doubts
+from scarf_core.certification.limits import LIMITS
 from scarf_core.costs import Cost, Costs
 from scarf_core.decision import decide
 from scarf_core.drift.reference import DriftReference
@@ -43,16 +46,36 @@ def run(
     parent = store.load(parent_name)
     costs = _costs(parent.model.layer.costs, request.costs)
     changes = request.model_dump(include={"limits"}, exclude_unset=True).get("limits") or {}
-    limits = replace(parent.summary.certificate.asked, **changes)
-    evidence = (
-        read_rows(parent.model.schema) if read_rows else _recorded(store, settings, request, parent)
-    )
+    inherited, schema = parent.summary.certificate, parent.model.schema
+    limits = replace(inherited.asked, **changes)
+    horizons = request.outcome_horizon_days, settings.outcome_horizon_days, inherited.horizon_days
+    horizon = next((days for days in horizons if days is not None), None)
+    loss_share = request.loss_given_default or inherited.loss_given_default
+    patient = settings.model_copy(update={"ledger_timeout_seconds": LEDGER_PATIENCE_SECONDS})
+    with closing(Database.configured(store.root, patient)) as database:
+        if read_rows:
+            evidence = matured(read_rows(schema), horizon)
+        else:
+            evidence = _recorded(store, Ledger(database), request, parent, horizon)
+        breach, warnings = _live_state(store, database, settings, parent, request.sample)
     rows, labels = evidence.rows, evidence.labels
+    history = history_of(evidence, schema, loss_share, follows_breach=breach is not None)
     child = recalibrate(
-        parent.model, parent.fitted_rows, rows, labels, request.sample, costs, limits
+        parent.model, parent.fitted_rows, rows, labels, request.sample, costs, limits, history
     )
+    accepted = {own.kind: own.text for own in inherited.doubts if own.accepted}
+    certificate = replace(
+        child.certificate,
+        doubts=gather_doubts(doubts_of(parent, child, evidence, breach), accepted),
+        horizon_days=horizon,
+        group=None if history.groups is None else schema.group,
+        loss_given_default=loss_share if limits.max_loss_rate else None,
+    )
+    child = replace(child, certificate=certificate)
     before, after = (decide(model, rows[child.held]) for model in (parent.model, child.model))
-    parents, childs = (measure(child.model, own, labels[child.held]) for own in (before, after))
+    parents, childs = (
+        measure(child.model, own, labels[child.held], child.held_losses) for own in (before, after)
+    )
     # The studies that need the training table stay as the first ancestor left them.
     validation = parent.validation | {
         "diagnostics": diagnose(child.model, after, labels[child.held]),
@@ -61,17 +84,19 @@ def run(
     made = replace(_version(parent, child, evidence, childs), validation=validation)
     version = store.publish(made, by)
 
-    warnings = []
+    changed = before.verdicts.actions != after.verdicts.actions
+    warnings += _needless(parent, child, parents, childs)
+    promoted = request.promote
     if request.promote:
         try:
             store.promote(version.name, by, instead_of=champion)
         except RefusedChangeError as refusal:
             warnings.append(str(refusal))
-    changed = before.verdicts.actions != after.verdicts.actions
+            promoted = False
     return {
         "version": version.name,
         "parent": parent.name,
-        "promoted": request.promote and not warnings,
+        "promoted": promoted,
         "certificate": version.summary.certificate.describe(),
         "comparison": {
             "rows": len(changed),
@@ -86,7 +111,11 @@ def run(
 
 
 def _recorded(
-    store: ModelStore, settings: Settings, request: Recalibration, parent: Version
+    store: ModelStore,
+    ledger: Ledger,
+    request: Recalibration,
+    parent: Version,
+    horizon: float | None,
 ) -> Evidence:
     if request.sample != "approved_only":
         raise RequestError(
@@ -94,16 +123,39 @@ def _recorded(
             "all_applicants. Leave it out, or give rows.",
             "sample",
         )
-    horizon = request.outcome_horizon_days
-    if horizon is None and (horizon := settings.outcome_horizon_days) is None:
+    if horizon is None:
         raise RequestError(
             "Recorded outcomes need a horizon: the days after which a loan's outcome is known. "
             "Give outcome_horizon_days, or set SCARF_OUTCOME_HORIZON_DAYS.",
             "outcome_horizon_days",
         )
-    patient = settings.model_copy(update={"ledger_timeout_seconds": LEDGER_PATIENCE_SECONDS})
-    with closing(Database.configured(store.root, patient)) as database:
-        return recorded(store, Ledger(database), parent, horizon)
+    return recorded(store, ledger, parent, horizon)
+
+
+def _live_state(
+    store: ModelStore, database: Database, settings: Settings, parent: Version, sample: Sample
+) -> tuple[str | None, list[str]]:
+    return None, []
+
+
+def _needless(parent: Version, child: Child, before: Performance, after: Performance) -> list[str]:
+    """An approved-only child can only tighten, so each needless one loses approvals for good."""
+    old, new = parent.summary.certificate, child.certificate
+    is_same = old.asked == new.asked and parent.model.layer.costs == child.model.layer.costs
+    rates = [
+        (before.rates.get(LIMITS[name].rate_name), own)
+        for name, own in old.limits.items()
+        if LIMITS[name].is_observable
+    ]
+    is_within = all(rate and (rate.estimate or 0) <= own.limit for rate, own in rates)
+    lost = before.shares.get("approve", 0) - after.shares.get("approve", 0)
+    if new.sample != "approved_only" or new.open_doubts or not (is_same and is_within and lost > 0):
+        return []
+    return [
+        f"These outcomes give no reason to change {parent.name}: its latest approvals are within "
+        f"its limits. The child turns away {lost:.1%} of them, and a child of approved loans can "
+        "never approve them again."
+    ]
 
 
 def _costs(old: Costs, new: NewCosts | None) -> Costs:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BaseModel, Field, create_model
 
 from app.bodies import Features, Label, RequestModel
+from app.ledger.timestamps import Moment
 from app.limits import HORIZON_DAYS, UPLOAD_BYTES, UPLOAD_ROWS
 from scarf_core.certification.limits import LARGEST_STRESS, LIMITS
 from scarf_core.costs import LARGEST_SUM
@@ -16,6 +17,8 @@ Share = Annotated[float, Field(gt=0, lt=1)]
 class LabelledRow(RequestModel):
     features: Features
     outcome: Label
+    date: Moment = Field(default=None, description="When the loan was made. The latest certify.")
+    loss: Sum | None = Field(default=None, description="The money lost, for max_loss_rate.")
 
 
 class PerLoanCost(RequestModel):
@@ -54,6 +57,9 @@ class Recalibration(RequestModel):
     )
     costs: NewCosts | None = None
     limits: NewLimits | None = None  # type: ignore[valid-type]
+    loss_given_default: Annotated[float, Field(gt=0, le=1)] | None = Field(
+        default=None, description="The share of its amount that a default without a loss lost."
+    )
     promote: bool = False
 
 

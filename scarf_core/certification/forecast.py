@@ -42,14 +42,17 @@ class Forecaster:
     ) -> None:
         self.certification_rows = certification_rows
         # The forecast is a sample too, and the fewer its rows, the more margin certainty takes.
-        self._certain = CERTAIN * (1 + certification_rows / len(tuning)) ** 0.5
+        self._certain = (
+            CERTAIN * (1 + certification_rows / (len(tuning) * terms.independent_share)) ** 0.5
+        )
         probabilities, costs = tuning.expected
         classes = probabilities.shape[1]
         in_table = probabilities  # and not in the book that it samples
         if terms.sampling != 1:
             in_table = two_class(scale_odds(probabilities[:, BAD], 1 / terms.sampling))
         # Labels are noisy and probabilities may be biased, so their average forecasts best.
-        truths = (np.eye(classes)[labels] + in_table) / 2
+        trust = terms.independent_share / 2
+        truths = trust * np.eye(classes)[labels] + (1 - trust) * in_table
         money = _money(tuning.amounts, labels, losses, in_table[:, BAD], terms.sampling)
         figures = np.column_stack([truths, money])
         rows = np.flatnonzero(tuning.gate == 0)

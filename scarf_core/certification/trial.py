@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from scarf_core.arrays import Floats, Ints
+from scarf_core.arrays import Bools, Floats, Ints
 from scarf_core.certification.limits.base import Counts, Terms, count_actions
 from scarf_core.schema import BAD, GOOD
 
@@ -49,3 +49,11 @@ def money_unit(lost: Floats, lent: Floats) -> float:
     """Counted in this unit, a sum of losses has the variance that a count of events has."""
     sums = lost if lost.any() else lent
     return float(sums @ sums / sums.sum()) if sums.any() else 1.0
+
+
+def loan_losses(amounts: Floats, bad: Bools, given: Floats | None, share: float | None) -> Floats:
+    """The `given` loss, or else that `share` of a bad loan, or else NaN. A recovery counts as 0."""
+    losses = np.where(bad, amounts * (np.nan if share is None else share), 0.0)
+    if given is not None:
+        losses = np.where(np.isnan(given), losses, given).clip(0)
+    return np.where(amounts >= 0, losses, 0.0)  # an unusable amount is never approved

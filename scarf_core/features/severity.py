@@ -18,8 +18,9 @@ MISSING_FRACTION, MAHALANOBIS, DISAGREEMENT = range(3)
 
 GATE_QUANTILE = 0.99
 TOLERATED_MISSING = 0.5
-TOLERATED_LOSS = 0.5  # of the model, in features that training hardly ever lacked
-RARELY = 0.01
+RARELY = 0.02  # a feature that training lacked less often has unfamiliar gaps
+LEAST_GAP_LIMIT, MOST_GAP_LIMIT = 0.5, 0.75  # shares of the model
+SCATTERED_GAPS, SCATTERED_QUANTILE = 0.2, 0.98
 UNSEEN_LEVEL_WEIGHT = 3.0  # in standard deviations of a part
 LEAST_MISSING_SPREAD = 0.1  # for tables with no gaps, where one gap should not outweigh all else
 FOLDS = 5
@@ -46,6 +47,7 @@ class SeverityReference:
     missing_limit: float
     gated: bool = True
     gap_weights: Floats | None = None
+    gap_limit: float = LEAST_GAP_LIMIT
 
     def __post_init__(self) -> None:
         require_array("part_means", self.part_means, np.float64, len(PARTS))
@@ -87,6 +89,7 @@ class SeverityReference:
         spreads = np.maximum(parts.std(axis=0), [LEAST_MISSING_SPREAD, 1e-3, 1e-6])
         totals = ((parts - means) / spreads).sum(axis=1)
         usual_missing = max(TOLERATED_MISSING, float(np.quantile(missing, 0.998)))
+        weights = None if importance is None else importance * (gaps.mean(axis=0) < RARELY)
         return cls(
             ellipsoid=Ellipsoid.fit(encoded, states, features),
             part_means=means,
@@ -96,7 +99,8 @@ class SeverityReference:
             distance_limit=float(np.quantile(distances, GATE_QUANTILE, method="higher")) * 1.005,
             missing_limit=min(usual_missing, 1 - 0.5 / features),
             gated=gated,
-            gap_weights=None if importance is None else importance * (gaps.mean(axis=0) < RARELY),
+            gap_weights=weights,
+            gap_limit=LEAST_GAP_LIMIT if weights is None else _gap_limit(weights),
         )
 
     def measure(self, encoded: Floats, states: States, disagreement: Floats) -> Severity:
@@ -113,8 +117,16 @@ class SeverityReference:
                 self.missing_limit,
                 self.gated,
                 self._gap_weights,
+                self.gap_limit,
             )
         )
+
+
+def _gap_limit(weights: Floats) -> float:
+    """Half of the model, or more where gaps scattered at random would often take that much."""
+    gaps = np.random.default_rng(0).random((2000, len(weights))) < SCATTERED_GAPS
+    usual = np.quantile((gaps * weights).sum(axis=1), SCATTERED_QUANTILE)
+    return float(np.clip(usual, LEAST_GAP_LIMIT, MOST_GAP_LIMIT))
 
 
 @kernel
@@ -130,6 +142,7 @@ def _measure(
     missing_limit: float,
     gated: bool,
     gap_weights: Floats,
+    gap_limit: float,
 ) -> tuple[Floats, Floats, Floats, Ints]:
     rows = len(states)
     parts, totals, ranks = np.empty((rows, 3)), np.zeros(rows), np.ones(rows)
@@ -157,7 +170,7 @@ def _measure(
             found |= causes.TOO_MANY_MISSING
         elif (missing + unseen) / features > missing_limit:
             found |= causes.UNUSUAL_INPUT
-        if lost > TOLERATED_LOSS:
+        if lost > gap_limit:
             found |= causes.UNFAMILIAR_GAPS
         if distances[row] > distance_limit:
             found |= causes.UNUSUAL_INPUT

@@ -57,15 +57,18 @@ FLOOR = 1e-6
 _PLATT_KNOTS = np.concatenate([[0.0], expit(np.linspace(-8, 8, 321)), [1.0]])
 
 
-def fit_calibrator(raw: Floats, labels: Ints, method: Method = "auto") -> Calibrator:
-    """`auto` takes Platt for few rows, and otherwise whichever cross-validates better."""
+def fit_calibrator(
+    raw: Floats, labels: Ints, method: Method = "auto", groups: Ints | None = None
+) -> Calibrator:
+    """`auto` takes Platt for few rows or `groups`, and else whichever cross-validates better."""
     classes = [BAD] if raw.shape[1] == 2 else range(raw.shape[1])
     targets = [(raw[:, label], (labels == label).astype(float)) for label in classes]
     if method == "auto":
         method = "platt"
-        if len(labels) >= ROWS_FOR_ISOTONIC:
+        groups = np.arange(len(labels)) if groups is None else groups
+        if len(np.unique(groups)) >= ROWS_FOR_ISOTONIC:
             platt, isotonic = (
-                sum(_held_out_loss(fit, *target) for target in targets)
+                sum(_held_out_loss(fit, *target, groups % FOLDS) for target in targets)
                 for fit in (_platt, _isotonic)
             )
             method = "isotonic" if isotonic < platt else "platt"
@@ -76,8 +79,10 @@ def fit_calibrator(raw: Floats, labels: Ints, method: Method = "auto") -> Calibr
     return Calibrator(method, knots, np.maximum.accumulate(curves, axis=1))
 
 
-def _held_out_loss(fit: Callable[[Floats, Floats], Curve], scores: Floats, hits: Floats) -> float:
-    folds, loss = np.arange(len(scores)) % FOLDS, 0.0
+def _held_out_loss(
+    fit: Callable[[Floats, Floats], Curve], scores: Floats, hits: Floats, folds: Ints
+) -> float:
+    loss = 0.0
     for fold in range(FOLDS):
         held = folds == fold
         predicted = np.interp(scores[held], *fit(scores[~held], hits[~held]))

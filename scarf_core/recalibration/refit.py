@@ -7,8 +7,9 @@ import numpy as np
 
 from scarf_core.arrays import Floats, Hashes, Ints
 from scarf_core.assessment import Assessment, assess
+from scarf_core.certification.betting import with_money
 from scarf_core.certification.certificate import Certificate, Sample
-from scarf_core.certification.certify import certify
+from scarf_core.certification.certify import certify, veto
 from scarf_core.certification.limits import Limits
 from scarf_core.certification.limits.base import Terms
 from scarf_core.certification.plan import Plan, levels_to_test, plan_cheapest, plan_paper
@@ -18,7 +19,7 @@ from scarf_core.model import DecisionLayer, Model
 from scarf_core.policy.calibration import Calibrator, fit_calibrator
 from scarf_core.policy.cheapest import CheapestPolicy
 from scarf_core.policy.paper import PaperPolicy
-from scarf_core.recalibration.sample import usable_rows
+from scarf_core.recalibration.sample import History, usable_rows
 from scarf_core.schema import BAD
 
 EDGE_ROWS = 10  # a range with fewer labels than this beyond it counts as unobserved
@@ -35,6 +36,7 @@ class Child:
     tuning: Ints
     held: Ints
     set_aside: dict[str, int]
+    held_losses: Floats | None
 
 
 def recalibrate(
@@ -45,13 +47,15 @@ def recalibrate(
     sample: Sample,
     costs: Costs,
     limits: Limits,
+    history: History | None = None,
 ) -> Child:
     """`seen` hashes the rows that made the parent. No bound is inherited from it."""
-    approved_only = sample == "approved_only"
+    approved_only, history = sample == "approved_only", history or History()
     _check(parent, approved_only, costs, limits)
-    usable = usable_rows(parent, seen, rows, labels, approved_only)
-    # A fixed seed, so that asking again is no second draw in the lottery.
-    order = np.random.default_rng(0).permutation(usable.rows)
+    usable = usable_rows(parent, seen, rows, labels, approved_only, history)
+    order, is_dated = usable.rows, history.times is not None
+    if not is_dated:  # a fixed seed, so that asking again is no second draw in the lottery
+        order = np.random.default_rng(0).permutation(order)
     share = TUNING_SHARE if limits.given else TUNING_SHARE_WITHOUT_LIMITS
     tuning, held = np.split(order, [round(share * len(order))])
 
@@ -62,16 +66,28 @@ def recalibrate(
         layer=DecisionLayer(calibrator, costs, CheapestPolicy()),
         vetoes=(*parent.vetoes, parent.layer) if approved_only else (),
     )
-    assessment = assess(model, rows[tuning], prediction)
-    if approved_only:
-        plan = _plan_tightening(parent, assessment, labels[tuning], limits, len(held))
-    elif isinstance(parent.layer.policy, PaperPolicy) and limits.given:
-        plan = plan_paper(assessment, limits)
+    terms, losses = Terms(approved_only=approved_only), history.losses
+    if losses is None or not limits.max_loss_rate or np.isnan(losses[order]).any():
+        losses = None
     else:
-        plan = plan_cheapest(assessment, labels[tuning], limits, len(held))
-    policy, certificate = certify(plan, assess(model, rows[held]), labels[held], sample)
+        amounts = assess(model, rows[tuning], prediction).amounts
+        terms = with_money(terms, amounts, history.worst_loss_share, good_loans_lose=True)
+        if approved_only and parent.layer.amount_cap:  # or each child would refer 1% more
+            terms = replace(terms, amount_cap=parent.layer.amount_cap)
+        model = replace(model, layer=replace(model.layer, amount_cap=terms.amount_cap))
+
+    def part(chosen: Ints) -> tuple[Ints, Floats | None]:
+        return labels[chosen], None if losses is None else losses[chosen]
+
+    plan = _plan(
+        parent, assess(model, rows[tuning], prediction), *part(tuning), limits, terms, len(held)
+    )
+    scores, (truths, lost) = assess(model, rows[held]), part(held)
+    policy, certificate = certify(plan, scores, truths, sample, lost)
+    if is_dated:
+        policy, certificate = veto(plan, policy, certificate, scores, truths, lost)
     model = replace(model, layer=replace(model.layer, policy=policy))
-    return Child(model, certificate, tuning, held, usable.set_aside)
+    return Child(model, certificate, tuning, held, usable.set_aside, lost)
 
 
 def _check(parent: Model, approved_only: bool, costs: Costs, limits: Limits) -> None:
@@ -88,18 +104,30 @@ def _check(parent: Model, approved_only: bool, costs: Costs, limits: Limits) -> 
         )
     if costs.per_loan and parent.schema.amount is None:
         raise SettingsError("This model has no amount column, so a cost cannot have a share.")
+    if limits.max_loss_rate and (
+        parent.schema.amount is None or isinstance(parent.layer.policy, PaperPolicy)
+    ):
+        raise SettingsError("max_loss_rate needs a model with an amount column, and no preset.")
 
 
-def _plan_tightening(
-    parent: Model, tuning: Assessment, labels: Ints, limits: Limits, rows: int
+def _plan(
+    parent: Model,
+    tuning: Assessment,
+    labels: Ints,
+    losses: Floats | None,
+    limits: Limits,
+    terms: Terms,
+    rows: int,
 ) -> Plan:
-    """Only the approval cut-off moves, and only limits on approvals are tested."""
-    base = cast(CheapestPolicy, parent.layer.policy)
-    # A bad rate cannot be promised for risks above any that the sample holds.
-    observed = float(tuning.expected.probabilities[:, BAD].max())
-    terms = Terms(approved_only=True)
-    base = replace(base, approve_up_to=observed if levels_to_test(limits, terms) else 1.0)
-    return plan_cheapest(tuning, labels, limits, rows, base, terms)
+    base = None
+    if terms.approved_only:
+        # Only the approval cut-off moves, and not past the risks that the sample holds.
+        observed = float(tuning.expected.probabilities[:, BAD].max())
+        cut_off = observed if levels_to_test(limits, terms) else 1.0
+        base = replace(cast(CheapestPolicy, parent.layer.policy), approve_up_to=cut_off)
+    elif isinstance(parent.layer.policy, PaperPolicy) and limits.given:
+        return plan_paper(tuning, limits)
+    return plan_cheapest(tuning, labels, limits, rows, base, terms, losses)
 
 
 def refit_calibrator(old: Calibrator, raw: Floats, labels: Ints) -> Calibrator:

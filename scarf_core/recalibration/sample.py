@@ -1,15 +1,17 @@
-"""Which of the offered rows may be used, and whether they are enough."""
+"""Which of the offered rows may be used, whether they are enough, and which certify."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from scarf_core.arrays import Bools, Floats, Hashes, Ints
 from scarf_core.decision import decide
+from scarf_core.drift.turn import find_turn
 from scarf_core.errors import DataError
 from scarf_core.features.fingerprints import HARMLESS_COPIES, copies, distinctive, row_hashes
 from scarf_core.model import Model
-from scarf_core.schema import GOOD
+from scarf_core.schema import BAD, GOOD
 
 LEAST_ROWS = 200
 LEAST_OF_A_CLASS = 10
@@ -17,24 +19,49 @@ _REASONS = {
     "seen_before": "fitted or tuned this model or an ancestor",
     "repeated": "repeat another row",
     "not_approved": "are not ones that this model approves automatically",
+    "same_borrower": "are further loans of one borrower",
 }
+# Twice the log likelihood ratio that shows a turn. Chance gives the first in about 1 book of 100.
+TURN_EVIDENCE, TURN_EVIDENCE_AFTER_BREACH = 12.0, 6.0
+SORTED_BY_OUTCOME = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """What is known of the offered rows beside their features and outcomes.
+
+    `times` only order them. `losses` are NaN where unknown.
+    """
+
+    times: Floats | None = None
+    groups: Ints | None = None
+    losses: Floats | None = None
+    worst_loss_share: float = 1.0
+    follows_breach: bool = False
 
 
 class Usable(NamedTuple):
+    """`rows` are oldest first, if that is known."""
+
     rows: Ints
     set_aside: dict[str, int]
 
 
 def usable_rows(
-    parent: Model, seen: Hashes, rows: Floats, labels: Ints, approved_only: bool
+    parent: Model, seen: Hashes, rows: Floats, labels: Ints, approved_only: bool, history: History
 ) -> Usable:
     """Loans that an underwriter or another model picked are a selected sample, and are left out."""
     old = _seen_before(rows, seen)
     repeated = copies(rows, labels) & ~old
     fresh = ~old & ~repeated
     set_aside = {"seen_before": int(old.sum()), "repeated": int(repeated.sum())}
+    decisions = decide(parent, rows)
+    if history.groups is not None:
+        shuffled = np.random.default_rng(0).permutation(np.flatnonzero(fresh))
+        further = np.delete(shuffled, np.unique(history.groups[shuffled], return_index=True)[1])
+        set_aside["same_borrower"], fresh[further] = len(further), False
     if approved_only:
-        approved = decide(parent, rows).verdicts.actions == GOOD
+        approved = decisions.verdicts.actions == GOOD
         set_aside["not_approved"] = int((fresh & ~approved).sum())
         fresh &= approved
     counts = np.bincount(labels[fresh], minlength=len(parent.schema.classes))
@@ -51,7 +78,29 @@ def usable_rows(
             f"Recalibration needs at least {LEAST_ROWS} rows, with at least {LEAST_OF_A_CLASS} "
             f"of each of two outcomes. There are {counts.sum():,} ({found}).{left_out}"
         )
-    return Usable(np.flatnonzero(fresh), set_aside)
+    usable = np.flatnonzero(fresh)
+    if history.times is not None:
+        # Loans of one date may be sorted by anything, their outcome included.
+        usable = np.random.default_rng(0).permutation(usable)
+        usable = usable[np.argsort(history.times[usable], kind="stable")]
+    risks = decisions.assessment.expected.probabilities[usable, BAD]
+    if parent.schema.is_binary and (turn := _turn(risks, labels[usable] == BAD, history)):
+        set_aside["before_turn"] = turn
+        return Usable(usable[turn:], set_aside)
+    return Usable(usable, set_aside)
+
+
+def _turn(risks: Floats, bad: Bools, history: History) -> int:
+    """How many of the first rows to leave out, as those of better times. Enough always stay.
+
+    Undated rows are taken in the order given, which can only make a certificate harder to get.
+    """
+    evidence = TURN_EVIDENCE_AFTER_BREACH if history.follows_breach else TURN_EVIDENCE
+    turn = find_turn(risks, bad, evidence)
+    if turn is None or (history.times is None and bad[turn:].mean() > SORTED_BY_OUTCOME):
+        return 0
+    enough = (np.flatnonzero(own)[-LEAST_OF_A_CLASS] for own in (bad, ~bad))
+    return int(min(turn, len(bad) - LEAST_ROWS, *enough))
 
 
 def _seen_before(rows: Floats, seen: Hashes) -> Bools:

@@ -5,6 +5,7 @@ from datetime import date
 
 import numpy as np
 
+from scarf_core.certification.trial import loan_losses
 from scarf_core.errors import DataError, SettingsError
 from scarf_core.features.fingerprints import copies
 from scarf_core.schema import BAD
@@ -55,22 +56,20 @@ def matured(table: LoanTable, horizon_days: float | None, as_of: date | None) ->
 
 
 def with_losses(table: LoanTable, loss_given_default: float | None) -> LoanTable:
-    """With a loss for every loan, if the table or the share gives any. A recovery counts as 0."""
+    """With a loss for every loan, if the table or the share gives any."""
     schema = table.schema
     if table.losses is None and loss_given_default is None:
         return table
     if schema.amount is None or not schema.is_binary:
         raise SettingsError("A loss needs two classes, and the loans' `amount` under [costs].")
-    amounts, bad = table.rows[:, schema.positions[schema.amount]], table.labels == BAD
-    given = np.full(len(bad), np.nan) if table.losses is None else table.losses
-    if loss_given_default is None and (unknown := np.sum(np.isnan(given) & bad)):
+    amounts = table.rows[:, schema.positions[schema.amount]]
+    losses = loan_losses(amounts, table.labels == BAD, table.losses, loss_given_default)
+    if unknown := np.isnan(losses).sum():
         raise DataError(
             f"{unknown:,} bad loan(s) have no loss in {schema.loss!r}. Fill them in, or give "
             "loss_given_default, the share of the amount to take for them."
         )
-    losses = np.where(np.isnan(given), bad * (loss_given_default or 0) * amounts, given)
-    # A loan whose amount is unusable is never approved.
-    return replace(table, losses=np.where(amounts >= 0, losses.clip(0), 0.0))
+    return replace(table, losses=losses)
 
 
 def sampling_factor(table: LoanTable, population_bad_rate: float | None) -> float:

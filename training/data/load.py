@@ -31,7 +31,7 @@ def load_table(path: Path, rules: ColumnRules) -> LoanTable:
     expected = [rules.target, *rules.drop, *rules.protected, *rules.kinds, *rules.features]
     with open_table(path, expected, rules.sheet) as source:
         rules = rules.spelt_as(source.names)
-        columns, places = _read_columns(source, rules)
+        columns, places = read_columns(source, rules)
         with path.open("rb") as file:
             sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     origin = path.name.encode(errors="replace").decode()  # a file's name need not be Unicode
@@ -41,7 +41,7 @@ def load_table(path: Path, rules: ColumnRules) -> LoanTable:
 def table_from_frame(frame: "pd.DataFrame", rules: ColumnRules) -> LoanTable:
     source = open_frame(frame)
     rules = rules.spelt_as(source.names)
-    columns, places = _read_columns(source, rules)
+    columns, places = read_columns(source, rules)
     content = hashlib.sha256()
     for column in columns.values():
         content.update(repr((column.name, column.distinct.to_pylist())).encode())
@@ -49,7 +49,7 @@ def table_from_frame(frame: "pd.DataFrame", rules: ColumnRules) -> LoanTable:
     return _code_table(source, columns, places, rules, content.hexdigest(), "data frame")
 
 
-def _read_columns(source: Source, rules: ColumnRules) -> tuple[dict[str, Column], Places]:
+def read_columns(source: Source, rules: ColumnRules) -> tuple[dict[str, Column], Places]:
     """Every row that could be split into cells. A few that could not are left out."""
     parts: dict[str, list[Column]] = {name: [] for name in source.names}
     lines, problems = [], {}

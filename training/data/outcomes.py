@@ -9,14 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scarf_core.arrays import Floats, Ints
+from scarf_core.arrays import AnyArray, Floats, Ints
 from scarf_core.errors import DataError
 from scarf_core.schema import Feature, Schema, text_key
 from training.data import read_applications
 from training.data.cells.dates import DateCells, parse_date
+from training.data.cells.numbers import DecimalEvidence, read_numbers
 from training.data.files.opening import open_table
 from training.data.files.typed import cell_text
+from training.data.inference.features import code_losses
+from training.data.inference.loan_date import read_loan_dates
+from training.data.load import read_columns
 from training.data.names import NameIndex
+from training.data.rules import ColumnRules
+
+COLUMNS = ("decision_id", "outcome", "observed_at")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def read_labelled(
@@ -43,8 +51,38 @@ def read_labelled(
     return table[:, :-1], table[:, -1].astype(np.int64), stream.warnings
 
 
-COLUMNS = ("decision_id", "outcome", "observed_at")
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+def read_beside(
+    path: Path, schema: Schema, decimal: str | None, sheet: str | None, date: str | None
+) -> tuple[Floats | None, AnyArray | None, Floats | None, list[str]]:
+    """Each row's day, borrower and loss, from the columns that held them in training, and warnings.
+
+    `date` names another column of dates, which the file must then have.
+    """
+    with open_table(path, list(schema.positions), sheet) as source:
+        index, rules = NameIndex(source.names), ColumnRules(schema.target, date=date or schema.date)
+        dated = index.require(date, "--date") if date else schema.date and index.find(schema.date)
+        grouped, lost = (name and index.find(name) for name in (schema.group, schema.loss))
+        if not (dated or grouped or lost):
+            return None, None, None, []
+        columns, places = read_columns(source, replace(rules, min_rows=1))
+    days = borrowers = losses = None
+    warnings = []
+    if dated:
+        try:
+            found = read_loan_dates(columns[dated], read_numbers(columns[dated]), rules, places)
+            days = found.days if found else None
+        except DataError:
+            if date:
+                raise
+            warnings.append(f"The dates in {dated!r} were not used. Write them as year-month-day.")
+    if grouped:
+        borrowers = np.array(columns[grouped].keys, object)[columns[grouped].index]
+    if lost:
+        column, decimals = columns[lost], DecimalEvidence(decimal, source.separator)
+        cells = read_numbers(column)
+        decimals.add(lost, cells)
+        losses = code_losses(column, cells, rules, decimals, places)
+    return days, borrowers, losses, warnings
 
 
 class OutcomeRow(NamedTuple):

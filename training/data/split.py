@@ -8,7 +8,8 @@ from scarf_core.arrays import Floats, Ints
 
 TEST_SHARE = 0.15
 CERTIFICATION_SHARE = 0.25
-MOST_BORROWERS = 0.45  # the share that may certify
+# A horizon or repeated borrowers leave few independent rows, and then more of them certify.
+WANTED_ROWS, LARGEST_SHARE = 2500, 0.45
 
 
 class Split(NamedTuple):
@@ -35,11 +36,12 @@ def split_rows(
     """
     rng = np.random.default_rng([seed, 1])
     if groups is None:
-        return _split(labels, dates, rng, CERTIFICATION_SHARE * certifying, matured)
+        share = _share(WANTED_ROWS / len(labels)) if matured else CERTIFICATION_SHARE
+        return _split(labels, dates, rng, share * certifying, matured)
     shuffled = rng.permutation(len(labels))
     chosen = shuffled[np.unique(groups[shuffled], return_index=True)[1]]
     # Fitting has every loan of its borrowers, so it can spare more of them.
-    share = min(CERTIFICATION_SHARE * len(labels) / len(chosen), MOST_BORROWERS) * certifying
+    share = _share(max(CERTIFICATION_SHARE * len(labels), WANTED_ROWS) / len(chosen)) * certifying
     parts = _split(labels[chosen], None if dates is None else dates[chosen], rng, share, matured)
     fitting = shuffled[np.isin(groups[shuffled], groups[chosen[parts.fitting]])]
     return Split(fitting, chosen[parts.certification], chosen[parts.test])
@@ -51,6 +53,10 @@ def folds_of(labels: Ints, count: int, groups: Ints | None = None) -> Ints:
         _, first, members = np.unique(groups, return_index=True, return_inverse=True)
         return np.asarray(folds_of(labels[first], count)[members])
     return np.argsort(np.argsort(labels, kind="stable")) % count
+
+
+def _share(wanted: float) -> float:
+    return min(max(wanted, CERTIFICATION_SHARE), LARGEST_SHARE)
 
 
 def _split(

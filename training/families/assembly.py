@@ -40,6 +40,7 @@ class Calibrated:
     tuning: Assessment
     losses: Floats | None
     sampling: float
+    borrowers: int
 
     def as_traffic(self, model: Model) -> Assessment:
         """What `model` makes of the tuning rows, in the proportions of the book."""
@@ -55,7 +56,10 @@ def calibrate(data: FittingRows, fitted: FittedFamily, settings: Settings) -> Ca
     usual = like_the_book(labels, data.sampling)
     encoded, states = data.encoder.encode(rows[usual])
     paper = settings.preset == "paper"
-    calibrator = fit_calibrator(prediction.raw, labels, "isotonic-steps" if paper else "auto")
+    groups = None if data.groups is None else data.groups[chosen]
+    calibrator = fit_calibrator(
+        prediction.raw, labels, "isotonic-steps" if paper else "auto", groups
+    )
     curves = np.maximum.accumulate(scale_odds(calibrator.curves, data.sampling), axis=1)
     model = Model(
         schema=data.schema,
@@ -67,7 +71,7 @@ def calibrate(data: FittingRows, fitted: FittedFamily, settings: Settings) -> Ca
             prediction.disagreement[usual],
             data.encoder.feature_count,
             gated=not paper,
-            importance=fitted.importance,
+            importance=fitted.sensitivities,
         ),
         layer=DecisionLayer(replace(calibrator, curves=curves), data.costs, CheapestPolicy()),
         reasons=ReasonReference(
@@ -77,14 +81,17 @@ def calibrate(data: FittingRows, fitted: FittedFamily, settings: Settings) -> Ca
     )
     losses = None if data.losses is None else data.losses[chosen]
     tuning = assess(model, rows, prediction)
-    return Calibrated(model, rows, labels, prediction, tuning, losses, data.sampling)
+    borrowers = len(labels) if groups is None else len(np.unique(groups))
+    return Calibrated(model, rows, labels, prediction, tuning, losses, data.sampling, borrowers)
 
 
 def certified(
     calibrated: Calibrated, held: LoanTable, settings: Settings, latest: LoanTable | None = None
 ) -> tuple[Model, Certificate]:
     """Choose the policy, testing it on the `held` rows. The `latest` rows may veto it."""
-    model, limits, terms = calibrated.model, settings.limits, Terms(calibrated.sampling)
+    model, limits = calibrated.model, settings.limits
+    independent = calibrated.borrowers / len(calibrated.labels)
+    terms = Terms(calibrated.sampling, independent_share=independent)
     losses = calibrated.losses if limits.max_loss_rate else None
     if losses is not None:
         worst = 1.0 if model.schema.loss else settings.loss_given_default or 1.0

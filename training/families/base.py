@@ -63,11 +63,7 @@ class FittedFamily:
     tuning_rows: Ints
     prediction: Prediction
     choices: dict[str, Any] = field(default_factory=dict)
-    sensitivities: Floats | None = None  # each feature's share, for the report
-
-    @property
-    def importance(self) -> Floats | None:
-        return self.sensitivities
+    sensitivities: Floats | None = None  # each feature's share of the model
 
 
 # Called with the step's name, the units done, and the units in all.

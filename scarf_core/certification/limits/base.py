@@ -44,6 +44,7 @@ class Terms:
     approved_only: bool = False
     worst_loss: float | None = None
     amount_cap: float | None = None
+    independent_share: float = 1.0  # of the tuning rows: their borrowers over their loans
 
 
 class Limit(ABC):

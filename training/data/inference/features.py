@@ -67,6 +67,22 @@ def code_numbers(
     return CodedColumn(feature, values, warnings)
 
 
+def code_losses(
+    column: Column,
+    cells: NumberCells,
+    rules: ColumnRules,
+    decimals: DecimalEvidence,
+    places: Places,
+) -> Floats:
+    """A cell that cannot be read is refused, since a loss taken for 0 would flatter the book."""
+    if (unreadable := cells.unreadable[column.index]).any():
+        raise DataError(
+            f"The loss column {column.name!r} has something other than a number: "
+            f"{places.describe(unreadable)}. Write what was lost, or leave the cell empty."
+        )
+    return code_numbers(column, cells, rules, decimals, places).values
+
+
 def unit_warnings(name: str, cells: NumberCells) -> list[str]:
     if len(cells.symbols) > 1:
         return [f"Column {name!r} mixes {listed(sorted(cells.symbols))}; nothing was converted."]

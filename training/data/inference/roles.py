@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scarf_core.errors import DataError
 from training.data.cells.column import Column, Places
 from training.data.cells.numbers import DecimalEvidence, read_numbers
-from training.data.inference.features import CodedColumn, code_categories, code_numbers
+from training.data.inference.features import CodedColumn, code_categories, code_losses, code_numbers
 from training.data.inference.kinds import infer_kind
 from training.data.inference.loan_date import read_loan_dates
 from training.data.inference.set_aside import Redundancy, identifier_reason
@@ -81,22 +80,15 @@ class Roles:
         if self._kinds[column.name] == "date":
             self._assign_date(column)
         elif column.name == self._rules.loss:
-            self._assign_loss(column)
+            cells = self._numbers[column.name]
+            self.losses = code_losses(column, cells, self._rules, self._decimals, self._places)
+            self._note(column.name, SET_ASIDE, "the money that a loan lost; never a feature")
         elif column.name in self._barred and column.name != self._rules.amount:
             self.notes.setdefault(
                 column.name, ColumnNote(column.name, SET_ASIDE, self._barred[column.name])
             )
         elif column.name not in self._rules.protected:
             self._assign_feature(self._code(column))
-
-    def _assign_loss(self, column: Column) -> None:
-        if (unreadable := self._numbers[column.name].unreadable[column.index]).any():
-            raise DataError(
-                f"The loss column {column.name!r} has something other than a number: "
-                f"{self._places.describe(unreadable)}. Write what was lost, or leave it empty."
-            )
-        self.losses = self._code(column).values
-        self._note(column.name, SET_ASIDE, "the money that a loan lost; never a feature")
 
     def _code(self, column: Column) -> CodedColumn:
         cells = self._numbers[column.name]

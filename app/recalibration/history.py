@@ -1,0 +1,76 @@
+"""What a recalibration's rows say of time, borrowers and losses, and which doubts carry over."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from app.errors import RequestError
+from app.ledger import timestamps
+from app.recalibration.evidence import DAY, RECORDED, Evidence
+from model_store import Version
+from scarf_core.arrays import Floats, Ints
+from scarf_core.certification.certificate import Doubt
+from scarf_core.certification.trial import loan_losses
+from scarf_core.decision import decide
+from scarf_core.drift.turn import time_doubts
+from scarf_core.recalibration.refit import Child
+from scarf_core.recalibration.sample import History
+from scarf_core.schema import BAD, Schema
+
+
+def matured(evidence: Evidence, horizon_days: float | None) -> Evidence:
+    """Of dated rows that were given, those that have had the horizon to default by today."""
+    if horizon_days is None or evidence.days is None or evidence.source == RECORDED:
+        return evidence
+    return evidence.only(evidence.days <= timestamps.now() / DAY - horizon_days, "immature")
+
+
+def history_of(
+    evidence: Evidence, schema: Schema, loss_given_default: float | None, follows_breach: bool
+) -> History:
+    times = None if evidence.days is None else np.nan_to_num(evidence.days, nan=-np.inf)
+    has_losses = evidence.losses is not None and not np.isnan(evidence.losses).all()
+    return History(
+        times,
+        _groups(evidence),
+        _losses(evidence, schema, loss_given_default),
+        1.0 if has_losses else loss_given_default or 1.0,
+        follows_breach,
+    )
+
+
+def doubts_of(
+    parent: Version, child: Child, evidence: Evidence, breach: str | None
+) -> Iterator[Doubt]:
+    """`breach` says why the parent is taken for breached, or still follows a breach."""
+    # The ledger holds applications as they arrived, so no leak can flatter its outcomes.
+    inherited = ("repeated_borrowers", *(("leak",) if evidence.source != RECORDED else ()))
+    yield from (own for own in parent.summary.certificate.doubts if own.kind in inherited)
+    if breach:
+        yield Doubt("follows_breach", breach)
+    if evidence.days is not None and parent.model.schema.is_binary:
+        risks = decide(child.model, evidence.rows[child.held]).assessment.expected.probabilities
+        bad, stress = evidence.labels[child.held] == BAD, child.certificate.stress
+        flag = "--outcome-horizon-days"
+        yield from time_doubts(risks[:, BAD], bad, len(child.tuning), stress, True, flag)
+
+
+def _groups(evidence: Evidence) -> Ints | None:
+    """A loan with no borrower is taken for a new one's."""
+    if evidence.borrowers is None or not (named := evidence.borrowers != "").any():
+        return None
+    groups = np.unique(evidence.borrowers, return_inverse=True)[1]
+    return np.where(named, groups, -1 - np.arange(len(groups)))
+
+
+def _losses(evidence: Evidence, schema: Schema, share: float | None) -> Floats | None:
+    if schema.amount is None or not schema.is_binary:
+        return None
+    amounts, given = evidence.rows[:, schema.positions[schema.amount]], evidence.losses
+    if given is not None and (excessive := np.sum((given > amounts) & (amounts >= 0))):
+        raise RequestError(
+            f"In {excessive:,} row(s) the loss is above the amount. Give it in the amount's "
+            "currency, with any costs of collection left out.",
+            "loss",
+        )
+    return loan_losses(amounts, evidence.labels == BAD, given, share)
