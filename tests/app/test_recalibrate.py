@@ -2,9 +2,13 @@ import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from app.recalibration.child_process import answer
+from benchmarks import books
+from benchmarks.certificates import trained
+from model_store import ModelStore
 from model_store.files import locked
 from scarf_core.errors import ScarfError
 from tests.models import simulated_applications
@@ -94,3 +98,38 @@ def test_the_command_recalibrates_from_a_file(store, tmp_path):
     done = run_scarf("recalibrate", tmp_path / "recent.csv", *flags, store=store.root)
     assert "decisions would change" in done.stdout, done.stderr
     assert store.summary().parent == "v1"
+
+
+def test_a_files_dates_borrowers_and_losses_are_read_as_in_training(tmp_path):
+    def book_of(seed):
+        book = books.independent(np.random.default_rng(seed))
+        book.loans["who"] = np.arange(books.LOANS) % 9000
+        book.loans["lost"] = 0.5 * book.loans.amount * book.loans.bad
+        return book
+
+    flags = {"group": "who", "amount": "amount", "loss": "lost", "max_loss_rate": 0.05}
+    store, recent = ModelStore(tmp_path), book_of(2).loans
+    store.publish(
+        trained(book_of(1), flags, horizon_days=100, stress=1.1, trees=12, max_bad_rate=None),
+        by="test",
+    )
+    recent.loc[:499, "issued"] = np.datetime64("today")
+    recent.to_csv(tmp_path / "recent.csv", index=False)
+    done = run_scarf(
+        "recalibrate", tmp_path / "recent.csv", "--json", "--stress", 1.2, store=tmp_path
+    )
+    child = json.loads(done.stdout)
+    certificate = child["certificate"]
+    assert (child["rows"]["immature"], child["rows"]["same_borrower"]) == (500, 500)
+    assert (certificate["status"], certificate["stress"], certificate["group"]) == (
+        "certified",
+        1.2,
+        "who",
+    )
+    assert certificate["amount_cap"] == store.summary("v1").certificate.amount_cap
+    recent.drop(columns="lost").to_csv(tmp_path / "recent.csv", index=False)
+    done = run_scarf("recalibrate", tmp_path / "recent.csv", "--json", store=tmp_path)
+    assert (
+        "loss_given_default"
+        in json.loads(done.stdout)["certificate"]["limits"]["max_loss_rate"]["advice"]
+    )

@@ -41,6 +41,8 @@ def test_the_service_decides_exactly_as_scarf_score_does(name, tmp_path):
     trained = train(tmp_path, name, target, *flags)
     assert trained["test"]["auc"] > least_auc
     assert trained["certificate"]["status"] in ("certified", "no_limits")
+    doubts = [doubt["kind"] for doubt in trained["certificate"]["doubts"]]
+    assert doubts == ["immature"] * name.startswith("lending_club")
 
     separator = " " if name == "german.data" else ","
     sample = pd.read_csv(real_file(name), sep=separator, nrows=SAMPLE)

@@ -8,6 +8,7 @@ from scarf_core.costs import Cost
 from scarf_core.decision import decide
 from scarf_core.errors import DataError, SettingsError
 from scarf_core.recalibration.refit import recalibrate
+from scarf_core.recalibration.sample import History
 from tests.models import UNTUNED, loan_table, small_version
 from training.pipeline import train
 from training.settings import Settings
@@ -105,3 +106,42 @@ def test_a_loan_that_is_sent_twice_counts_once(version):
 def test_the_papers_rule_is_not_recalibrated_on_approvals_alone():
     with pytest.raises(SettingsError, match="all_applicants"):
         child_of(small_version(preset="paper", limits=Limits(max_error=0.7)), FRESH)
+
+
+def in_time(parent, table, labels, **history):
+    model, times = parent.model, np.arange(len(labels), dtype=float)
+    history = History(**{"times": times} | history)
+    return recalibrate(
+        model,
+        parent.fitted_rows,
+        table.rows,
+        labels,
+        "all_applicants",
+        model.layer.costs,
+        LIMITS,
+        history,
+    )
+
+
+def test_the_latest_rows_certify_and_none_from_before_a_turn(version):
+    table = FRESH.take(np.arange(9000))
+    steady = in_time(version, table, table.labels)
+    assert (steady.held.tolist(), "before_turn" in steady.set_aside) == (
+        list(range(3600, 9000)),
+        False,
+    )
+    worse = table.labels | (np.arange(9000) >= 8000) & (np.arange(9000) % 4 == 0)
+    for times in ({}, {"times": None}):
+        assert 7950 <= in_time(version, table, worse, **times).set_aside["before_turn"] <= 8100
+
+
+def test_undated_rows_that_are_sorted_by_outcome_are_all_used(version):
+    table = FRESH.take(np.argsort(FRESH.labels[:3000], kind="stable"))
+    assert "before_turn" not in child_of(version, table, "all_applicants").set_aside
+
+
+def test_a_borrower_counts_once(version):
+    table = FRESH.take(np.arange(3000))
+    child = in_time(version, table, table.labels, groups=np.arange(3000) // 3)
+    assert len({*(np.append(child.tuning, child.held) // 3)}) == len(child.tuning) + len(child.held)
+    assert child.set_aside["same_borrower"] == 2000
