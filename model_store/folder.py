@@ -34,6 +34,7 @@ _ARRAY_HEADER = re.compile(
 def write_version(folder: Path, version: Version) -> None:
     arrays: dict[str, AnyArray] = {}
     manifest = {"format": FORMAT} | codec.flatten(version, "version", arrays)
+    del manifest["summary"]["checksum"]  # which it cannot hold of itself
     manifest["checksums"] = {}
     for name, array in arrays.items():
         buffer = io.BytesIO()
@@ -76,7 +77,7 @@ def _reading(folder: Path) -> Iterator[dict[str, Any]]:
         require(hashlib.sha256(text).hexdigest() == recorded, f"{MANIFEST} fails its checksum")
         upgrade(manifest)
         # A folder copied from another store takes the name that it was given here.
-        manifest["summary"]["name"] = folder.name
+        manifest["summary"] |= {"name": folder.name, "checksum": recorded}
         codec.require_plain_json(manifest)
         yield manifest
     except codec.UnknownPartError as error:

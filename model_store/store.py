@@ -4,13 +4,13 @@ import json
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
@@ -22,13 +22,16 @@ from model_store.errors import (
     StoreError,
     UnknownVersionError,
 )
+from model_store.findings import Finding, Standing
 from model_store.state import VERSION_NAME, Action, Change, State
 from model_store.version import Summary, Version
 from scarf_core.arrays import Hashes
+from scarf_core.certification.certificate import Doubt
 
-STATE_FILE = "state.json"
+STATE_FILE, FINDINGS_FILE = "state.json", "findings.json"
 SHARED_ROWS = 0.05  # overlap past which two certificates count as using the same rows
 _VERSION_NAME = re.compile(VERSION_NAME)
+Content = TypeVar("Content")
 
 
 class ModelStore:
@@ -43,14 +46,7 @@ class ModelStore:
         return sorted(found, key=lambda name: int(name[1:]))
 
     def state(self) -> State:
-        path = self.root / STATE_FILE
-        try:
-            return _state_adapter().validate_json(path.read_bytes())
-        except FileNotFoundError:
-            return State()
-        except (OSError, ValidationError) as error:
-            cause = error.strerror if isinstance(error, OSError) else "damaged or too new"
-            raise StoreError(f"{path} cannot be read ({cause}).") from error
+        return self._read(STATE_FILE, State)
 
     def load(self, name: str | None = None) -> Version:
         """The named version, or the champion, with every checksum and index verified."""
@@ -64,12 +60,48 @@ class ModelStore:
         state, versions = self.state(), []
         for name in self.names():
             try:
-                entry = self.summary(name).describe()
+                summary = self.summary(name)
+                entry = summary.describe() | self.standing(summary).describe()
             except DamagedVersionError as error:
                 entry = {"version": name, "problem": str(error)}
             versions.append(entry | {"champion": name == state.champion})
         history = [asdict(change) for change in state.history]
         return state.describe() | {"versions": versions, "history": history}
+
+    def finding(self, summary: Summary) -> Finding | None:
+        return self._findings().get(summary.checksum)
+
+    def record_finding(self, summary: Summary, finding: Finding | None) -> None:
+        with self._changing():
+            found = self._findings() | {summary.checksum: finding}
+            kept = {checksum: asdict(own) for checksum, own in found.items() if own}
+            files.replace_file(self.root / FINDINGS_FILE, json.dumps(kept, indent=1).encode())
+
+    def standing(self, summary: Summary) -> Standing:
+        """A version follows its parent's breach, whenever found, until its own outcomes speak."""
+        certificate, finding = summary.certificate, self.finding(summary)
+        doubts = [own for own in certificate.doubts if own.kind != "follows_breach"]
+        if finding is None:
+            stored = [own for own in certificate.doubts if own.kind == "follows_breach"]
+            doubts += stored or self.doubts_after(summary.parent, summary.name)
+        return Standing(replace(certificate, doubts=tuple(doubts)), finding)
+
+    def doubts_after(self, parent: str | None, child: str | None = None) -> list[Doubt]:
+        """`follows_breach`, if the parent was breached or still follows a breach itself."""
+        # A parent that is not older than its child belongs to another store.
+        if parent not in self.names() or (child and int(parent[1:]) >= int(child[1:])):
+            return []
+        try:
+            theirs = self.standing(self.summary(parent))
+        except DamagedVersionError:
+            return []
+        if theirs.breach is None:
+            return [own for own in theirs.certificate.doubts if own.kind == "follows_breach"]
+        text = (
+            f"It comes from {parent}, whose approvals broke their limit. Its rows may predate the "
+            "worst, so certify it with --stress. The doubt ends when its own outcomes speak."
+        )
+        return [Doubt("follows_breach", text)]
 
     def check_writable(self) -> None:
         """Fail now, and change nothing, if a long training could not be saved afterwards."""
@@ -96,8 +128,8 @@ class ModelStore:
             summary = replace(
                 version.summary, name=f"v{number}", created_at=_now(), certificate=certificate
             )
-            version = replace(version, summary=summary)
-            self._write(version)
+            checksum = self._write(replace(version, summary=summary))
+            version = replace(version, summary=replace(summary, checksum=checksum))
             if number == 1 and certificate.status != "infeasible":
                 self._record(replace(state, champion=version.name), "promote", by)
         return version
@@ -141,6 +173,21 @@ class ModelStore:
             state = replace(self.state(), halted=halted)
             return self._record(state, "halt" if halted else "resume", by)
 
+    def _findings(self) -> dict[str, Finding]:
+        return self._read(FINDINGS_FILE, dict[str, Finding])
+
+    def _read(self, name: str, kind: type[Content]) -> Content:
+        """A file that was never written reads as empty."""
+        path = self.root / name
+        try:
+            content: Content = _adapter(kind).validate_json(path.read_bytes())
+        except FileNotFoundError:
+            return kind()
+        except (OSError, ValidationError) as error:
+            cause = error.strerror if isinstance(error, OSError) else "damaged or too new"
+            raise StoreError(f"{path} cannot be read ({cause}).") from error
+        return content
+
     def _folder(self, name: str | None) -> Path:
         name = self.state().champion if name is None else name
         if name is not None and _VERSION_NAME.fullmatch(name) and (self.root / name).exists():
@@ -160,17 +207,19 @@ class ModelStore:
             f"There is no version {name[:40]!r}. The newest in the store is {names[-1]}."
         )
 
-    def _write(self, version: Version) -> None:
+    def _write(self, version: Version) -> str:
+        """Returns its checksum."""
         staging = self.root / ".staging"
         shutil.rmtree(staging, ignore_errors=True)  # left by a killed writer
         try:
             staging.mkdir()
             folder.write_version(staging, version)
-            folder.read_version(staging)
+            checksum = folder.read_version(staging).summary.checksum
             staging.rename(self.root / version.name)
             files.sync_folder(self.root)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
+        return checksum
 
     def _earlier_uses(self, rows: Hashes, names: list[str]) -> int:
         uses = 0
@@ -203,6 +252,4 @@ def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-@cache
-def _state_adapter() -> TypeAdapter[State]:
-    return TypeAdapter(State)
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)

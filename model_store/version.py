@@ -38,7 +38,10 @@ class Provenance:
 
 @dataclass(frozen=True)
 class Summary:
-    """What can be read of a version without loading its model. The store names and dates it."""
+    """What can be read of a version without loading its model.
+
+    The store names and dates it. `checksum` is the manifest's, which covers every file.
+    """
 
     certificate: Certificate
     test: Performance | None
@@ -46,10 +49,12 @@ class Summary:
     parent: str | None = None
     name: str = ""
     created_at: str = ""
+    checksum: str = ""
 
     def describe(self) -> dict[str, Any]:
         return {
             "version": self.name,
+            "checksum": self.checksum,
             "parent": self.parent,
             "created_at": self.created_at,
             "certificate": self.certificate.describe(),

@@ -8,6 +8,7 @@ from app import limits
 from app.bodies import Features, Label, RequestModel
 from app.ledger.timestamps import Moment
 from app.serving.submission import ID_PATTERN
+from model_store.findings import Finding
 from model_store.state import Change
 from scarf_client import Decision
 
@@ -72,6 +73,7 @@ class ChampionModel(BaseModel):
     features: list[dict[str, Any]]
     costs: dict[str, Any]
     certificate: dict[str, Any]
+    finding: Finding | None = Field(description="What its live outcomes have shown.")
 
 
 class LiveState(BaseModel):

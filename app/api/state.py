@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -15,7 +15,7 @@ from app.ledger.decisions import Ledger
 from app.ledger.outcomes import OutcomeRepository
 from app.monitoring.logs import JsonLog
 from app.monitoring.metrics import Metrics
-from app.monitoring.monitor import Monitor
+from app.monitoring.monitor import RECOUNT_PATIENCE_SECONDS, Monitor
 from app.monitoring.probe import Probe
 from app.serving.batcher import DecisionBatcher
 from app.serving.champion import ChampionWatcher
@@ -66,16 +66,22 @@ class AppState:
         """Unlike `asyncio.to_thread`, a hung database then holds up no other kind of call."""
         return await asyncio.get_running_loop().run_in_executor(self._ledger_threads, work)
 
+    async def count_outcomes(self) -> None:
+        """A long count goes on in the background, and one that fails is made again later."""
+        champion = self.watcher.champion
+        count = self.monitor.follow_outcomes(champion.version if champion else None)
+        await asyncio.to_thread(wait, [count], RECOUNT_PATIENCE_SECONDS)
+
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        following = asyncio.create_task(self._follow_outcomes())
         try:
             async with self.watcher.running():
+                following = asyncio.create_task(self._follow_outcomes())
                 logging.getLogger("scarf").info("Worker %d has started.", os.getpid())
                 yield
+                following.cancel()
                 await self.batcher.close()
         finally:
-            following.cancel()
             self.monitor.close()
             self.snapshot.close()
             self._ledger_threads.shutdown(wait=False, cancel_futures=True)
@@ -88,6 +94,6 @@ class AppState:
     async def _follow_outcomes(self) -> None:
         """Keeps a worker that is seldom scraped from having a long count to make when it is."""
         while True:
+            if self.watcher.champion:
+                await self.count_outcomes()
             await asyncio.sleep(OUTCOME_POLL_SECONDS)
-            if champion := self.watcher.champion:
-                self.monitor.follow_outcomes(champion.version)

@@ -36,9 +36,6 @@ def open_ledger(store: Path) -> Iterator["Ledger"]:
         yield Ledger(database)
 
 
-_DAY = 86_400_000_000  # in the ledger's microseconds
-
-
 def _moment(text: str) -> int:
     try:
         return timestamps.from_text(text)
@@ -131,7 +128,7 @@ def purge(
     """Delete decisions past a retention period for good, with their outcomes."""
     from app.ledger import retention
 
-    before = timestamps.now() - older_than_days * _DAY
+    before = timestamps.now() - older_than_days * timestamps.DAY
     with open_ledger(store) as ledger:
         count = (retention.purge if yes else retention.count_older)(ledger.database, before)
     if as_json:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 VersionArgument = Annotated[str, typer.Argument(metavar="VERSION", help="Such as v2.")]
 _RECENT_CHANGES = 5
+_APPROVED_ONLY = "approved loans only"
 
 
 def list_versions(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) -> None:
@@ -35,6 +36,8 @@ def list_versions(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = Fals
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
     print("\n* is the champion." if found["champion"] else "\nNo version is champion.")
+    if any(map(_is_approved_only, found["versions"])):
+        print(f"A version marked '{_APPROVED_ONLY}' has no figures for all applicants.")
     if found["halted"]:
         print("The stop switch is on: every application is referred.")
     for change in found["history"][-_RECENT_CHANGES:]:
@@ -48,7 +51,9 @@ def show(
     from model_store import ModelStore
 
     models = ModelStore(store)
-    found = models.load(version).describe()
+    loaded = models.load(version)
+    standing = models.standing(loaded.summary)
+    found = loaded.describe() | standing.describe()
     found["champion"] = models.state().champion == version
     if as_json:
         print(json.dumps(found, indent=2))
@@ -66,9 +71,11 @@ def show(
         "Protected": ", ".join(found["protected"]),
         "Ignored": ", ".join(found["ignored"]),
         "Costs": json.dumps(named_costs if len(found["classes"]) == 2 else costs),
-        "Test": found["test"] and "cost {}, automated {}, AUC {}".format(*_figures(found["test"])),
+        "Test": found["test"] and _test_in_words(found),
         "Certificate": f"{certificate['status']}. {certificate['statement']}",
         "Assumes": " ".join(certificate["assumptions"]),
+        "Outcomes": standing.finding and f"{standing.finding.state}. {standing.finding.text}",
+        "Doubts": " ".join(map(str, standing.certificate.doubts)),
     }
     for name, fact in facts.items():
         if fact:
@@ -103,7 +110,6 @@ COMMANDS: dict[str, Callable[..., None]] = {
 
 
 def _report(state: "State", as_json: bool) -> None:
-
     print(json.dumps(state.describe()) if as_json else f"{state.champion} is the champion.")
 
 
@@ -112,8 +118,27 @@ def _row(entry: dict[str, Any]) -> list[str]:
     if "problem" in entry:
         return [name, "-", "-", "damaged", *_figures(None)]
     created = entry["created_at"][:16].replace("T", " ")
-    status = entry["certificate"]["status"]
-    return [name, created, entry["parent"] or "-", status, *_figures(entry["test"])]
+    figures = [_APPROVED_ONLY, "", ""] if _is_approved_only(entry) else _figures(entry["test"])
+    return [name, created, entry["parent"] or "-", _status(entry), *figures]
+
+
+def _status(entry: dict[str, Any]) -> str:
+    certificate, finding = entry["certificate"], (entry["finding"] or {}).get("state")
+    if finding == "breached":
+        return "breached"
+    kinds = ", ".join(doubt["kind"] for doubt in certificate["doubts"] if not doubt["accepted"])
+    return ", ".join(
+        filter(None, [certificate["status"], finding, kinds and f"in doubt ({kinds})"])
+    )
+
+
+def _is_approved_only(entry: dict[str, Any]) -> bool:
+    return bool(entry.get("certificate", {}).get("sample") == "approved_only")
+
+
+def _test_in_words(entry: dict[str, Any]) -> str:
+    whose = f"On {_APPROVED_ONLY}, not all applicants: " * _is_approved_only(entry)
+    return whose + "cost {}, automated {}, AUC {}".format(*_figures(entry["test"]))
 
 
 def _figures(test: dict[str, Any] | None) -> list[str]:

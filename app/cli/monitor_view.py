@@ -11,7 +11,7 @@ from app.monitoring.monitor import Snapshot
 from scarf_core.drift.detection import LEAST_ROWS, Drift
 
 SHOWN_FEATURES = 8
-_COLOURS = {"holding": "green", "stale": "yellow", "breached": "bold red", "infeasible": "red"}
+_COLOURS = {"stale": "yellow", "breached": "bold red", "infeasible": "red"}
 
 
 def show_snapshot(console: Console, snapshot: Snapshot, halted: bool) -> None:
@@ -22,7 +22,11 @@ def show_snapshot(console: Console, snapshot: Snapshot, halted: bool) -> None:
         console.print("The stop switch is on: every application is referred.", style="red")
     if drift.rows < LEAST_ROWS:
         console.print(f"No alarm can fire until there are {LEAST_ROWS}.")
-    console.print(f"Certificate: {guarantee.state}", style=_COLOURS.get(guarantee.state))
+    evidence = (
+        ", confirmed" if guarantee.confirmed else ", not confirmed" * (guarantee.state == "holding")
+    )
+    colour = "green" if guarantee.is_green else _COLOURS.get(guarantee.state)
+    console.print(f"Certificate: {guarantee.state}{evidence}", style=colour)
     for line in _guarantee_lines(snapshot):
         console.print(f"  {line}")
     if drift.rows:
@@ -34,6 +38,9 @@ def show_snapshot(console: Console, snapshot: Snapshot, halted: bool) -> None:
 def _guarantee_lines(snapshot: Snapshot) -> Iterator[str]:
     predicted, observed = snapshot.predicted, snapshot.observed_bad_rate
     yield snapshot.certificate.reason
+    if snapshot.certificate.remedy:
+        yield snapshot.certificate.remedy
+    yield from map(str, snapshot.certificate.doubts)
     for name, own in snapshot.certificate.limits.items():
         yield f"{name} {own.limit:.2%}: {own.state}"
     if predicted.cost is not None:

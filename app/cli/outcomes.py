@@ -33,6 +33,8 @@ def import_file(
     from app.errors import RequestError
     from app.ledger.outcomes import OutcomeRepository, Report
     from app.ledger.timestamps import from_datetime
+    from app.monitoring.outcomes import OutcomeFollower
+    from app.settings import read_settings
     from model_store import ModelStore
     from training.data.outcomes import read_outcomes
 
@@ -47,11 +49,17 @@ def import_file(
         )
         for row in known
     ]
+    models = ModelStore(store)
     with open_ledger(store) as ledger:
+        follower = OutcomeFollower(ledger.database, models, read_settings())
+        follower.catch_up()
         try:
-            receipt = OutcomeRepository(ledger.database, ModelStore(store)).record(reports, actor())
+            receipt = OutcomeRepository(ledger.database, models).record(reports, actor())
         except RequestError as error:
             raise DataError(f"{known[error.index or 0].place}: {error}") from None
+        follower.catch_up()
+    for name, finding in follower.breaches():
+        print(f"Warning: the certificate of {name} is breached. {finding.text}", file=sys.stderr)
     if as_json:
         print(json.dumps(asdict(receipt) | {"pending": pending}))
         return

@@ -18,6 +18,7 @@ def report(
     from model_store import ModelStore
     from training.report.page import write_report
 
-    loaded = ModelStore(store).load(version)
-    write_report(loaded, out)
+    models = ModelStore(store)
+    loaded = models.load(version)
+    write_report(loaded, out, models.standing(loaded.summary))
     plain_console().print(f"Wrote the report on {loaded.name} to {out}.")

@@ -1,4 +1,4 @@
-"""The monitor's questions. None costs more as the ledger grows."""
+"""The monitor's questions. None that is repeated costs more as the ledger grows."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -29,6 +29,13 @@ class Booking(NamedTuple):
     sequence: int
     decided_at: int
     outcome: str | None
+
+
+class Reported(NamedTuple):
+    sequence: int
+    version: str
+    decision: int
+    outcome: str
 
 
 def latest_span(database: Database, window: int) -> Span:
@@ -62,18 +69,29 @@ def bookmark(database: Database) -> Bookmark:
         return Bookmark(*(value or 0 for value in connection.execute(query).one()))
 
 
-def earliest_reported(database: Database, version: str, after: int, up_to: int) -> int | None:
-    """The first of a version's approvals that a stretch of outcome reports is about."""
-    approval = sa.select(decisions.c.sequence).where(
+def next_reports(database: Database, after: int, up_to: int) -> list[Reported]:
+    """One page of the reports on automatic approvals that are not outdated, as they came."""
+    report, decision = outcomes.c, decisions.c
+    query = sa.select(report.sequence, decision.model_version, decision.sequence, report.outcome)
+    query = query.join_from(outcomes, decisions).where(
+        report.sequence.between(after + 1, up_to), ~report.outdated, IS_APPROVAL
+    )
+    with database.connection() as connection:
+        page = connection.execute(query.order_by(report.sequence).limit(PAGE_ROWS)).all()
+    return [Reported(*row) for row in page]
+
+
+def last_reported(database: Database, version: str) -> int:
+    """The sequence of a version's latest approval that has an outcome, or 0."""
+    approval = sa.exists().where(
         decisions.c.sequence == outcomes.c.decision_sequence,
         decisions.c.model_version == version,
         IS_APPROVAL,
     )
-    query = sa.select(sa.func.min(approval.correlate(outcomes).scalar_subquery()))
-    query = query.select_from(outcomes).where(outcomes.c.sequence.between(after + 1, up_to))
+    query = sa.select(outcomes.c.decision_sequence).where(approval)
     with database.connection() as connection:
-        earliest: int | None = connection.scalar(query)
-    return earliest
+        latest = query.order_by(outcomes.c.decision_sequence.desc()).limit(1)
+        return connection.scalar(latest) or 0
 
 
 def next_approvals(database: Database, version: str, after: int) -> list[Booking]:

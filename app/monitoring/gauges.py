@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
+from typing import get_args
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from app.monitoring.guarantee import STATES
 from app.monitoring.monitor import Snapshot
+from scarf_core.certification.certificate import DoubtKind
 from scarf_core.drift.detection import MISSING_RATE_CHANGE, PSI, Drift
 
 MOST_FEATURES = 100
@@ -93,6 +95,10 @@ def _certificate_gauges(snapshot: Snapshot) -> Iterator[Metric]:
     yield _labelled("certificate_state", "1 for the certificate's live state.", "state", states)
     yield _labelled("certificate_limit", "Each limit that was asked for.", "limit", limits)
     yield _labelled("certificate_bound", "The upper bound at certification.", "limit", bounds)
+    doubted = {doubt.kind for doubt in guarantee.doubts if not doubt.accepted}
+    doubts = {kind: kind in doubted for kind in get_args(DoubtKind)}
+    yield _labelled("certificate_doubt", "1 for each doubt that is open.", "kind", doubts)
+    yield _gauge("certificate_confirmed", "Whether outcomes prove the limit.", guarantee.confirmed)
 
 
 def _outcome_gauges(snapshot: Snapshot) -> Iterator[Metric]:
@@ -104,6 +110,8 @@ def _outcome_gauges(snapshot: Snapshot) -> Iterator[Metric]:
         del counts["breached_at"]
         yield _labelled("matured_approvals", "Approvals past the horizon.", "outcome", counts)
         yield _gauge("observed_bad_rate", "Defaults among their outcomes.", observed.estimate)
+        bound = snapshot.certificate.upper_bound
+        yield _gauge("observed_bad_rate_bound", "Its always-valid upper bound.", bound)
 
 
 def _gauge(name: str, meaning: str, value: float | None) -> Metric:

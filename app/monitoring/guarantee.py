@@ -4,9 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from app.monitoring.matured import Matured
+from app.monitoring.approvals import Matured
+from model_store.findings import Standing
 from scarf_core.certification.binomial import interval
-from scarf_core.certification.certificate import Certificate, percent
+from scarf_core.certification.certificate import Doubt, percent
 from scarf_core.certification.limits.rates import BadRate
 
 State = Literal[
@@ -22,6 +23,10 @@ State = Literal[
 STATES: tuple[State, ...] = get_args(State)
 MOST_UNKNOWN = 0.05
 
+_AFTER_A_BREACH = (
+    "Check the outcomes, then halt or roll back. Recalibrate with --stress, which uses only the "
+    "loans since defaults rose, and may be infeasible until more of them have matured."
+)
 _REASONS: dict[State, str] = {
     "unobservable": "Only a limit on the bad rate can be tested on live outcomes.",
     "no_limits": "No limit was set, so nothing is guaranteed.",
@@ -41,26 +46,37 @@ class LiveLimit:
 
 @dataclass(frozen=True)
 class Guarantee:
+    """`holding` means only that the limit is not refuted.
+
+    It is `confirmed` once `upper_bound`, which is valid however often it is read, is under the
+    limit too. `remedy` says what would clear a breached or a stale certificate.
+    """
+
     state: State
     reason: str
     limits: dict[str, LiveLimit]
+    confirmed: bool
+    upper_bound: float | None
+    doubts: tuple[Doubt, ...]
+    remedy: str | None
+
+    @property
+    def is_green(self) -> bool:
+        return self.confirmed and all(doubt.accepted for doubt in self.doubts)
 
 
 def judge_guarantee(
-    certificate: Certificate, alarms: list[str], matured: Matured | None, has_horizon: bool
+    standing: Standing, alarms: list[str], matured: Matured | None, has_horizon: bool
 ) -> Guarantee:
     """A breach outranks drift, and drift outranks good outcomes, which are months old."""
+    certificate = standing.certificate
     certified = [name for name, own in certificate.limits.items() if own.status == "certified"]
     live: State = "unobservable"
-    reason = _REASONS[live]
-    if matured is not None and matured.breached_at is not None:
-        live = "breached"
-        reason = (
-            f"The first {matured.breached_at:,} matured approvals hold more defaults than "
-            "chance explains under the limit."
-        )
+    reason, remedy = _REASONS[live], None
+    if standing.breach:
+        live, reason, remedy = "breached", standing.breach.text, _AFTER_A_BREACH
     elif alarms and certified:
-        live = "stale"
+        live, remedy = "stale", remedy_for(alarms)
         reason = f"Applicants differ from those it was certified on ({', '.join(alarms)})."
     elif BadRate.name in certified:
         live, reason = _from_outcomes(certificate.limits[BadRate.name].limit, matured, has_horizon)
@@ -74,13 +90,28 @@ def judge_guarantee(
     status = certificate.status
     unproved = status == "infeasible" or not certified
     if status != "certified" and unproved and live not in ("breached", "stale"):
-        return Guarantee(status, _REASONS[status], limits)
-    return Guarantee(live, reason, limits)
+        live, reason = status, _REASONS[status]
+    bound = matured.upper_bound if matured else None
+    confirmed = live == "holding" and (bound or 1) <= limits[BadRate.name].limit
+    return Guarantee(live, reason, limits, confirmed, bound, certificate.doubts, remedy)
+
+
+def remedy_for(alarms: list[str]) -> str:
+    remedy = "If a feed is broken, mend it. If applicants have changed, train again on recent loans"
+    if "unseen_category" in alarms:
+        return f"{remedy}: no recalibration learns a new category."
+    return (
+        f"{remedy}, or recalibrate on recent rows with --sample all_applicants. Recalibrating on "
+        "approved loans, as recorded outcomes are, does not clear it."
+    )
 
 
 def _from_outcomes(limit: float, matured: Matured | None, has_horizon: bool) -> tuple[State, str]:
     if not has_horizon:
-        return "unverified", "Outcomes are not tested until SCARF_OUTCOME_HORIZON_DAYS is set."
+        return "unverified", (
+            "Reported defaults show no breach. To confirm the limit, set "
+            "SCARF_OUTCOME_HORIZON_DAYS or train with --horizon-days."
+        )
     if matured is None:
         return "unverified", "The recorded outcomes are still being counted."
     known, unknown, needed = matured.repaid + matured.defaulted, matured.unknown, 1 / limit
@@ -95,7 +126,13 @@ def _from_outcomes(limit: float, matured: Matured | None, has_horizon: bool) -> 
         return "unverified", (
             f"{known:,} approvals have matured with an outcome, of {math.ceil(needed):,} needed."
         )
+    seen, bound = (
+        f"{matured.defaulted:,} of {known:,} matured approvals defaulted",
+        matured.upper_bound,
+    )
+    if bound <= limit:
+        return "holding", f"{seen}, which confirms the limit of {percent(limit)}."
     return "holding", (
-        f"{matured.defaulted:,} of {known:,} matured approvals defaulted, "
-        f"which does not contradict the limit of {percent(limit)}."
+        f"{seen}, which does not contradict the limit of {percent(limit)}. It does not confirm it "
+        f"yet: the bad rate could be as high as {bound:.1%}."
     )

@@ -8,11 +8,14 @@ from pydantic import BaseModel, Field
 
 from app.ledger import timestamps
 from app.ledger.database import Database
+from app.monitoring.approvals import Matured
 from app.monitoring.guarantee import Guarantee, judge_guarantee
-from app.monitoring.matured import Matured, MaturedApprovals
+from app.monitoring.outcomes import Count, OutcomeFollower, horizon_of
 from app.monitoring.window import Predicted, Window
 from app.settings import Settings
 from model_store import ModelStore, Version
+from model_store.errors import StoreError
+from model_store.findings import Standing
 from scarf_core.drift.detection import Drift
 from scarf_core.metrics.performance import Rate, rate
 
@@ -38,13 +41,13 @@ class Monitor:
     """`snapshot` blocks, and is for one thread at a time."""
 
     def __init__(self, database: Database, store: ModelStore, settings: Settings) -> None:
-        self._database, self._settings = database, settings
+        self._store, self._settings = store, settings
         self._window = Window(database, store, settings.window)
         self._last: tuple[float, Snapshot] | None = None
-        self._approvals: MaturedApprovals | None = None
-        self._count: Future[None] | None = None
+        self._follower = OutcomeFollower(database, store, settings)
+        self._waiting: tuple[Version | None, Future[None]] | None = None
         self._counter = ThreadPoolExecutor(1, "outcomes")
-        self._starting, self._stopping = threading.Lock(), threading.Event()
+        self._starting = threading.Lock()
 
     def recent_snapshot(self, version: Version) -> Snapshot:
         """One that is at most `REUSE_SECONDS` old."""
@@ -55,45 +58,49 @@ class Monitor:
 
     def snapshot(self, version: Version, patience: float | None = None) -> Snapshot:
         """Past `patience` seconds, a count of outcomes goes on in the background."""
-        measured_at, horizon = timestamps.now(), self._settings.outcome_horizon_days
-        findings = self._window.examine(version)
-        matured, observed, recounting = None, None, False
-        if following := self.follow_outcomes(version):
-            approvals, count = following
-            recounting = not wait([count], patience).done
-            if not recounting:
-                count.result()
-            if matured := approvals.latest:
-                observed = rate(matured.defaulted, matured.defaulted + matured.repaid)
-        alarms = [kind for kind, alarm in findings.drift.alarms.items() if alarm.firing]
-        certificate = version.summary.certificate
+        measured_at, horizon = timestamps.now(), horizon_of(version, self._settings)
+        view = self._window.examine(version)
+        counting = self.follow_outcomes(version)
+        recounting = not wait([counting], patience).done
+        if not recounting:
+            counting.result()
+        matured, finding = self._follower.counts.get(version.summary.checksum, Count())
+        observed = rate(matured.defaulted, matured.defaulted + matured.repaid) if matured else None
+        standing = standing_of(version, self._store)
+        standing = standing._replace(finding=finding or standing.finding)
         return Snapshot(
             model_version=version.name,
             measured_at=timestamps.to_text(measured_at),
             window=self._settings.window,
-            skipped=findings.skipped,
-            drift=findings.drift,
-            certificate=judge_guarantee(certificate, alarms, matured, horizon is not None),
-            predicted=findings.predicted,
+            skipped=view.skipped,
+            drift=view.drift,
+            certificate=judge_guarantee(standing, view.drift.firing, matured, horizon is not None),
+            predicted=view.predicted,
             outcome_horizon_days=horizon,
             matured=matured,
             observed_bad_rate=observed,
             recounting=recounting,
         )
 
-    def follow_outcomes(self, version: Version) -> tuple[MaturedApprovals, Future[None]] | None:
-        """Starts a count in the background, unless one is under way. It never blocks."""
-        horizon = self._settings.outcome_horizon_days
-        if horizon is None or not version.model.schema.is_binary:
-            return None
+    def follow_outcomes(self, champion: Version | None) -> Future[None]:
+        """A count in the background that sees all that is recorded by now. It never blocks."""
         with self._starting:
-            if self._approvals is None or self._approvals.version != version.name:
-                self._approvals = MaturedApprovals(self._database, version, horizon)
-                self._count = None
-            if self._count is None or self._count.done():
-                self._count = self._counter.submit(self._approvals.catch_up, self._stopping)
-            return self._approvals, self._count
+            known, count = self._waiting or (None, None)
+            if count is None or count.running() or count.done() or known is not champion:
+                count = self._counter.submit(
+                    self._follower.catch_up, [champion] if champion else []
+                )
+                self._waiting = champion, count
+            return count
 
     def close(self) -> None:
-        self._stopping.set()
+        self._follower.stopping.set()
         self._counter.shutdown(wait=False, cancel_futures=True)
+
+
+def standing_of(version: Version, store: ModelStore) -> Standing:
+    """For a service, which goes on while its store cannot be read."""
+    try:
+        return store.standing(version.summary)
+    except StoreError:
+        return Standing(version.summary.certificate)

@@ -28,7 +28,7 @@ class Predicted:
 
 
 @dataclass(frozen=True)
-class Findings:
+class WindowView:
     drift: Drift
     predicted: Predicted
     skipped: int
@@ -42,9 +42,9 @@ class Window:
         self._inputs: dict[str, set[tuple[str, str]]] = {}
         self._coded: dict[str, dict[int, Floats]] = {}  # the last window, by version and sequence
         self._libraries = ThreadpoolController()
-        self._last: tuple[str, monitor_queries.Span, Findings] | None = None
+        self._last: tuple[str, monitor_queries.Span, WindowView] | None = None
 
-    def examine(self, version: Version) -> Findings:
+    def examine(self, version: Version) -> WindowView:
         span, model = monitor_queries.latest_span(self._database, self._size), version.model
         if self._last is None or self._last[:2] != (version.name, span):
             rows = self._coded_rows(version, span)
@@ -52,8 +52,8 @@ class Window:
             # BLAS threads would spin on the cores that are deciding.
             with self._libraries.limit(limits=1, user_api="blas"):
                 drift = detect_drift(model, version.reference, decisions)
-            findings = Findings(drift, _predict(model.schema, decisions), span.size - len(rows))
-            self._last = version.name, span, findings
+            view = WindowView(drift, _predict(model.schema, decisions), span.size - len(rows))
+            self._last = version.name, span, view
         return self._last[2]
 
     def _coded_rows(self, version: Version, span: monitor_queries.Span) -> Floats:

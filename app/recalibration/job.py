@@ -11,6 +11,8 @@ import numpy as np
 from app.errors import RequestError
 from app.ledger.database import Database
 from app.ledger.decisions import Ledger
+from app.monitoring.guarantee import remedy_for
+from app.monitoring.monitor import Monitor
 from app.recalibration.evidence import Evidence, recorded
 from app.recalibration.history import doubts_of, history_of, matured
 from app.recalibration.schemas import NewCosts, PerLoanCost, Recalibration
@@ -19,7 +21,7 @@ from model_store import ModelStore, Version
 from model_store.errors import RefusedChangeError
 from model_store.version import Provenance, Summary, library_versions
 from scarf_core.assessment import assess
-from scarf_core.certification.certificate import Sample, gather_doubts
+from scarf_core.certification.certificate import gather_doubts
 from scarf_core.certification.limits import LIMITS
 from scarf_core.costs import Cost, Costs
 from scarf_core.decision import decide
@@ -52,12 +54,13 @@ def run(
     horizon = next((days for days in horizons if days is not None), None)
     loss_share = request.loss_given_default or inherited.loss_given_default
     patient = settings.model_copy(update={"ledger_timeout_seconds": LEDGER_PATIENCE_SECONDS})
-    with closing(Database.configured(store.root, patient)) as database:
-        if read_rows:
-            evidence = matured(read_rows(schema), horizon)
-        else:
+    if read_rows:
+        evidence, warnings = matured(read_rows(schema), horizon), []
+    else:
+        with closing(Database.configured(store.root, patient)) as database:
             evidence = _recorded(store, Ledger(database), request, parent, horizon)
-        breach, warnings = _live_state(store, database, settings, parent, request.sample)
+            warnings = _look_at_live_state(store, database, settings, parent)
+    breach = next((doubt.text for doubt in store.doubts_after(parent.name)), None)
     rows, labels = evidence.rows, evidence.labels
     history = history_of(evidence, schema, loss_share, follows_breach=breach is not None)
     child = recalibrate(
@@ -132,10 +135,15 @@ def _recorded(
     return recorded(store, ledger, parent, horizon)
 
 
-def _live_state(
-    store: ModelStore, database: Database, settings: Settings, parent: Version, sample: Sample
-) -> tuple[str | None, list[str]]:
-    return None, []
+def _look_at_live_state(
+    store: ModelStore, database: Database, settings: Settings, parent: Version
+) -> list[str]:
+    """Brings the parent's finding up to date, and warns of drift that the child will inherit."""
+    with closing(Monitor(database, store, settings)) as monitor:
+        alarms = monitor.snapshot(parent).drift.firing
+    if not alarms:
+        return []
+    return [f"The child will not clear the drift alarm ({', '.join(alarms)}). {remedy_for(alarms)}"]
 
 
 def _needless(parent: Version, child: Child, before: Performance, after: Performance) -> list[str]:

@@ -130,10 +130,26 @@ def _drift() -> list:
 
 def _guarantee() -> list:
     limits, bounds = (f"max by (limit) (scarf_certificate_{kind})" for kind in ("limit", "bound"))
+    doubts = "sum(max by (kind) (scarf_certificate_doubt))"
+    proved = "min(scarf_certificate_confirmed) * (1 - max(scarf_certificate_doubt))"
     return [
-        label("Certificate", "`scarf monitor` says why.", "scarf_certificate_state", "state", 8),
-        figures("Limits", "What was asked for.", "{{limit}}", limits, 8).unit(SHARE),
-        figures("Bounds", "The upper bounds at certification.", "{{limit}}", bounds, 8).unit(SHARE),
+        label("Certificate", "`scarf monitor` says why.", "scarf_certificate_state", "state", 6),
+        lamp(
+            figures(
+                "Evidence",
+                "Green once outcomes prove the limit, with no doubt open.",
+                "",
+                proved,
+                6,
+            ),
+            1,
+            "confirmed",
+            "not confirmed",
+            otherwise="yellow",
+        ),
+        figures("Open doubts", "`scarf monitor` gives each.", "", doubts, 4),
+        figures("Limits", "What was asked for.", "{{limit}}", limits, 4).unit(SHARE),
+        figures("Bounds", "The upper bounds at certification.", "{{limit}}", bounds, 4).unit(SHARE),
         chart(
             "Bad rate of automatic approvals",
             "Predicted for the window, and observed past the outcome horizon.",
@@ -141,6 +157,7 @@ def _guarantee() -> list:
             {
                 "predicted": "max(scarf_predicted_bad_rate)",
                 "observed": "max(scarf_observed_bad_rate)",
+                "upper bound": "max(scarf_observed_bad_rate_bound)",
                 "limit": 'max(scarf_certificate_limit{limit="max_bad_rate"})',
             },
         ),
@@ -152,7 +169,7 @@ def _guarantee() -> list:
         ),
         chart(
             "Matured approvals",
-            "Empty until SCARF_OUTCOME_HORIZON_DAYS is set.",
+            "Empty without an outcome horizon.",
             NUMBER,
             {"{{outcome}}": "max by (outcome) (scarf_matured_approvals)"},
         ),

@@ -55,10 +55,12 @@ def label(title: str, meaning: str, metric: str, name: str, span: int) -> stat.P
     return figures(title, meaning, "{{" + name + "}}", query, span).text_mode(BigValueTextMode.NAME)
 
 
-def lamp(panel: stat.Panel, good: int, if_good: str, if_bad: str) -> stat.Panel:
-    """Shows a gauge of 0 or 1 as a word on green or red."""
+def lamp(
+    panel: stat.Panel, good: int, if_good: str, if_bad: str, otherwise: str = "red"
+) -> stat.Panel:
+    """Shows a gauge of 0 or 1 as a word on green, or on the colour `otherwise`."""
     words = {
         str(good): ValueMappingResult(text=if_good, color="green"),
-        str(1 - good): ValueMappingResult(text=if_bad, color="red"),
+        str(1 - good): ValueMappingResult(text=if_bad, color=otherwise),
     }
     return panel.mappings([ValueMap(options=words)]).color_mode(BigValueColorMode.BACKGROUND)

@@ -1,6 +1,7 @@
-"""A test of the live bad rate that stays valid however often it is looked at."""
+"""Tests of the live bad rate that stay valid however often they are looked at."""
 
 import numpy as np
+from scipy.special import betainc, betaln
 
 from scarf_core.arrays import Bools
 
@@ -48,3 +49,21 @@ class BreachTest:
         self._log_wealth = wealth[-1]
         self.outcomes += len(defaulted)
         self.defaults += int(defaulted.sum())
+
+
+def always_valid_bound(defaults: int, outcomes: int, risk: float = 0.05) -> float:
+    """An upper bound on the bad rate that is ever too low with probability at most `risk`.
+
+    A rate p is ruled out once the likelihood, averaged over the rates below p, is 1 / `risk` times
+    its own. That ratio is a martingale under p, and rises with p.
+    """
+    if defaults == outcomes:
+        return 1.0
+    shape = defaults + 1, outcomes - defaults + 1
+    low, high = defaults / outcomes, 1.0
+    for _ in range(40):
+        rate = (low + high) / 2
+        mixed = betaln(*shape) + np.log(betainc(*shape, rate) / rate)
+        own = defaults * np.log(rate) + (outcomes - defaults) * np.log1p(-rate)
+        low, high = (low, rate) if mixed - own >= -np.log(risk) else (rate, high)
+    return high

@@ -57,6 +57,10 @@ class Drift:
     abstention_rate: float
     expected_abstention_rate: float
 
+    @property
+    def firing(self) -> list[str]:
+        return [kind for kind, alarm in self.alarms.items() if alarm.firing]
+
 
 def detect_drift(model: Model, reference: DriftReference, window: Decisions) -> Drift:
     """Any number of rows will do, none included. Under `LEAST_ROWS`, nothing fires."""

@@ -1,6 +1,8 @@
+from bisect import bisect
+
 import numpy as np
 
-from scarf_core.drift.breach import BreachTest
+from scarf_core.drift.breach import BreachTest, always_valid_bound
 
 
 def breach_at(outcomes, pieces=1):
@@ -28,3 +30,22 @@ def test_a_long_good_run_does_not_hide_a_turn_and_batching_changes_nothing():
     rng = np.random.default_rng(2)
     outcomes = np.append(rng.random(50_000) < 0.02, rng.random(2000) < 0.10)
     assert breach_at(outcomes) == breach_at(outcomes, pieces=37) > 50_000
+
+
+def test_the_upper_bound_is_rarely_ever_too_low_and_closes_in(record_property):
+    counts = np.unique(np.geomspace(20, 20_000, 60).astype(int))
+
+    def most_defaults_that_confirm(outcomes):
+        return bisect(range(outcomes), 0.05, key=lambda k: always_valid_bound(k, outcomes)) - 1
+
+    most = np.array(list(map(most_defaults_that_confirm, counts)))
+    rng, steps = np.random.default_rng(3), np.diff(counts, prepend=0)
+    at_the_limit, under_it = (
+        rng.binomial(steps, rate, (1000, len(steps))).cumsum(axis=1) <= most
+        for rate in (0.05, 0.03)
+    )
+    record_property(
+        "confirmed", (at_the_limit.any(axis=1).sum(), under_it[:, counts <= 3000].any(axis=1).sum())
+    )
+    assert at_the_limit.any(axis=1).sum() <= 50
+    assert under_it[:, counts <= 3000].any(axis=1).sum() >= 950

@@ -1,4 +1,4 @@
-"""Renders a version as HTML. The same version always gives the same page."""
+"""Renders a version as HTML. The same version and standing always give the same page."""
 
 from pathlib import Path
 from uuid import uuid4
@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from model_store import Version
 from model_store.files import write_synced
+from model_store.findings import Standing
 from scarf_core.certification.certificate import percent
 from scarf_core.certification.limits import LIMITS
 from scarf_core.errors import SettingsError
@@ -17,7 +18,7 @@ from training.report.budget_units import budget_in_own_units
 from training.report.findings import FOUR_FIFTHS, findings, impact_reading
 
 
-def render(version: Version) -> str:
+def render(version: Version, standing: Standing | None = None) -> str:
     environment = Environment(
         loader=PackageLoader("training.report"),
         autoescape=True,
@@ -33,7 +34,8 @@ def render(version: Version) -> str:
         "settings": wording.settings_in_force,
         "impact_reading": impact_reading,
     }
-    model, facts, validation = version.model, version.describe(), version.validation
+    facts = version.describe() | (standing or Standing(version.summary.certificate)).describe()
+    model, validation = version.model, version.validation
     diagnostics, lineage = validation.get("diagnostics"), validation.get("lineage", [])
     binary = model.schema.is_binary
     return environment.get_template("report.html").render(
@@ -64,13 +66,15 @@ def render(version: Version) -> str:
     )
 
 
-def write_report(version: Version, path: Path) -> None:
+def write_report(version: Version, path: Path, standing: Standing | None = None) -> None:
     if path.suffix.lower() not in (".html", ".htm"):
         raise SettingsError(
             f"The report is a web page, so end the name {path.name!r} in .html. "
             "For a PDF, print the page from a browser."
         )
-    page = render(version).encode(errors="replace")  # a file's name need not be valid UTF-8
+    page = render(version, standing).encode(
+        errors="replace"
+    )  # a file's name need not be valid UTF-8
     try:
         if path.exists() and not path.is_file():
             raise SettingsError(f"{path} is a folder or a device. Give the name of a file.")

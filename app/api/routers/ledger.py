@@ -6,9 +6,7 @@ from app.api import schemas
 from app.api.dependencies import AdminRole, OutcomesRole, State
 from app.api.errors import problems
 from app.api.routing import GuardedRoute
-from app.errors import (
-    NotFoundError,
-)
+from app.errors import NotFoundError
 from app.ledger.outcomes import Receipt, Report
 
 _NO_LEDGER = {503: "The ledger cannot be used, or the service is at capacity."}
@@ -27,7 +25,9 @@ async def record_outcomes(caller: OutcomesRole, body: schemas.Outcomes, state: S
     An unknown label fails the call, and nothing is recorded.
     """
     reports = (Report(item.decision_id, item.outcome, item.observed_at) for item in body.outcomes)
-    return await state.on_ledger_thread(lambda: state.outcomes.record(list(reports), caller))
+    receipt = await state.on_ledger_thread(lambda: state.outcomes.record(list(reports), caller))
+    await state.count_outcomes()
+    return receipt
 
 
 @router.get(

@@ -9,9 +9,8 @@ from app.api import schemas
 from app.api.dependencies import AdminRole, DecideRole, State, Unparsed
 from app.api.errors import problems
 from app.api.routing import GuardedRoute
-from app.errors import (
-    BusyError,
-)
+from app.errors import BusyError
+from app.monitoring.monitor import standing_of
 from app.recalibration import child_process
 from app.recalibration.schemas import Recalibrated, Recalibration
 
@@ -29,8 +28,10 @@ router = APIRouter(route_class=GuardedRoute)
 @router.get("/model", responses=problems({503: "No model is loaded."}))
 async def show_champion(_: DecideRole, state: State) -> schemas.ChampionModel:
     """The champion's version, features, costs and certificate"""
-    watcher = state.watcher
-    return schemas.ChampionModel(**watcher.require().version.describe(), halted=watcher.halted)
+    version = state.watcher.require().version
+    standing = await asyncio.to_thread(standing_of, version, state.store)
+    found = version.describe() | standing.describe()
+    return schemas.ChampionModel(**found, halted=state.watcher.halted)
 
 
 @router.get("/models", responses=_NO_STORE)

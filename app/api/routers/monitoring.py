@@ -10,10 +10,7 @@ from app.api import schemas
 from app.api.dependencies import AdminRole, State
 from app.api.errors import problems
 from app.api.routing import GuardedRoute
-from app.errors import (
-    UnavailableError,
-    log_fault,
-)
+from app.errors import UnavailableError, log_fault
 from app.monitoring.gauges import champion_gauges, monitor_gauges, window_gauges
 from app.monitoring.metrics import CONTENT_TYPE
 from app.monitoring.monitor import Snapshot

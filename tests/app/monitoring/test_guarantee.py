@@ -6,10 +6,11 @@ import pytest
 from app.ledger import monitor_queries, timestamps
 from app.ledger.outcomes import OutcomeRepository, Report
 from app.ledger.retention import purge
+from app.monitoring.approvals import Matured
 from app.monitoring.guarantee import judge_guarantee
-from app.monitoring.matured import Matured
 from model_store import ModelStore
-from scarf_core.certification.certificate import Certificate, LimitResult
+from model_store.findings import Finding, Standing
+from scarf_core.certification.certificate import Certificate, Doubt, LimitResult
 from scarf_core.drift.breach import BreachTest
 from tests.ledger_traffic import DAY, monitoring, record
 from tests.models import simulated_applications
@@ -50,10 +51,35 @@ CERTIFIED = certificate(max_bad_rate="certified", max_error="certified")
     ],
 )
 def test_the_state_follows_from_the_certificate_drift_and_outcomes(given, alarms, matured, state):
-    guarantee = judge_guarantee(given, alarms, matured, has_horizon=True)
+    finding = Finding("breached", "", "", 0) if matured is BREACH else None
+    guarantee = judge_guarantee(Standing(given, finding), alarms, matured, has_horizon=True)
     assert guarantee.state == state
     for name, own in guarantee.limits.items():
         assert own.state == (state if name == "max_bad_rate" else "unobservable")
+
+
+def test_green_needs_outcomes_that_prove_the_limit_and_no_open_doubt():
+    def judged(matured, *doubts):
+        return judge_guarantee(Standing(replace(CERTIFIED, doubts=doubts)), [], matured, True)
+
+    few, many = Matured(repaid=97, defaulted=3), Matured(repaid=9700, defaulted=300)
+    assert (judged(few).state, judged(few).confirmed) == ("holding", False)
+    assert judged(many).is_green
+    assert 0.03 < judged(many).upper_bound < 0.04
+    assert not judged(replace(many, unknown=200)).confirmed
+    assert not judged(many, Doubt("leak", "")).is_green
+    assert judged(many, Doubt("leak", "", accepted=True)).is_green
+
+
+def test_a_stale_certificate_says_what_would_clear_it():
+    shifted, renamed = (
+        judge_guarantee(Standing(CERTIFIED), [alarm], GOOD, True).remedy
+        for alarm in ("psi", "unseen_category")
+    )
+    assert "train again" in shifted
+    assert "all_applicants" in shifted
+    assert "train again" in renamed
+    assert "all_applicants" not in renamed
 
 
 def test_hiding_outcomes_in_any_pattern_never_brings_a_breach_forward():
@@ -98,7 +124,7 @@ def test_outcomes_are_followed_through_reports_corrections_and_a_purge(
         ids = record(ledger, applications, days_ago=100)
         report(record(ledger, applications[:100], decision="refer", days_ago=100), 1)
         report(record(ledger, applications[:100], version="v9", days_ago=100), 1)
-        report(record(ledger, applications[:100], days_ago=10), 1)
+        report(record(ledger, applications[:100], days_ago=10), 0)
         assert (state(), look().matured) == ("unverified", Matured(unknown=3600))
 
         report(ids[::40], 1)  # every one of the first reports is a default
@@ -111,7 +137,7 @@ def test_outcomes_are_followed_through_reports_corrections_and_a_purge(
         with monkeypatch.context() as patch:
             patch.setattr(monitor_queries, "next_approvals", lambda *a: pages.append(a) or read(*a))
             report(ids[-200::4], 1)
-            assert (look().certificate.state, len(pages)) == ("breached", 1)
+            assert (look().certificate.state, len(pages)) == ("breached", 0)
         assert state() == "breached"
         report(ids[-200::4], 0)
         assert state() == "holding"
@@ -120,6 +146,39 @@ def test_outcomes_are_followed_through_reports_corrections_and_a_purge(
         assert (state(), look().matured.not_booked) == ("holding", 0)
         with monitoring(ledger, certified) as without_a_horizon:
             assert "SCARF_OUTCOME_HORIZON_DAYS" in without_a_horizon().certificate.reason
+
+
+def report_to(ledger, store, ids, outcome):
+    OutcomeRepository(ledger.database, store).record([Report(i, outcome) for i in ids], by="test")
+
+
+@pytest.mark.parametrize("horizon", [None, 365])
+def test_early_defaults_breach_and_a_purge_does_not_undo_it(certified, applications, horizon):
+    with open_ledger(certified.root) as ledger:
+        with monitoring(ledger, certified, outcome_horizon_days=horizon) as look:
+            ids = record(ledger, applications, days_ago=10)
+            report_to(ledger, certified, ids[::40], 1)
+            assert look().certificate.state == "unverified"
+            report_to(ledger, certified, ids[::4], 1)
+            assert look().certificate.state == "breached"
+            purge(ledger.database, timestamps.now())
+            assert look().certificate.state == "breached"
+        with monitoring(ledger, certified) as after_a_restart:
+            assert after_a_restart().certificate.state == "breached"
+
+
+def test_an_approval_stamped_a_year_ahead_hides_none_after_it(certified):
+    applications = simulated_applications(1500)
+    with (
+        open_ledger(certified.root) as ledger,
+        monitoring(ledger, certified, outcome_horizon_days=90) as look,
+    ):
+        report_to(ledger, certified, record(ledger, applications[:999], days_ago=200), 0)
+        record(ledger, applications[:1], days_ago=-365)
+        later = record(ledger, applications, days_ago=100)
+        assert look().matured == Matured(repaid=999, unknown=1500)
+        report_to(ledger, certified, later, 1)
+        assert (look().certificate.state, look().matured.defaulted) == ("breached", 1500)
 
 
 def test_more_than_two_classes_have_a_cost_but_no_bad_rate(tmp_path, applications):

@@ -1,0 +1,130 @@
+"""Follows the outcomes of every version's approvals, and keeps what they show in the store."""
+
+import logging
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from app.ledger import monitor_queries, timestamps
+from app.ledger.database import PAGE_ROWS, Database
+from app.monitoring.approvals import Approvals, Matured
+from app.settings import Settings
+from model_store import ModelStore, Version
+from model_store.errors import StoreError
+from model_store.findings import Finding
+from scarf_core.certification.certificate import percent
+
+
+class Count(NamedTuple):
+    matured: Matured | None = None
+    finding: Finding | None = None
+
+
+def horizon_of(version: Version, settings: Settings) -> float | None:
+    days = settings.outcome_horizon_days
+    return version.summary.certificate.horizon_days if days is None else days
+
+
+class OutcomeFollower:
+    """For one thread at a time. Outcomes come late, so they are often about a retired version.
+
+    `counts` are by checksum, and each is replaced only once it is whole.
+    """
+
+    def __init__(self, database: Database, store: ModelStore, settings: Settings) -> None:
+        self.counts: dict[str, Count] = {}
+        self.stopping = threading.Event()
+        self._database, self._store, self._settings = database, store, settings
+        self._approvals: dict[str, Approvals] = {}
+        self._bookmark: monitor_queries.Bookmark | None = None
+        self._problem = ""
+
+    def catch_up(self, versions: Iterable[Version] = ()) -> None:
+        """Counts these versions, and any other that was reported on since the last call."""
+        names = self._read_reports()
+        for version in versions:
+            self._follow(version)
+            names.add(version.name)
+        for name in names - self._approvals.keys():
+            with suppress(StoreError):  # a retired version's folder may be gone
+                self._follow(self._store.load(name))
+        for name in names & self._approvals.keys():
+            approvals = self._approvals[name]
+            approvals.count(self.stopping)
+            if self.stopping.is_set():
+                return
+            finding = self._settle(approvals)
+            self.counts[approvals.summary.checksum] = Count(approvals.matured, finding)
+
+    def breaches(self) -> Iterator[tuple[str, Finding]]:
+        for name, approvals in self._approvals.items():
+            finding = self.counts.get(approvals.summary.checksum, Count()).finding
+            if finding and finding.state == "breached":
+                yield name, finding
+
+    def _follow(self, version: Version) -> None:
+        known = self._approvals.get(version.name)
+        is_new = known is None or known.summary.checksum != version.summary.checksum
+        if is_new and version.model.schema.is_binary:
+            horizon = horizon_of(version, self._settings)
+            self._approvals[version.name] = Approvals(self._database, version, horizon)
+
+    def _read_reports(self) -> set[str]:
+        now = monitor_queries.bookmark(self._database)
+        before, names = self._bookmark or now, set[str]()
+        if before.oldest_decision != now.oldest_decision or before > now:
+            self._approvals.clear()
+        after = before.newest_outcome
+        while after < now.newest_outcome and not self.stopping.is_set():
+            page = monitor_queries.next_reports(self._database, after, now.newest_outcome)
+            by_version = defaultdict(list)
+            for report in page:
+                by_version[report.version].append(report)
+            for name in by_version.keys() & self._approvals.keys():
+                self._approvals[name].note(by_version[name])
+            names.update(by_version)
+            after = page[-1].sequence if len(page) == PAGE_ROWS else now.newest_outcome
+        self._bookmark = now
+        return names
+
+    def _settle(self, approvals: Approvals) -> Finding | None:
+        """A store that cannot be used leaves the finding to this process alone."""
+        standing = _finding_of(approvals)
+        try:
+            stored = self._store.finding(approvals.summary)
+            if stored and _outlasts(stored, standing, approvals):
+                standing = stored
+            if standing != stored:
+                self._store.record_finding(approvals.summary, standing)
+        except StoreError as error:
+            if str(error) != self._problem:
+                logging.getLogger("scarf").error("What outcomes show is not kept. %s", error)
+            self._problem = str(error)
+        return standing
+
+
+def _finding_of(approvals: Approvals) -> Finding | None:
+    limit, matured = approvals.limit, approvals.matured
+    if limit is None:
+        return None
+    found = str(timestamps.to_text(timestamps.now())), approvals.first_decided_at
+    if approvals.breached_at is not None:
+        text = (
+            f"The first {approvals.breached_at:,} approvals hold more defaults than chance "
+            f"explains under the limit of {percent(limit)}."
+        )
+        return Finding("breached", text, *found)
+    if matured and matured.upper_bound <= limit:
+        text = f"Its matured approvals prove a bad rate under the limit of {percent(limit)}."
+        return Finding("confirmed", text, *found)
+    return None
+
+
+def _outlasts(stored: Finding, counted: Finding | None, approvals: Approvals) -> bool:
+    """A correction undoes a finding. A purge, another ledger or the lack of a horizon does not."""
+    if counted and counted.state in (stored.state, "breached"):
+        return counted.state == stored.state
+    is_blind = stored.state == "confirmed" and approvals.matured is None
+    return is_blind or stored.first_approval != approvals.first_decided_at

@@ -1,0 +1,34 @@
+"""What live outcomes have shown of each version. It outlasts the ledger's rows."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, NamedTuple
+
+from pydantic import ConfigDict, with_config
+
+from scarf_core.certification.certificate import Certificate
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True)
+class Finding:
+    """`first_approval` is the time of the earliest one counted, in the ledger's microseconds."""
+
+    state: Literal["breached", "confirmed"]
+    text: str
+    at: str
+    first_approval: int | None
+
+
+class Standing(NamedTuple):
+    """A version's certificate with the doubts that stand today, and what its outcomes showed."""
+
+    certificate: Certificate
+    finding: Finding | None = None
+
+    @property
+    def breach(self) -> Finding | None:
+        return self.finding if self.finding and self.finding.state == "breached" else None
+
+    def describe(self) -> dict[str, Any]:
+        finding = self.finding and asdict(self.finding)
+        return {"certificate": self.certificate.describe(), "finding": finding}
