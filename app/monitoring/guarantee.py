@@ -24,8 +24,8 @@ STATES: tuple[State, ...] = get_args(State)
 MOST_UNKNOWN = 0.05
 
 _AFTER_A_BREACH = (
-    "Check the outcomes, then halt or roll back. Recalibrate with --stress, which uses only the "
-    "loans since defaults rose, and may be infeasible until more of them have matured."
+    "Check the outcomes, and halt or roll back. Then recalibrate with a --stress. That uses only "
+    "the loans since defaults rose, so it may be infeasible until more of them have matured."
 )
 _REASONS: dict[State, str] = {
     "unobservable": "Only a limit on the bad rate can be tested on live outcomes.",
