@@ -1,5 +1,6 @@
 """The TOML file, whose keys are the fields of `ColumnRules` and `Settings`, and flags over it."""
 
+import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass
@@ -92,9 +93,9 @@ def _not_boolean(value: object) -> object:
     return value
 
 
-def _not_a_number(value: object) -> object:
+def _year_month_day(value: object) -> object:
     """pydantic would take 20260331 for seconds since 1970."""
-    if isinstance(value, int | float) or str(value).isdecimal():
+    if not re.match(r"\d{4}-\d\d-\d\d", str(value)):
         raise ValueError("Write the date as year-month-day, such as 2026-03-31")
     return value.date() if isinstance(value, datetime) else value
 
@@ -105,7 +106,7 @@ _SHORTHANDS: dict[Any, Callable[[Any], object]] = {
     int: _not_boolean,
     Label: lambda value: str(value) if isinstance(value, int | float) else value,
     tuple[str, ...]: lambda value: [value] if isinstance(value, str) else value,
-    date: _not_a_number,
+    date: _year_month_day,
     Cost: lambda value: value if isinstance(value, dict) else {"fixed": value},
 }
 

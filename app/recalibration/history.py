@@ -43,16 +43,33 @@ def doubts_of(
     parent: Version, child: Child, evidence: Evidence, breach: str | None
 ) -> Iterator[Doubt]:
     """`breach` says why the parent is taken for breached, or still follows a breach."""
-    # The ledger holds applications as they arrived, so no leak can flatter its outcomes.
-    inherited = ("repeated_borrowers", *(("leak",) if evidence.source != RECORDED else ()))
-    yield from (own for own in parent.summary.certificate.doubts if own.kind in inherited)
+    old, group = parent.summary.certificate, parent.model.schema.group
+    inherited = {
+        # The ledger holds applications as they arrived, so no leak can flatter its outcomes.
+        "leak": evidence.source != RECORDED,
+        # If the parent's rows only lacked their borrowers, these rows speak for themselves.
+        "repeated_borrowers": old.group == group,
+    }
+    yield from (own for own in old.doubts if inherited.get(own.kind))
+    if group and _groups(evidence) is None:
+        yield Doubt(
+            "repeated_borrowers",
+            f"The model was trained with the borrower in {group!r}, and these rows do not give "
+            "it, so one borrower may have counted many times. Send it with each application.",
+        )
+    if old.horizon_days and evidence.days is None:
+        yield Doubt(
+            "immature",
+            f"An outcome takes {old.horizon_days:g} days, and these rows have no dates to show "
+            "that they are so old. Give each row's date, in a file with --date.",
+        )
     if breach:
         yield Doubt("follows_breach", breach)
     if evidence.days is not None and parent.model.schema.is_binary:
         risks = decide(child.model, evidence.rows[child.held]).assessment.expected.probabilities
-        bad, stress = evidence.labels[child.held] == BAD, child.certificate.stress
+        bad, limits = evidence.labels[child.held] == BAD, child.certificate.asked
         flag = "--outcome-horizon-days"
-        yield from time_doubts(risks[:, BAD], bad, len(child.tuning), stress, True, flag)
+        yield from time_doubts(risks[:, BAD], bad, len(child.tuning), limits, True, flag)
 
 
 def _groups(evidence: Evidence) -> Ints | None:

@@ -93,7 +93,8 @@ def veto(
 ) -> tuple[Policy, Certificate]:
     """Withdraws a certificate that the `latest` rows, oldest first, clearly break.
 
-    It only ever withdraws, so it cannot make a false certificate likelier.
+    It only ever withdraws, so it cannot make a false certificate likelier. Risk limits come first,
+    so a broken limit on capacity leaves them and their policy standing.
     """
     whole, broken = plan.trial(policy, latest, labels, losses), {}
     proved = [name for name, own in certificate.limits.items() if own.status == "certified"]
@@ -109,23 +110,22 @@ def veto(
         for name in proved:
             seen, low = _seen(name, trial)
             if name not in broken and low > (limit := certificate.limits[name].limit):
+                stress = "--stress or " * LIMITS[name].is_observable
                 broken[name] = (
                     f"The latest {len(trial.labels):,} loans contradict {name}: they show "
                     f"{seen:.1%} against a limit of {percent(limit)}. Train on recent loans with "
-                    "--horizon-days, or use --stress or a looser limit."
+                    f"--horizon-days, or use {stress}a looser limit."
                 )
     if not broken:
         return policy, certificate
-    overtaken = _OVERTAKEN.format(" and ".join(broken))
+    if any(LIMITS[name].is_risk for name in broken):
+        overtaken = _OVERTAKEN.format(" and ".join(broken))
+        policy, broken = plan.fallback, dict.fromkeys(proved, overtaken) | broken
     withdrawn = {
-        name: replace(
-            certificate.limits[name], status="infeasible", advice=broken.get(name, overtaken)
-        )
-        for name in proved
+        name: replace(certificate.limits[name], status="infeasible", advice=advice)
+        for name, advice in broken.items()
     }
-    return plan.fallback, replace(
-        certificate, status="infeasible", limits=certificate.limits | withdrawn
-    )
+    return policy, replace(certificate, status="infeasible", limits=certificate.limits | withdrawn)
 
 
 def _seen(name: str, trial: Trial) -> tuple[float, float]:

@@ -9,6 +9,7 @@ from scipy.special import xlogy
 from scarf_core.arrays import Bools, Floats
 from scarf_core.certification.binomial import scale_odds
 from scarf_core.certification.certificate import Doubt
+from scarf_core.certification.limits import Limits
 
 WIDEST_LOG_RATIO = 5.0
 LIKE_THE_BEST = 2.0
@@ -49,7 +50,7 @@ def _fit(sums: Floats) -> Floats:
 
 
 def time_doubts(
-    risks: Floats, bad: Bools, earlier_rows: int, stress: float, certified: bool, flag: str
+    risks: Floats, bad: Bools, earlier_rows: int, limits: Limits, certified: bool, flag: str
 ) -> Iterator[Doubt]:
     """Compares the latest loans' defaults with the `risks` that earlier loans predict for them.
 
@@ -69,9 +70,13 @@ def time_doubts(
         )
     # Certified on the latest loans, it need only outlast the trend's next stretch.
     needed = math.ceil(10 * (math.sqrt(ratio) if certified else ratio)) / 10
-    if ratio >= LEAST_RATIO and z >= LEAST_Z and stress < needed:
+    is_covered = limits.stress >= needed and limits.max_error is None
+    if ratio >= LEAST_RATIO and z >= LEAST_Z and not is_covered:
+        instead = " No stress covers max_error, so limit the bad rate instead."
         yield Doubt(
             "drift",
             f"{evidence} Default odds have risen {ratio:.1f}-fold, so the next loans may do worse "
-            f"than those that certified. Allow for it with --stress {needed:g}.",
+            f"than those that certified. Allow for it with --stress {needed:g}."
+            + instead
+            * (limits.max_error is not None),
         )

@@ -23,7 +23,7 @@ _REASONS = {
 }
 # Twice the log likelihood ratio that shows a turn. Chance gives the first in about 1 book of 100.
 TURN_EVIDENCE, TURN_EVIDENCE_AFTER_BREACH = 12.0, 6.0
-SORTED_BY_OUTCOME = 0.9
+SORTED_BY_OUTCOME, SORTED_BY_RISK = 0.9, 3.0  # a share of defaults, and a z-score
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,14 +93,21 @@ def usable_rows(
 def _turn(risks: Floats, bad: Bools, history: History) -> int:
     """How many of the first rows to leave out, as those of better times. Enough always stay.
 
-    Undated rows are taken in the order given, which can only make a certificate harder to get.
+    Undated rows are taken in the order given, unless they seem sorted by something else.
     """
     evidence = TURN_EVIDENCE_AFTER_BREACH if history.follows_breach else TURN_EVIDENCE
     turn = find_turn(risks, bad, evidence)
-    if turn is None or (history.times is None and bad[turn:].mean() > SORTED_BY_OUTCOME):
+    if turn is None or (history.times is None and _seem_sorted(risks, bad, turn)):
         return 0
     enough = (np.flatnonzero(own)[-LEAST_OF_A_CLASS] for own in (bad, ~bad))
     return int(min(turn, len(bad) - LEAST_ROWS, *enough))
+
+
+def _seem_sorted(risks: Floats, bad: Bools, turn: int) -> bool:
+    """Whether the rows after the turn are another kind of applicant, and so no fair sample."""
+    error = risks.std() * np.sqrt(1 / turn + 1 / (len(risks) - turn))
+    gap = abs(risks[turn:].mean() - risks[:turn].mean())
+    return bool(gap > SORTED_BY_RISK * error or bad[turn:].mean() > SORTED_BY_OUTCOME)
 
 
 def _seen_before(rows: Floats, seen: Hashes) -> Bools:

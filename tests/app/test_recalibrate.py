@@ -127,9 +127,9 @@ def test_a_files_dates_borrowers_and_losses_are_read_as_in_training(tmp_path):
         "who",
     )
     assert certificate["amount_cap"] == store.summary("v1").certificate.amount_cap
-    recent.drop(columns="lost").to_csv(tmp_path / "recent.csv", index=False)
+    assert certificate["doubts"] == []
+    recent.drop(columns=["lost", "who", "issued"]).to_csv(tmp_path / "recent.csv", index=False)
     done = run_scarf("recalibrate", tmp_path / "recent.csv", "--json", store=tmp_path)
-    assert (
-        "loss_given_default"
-        in json.loads(done.stdout)["certificate"]["limits"]["max_loss_rate"]["advice"]
-    )
+    certificate = json.loads(done.stdout)["certificate"]
+    assert "loss_given_default" in certificate["limits"]["max_loss_rate"]["advice"]
+    assert [doubt["kind"] for doubt in certificate["doubts"]] == ["repeated_borrowers", "immature"]

@@ -140,6 +140,15 @@ def test_undated_rows_that_are_sorted_by_outcome_are_all_used(version):
     assert "before_turn" not in child_of(version, table, "all_applicants").set_aside
 
 
+def test_undated_rows_that_are_sorted_by_score_are_all_used(version):
+    table = FRESH.take(np.arange(6000))
+    order = np.argsort(-decide(version.model, table.rows).assessment.expected.probabilities[:, 1])
+    table = table.take(order)
+    underrated = table.labels | (np.arange(6000) >= 3000) & (np.arange(6000) % 8 == 0)
+    assert "before_turn" in in_time(version, table, underrated).set_aside
+    assert "before_turn" not in in_time(version, table, underrated, times=None).set_aside
+
+
 def test_a_borrower_counts_once(version):
     table = FRESH.take(np.arange(3000))
     child = in_time(version, table, table.labels, groups=np.arange(3000) // 3)

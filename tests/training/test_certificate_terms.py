@@ -10,7 +10,9 @@ from benchmarks import books
 from benchmarks.certificates import trained as train_book
 from model_store import ModelStore
 from scarf_core.certification.binomial import scale_odds
+from scarf_core.certification.limits import Limits
 from scarf_core.decision import decide
+from scarf_core.drift.turn import time_doubts
 from scarf_core.errors import ScarfError
 from scarf_core.scorer import Scorer
 from tests.models import UNTUNED
@@ -41,6 +43,13 @@ def trained(book, **flags):
         ({}, {"horizon_days": 1090}, r"leaves \d+ of 10,000 loans.*--as-of"),
         ({}, {"as_of": "2026-01-31"}, "as_of needs horizon_days"),
         ({}, {"as_of": "20260131", "horizon_days": 9}, "year-month-day"),
+        ({}, {"as_of": "31/01/2026", "horizon_days": 9}, "year-month-day"),
+        (
+            {"issued": lambda f: f.issued.mask(f.index == 5, np.datetime64("2204-03-01"))},
+            {"horizon_days": 300},
+            "2204-03-01, its latest date, since that is in the future",
+        ),
+        ({}, {"group": "amount", "amount": "amount"}, "cannot also be the group"),
         ({}, {"stress": 0.8}, "must be from 1"),
         ({}, {"population_bad_rate": 5}, "write 5% as 0.05"),
         ({}, {"max_loss_rate": 0.03}, "needs `amount`"),
@@ -77,6 +86,33 @@ def test_a_borrower_is_in_one_part_and_one_fold_and_certifies_once():
     assert not {*held, *test} & {*fitting}
     assert len(fitting) == np.isin(groups, fitting).sum()
     assert len({*zip(groups, folds_of(labels, 5, groups), strict=True)}) == len({*groups})
+
+
+def test_a_group_that_only_numbers_the_loans_does_not_hide_their_borrowers():
+    loans = book_of("repeated", loan_id=np.arange(books.LOANS)).loans
+    (doubt,) = table_from_frame(loans, ColumnRules("bad", group="loan_id")).doubts
+    assert "--group 'customer_id'" in doubt.text
+    assert table_from_frame(loans, ColumnRules("bad", group="customer_id")).doubts == ()
+
+
+def test_a_stress_settles_drift_only_for_the_limits_that_it_covers():
+    def kinds(**limits):
+        risks, bad = np.full(2000, 0.1), np.arange(2000) % 6 == 0
+        found = time_doubts(risks, bad, 9000, Limits(**limits, stress=2), False, "")
+        return [doubt.kind for doubt in found]
+
+    assert (kinds(max_bad_rate=0.05), kinds(max_error=0.2)) == ([], ["drift"])
+
+
+def test_latest_loans_that_only_need_more_reviews_leave_a_risk_limit_standing():
+    book = book_of()
+    latest = book.loans.issued > book.loans.issued.quantile(0.97)
+    book.loans.loc[latest & (book.loans.index % 4 > 0), "income"] *= 10_000
+    summary = trained(book, max_referral_rate=0.5).summary
+    limits = summary.certificate.limits
+    assert "latest" in limits["max_referral_rate"].advice
+    assert [own.status for own in limits.values()] == ["certified", "infeasible"]
+    assert summary.test.shares["approve"] > 0.2
 
 
 @pytest.mark.parametrize("family", ["forest", "robust-linear"])

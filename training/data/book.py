@@ -1,7 +1,7 @@
 """Which of a table's loans may be learnt from, and how they stand for the lender's book."""
 
 from dataclasses import replace
-from datetime import date
+from datetime import UTC, date, datetime
 
 import numpy as np
 
@@ -36,6 +36,13 @@ def matured(table: LoanTable, horizon_days: float | None, as_of: date | None) ->
             "for it. Name one with --date."
         )
     drawn = np.nanmax(table.dates) if as_of is None else (as_of - _EPOCH).days
+    # A day's grace for time zones. One mistyped year would make every loan look old enough.
+    if horizon_days and drawn > (datetime.now(UTC).date() - _EPOCH).days + 1:
+        raise DataError(
+            f"The table cannot have been drawn on {np.datetime64(int(drawn), 'D')}, "
+            f"{'which as_of gives' if as_of else 'its latest date'}, since that is in the future. "
+            "Give the day on which it was drawn with --as-of."
+        )
     old = table.dates <= drawn - horizon_days
     cut_off = np.datetime64(int(np.floor(drawn - horizon_days)), "D")
     counts = np.sort(np.bincount(table.labels[old], minlength=2))
@@ -61,7 +68,9 @@ def with_losses(table: LoanTable, loss_given_default: float | None) -> LoanTable
     if table.losses is None and loss_given_default is None:
         return table
     if schema.amount is None or not schema.is_binary:
-        raise SettingsError("A loss needs two classes, and the loans' `amount` under [costs].")
+        raise SettingsError(
+            "A loss needs two classes, and the column of what was lent in --amount."
+        )
     amounts = table.rows[:, schema.positions[schema.amount]]
     losses = loan_losses(amounts, table.labels == BAD, table.losses, loss_given_default)
     if unknown := np.isnan(losses).sum():

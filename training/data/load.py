@@ -1,13 +1,11 @@
 """From a file or a data frame of past loans to a `LoanTable`."""
 
 import hashlib
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from scarf_core.certification.certificate import Doubt
 from scarf_core.errors import DataError
 from scarf_core.schema import Schema
 from training.data.arrival import as_they_arrive
@@ -96,15 +94,14 @@ def _code_table(
     places = Places(places.lines[kept], places.unit)
     columns = {name: columns.pop(name).where(kept) for name in list(columns)}
     roles = Roles(list(columns.values()), rules, places, source.separator)
-    groups, doubts = None, list[Doubt]()
+    groups = None
     if rules.group is not None:
         groups = read_groups(columns[rules.group])
         roles.notes[rules.group] = ColumnNote(
             rules.group, "group", f"{groups.max() + 1:,} borrowers"
         )
-    elif rules.infer:
-        keys = (own for name, own in columns.items() if name != roles.date_column)
-        doubts += islice(filter(None, (repeated_borrowers(own, outcomes) for own in keys)), 1)
+    keys = [own for name, own in columns.items() if name != roles.date_column]
+    doubt = repeated_borrowers(keys, outcomes, groups) if rules.infer else None
     if roles.losses is not None and roles.amount is not None:
         _check_losses(roles.losses, roles.amount, places)
     roles.notes[rules.target] = ColumnNote(rules.target, "target", labels.detail)
@@ -143,7 +140,7 @@ def _code_table(
         origin,
         groups,
         roles.losses,
-        doubts=tuple(doubts),
+        doubts=(doubt,) if doubt else (),
         telling=tuple(name for name, found in telling.items() if found),
     )
     if rules.applications is None:

@@ -104,6 +104,11 @@ class ColumnRules:
                 f"{self.target!r} is the target, so it cannot also be dropped, protected, "
                 "the date, the amount, the group or the loss."
             )
+        if self.group is not None and self.group in (self.date, self.amount, self.loss):
+            raise SettingsError(
+                f"{self.group!r} is the date, the amount or the loss, so it cannot also be the "
+                "group. Give --group the column that tells borrowers apart."
+            )
         if self.loss is not None and self.amount in (None, self.loss):
             raise SettingsError("The costs' loss needs their amount, in a column of its own.")
         if self.amount is not None and (

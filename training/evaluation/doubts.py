@@ -31,7 +31,7 @@ def latest_doubts(calibrated: Calibrated, latest: LoanTable, settings: Settings)
             scale_odds(risks, 1 / calibrated.sampling),
             latest.labels == BAD,
             calibrated.borrowers,
-            settings.limits.stress,
+            settings.limits,
             certified=settings.horizon_days is not None,
             flag="--horizon-days",
         )

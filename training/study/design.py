@@ -102,8 +102,8 @@ class Design:
         settings = Settings(given.costs, limits, trees=given.trees, forest=given.forest)
         if settings != replace(given, reasons=()):
             notices.append(
-                "Ignored the configured limits, preset, seed, family and robustness budget: "
-                "a study sets its own."
+                "Ignored the configured limits, preset, seed, family and robustness budget, and "
+                "any horizon or population bad rate: a study sets its own."
             )
         wanted = (REFERENCE, *self.models)
         models = tuple(name for name in MODELS if name in wanted and not obstacles.get(name))

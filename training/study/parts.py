@@ -29,7 +29,7 @@ class Parts(NamedTuple):
 
 def divide(table: LoanTable, design: Design, seed: int, training: Training) -> Parts:
     dates = table.dates if training.by_date else None
-    split = split_rows(table.labels, dates, seed, certifying=True)
+    split = split_rows(table.labels, dates, seed, certifying=True, groups=table.groups)
     most = design.held_rows or len(table.labels)
     split = Split(split.fitting[: design.subsample], split.certification[:most], split.test[-most:])
     rng, past = np.random.default_rng([seed, 10]), table

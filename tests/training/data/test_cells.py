@@ -151,6 +151,14 @@ def test_an_ambiguous_order_of_day_and_month_is_asked_about():
     assert learn(frame, day_first=True).dates[0] == MARCH_4_2021
 
 
+def test_of_several_dates_the_one_named_for_a_loans_start_orders_them():
+    dates = ["2001-01-05", "2002-02-06"]
+    assert learn(book(last_payment=dates, issued=dates)).schema.date == "issued"
+    unclear = learn(book(last_payment=dates, issued=["04/03/2021", "05/03/2021"]))
+    assert unclear.dates is None
+    assert "name it with --date" in " ".join(unclear.warnings)
+
+
 def test_a_birth_date_or_one_of_two_dates_orders_nothing_unasked():
     dates = ["2001-01-05", "2002-02-06"]
     assert learn(book(BirthDate=dates)).dates is None

@@ -1,5 +1,7 @@
 """The column that names the borrower, whether the user gave one or the table seems to hold one."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from scarf_core.certification.certificate import Doubt
@@ -31,7 +33,18 @@ def read_groups(column: Column) -> Ints:
     return np.unique(groups, return_inverse=True)[1]
 
 
-def repeated_borrowers(column: Column, labels: Ints) -> Doubt | None:
+def repeated_borrowers(
+    columns: Iterable[Column], labels: Ints, groups: Ints | None
+) -> Doubt | None:
+    """With `groups`, among one loan of each, since they may tell loans apart and not borrowers."""
+    if groups is not None:
+        first = np.zeros(len(groups), np.bool_)
+        first[np.unique(groups, return_index=True)[1]] = True
+        columns, labels = (column.where(first) for column in columns), labels[first]
+    return next(filter(None, (_repeating_key(column, labels) for column in columns)), None)
+
+
+def _repeating_key(column: Column, labels: Ints) -> Doubt | None:
     """If the column looks like a key that repeats, and its rows' outcomes agree beyond chance."""
     name, counts = column.name, column.counts
     repeats = (counts > 1) & (counts <= MOST_LOANS)

@@ -61,15 +61,19 @@ def read_loan_dates(
             f"unknown: {places.describe(unreadable)}."
         )
     first, last = (np.datetime64(int(day), "D") for day in (np.nanmin(days), np.nanmax(days)))
-    chosen = "" if rules.date else "; taken for the loan's date as the only date column"
+    chosen = "" if rules.date else "; taken for the loan's date, as --date names none"
     return LoanDates(days, f"orders the loans, {first} to {last}{chosen}", warnings)
 
 
-def _is_plausible(name: str, days: Floats) -> bool:
+def names_a_start(name: str) -> bool:
     words = name_words(name)
+    return not _START_WORDS.isdisjoint(words) and _OTHER_WORDS.isdisjoint(words)
+
+
+def _is_plausible(name: str, days: Floats) -> bool:
     known = days[~np.isnan(days)]
-    if _OTHER_WORDS.intersection(words) or len(np.unique(known)) < 2:
+    if _OTHER_WORDS.intersection(name_words(name)) or len(np.unique(known)) < 2:
         return False
-    if _START_WORDS.intersection(words):
+    if names_a_start(name):
         return len(known) >= 0.5 * len(days)
     return len(known) >= 0.95 * len(days) and bool(np.median(known) > _YEAR_1995)

@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from scarf_core.errors import DataError
 from training.data.cells.column import Column, Places
 from training.data.cells.numbers import DecimalEvidence, read_numbers
 from training.data.inference.features import CodedColumn, code_categories, code_losses, code_numbers
 from training.data.inference.kinds import infer_kind
-from training.data.inference.loan_date import read_loan_dates
+from training.data.inference.loan_date import names_a_start, read_loan_dates
 from training.data.inference.set_aside import Redundancy, identifier_reason
 from training.data.loan_table import ColumnNote, Floats
-from training.data.names import is_unnamed
+from training.data.names import is_unnamed, listed
 from training.data.rules import ColumnRules, Kind
 
 SET_ASIDE = "set aside"
@@ -59,9 +60,16 @@ class Roles:
         dates = [
             n for n, kind in self._kinds.items() if kind == "date" and n not in rules.protected
         ]
-        self._date = rules.date or (dates[0] if len(dates) == 1 else None)
+        self._is_one_of_several = not rules.date and len(dates) > 1
+        likely = [*filter(names_a_start, dates)] if self._is_one_of_several else dates
+        self._date = rules.date or (likely[0] if len(likely) == 1 else None)
         for column in columns:
             self._assign(column)
+        if self._is_one_of_several and self.dates is None:
+            self.warnings.append(
+                f"None of {listed(dates)} was taken for the loans' date, so nothing checks for "
+                "immature loans or rising defaults. If one is, name it with --date."
+            )
 
     def _kind(self, column: Column) -> Kind:
         rules, name = self._rules, column.name
@@ -106,10 +114,14 @@ class Roles:
         self._note(column.name, "protected", "for audit only; the model never sees it")
 
     def _assign_date(self, column: Column) -> None:
-        name = column.name
-        if name == self._date and (
-            dates := read_loan_dates(column, self._numbers[name], self._rules, self._places)
-        ):
+        name, dates = column.name, None
+        if name == self._date:
+            try:
+                dates = read_loan_dates(column, self._numbers[name], self._rules, self._places)
+            except DataError:
+                if not self._is_one_of_several:  # a guess is no cause to refuse the table
+                    raise
+        if dates:
             self.dates, self.date_column = dates.days, name
             self.warnings += dates.warnings
             self._note(name, "date", dates.detail)
