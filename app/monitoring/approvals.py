@@ -1,6 +1,7 @@
 """One version's automatic approvals in decision order, and what became of them."""
 
 import threading
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -58,11 +59,13 @@ class Approvals:
 
     @property
     def first_decided_at(self) -> int | None:
-        return int(self._held["decided_at"][0]) if len(self._held) else None
+        """The lowest stamp, which any purge removes, whatever the clocks said."""
+        return int(self._held["decided_at"].min()) if len(self._held) else None
 
     def note(self, reports: Sequence[monitor_queries.Reported]) -> None:
         for report in reports:
-            place = np.searchsorted(self._held["sequence"], report.decision)
+            # NumPy's own search would copy this unaligned column for every report.
+            place = bisect_left(self._held["sequence"], report.decision)
             if place < len(self._held) and self._held["sequence"][place] == report.decision:
                 self._held["outcome"][place] = self._codes.get(report.outcome, _REPAID)
             else:  # not read yet, or committed after its successors were

@@ -39,11 +39,13 @@ class OutcomeFollower:
         self._database, self._store, self._settings = database, store, settings
         self._approvals: dict[str, Approvals] = {}
         self._bookmark: monitor_queries.Bookmark | None = None
+        self._uncounted: set[str] = set()  # kept, so that a count that fails is made again
         self._problem = ""
 
     def catch_up(self, versions: Iterable[Version] = ()) -> None:
         """Counts these versions, and any other that was reported on since the last call."""
-        names = self._read_reports()
+        self._read_reports()
+        names = self._uncounted
         for version in versions:
             self._follow(version)
             names.add(version.name)
@@ -57,6 +59,7 @@ class OutcomeFollower:
                 return
             finding = self._settle(approvals)
             self.counts[approvals.summary.checksum] = Count(approvals.matured, finding)
+        names.clear()
 
     def breaches(self) -> Iterator[tuple[str, Finding]]:
         for name, approvals in self._approvals.items():
@@ -71,9 +74,9 @@ class OutcomeFollower:
             horizon = horizon_of(version, self._settings)
             self._approvals[version.name] = Approvals(self._database, version, horizon)
 
-    def _read_reports(self) -> set[str]:
+    def _read_reports(self) -> None:
         now = monitor_queries.bookmark(self._database)
-        before, names = self._bookmark or now, set[str]()
+        before = self._bookmark or now
         if before.oldest_decision != now.oldest_decision or before > now:
             self._approvals.clear()
         after = before.newest_outcome
@@ -84,17 +87,16 @@ class OutcomeFollower:
                 by_version[report.version].append(report)
             for name in by_version.keys() & self._approvals.keys():
                 self._approvals[name].note(by_version[name])
-            names.update(by_version)
+            self._uncounted.update(by_version)
             after = page[-1].sequence if len(page) == PAGE_ROWS else now.newest_outcome
         self._bookmark = now
-        return names
 
     def _settle(self, approvals: Approvals) -> Finding | None:
         """A store that cannot be used leaves the finding to this process alone."""
         standing = _finding_of(approvals)
         try:
             stored = self._store.finding(approvals.summary)
-            if stored and _outlasts(stored, standing, approvals):
+            if stored and (_outlasts(stored, standing, approvals) or self._is_behind(stored)):
                 standing = stored
             if standing != stored:
                 self._store.record_finding(approvals.summary, standing)
@@ -103,6 +105,11 @@ class OutcomeFollower:
                 logging.getLogger("scarf").error("What outcomes show is not kept. %s", error)
             self._problem = str(error)
         return standing
+
+    def _is_behind(self, stored: Finding) -> bool:
+        """Whether another process may have found this breach in reports that came since."""
+        is_breach = stored.state == "breached"
+        return is_breach and monitor_queries.bookmark(self._database) != self._bookmark
 
 
 def _finding_of(approvals: Approvals) -> Finding | None:

@@ -7,7 +7,13 @@ import pytest
 from typer.testing import CliRunner
 
 from app.cli.main import build_cli
+from app.errors import LedgerUnavailableError
+from app.ledger import monitor_queries, retention, timestamps
+from app.ledger.outcomes import OutcomeRepository, Report
+from app.monitoring.approvals import Approvals
+from app.monitoring.outcomes import OutcomeFollower
 from app.recalibration.child_process import answer
+from app.settings import Settings
 from model_store import ModelStore
 from scarf_core.certification.certificate import Certificate, Doubt, LimitResult
 from tests.ledger_traffic import record
@@ -89,3 +95,56 @@ def test_recalibrating_a_breached_version_keeps_the_doubt_in_its_line(store, htt
     child = answer(store, json.dumps({}).encode(), "test")
     assert "follows_breach" in [doubt["kind"] for doubt in child["certificate"]["doubts"]]
     assert [doubt.kind for doubt in store.doubts_after(child["version"])] == ["follows_breach"]
+
+
+@pytest.fixture
+def ledger(store):
+    with open_ledger(store.root) as ledger:
+        yield ledger
+
+
+def report_defaults(ledger, store, ids):
+    OutcomeRepository(ledger.database, store).record([Report(one, 1) for one in ids], "test")
+
+
+def is_breached(store):
+    return store.standing(store.summary("v1")).breach is not None
+
+
+def test_a_slow_worker_does_not_undo_a_breach_that_another_found(store, ledger, monkeypatch):
+    slow, quick = (OutcomeFollower(ledger.database, store, Settings()) for _ in range(2))
+    ids, count = approved(store, 100), Approvals.count
+
+    def overtaken(*arguments):
+        count(*arguments)
+        monkeypatch.undo()
+        report_defaults(ledger, store, ids)
+        quick.catch_up([store.load()])
+
+    monkeypatch.setattr(Approvals, "count", overtaken)
+    slow.catch_up([store.load()])
+    assert is_breached(store)
+
+
+def test_a_retired_version_is_counted_again_after_an_outage(store, ledger, monkeypatch):
+    def down(*_):
+        raise LedgerUnavailableError("it is down")
+
+    follower, ids = OutcomeFollower(ledger.database, store, Settings()), approved(store, 100)
+    follower.catch_up()
+    report_defaults(ledger, store, ids)
+    monkeypatch.setattr(monitor_queries, "next_approvals", down)
+    with pytest.raises(LedgerUnavailableError):
+        follower.catch_up()
+    monkeypatch.undo()
+    follower.catch_up()
+    assert is_breached(store)
+
+
+def test_a_purge_undoes_no_breach_when_the_first_approval_is_stamped_ahead(store, ledger):
+    record(ledger, simulated_applications(1), days_ago=-365)
+    report_defaults(ledger, store, approved(store, 100))
+    for _ in range(2):
+        OutcomeFollower(ledger.database, store, Settings()).catch_up([store.load()])
+        assert is_breached(store)
+        retention.purge(ledger.database, timestamps.now())
