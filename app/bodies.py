@@ -12,9 +12,12 @@ from app.errors import MalformedBodyError, RequestError, TooLargeError
 from scarf_core.schema import MAX_TEXT_LENGTH
 
 Body = TypeVar("Body", bound=BaseModel)
+_GZIP = b"\x1f\x8b"
 
 
 def parse(body: bytes) -> Any:
+    if body.startswith(_GZIP):
+        raise MalformedBodyError("The body is compressed with gzip. Send it uncompressed.")
     if body.count(b"{") + body.count(b"[") > limits.JSON_BRACKETS:
         raise TooLargeError(
             f"The body opens over {limits.JSON_BRACKETS:,} lists and objects. Send less at once."

@@ -22,6 +22,10 @@ class TooLargeError(RequestError):
     """The body is past a stated limit."""
 
 
+class CompressedBodyError(RequestError):
+    """The body has a Content-Encoding."""
+
+
 class NotFoundError(RequestError):
     """Nothing has that id."""
 

@@ -1,4 +1,4 @@
-"""How much one call may carry."""
+"""How much a caller may send and hold, and for how long."""
 
 KIB, MIB = 1 << 10, 1 << 20
 
@@ -12,8 +12,19 @@ KEY_CHARACTERS = 255
 HORIZON_DAYS = 36_500
 # Parsed, a body of nothing but empty lists takes some 25 times its size.
 JSON_BRACKETS = 1_000_000
-# Of all the bodies that one worker holds at once, beyond the size of one application.
+# Of all the bodies and unread replies in one worker, and beyond that for small bodies alone.
 HELD_BYTES = 256 * MIB
+RESERVED_BYTES = 64 * MIB
+HEADER_BYTES = 64 * KIB
+PIPELINED_CALLS = 64
+BACKLOG = 2048
+
+IDLE_SECONDS = 75  # longer than a load balancer's, so that it closes first
+HEADER_SECONDS = 15
+BODY_SECONDS = 120
+REPLY_SECONDS = 120
+WARMING_SECONDS = 60  # that a call waits for a worker's first champion
+DRAIN_SECONDS = 25
 
 
 def in_words(size: int) -> str:

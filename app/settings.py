@@ -20,6 +20,7 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     ledger_timeout_seconds: float = Field(default=5, ge=0.1, le=600)
     max_queued: int = Field(default=2048, ge=1)
+    max_connections: int = Field(default=4096, ge=1, le=1_000_000)
     window: int = Field(default=1000, ge=1, le=100_000)
     outcome_horizon_days: float | None = Field(default=None, ge=0, le=limits.HORIZON_DAYS)
     docs: bool = True

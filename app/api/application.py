@@ -1,7 +1,6 @@
 """Builds the FastAPI application of one worker."""
 
 from functools import lru_cache, partial
-from pathlib import Path
 from typing import Any, NoReturn
 
 from fastapi import FastAPI, Request
@@ -15,28 +14,17 @@ from app.api.routers import ledger, models, monitoring
 from app.api.routing import GuardedRoute
 from app.api.state import AppState
 from app.api.v2 import router as v2
-from app.monitoring.logs import JsonLog
-from app.settings import Settings
 
 ROUTERS = (fast_path.router, v2.router, ledger.router, models.router, monitoring.router)
 ROUTES = [route for own in ROUTERS for route in own.routes if isinstance(route, GuardedRoute)]
 
 
-def build_service(
-    store_folder: Path,
-    settings: Settings,
-    *,
-    on_loopback: bool = False,
-    metrics_folder: str | None = None,
-    log: JsonLog | None = None,
-) -> FastAPI:
-    state = AppState(store_folder, settings, on_loopback, metrics_folder, log)
+def build_service(state: AppState) -> FastAPI:
     service = FastAPI(
         title="SCARF",
-        openapi_url="/openapi.json" if settings.docs else None,
+        openapi_url="/openapi.json" if state.settings.docs else None,
         redoc_url=None,
         redirect_slashes=False,
-        lifespan=lambda _: state.running(),
         exception_handlers={HTTPException: _pass_on, RequestValidationError: _pass_on},
         # Its records hold the messages of exceptions, which may quote an applicant.
         telemetry={"tracing": False, "metrics": False, "logs": False},

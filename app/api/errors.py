@@ -1,5 +1,6 @@
 """The one shape that every error takes (RFC 9457), and the status of each."""
 
+import random
 from http import HTTPStatus
 from typing import Any
 
@@ -30,11 +31,16 @@ _STATUSES: dict[type, int] = {
     errors.BusyError: 409,
     errors.ErasedError: 410,
     errors.TooLargeError: 413,
+    errors.CompressedBodyError: 415,
     ScarfError: 422,
     errors.UnavailableError: 503,
     StoreError: 503,
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    415: {"Accept-Encoding": "identity"},
+    503: {"Retry-After": "1"},
+}
 _UNROUTED = {
     404: "There is no such route. /docs lists them.",
     405: "This route takes another method, which the Allow header names.",
@@ -70,6 +76,21 @@ def problem_response(error: Exception, request_id: str, path: str) -> Response:
     if isinstance(error, errors.RequestError):
         problem.field, problem.index = error.field, error.index
     return Response(problem.model_dump_json(exclude_none=True), status, headers, PROBLEM_TYPE)
+
+
+def closing_reply(status: int, detail: str) -> bytes:
+    """A whole HTTP reply, for a connection that ends before any route could answer."""
+    title = HTTPStatus(status).phrase
+    body = Problem(
+        type="about:blank", title=title, status=status, detail=detail, request_id=new_request_id()
+    ).model_dump_json(exclude_none=True)
+    headers = {"Content-Type": PROBLEM_TYPE, "Content-Length": len(body), "Connection": "close"}
+    lines = [f"{name}: {value}" for name, value in (headers | _HEADERS.get(status, {})).items()]
+    return "\r\n".join([f"HTTP/1.1 {status} {title}", *lines, "", body]).encode()
+
+
+def new_request_id() -> str:
+    return random.randbytes(12).hex()  # no secret, and `os.urandom` would give up the GIL
 
 
 def problems(meanings: dict[int, str]) -> dict[int | str, dict[str, Any]]:

@@ -1,16 +1,19 @@
 """What every call gets: an id, a problem document if it fails, its metrics and a line of log."""
 
-import random
+import asyncio
 import re
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.api.errors import problem_response
+from app import limits
+from app.api.errors import new_request_id, problem_response
 from app.api.state import AppState
 
 _SAFE_ID = re.compile(rb"[A-Za-z0-9._:=/+-]{1,128}")
+_NEVER_WAITING = ("/live", "/ready", "/metrics", "/halt")  # ends of paths
 
 
 @dataclass(slots=True)
@@ -34,9 +37,6 @@ class CallMiddleware:
         self._app, self._state = app, state
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            await self._app(scope, receive, send)
-            return
         started, state, status, seconds = time.perf_counter(), self._state, 0, 0.0
         call = scope["scarf.call"] = Call(state, dict(scope["headers"]))
         request_id = _request_id(call.headers.get(b"x-request-id"))
@@ -53,6 +53,10 @@ class CallMiddleware:
                     state.metrics.count_request(call.route, status, seconds)
             await send(message)
 
+        if not state.watcher.warm.is_set() and not scope["path"].endswith(_NEVER_WAITING):
+            # A caller that has just seen the service alive expects an answer, not a 503.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(state.watcher.warm.wait(), limits.WARMING_SECONDS)
         try:
             await self._app(scope, receive, send_stamped)
         except Exception as error:
@@ -67,4 +71,4 @@ def _request_id(offered: bytes | None) -> str:
     """The caller's own id if it is plain and short, and otherwise a new one."""
     if offered and _SAFE_ID.fullmatch(offered):
         return offered.decode()
-    return random.randbytes(12).hex()  # no secret, and `os.urandom` would give up the GIL
+    return new_request_id()

@@ -78,6 +78,7 @@ def _complete(
         implied |= {
             400: "The body is not strict JSON.",
             413: f"The body is over {limits.in_words(route.max_bytes)}, or has too many items.",
+            415: "The body is compressed.",
             503: "The service is at capacity.",
         }
         name = route.body_model.__name__

@@ -8,14 +8,14 @@ from typing import Any, get_args, get_type_hints
 from fastapi import Request, Response, params
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
-from starlette.types import Receive
 
 from app import bodies, limits
 from app.api.dependencies import Requires, Unparsed
 from app.api.middleware import call_of
-from app.errors import MalformedBodyError, TooLargeError, UnavailableError
+from app.errors import CompressedBodyError, MalformedBodyError, TooLargeError
 
-BODY_SECONDS = 120
+# Some clients put their character set in Content-Encoding.
+_UNCOMPRESSED = (b"", b"identity", b"utf-8")
 
 
 class GuardedRoute(APIRoute):
@@ -55,37 +55,40 @@ class GuardedRoute(APIRoute):
         self.requires.admit(request.scope)
         if self.body_model is None:
             return await handle(request, b"")
-        # A body of undeclared length is taken to be as large as the route allows.
-        undeclared = self.max_bytes if b"transfer-encoding" in call.headers else 0
-        size = self._checked(int(call.headers.get(b"content-length", undeclared)))
-        if self.max_bytes <= limits.APPLICATION_BYTES:  # which is spared the cost of a timer
-            return await handle(request, await self._read(request.receive))
-        size *= size > limits.APPLICATION_BYTES  # small bodies are always let in
-        if call.state.held_bytes + size > limits.HELD_BYTES:
-            raise UnavailableError("Too many large calls are under way. Try again shortly.")
-        call.state.held_bytes += size
+        budget, chunks, held = call.state.budget, [], 0
+        # One application that comes in one piece goes straight to the queue, which is bounded.
+        takes_many = self.max_bytes > limits.APPLICATION_BYTES
+        declared = self._checked(int(call.headers.get(b"content-length", 0)))
+        if takes_many:
+            budget.require_room(declared, declared)
         try:
-            return await handle(request, await self._read_in_time(request.receive))
+            is_coming = True
+            while is_coming:  # for as long as the connection's sweep allows
+                message = await request.receive()
+                if message["type"] == "http.disconnect":
+                    raise MalformedBodyError("The caller left before the body had arrived.")
+                chunks.append(message.get("body", b""))
+                size, is_coming = (
+                    self._checked(held + len(chunks[-1])),
+                    message.get("more_body", False),
+                )
+                if takes_many or is_coming:
+                    budget.require_room(size - held, size)
+                    budget.held += size - held
+                    held = size
+            body = b"".join(chunks)
+            chunks.clear()
+            return await handle(request, body)
+        except MalformedBodyError:
+            if call.headers.get(b"content-encoding", b"").lower() in _UNCOMPRESSED:
+                raise
+            raise CompressedBodyError(
+                "The body has a Content-Encoding, and the service takes no compressed bodies. "
+                "Turn compression of requests off.",
+                "Content-Encoding",
+            ) from None
         finally:
-            call.state.held_bytes -= size
-
-    async def _read_in_time(self, receive: Receive) -> bytes:
-        try:
-            async with asyncio.timeout(BODY_SECONDS):
-                return await self._read(receive)
-        except TimeoutError:
-            raise MalformedBodyError(f"The body took over {BODY_SECONDS} s to arrive.") from None
-
-    async def _read(self, receive: Receive) -> bytes:
-        chunks, size = [], 0
-        while True:
-            message = await receive()
-            if message["type"] == "http.disconnect":
-                raise MalformedBodyError("The caller left before the body had arrived.")
-            chunks.append(message.get("body", b""))
-            size = self._checked(size + len(chunks[-1]))
-            if not message.get("more_body"):
-                return b"".join(chunks)
+            budget.held -= held
 
     def _checked(self, size: int) -> int:
         if size > self.max_bytes:

@@ -2,34 +2,26 @@
 
 import errno
 import gc
-import http.client
 import ipaddress
 import logging
-import multiprocessing
-import os
+import logging.config
 import signal
 import socket
-import tempfile
-import threading
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import uvicorn
-from starlette.types import ASGIApp
-from uvicorn.supervisors import Multiprocess
-
-from app.errors import LedgerUnavailableError
+from app import limits
+from app.api.supervisor import Supervisor
+from app.errors import LedgerUnavailableError, log_fault
 from app.ledger.database import Database
+from app.monitoring.counts import Counts, CountTable
 from app.monitoring.logs import process_log
 from app.settings import Settings, read_settings
 from scarf_core.errors import ScarfError, SettingsError
 
-METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
-BACKLOG = 2048
-DRAIN_SECONDS = 25
 _LOGGING: dict[str, Any] = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -43,42 +35,29 @@ log = logging.getLogger("scarf")
 
 
 def run_server(
-    store: Path, host: str, port: int, workers: int, on_ready: Callable[[str], None] | None = None
+    store: Path, host: str, port: int, workers: int, on_ready: Callable[[str], None]
 ) -> None:
-    """Call it from the main thread. `on_ready` gets the base URL once the service answers."""
+    """Call it from the main thread. `on_ready` gets the base URL once every worker is warm."""
     settings = read_settings()
+    logging.config.dictConfig(_LOGGING)
     with _listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
         on_loopback = ipaddress.ip_address(address).is_loopback
-        config = uvicorn.Config(
-            partial(_start_worker, store, settings, on_loopback),
-            factory=True,
-            workers=workers,
-            backlog=BACKLOG,
-            lifespan="on",
-            ws="none",
-            log_config=_LOGGING,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_keep_alive=75,  # longer than a load balancer's, so that it closes first
-            timeout_graceful_shutdown=DRAIN_SECONDS,
-            timeout_worker_healthcheck=60,
-        )
         _prepare_ledger(store, settings)
         if not on_loopback and not settings.decide_token:
             log.warning("SCARF_DECIDE_TOKEN is not set, so only an admin token can call /decide.")
-        if on_ready is not None:
-            threading.Thread(
-                target=_await_answer, args=(address, port, on_ready), daemon=True
-            ).start()
-        (_run_alone if workers == 1 else _supervise)(config, listener)
+        work = partial(_work, store, settings, on_loopback, [CountTable() for _ in range(workers)])
+        announce = partial(on_ready, _url(address, port))
+        if workers == 1:
+            work(listener, 0, announce, False)
+        else:
+            Supervisor(work, listener, workers).run(announce)
 
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family, backlog=BACKLOG)
+        return socket.create_server((host, port), family=family, backlog=limits.BACKLOG)
     except (OSError, TypeError) as error:
         if getattr(error, "errno", None) == errno.EADDRINUSE:
             raise SettingsError(
@@ -100,57 +79,46 @@ def _prepare_ledger(store: Path, settings: Settings) -> None:
             log.warning("%s The service is not ready until it can be.", error)
 
 
-def _run_alone(config: uvicorn.Config, listener: socket.socket) -> None:
-    os.environ.pop(METRICS_FOLDER, None)
-    server = uvicorn.Server(config)
-    # uvicorn raises the signal again after its drain, and a clean stop should exit with 0.
-    signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
-    server.run([listener])
+def _work(
+    store: Path,
+    settings: Settings,
+    on_loopback: bool,
+    tables: Sequence[CountTable],
+    listener: socket.socket,
+    number: int,
+    on_warm: Callable[[], None],
+    warm_first: bool,
+) -> None:
+    logging.config.dictConfig(_LOGGING)
+    try:
+        # Imported here, so that a supervisor does not hold the model's libraries.
+        from app.api.state import AppState
+        from app.api.worker import Worker
 
-
-def _supervise(config: uvicorn.Config, listener: socket.socket) -> None:
-    with tempfile.TemporaryDirectory(prefix="scarf-metrics-") as folder:
-        os.environ[METRICS_FOLDER] = folder
-        supervisor = _Supervisor(config, [listener])
-        supervisor.run()
-    if any(worker.exitcode == uvicorn.config.STARTUP_FAILURE for worker in supervisor.processes):
-        raise ScarfError("A worker could not start. The log above says why.")
-
-
-class _Supervisor(Multiprocess):
-    def terminate_all(self) -> None:
-        # While this copy of the socket is open, callers queue for workers that will never come.
-        for listener in self.sockets:
-            listener.close()
-        super().terminate_all()
-
-
-def _start_worker(store: Path, settings: Settings, on_loopback: bool) -> ASGIApp:
-    # Imported here because prometheus_client reads its folder from the environment on import.
-    from app.api.application import build_service
-
-    if supervisor := multiprocessing.parent_process():
-
-        def follow_supervisor() -> None:
-            supervisor.join()
-            os.kill(os.getpid(), signal.SIGTERM)
-
-        threading.Thread(target=follow_supervisor, daemon=True).start()
+        counts = Counts(tables, number)
+        worker = Worker(AppState(store, settings, on_loopback, counts, process_log()))
+    except ScarfError:
+        raise
+    except Exception as error:  # no applicant has been seen yet, so its message is safe to show
+        log_fault("starting a worker", error)
+        raise ScarfError(f"A worker could not start ({type(error).__name__}: {error}).") from None
     # Libraries live as long as the process, and sweeping them stalled every caller.
     gc.freeze()
     gc.set_threshold(10_000)
-    metrics_folder = os.environ.get(METRICS_FOLDER)
-    return build_service(
-        store, settings, on_loopback=on_loopback, metrics_folder=metrics_folder, log=process_log()
-    )
+    received = []
+
+    def stop(signal_number: int, _frame: object) -> None:
+        received.append(signal_number)
+        worker.stop()
+
+    # uvicorn takes these over while it serves, and raises them again after its drain.
+    signal.signal(signal.SIGINT, stop)
+    signal.signal(signal.SIGTERM, stop)
+    worker.run(listener, on_warm, warm_first)
+    if signal.SIGINT in received:
+        raise KeyboardInterrupt
 
 
-def _await_answer(address: str, port: int, on_ready: Callable[[str], None]) -> None:
-    """The socket already listens, so this call waits until a worker has loaded the champion."""
+def _url(address: str, port: int) -> str:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
-    answered = False
-    with suppress(OSError), closing(http.client.HTTPConnection(host, port)) as connection:
-        connection.request("GET", "/health/live")
-        answered = bool(connection.getresponse().read())
-    if answered:
-        on_ready(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

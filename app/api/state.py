@@ -1,8 +1,6 @@
 """A worker's parts, which every route may use, and their start and stop."""
 
 import asyncio
-import logging
-import os
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import asynccontextmanager
@@ -10,9 +8,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from app.api.auth import Access
+from app.api.budget import Budget
 from app.ledger.database import Database
 from app.ledger.decisions import Ledger
 from app.ledger.outcomes import OutcomeRepository
+from app.monitoring.counts import Counts
 from app.monitoring.logs import JsonLog
 from app.monitoring.metrics import Metrics
 from app.monitoring.monitor import RECOUNT_PATIENCE_SECONDS, Monitor
@@ -29,22 +29,22 @@ Result = TypeVar("Result")
 
 
 class AppState:
-    """`metrics_folder` is where several workers keep their counts. `log` gets a line a call."""
+    """`counts` are shared with the other workers. `log` gets a line a call."""
 
     def __init__(
         self,
         folder: Path,
         settings: Settings,
         on_loopback: bool,
-        metrics_folder: str | None,
-        log: JsonLog | None,
+        counts: Counts | None = None,
+        log: JsonLog | None = None,
     ) -> None:
         self.settings, self.log = settings, log
         self.access = Access(settings, on_loopback)
         self.store = ModelStore(folder)
         self.ledger = Ledger(Database.configured(folder, settings))
         self.outcomes = OutcomeRepository(self.ledger.database, self.store)
-        self.metrics = Metrics(metrics_folder)
+        self.metrics = Metrics(counts)
         self.watcher = ChampionWatcher(self.store, on_swap=self.metrics.start_counting)
         self.batcher = DecisionBatcher(
             Decider(self.watcher, self.ledger, self.metrics),
@@ -59,7 +59,7 @@ class AppState:
             MONITOR_PATIENCE_SECONDS,
         )
         self.recalibrating = asyncio.Lock()
-        self.held_bytes = 0  # of large request bodies
+        self.budget = Budget()
         self._ledger_threads = ThreadPoolExecutor(4, "ledger")
 
     async def on_ledger_thread(self, work: Callable[[], Result]) -> Result:
@@ -77,7 +77,6 @@ class AppState:
         try:
             async with self.watcher.running():
                 following = asyncio.create_task(self._follow_outcomes())
-                logging.getLogger("scarf").info("Worker %d has started.", os.getpid())
                 yield
                 following.cancel()
                 await self.batcher.close()

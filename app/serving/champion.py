@@ -20,6 +20,7 @@ _NO_CHAMPION = (
     "No model is champion yet. Train one with `scarf train DATA --target COLUMN`, "
     "or choose one with `scarf models promote VERSION`."
 )
+_WARMING = "The service has just started, and is loading its champion. Try again shortly."
 _UNLOADABLE = "The champion cannot be loaded from the store. The service's log says why."
 log = logging.getLogger("scarf")
 
@@ -35,6 +36,7 @@ class ChampionWatcher:
 
     def __init__(self, store: ModelStore, on_swap: Callable[[Version], None]) -> None:
         self.champion: Champion | None = None
+        self.warm = asyncio.Event()  # the first load has ended, with or without a champion
         self._store, self._on_swap = store, on_swap
         self._state = State()
         self._problems: dict[str, str] = {}
@@ -53,14 +55,17 @@ class ChampionWatcher:
 
     def require(self) -> Champion:
         if self.champion is None:
-            raise UnavailableError(self.warning or _NO_CHAMPION)
+            raise UnavailableError(
+                self.warning or (_NO_CHAMPION if self.warm.is_set() else _WARMING)
+            )
         return self.champion
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        await self.refresh()
+        await self.read_state()
         # Two loops, so that a slow load does not delay the stop switch either.
         polls = [asyncio.create_task(_poll(step)) for step in (self.read_state, self.load_champion)]
+        polls.append(asyncio.create_task(self._load_first()))
         try:
             yield
         finally:
@@ -106,6 +111,10 @@ class ChampionWatcher:
                 return
             self._problems.pop("version", None)
             log.info("Serving %s.", name)
+
+    async def _load_first(self) -> None:
+        await self.load_champion()
+        self.warm.set()
 
     def _warm(self, name: str) -> Champion:
         version = self._store.load(name)

@@ -4,25 +4,25 @@ import threading
 from contextlib import ExitStack, contextmanager
 
 import pytest
-import uvicorn
 
-from app.api.application import build_service
+from app.api.state import AppState
+from app.api.worker import Worker
 from app.settings import Settings
-from tests.servers import ADMIN_TOKEN, admin_client, wait_until
+from tests.servers import ADMIN_TOKEN, admin_client
 
 
 @contextmanager
-def served_on_a_thread(service):
-    server = uvicorn.Server(uvicorn.Config(service, log_config=None, ws="none", lifespan="on"))
+def served_on_a_thread(state):
+    worker, warm = Worker(state), threading.Event()
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        thread = threading.Thread(target=server.run, args=([listener],))
+        thread = threading.Thread(target=worker.run, args=(listener, warm.set))
         thread.start()
         try:
-            wait_until(lambda: server.started)
+            assert warm.wait(120)
             yield url
         finally:
-            server.should_exit = True
+            worker.stop()
             thread.join()
 
 
@@ -40,8 +40,7 @@ def serve():
 
         def start(folder, on_loopback=False, **settings):
             settings = Settings(**{"admin_token": ADMIN_TOKEN} | settings)
-            service = build_service(folder, settings, on_loopback=on_loopback)
-            url = running.enter_context(served_on_a_thread(service))
+            url = running.enter_context(served_on_a_thread(AppState(folder, settings, on_loopback)))
             return running.enter_context(admin_client(url))
 
         yield start
