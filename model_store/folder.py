@@ -34,7 +34,7 @@ _ARRAY_HEADER = re.compile(
 def write_version(folder: Path, version: Version) -> None:
     arrays: dict[str, AnyArray] = {}
     manifest = {"format": FORMAT} | codec.flatten(version, "version", arrays)
-    del manifest["summary"]["checksum"]  # which it cannot hold of itself
+    del manifest["summary"]["checksum"], manifest["summary"]["format"]  # known on reading
     manifest["checksums"] = {}
     for name, array in arrays.items():
         buffer = io.BytesIO()
@@ -57,6 +57,13 @@ def read_summary(folder: Path) -> Summary:
         return codec.build_summary(manifest)
 
 
+def read_checksum(folder: Path) -> str:
+    try:
+        return (folder / CHECKSUM).read_text("ascii").split()[0]
+    except (OSError, ValueError, IndexError) as error:
+        raise _damaged(folder, error) from error
+
+
 def read_certification_rows(folder: Path) -> Hashes:
     with _reading(folder) as manifest:
         return _read_array(folder, manifest, manifest["certification_rows"][codec.ARRAY_KEY])
@@ -73,11 +80,11 @@ def _reading(folder: Path) -> Iterator[dict[str, Any]]:
                 f"Version {folder.name} has format {manifest['format']}, and this release reads "
                 f"formats up to {FORMAT}. Upgrade SCARF."
             )
-        recorded = (folder / CHECKSUM).read_text("ascii").split()[0]
+        recorded, written = read_checksum(folder), manifest["format"]
         require(hashlib.sha256(text).hexdigest() == recorded, f"{MANIFEST} fails its checksum")
         upgrade(manifest)
         # A folder copied from another store takes the name that it was given here.
-        manifest["summary"] |= {"name": folder.name, "checksum": recorded}
+        manifest["summary"] |= {"name": folder.name, "checksum": recorded, "format": written}
         codec.require_plain_json(manifest)
         yield manifest
     except codec.UnknownPartError as error:
@@ -95,11 +102,15 @@ def _reading(folder: Path) -> Iterator[dict[str, Any]]:
         RecursionError,
         SettingsError,
     ) as error:
-        cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
-        raise DamagedVersionError(
-            f"Version {folder.name} is damaged or incomplete ({cause}). "
-            "Restore it from a backup, or train again."
-        ) from error
+        raise _damaged(folder, error) from error
+
+
+def _damaged(folder: Path, error: Exception) -> DamagedVersionError:
+    cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+    return DamagedVersionError(
+        f"Version {folder.name} is damaged or incomplete ({cause}). "
+        "Restore it from a backup, or train again."
+    )
 
 
 def _read_array(folder: Path, manifest: dict[str, Any], name: str) -> AnyArray:

@@ -1,6 +1,7 @@
 """A folder of versions, and the one file that says which of them is live."""
 
 import json
+import logging
 import re
 import shutil
 import uuid
@@ -29,6 +30,7 @@ from scarf_core.arrays import Hashes
 from scarf_core.certification.certificate import Doubt
 
 STATE_FILE, FINDINGS_FILE = "state.json", "findings.json"
+HALT_FILE = "halted"  # empty, so it can be made on a full disk, and it outlasts a lost state
 SHARED_ROWS = 0.05  # overlap past which two certificates count as using the same rows
 _VERSION_NAME = re.compile(VERSION_NAME)
 Content = TypeVar("Content")
@@ -46,14 +48,27 @@ class ModelStore:
         return sorted(found, key=lambda name: int(name[1:]))
 
     def state(self) -> State:
-        return self._read(STATE_FILE, State)
+        state = self._read(STATE_FILE, State)
+        # Looked for second, since a resume removes it first.
+        return replace(state, halted=True) if (self.root / HALT_FILE).exists() else state
 
     def load(self, name: str | None = None) -> Version:
         """The named version, or the champion, with every checksum and index verified."""
         return folder.read_version(self._folder(name))
 
+    def find(self, name: str, checksum: str | None) -> Version | None:
+        """The version that made a decision, unless it is gone, damaged or replaced by another."""
+        with suppress(StoreError):
+            if checksum in (version := self.load(name)).summary.ledger_marks:
+                return version
+        return None
+
     def summary(self, name: str | None = None) -> Summary:
         return folder.read_summary(self._folder(name))
+
+    def checksum(self, name: str) -> str:
+        """Which version has this name now. It reads one small file, and verifies nothing."""
+        return folder.read_checksum(self.root / name)
 
     def describe(self) -> dict[str, Any]:
         """For JSON. A damaged version is listed with its `problem`, and hides no other."""
@@ -128,8 +143,7 @@ class ModelStore:
             summary = replace(
                 version.summary, name=f"v{number}", created_at=_now(), certificate=certificate
             )
-            checksum = self._write(replace(version, summary=summary))
-            version = replace(version, summary=replace(summary, checksum=checksum))
+            version = replace(version, summary=self._write(replace(version, summary=summary)))
             if number == 1 and certificate.status != "infeasible":
                 self._record(replace(state, champion=version.name), "promote", by)
         return version
@@ -169,9 +183,34 @@ class ModelStore:
 
     def set_halted(self, halted: bool, by: str) -> State:
         """Throw or clear the stop switch, under which every case is referred."""
+        marker = self.root / HALT_FILE
+        if halted:
+            with suppress(OSError):  # without waiting for the lock
+                marker.touch()
+        try:
+            with self._changing():
+                return self._switch(self.state(), halted, by)
+        except StoreError as error:
+            if not (halted and marker.exists()):
+                raise
+            logging.getLogger("scarf").warning("The halt holds, but has no record. %s", error)
+        try:
+            return self.state()
+        except StoreError:
+            return State(halted=True)
+
+    def restore_halt(self, seen: State, by: str) -> None:
+        """Halts, unless the state has changed since it was `seen`."""
         with self._changing():
-            state = replace(self.state(), halted=halted)
-            return self._record(state, "halt" if halted else "resume", by)
+            if self.state() == seen:
+                self._switch(seen, True, by)
+
+    def _switch(self, state: State, halted: bool, by: str) -> State:
+        if halted:
+            (self.root / HALT_FILE).touch()
+        else:
+            (self.root / HALT_FILE).unlink(missing_ok=True)
+        return self._record(replace(state, halted=halted), "halt" if halted else "resume", by)
 
     def _findings(self) -> dict[str, Finding]:
         return self._read(FINDINGS_FILE, dict[str, Finding])
@@ -207,19 +246,19 @@ class ModelStore:
             f"There is no version {name[:40]!r}. The newest in the store is {names[-1]}."
         )
 
-    def _write(self, version: Version) -> str:
-        """Returns its checksum."""
+    def _write(self, version: Version) -> Summary:
+        """Returns the summary as it is stored."""
         staging = self.root / ".staging"
         shutil.rmtree(staging, ignore_errors=True)  # left by a killed writer
         try:
             staging.mkdir()
             folder.write_version(staging, version)
-            checksum = folder.read_version(staging).summary.checksum
+            stored = folder.read_version(staging).summary
             staging.rename(self.root / version.name)
             files.sync_folder(self.root)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
-        return checksum
+        return replace(version.summary, checksum=stored.checksum, format=stored.format)
 
     def _earlier_uses(self, rows: Hashes, names: list[str]) -> int:
         uses = 0

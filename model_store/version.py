@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from model_store.migrations import FORMAT
 from scarf_core.arrays import Hashes
 from scarf_core.arrays.checks import require, require_array
 from scarf_core.certification.certificate import Certificate
@@ -50,6 +51,12 @@ class Summary:
     name: str = ""
     created_at: str = ""
     checksum: str = ""
+    format: int = FORMAT
+
+    @property
+    def ledger_marks(self) -> tuple[str | None, ...]:
+        """The checksums on its decisions. Release 1.0 recorded none, and served only format 1."""
+        return (self.checksum, None) if self.format == 1 else (self.checksum,)
 
     def describe(self) -> dict[str, Any]:
         return {

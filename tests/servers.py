@@ -20,6 +20,7 @@ import pytest
 from app.ledger.database import Database
 from app.ledger.decisions import Ledger
 from app.settings import Settings
+from model_store import ModelStore
 from tests.real_data import unavailable
 
 SCARF = Path(sys.executable).with_name("scarf")
@@ -114,6 +115,9 @@ class Server:
 
     def client(self):
         return admin_client(self.url)
+
+    def processes(self):
+        return _family(self.process.pid)
 
     def worker_clients(self):
         """One client for each worker, whose kept-alive connection reaches only that worker."""
@@ -224,7 +228,11 @@ def database_url(database):
 @contextmanager
 def open_ledger(store, url=None):
     with closing(Database.configured(store, Settings(database_url=url))) as database:
-        yield Ledger(database)
+        ledger = Ledger(database)
+        ledger.store = ModelStore(
+            store
+        )  # so that made-up traffic can carry its versions' checksums
+        yield ledger
 
 
 @contextmanager

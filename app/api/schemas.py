@@ -55,6 +55,7 @@ class StoredDecision(BaseModel):
     sequence: int
     decided_at: str
     model_version: str
+    model_checksum: str | None = Field(description="Null for a decision of release 1.0.")
     request: dict[str, Any] | None = Field(description="Null once erased.")
     reply: dict[str, Any]
     outcome: str | None = Field(description="The outcome that stands.")

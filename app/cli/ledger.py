@@ -95,6 +95,11 @@ def replay(
         )
         for (was, now), count in sorted(result.moves.items()):
             print(f"  {was} -> {now}: {count:,}")
+    if result.version_missing:
+        raise ScarfError(
+            f"{result.version_missing:,} decision(s) were made by a version that this store does "
+            "not hold whole, though another may have its name. Restore it from a backup."
+        )
     if against is None and (result.different or result.unreadable):
         raise ScarfError("Some decisions do not replay to their recorded answer. See --json.")
 

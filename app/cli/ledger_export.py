@@ -24,6 +24,7 @@ _COLUMNS = (
     "outcome",
     "features",
     "reply",
+    "model_checksum",
 )
 
 

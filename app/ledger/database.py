@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from app.errors import LedgerUnavailableError
 from app.ledger import tables
-from app.ledger.sqlite import sqlite_engine
+from app.ledger.sqlite import LedgerFile, sqlite_engine
 from app.settings import Settings
 from scarf_core.errors import SettingsError
 
@@ -24,8 +24,8 @@ _CLASSES_THAT_QUOTE_DATA = ("22", "23", "P0")  # of SQLSTATE codes
 class Database:
     """Safe to share between threads. Nothing connects until it is used."""
 
-    def __init__(self, engine: sa.Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: sa.Engine, file: LedgerFile | None = None) -> None:
+        self._engine, self._file = engine, file
         self.is_sqlite = engine.dialect.name == "sqlite"
         self._prepared = False
         self._preparing = threading.Lock()
@@ -34,7 +34,8 @@ class Database:
     def configured(cls, store: Path, settings: Settings) -> "Database":
         timeout = settings.ledger_timeout_seconds
         if settings.database_url is None:
-            return cls(sqlite_engine(store / LEDGER_FILE, timeout))
+            file = LedgerFile(store / LEDGER_FILE)
+            return cls(sqlite_engine(file, timeout), file)
         try:
             url = sa.make_url(settings.database_url.get_secret_value())
         except (sa.exc.ArgumentError, ValueError):
@@ -110,6 +111,8 @@ class Database:
         try:
             with self._engine.connect() as connection:
                 yield connection
+            if self._file:  # after the commit, so that no reply rests on a file that had gone
+                self._file.require_in_place()
         except sa.exc.DBAPIError as error:
             raise LedgerUnavailableError(_cause(error.orig)) from None
         except sa.exc.TimeoutError:

@@ -14,7 +14,8 @@ from app.errors import KeyTakenError
 from app.ledger import timestamps
 from app.ledger.database import Database
 from app.ledger.records import Approval, EarlierCall, Entry, Record
-from app.ledger.tables import IS_APPROVAL, decisions, latest_outcome
+from app.ledger.tables import IS_APPROVAL, decisions, latest_outcome, made_by
+from model_store.version import Summary
 
 # One statement for many rows: the driver gives up the GIL once, not once a row.
 ROWS_PER_STATEMENT = 64
@@ -81,13 +82,13 @@ class Ledger:
             query = query.where(decisions.c.decided_at < until)
         return (Record(*row) for row in self.database.in_order(query))
 
-    def approvals(self, version: str, before: datetime) -> Iterator[Approval]:
+    def approvals(self, version: Summary, before: datetime) -> Iterator[Approval]:
         """One version's automatic approvals older than a cut-off, in decision order."""
         column = decisions.c
         query = sa.select(column.sequence, column.decision_id, column.features, latest_outcome())
         query = query.where(
             IS_APPROVAL,
-            column.model_version == version,
+            made_by(version),
             column.decided_at < timestamps.from_datetime(before),
         )
         for sequence, decision_id, features, outcome in self.database.in_order(query):

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from app.ledger.database import PAGE_ROWS, Database
-from app.ledger.tables import IS_APPROVAL, decisions, latest_outcome, outcomes
+from app.ledger.tables import IS_APPROVAL, decisions, latest_outcome, made_by, outcomes
+from model_store.version import Summary
 
 
 class Span(NamedTuple):
@@ -34,6 +35,7 @@ class Booking(NamedTuple):
 class Reported(NamedTuple):
     sequence: int
     version: str
+    checksum: str | None
     decision: int
     outcome: str
 
@@ -72,7 +74,8 @@ def bookmark(database: Database) -> Bookmark:
 def next_reports(database: Database, after: int, up_to: int) -> list[Reported]:
     """One page of the reports on automatic approvals that are not outdated, as they came."""
     report, decision = outcomes.c, decisions.c
-    query = sa.select(report.sequence, decision.model_version, decision.sequence, report.outcome)
+    version = decision.model_version, decision.model_checksum
+    query = sa.select(report.sequence, *version, decision.sequence, report.outcome)
     query = query.join_from(outcomes, decisions).where(
         report.sequence.between(after + 1, up_to), ~report.outdated, IS_APPROVAL
     )
@@ -81,11 +84,11 @@ def next_reports(database: Database, after: int, up_to: int) -> list[Reported]:
     return [Reported(*row) for row in page]
 
 
-def last_reported(database: Database, version: str) -> int:
+def last_reported(database: Database, version: Summary) -> int:
     """The sequence of a version's latest approval that has an outcome, or 0."""
     approval = sa.exists().where(
         decisions.c.sequence == outcomes.c.decision_sequence,
-        decisions.c.model_version == version,
+        made_by(version),
         IS_APPROVAL,
     )
     query = sa.select(outcomes.c.decision_sequence).where(approval)
@@ -94,11 +97,11 @@ def last_reported(database: Database, version: str) -> int:
         return connection.scalar(latest) or 0
 
 
-def next_approvals(database: Database, version: str, after: int) -> list[Booking]:
+def next_approvals(database: Database, version: Summary, after: int) -> list[Booking]:
     """One page of a version's automatic approvals, in decision order."""
     column = decisions.c
     query = sa.select(column.sequence, column.decided_at, latest_outcome())
-    query = query.where(IS_APPROVAL, column.model_version == version, column.sequence > after)
+    query = query.where(IS_APPROVAL, made_by(version), column.sequence > after)
     with database.connection() as connection:
         page = connection.execute(query.order_by(column.sequence).limit(PAGE_ROWS)).all()
     return [Booking(*row) for row in page]

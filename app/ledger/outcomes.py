@@ -12,7 +12,6 @@ from app.ledger import timestamps
 from app.ledger.database import Database
 from app.ledger.tables import decisions, outcomes
 from model_store import ModelStore
-from model_store.errors import StoreError
 from scarf_core.schema import Schema, text_key
 
 NOT_BOOKED = "not_booked"
@@ -28,6 +27,11 @@ class Report(NamedTuple):
 class _Claim(NamedTuple):
     outcome: str
     observed_at: int | None
+
+
+class _Maker(NamedTuple):
+    name: str
+    checksum: str | None
 
 
 @dataclass
@@ -47,7 +51,7 @@ class Receipt:
 class OutcomeRepository:
     def __init__(self, database: Database, store: ModelStore) -> None:
         self._database, self._store = database, store
-        self._schemas: dict[str, Schema] = {}
+        self._schemas: dict[_Maker, Schema] = {}
 
     def record(self, reports: Sequence[Report], by: str) -> Receipt:
         """An unknown label raises before anything is written. Unknown ids are only listed."""
@@ -81,32 +85,31 @@ class OutcomeRepository:
             for row in rows
         ]
 
-    def _find_decisions(self, reports: Sequence[Report]) -> dict[str, tuple[int, str]]:
+    def _find_decisions(self, reports: Sequence[Report]) -> dict[str, tuple[int, _Maker]]:
         given = {report.decision_id.lower() for report in reports}
         ids = sorted(filter(timestamps.DECISION_ID.fullmatch, given))
         column = decisions.c
-        query = sa.select(column.decision_id, column.sequence, column.model_version)
+        version = column.model_version, column.model_checksum
+        query = sa.select(column.decision_id, column.sequence, *version)
         known = {}
         with self._database.connection() as connection:
             for start in range(0, len(ids), _STEP):
                 some = query.where(column.decision_id.in_(ids[start : start + _STEP]))
-                for decision_id, sequence, version in connection.execute(some).all():
-                    known[decision_id] = (sequence, version)
+                for decision_id, sequence, name, checksum in connection.execute(some).all():
+                    known[decision_id] = (sequence, _Maker(name, checksum))
         return known
 
-    def _label(self, report: Report, version: str, index: int) -> str:
+    def _label(self, report: Report, version: _Maker, index: int) -> str:
         if version not in self._schemas:
-            try:
-                self._schemas[version] = self._store.load(version).model.schema
-            except StoreError:  # outcomes outlive a retired version's folder
-                self._schemas[version] = self._store.load().model.schema
+            # Outcomes outlive a retired version's folder.
+            self._schemas[version] = (self._store.find(*version) or self._store.load()).model.schema
         schema = self._schemas[version]
         if (found := schema.class_index(report.outcome)) is not None:
             return schema.classes[found]
         if text_key(report.outcome) == NOT_BOOKED:
             return NOT_BOOKED
         raise RequestError(
-            f"The outcome is not a label of {version}, which made the decision. Send one of "
+            f"The outcome is not a label of {version.name}, which made the decision. Send one of "
             f"{', '.join(map(repr, (*schema.classes, NOT_BOOKED)))}. Nothing was recorded.",
             f"outcomes[{index}].outcome",
             index,

@@ -21,6 +21,7 @@ class Entry(NamedTuple):
     application_id: str | None
     features: str
     reply: str
+    model_checksum: str | None = None
 
 
 class EarlierCall(NamedTuple):
@@ -53,6 +54,7 @@ class Record:
     reply: str
     erased_at: int | None
     erased_by: str | None
+    model_checksum: str | None
     outcome: str | None
 
     def describe(self) -> dict[str, Any]:
@@ -65,6 +67,7 @@ class Record:
             "sequence": self.sequence,
             "decided_at": timestamps.to_text(self.decided_at),
             "model_version": self.model_version,
+            "model_checksum": self.model_checksum,
             "request": request,
             "reply": orjson.loads(self.reply),
             "outcome": self.outcome,

@@ -22,12 +22,16 @@ _FOR_THE_RECORD = {"decision_id", "application_id", "model_version"}
 
 @dataclass
 class Replay:
-    """Against its own version all of the stored reply must match. A challenger's decision must."""
+    """Against its own version all of the stored reply must match. A challenger's decision must.
+
+    `version_missing` counts decisions whose version the store has lost or replaced.
+    """
 
     same: int = 0
     different: int = 0
     erased: int = 0
     unreadable: int = 0
+    version_missing: int = 0
     moves: Counter[tuple[str, str]] = field(default_factory=Counter)
     different_ids: list[str] = field(default_factory=list)
 
@@ -41,11 +45,11 @@ class Replay:
 
 def replay(records: Iterable[Record], store: ModelStore, challenger: str | None = None) -> Replay:
     @lru_cache(maxsize=4)
-    def scorer(version: str) -> Scorer:
-        return Scorer(store.load(version).model)
+    def scorer_of(name: str, checksum: str | None) -> Scorer | None:
+        version = store.find(name, checksum)
+        return Scorer(version.model) if version else None
 
-    if challenger is not None:
-        scorer(challenger)
+    instead = None if challenger is None else (challenger, store.load(challenger).summary.checksum)
     result, stream = Replay(), iter(records)
     while page := list(islice(stream, PAGE_ROWS)):
         groups = defaultdict(list)
@@ -56,9 +60,13 @@ def replay(records: Iterable[Record], store: ModelStore, challenger: str | None 
             reply = orjson.loads(record.reply)
             features = orjson.loads(record.features)
             halted = "halted" in reply["referral_causes"]
-            groups[challenger or record.model_version, halted].append((features, reply))
+            version = instead or (record.model_version, record.model_checksum)
+            groups[version, halted].append((features, reply))
         for (version, halted), cases in groups.items():
-            _compare(scorer(version), cases, halted, challenger is not None, result)
+            if scorer := scorer_of(*version):
+                _compare(scorer, cases, halted, challenger is not None, result)
+            else:
+                result.version_missing += len(cases)
     return result
 
 

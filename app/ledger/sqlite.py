@@ -8,14 +8,43 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from app.errors import LedgerUnavailableError
 
-def sqlite_engine(path: Path, timeout: float) -> sa.Engine:
+
+class LedgerFile:
+    """The file that this process first opened.
+
+    SQLite goes on writing to one that was deleted or replaced, where nobody will ever read it.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._identity: os.stat_result | None = None
+
+    def connect(self, timeout: float) -> sqlite3.Connection:
+        if self._identity is None:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            # Never open an existing file here: closing it would drop this process's SQLite locks.
+            with suppress(FileExistsError):
+                os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
+            self._identity = self._path.stat()
+        self.require_in_place()
+        address = f"{self._path.absolute().as_uri()}?mode=rw"  # which never creates the file
+        return sqlite3.connect(address, timeout, check_same_thread=False, uri=True)
+
+    def require_in_place(self) -> None:
+        with suppress(FileNotFoundError):
+            if self._identity is None or os.path.samestat(self._path.stat(), self._identity):
+                return
+        raise LedgerUnavailableError(
+            f"{self._path} was deleted or replaced while in use; once the store is whole again, "
+            "restart the service"
+        )
+
+
+def sqlite_engine(file: LedgerFile, timeout: float) -> sa.Engine:
     def connect() -> sqlite3.Connection:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # Never open an existing file here: closing it would drop this process's SQLite locks.
-        with suppress(FileExistsError):
-            os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
-        connection = sqlite3.connect(path, timeout, check_same_thread=False)
+        connection = file.connect(timeout)
         try:
             _use_write_ahead_log(connection, timeout)
             for pragma in (

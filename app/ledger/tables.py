@@ -2,7 +2,9 @@
 
 import sqlalchemy as sa
 
-REVISION = "0001"
+from model_store.version import Summary
+
+REVISION = "0002"
 # Spelt out, since a database uses a partial index only if it sees the same words in the query.
 IS_APPROVAL = sa.text("decision = 'approve'")
 HAS_KEY = sa.text("request_key IS NOT NULL")
@@ -26,6 +28,7 @@ decisions = sa.Table(
     sa.Column("erased_by", sa.Text),
     sa.Column("features", sa.Text),
     sa.Column("reply", sa.Text, nullable=False),
+    sa.Column("model_checksum", sa.Text),
     sa.Index("decisions_by_id", "decision_id", unique=True),
     sa.Index(
         "decisions_by_key",
@@ -64,6 +67,12 @@ outcomes = sa.Table(
     sa.Index("outcomes_by_decision", "decision_sequence", "sequence", "outdated", "outcome"),
     sqlite_autoincrement=True,
 )
+
+
+def made_by(version: Summary) -> sa.ColumnElement[bool]:
+    """A name alone is not enough, since a restored store can give it to another version."""
+    marked = (decisions.c.model_checksum == mark for mark in version.ledger_marks)
+    return (decisions.c.model_version == version.name) & sa.or_(*marked)
 
 
 def latest_outcome() -> sa.Label[str]:

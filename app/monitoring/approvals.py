@@ -54,7 +54,7 @@ class Approvals:
         bad = version.model.schema.classes[BAD]
         self._codes = {bad: _DEFAULTED, NOT_BOOKED: _NOT_BOOKED, None: _UNKNOWN}
         self._held = np.empty(0, _APPROVAL)
-        self._last_reported = monitor_queries.last_reported(database, version.name)
+        self._last_reported = monitor_queries.last_reported(database, version.summary)
         self._is_tested = False
 
     @property
@@ -63,7 +63,7 @@ class Approvals:
         return int(self._held["decided_at"].min()) if len(self._held) else None
 
     def note(self, reports: Sequence[monitor_queries.Reported]) -> None:
-        for report in reports:
+        for report in (own for own in reports if own.checksum in self.summary.ledger_marks):
             # NumPy's own search would copy this unaligned column for every report.
             place = bisect_left(self._held["sequence"], report.decision)
             if place < len(self._held) and self._held["sequence"][place] == report.decision:
@@ -91,7 +91,7 @@ class Approvals:
             is_young = self._horizon is None or now - self._horizon <= decided_at <= now
             if last >= self._last_reported and is_young:
                 break
-            page = monitor_queries.next_approvals(self._database, self.summary.name, last)
+            page = monitor_queries.next_approvals(self._database, self.summary, last)
             coded = [(*own[:2], self._codes.get(own.outcome, _REPAID)) for own in page]
             pages.append(np.array(coded, _APPROVAL))
             if len(page) < PAGE_ROWS:

@@ -43,7 +43,7 @@ class Monitor:
     def __init__(self, database: Database, store: ModelStore, settings: Settings) -> None:
         self._store, self._settings = store, settings
         self._window = Window(database, store, settings.window)
-        self._last: tuple[float, Snapshot] | None = None
+        self._last: tuple[float, Snapshot, Version] | None = None
         self._follower = OutcomeFollower(database, store, settings)
         self._waiting: tuple[Version | None, Future[None]] | None = None
         self._counter = ThreadPoolExecutor(1, "outcomes")
@@ -52,8 +52,8 @@ class Monitor:
     def recent_snapshot(self, version: Version) -> Snapshot:
         """One that is at most `REUSE_SECONDS` old."""
         now, last = time.monotonic(), self._last
-        if not last or last[1].model_version != version.name or now - last[0] > REUSE_SECONDS:
-            self._last = last = now, self.snapshot(version, RECOUNT_PATIENCE_SECONDS)
+        if not last or last[2] is not version or now - last[0] > REUSE_SECONDS:
+            self._last = last = now, self.snapshot(version, RECOUNT_PATIENCE_SECONDS), version
         return last[1]
 
     def snapshot(self, version: Version, patience: float | None = None) -> Snapshot:

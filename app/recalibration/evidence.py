@@ -14,6 +14,7 @@ from app.ledger.decisions import Ledger
 from app.ledger.outcomes import NOT_BOOKED
 from app.recalibration.schemas import LabelledRow
 from model_store import ModelStore, Version
+from model_store.version import Summary
 from scarf_core.arrays import AnyArray, Bools, Floats, Ints
 from scarf_core.errors import DataError, FeatureError
 from scarf_core.schema import Schema, text_key
@@ -91,9 +92,9 @@ def recorded(store: ModelStore, ledger: Ledger, parent: Version, horizon_days: f
     found: list[tuple[int, Floats, str]] = []
     left_out: Counter[str] = Counter()
     matured = 0
-    for name in reversed(list(_versions_that_cover(store, parent))):
+    for version in reversed(list(_versions_that_cover(store, parent))):
         own: deque[tuple[int, Floats, str]] = deque(maxlen=limits.UPLOAD_ROWS)
-        for approval in ledger.approvals(name, before):
+        for approval in ledger.approvals(version, before):
             matured += 1
             if approval.outcome is None:
                 left_out["no_outcome"] += 1
@@ -121,12 +122,12 @@ def recorded(store: ModelStore, ledger: Ledger, parent: Version, horizon_days: f
     return Evidence(RECORDED, table[:, :-1], labels, dict(left_out), order, borrowers)
 
 
-def _versions_that_cover(store: ModelStore, version: Version) -> Iterator[str]:
+def _versions_that_cover(store: ModelStore, version: Version) -> Iterator[Summary]:
     """The version, and each ancestor that approved everyone whom it approves."""
     summary = version.summary
-    yield summary.name
+    yield summary
     while summary.certificate.sample == "approved_only" and summary.parent in store.names():
         if int(summary.parent[1:]) >= int(summary.name[1:]):  # copied in from another store
             return
         summary = store.summary(summary.parent)
-        yield summary.name
+        yield summary

@@ -9,13 +9,12 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from app.errors import UnavailableError, log_fault
+from app.serving.switch import StopSwitch
 from model_store import ModelStore, Version
-from model_store.errors import StoreError
-from model_store.state import State
 from scarf_core.scorer import Scorer
 
 POLL_SECONDS = 0.2
-RETRY_SECONDS = 2.0
+RETRY_SECONDS = 1.0
 _NO_CHAMPION = (
     "No model is champion yet. Train one with `scarf train DATA --target COLUMN`, "
     "or choose one with `scarf models promote VERSION`."
@@ -38,20 +37,20 @@ class ChampionWatcher:
         self.champion: Champion | None = None
         self.warm = asyncio.Event()  # the first load has ended, with or without a champion
         self._store, self._on_swap = store, on_swap
-        self._state = State()
-        self._problems: dict[str, str] = {}
+        self.switch = StopSwitch(store)
+        self._problem: str | None = None
         self._retry_at: dict[str, float] = {}
-        self._reading, self._loading = asyncio.Lock(), asyncio.Lock()
+        self._loading = asyncio.Lock()
         # Threads of its own: nothing that hangs elsewhere can hold up the stop switch.
-        self._threads = ThreadPoolExecutor(2, "champion")
+        self._threads = ThreadPoolExecutor(3, "champion")
 
     @property
     def halted(self) -> bool:
-        return self._state.halted
+        return self.switch.is_on
 
     @property
     def warning(self) -> str | None:
-        return _UNLOADABLE if self._problems else None
+        return _UNLOADABLE if self._problem or self.switch.problem else None
 
     def require(self) -> Champion:
         if self.champion is None:
@@ -64,7 +63,7 @@ class ChampionWatcher:
     async def running(self) -> AsyncIterator[None]:
         await self.read_state()
         # Two loops, so that a slow load does not delay the stop switch either.
-        polls = [asyncio.create_task(_poll(step)) for step in (self.read_state, self.load_champion)]
+        polls = [asyncio.create_task(_poll(step)) for step in (self.read_state, self._keep_up)]
         polls.append(asyncio.create_task(self._load_first()))
         try:
             yield
@@ -79,38 +78,36 @@ class ChampionWatcher:
         await self.load_champion()
 
     async def read_state(self) -> None:
-        """A state file that is unreadable or gone changes nothing."""
-        async with self._reading:
-            try:
-                loop = asyncio.get_running_loop()
-                state = await loop.run_in_executor(self._threads, self._store.state)
-                if self._state.history and not state.history:
-                    raise StoreError(f"The state file of {self._store.root} has gone.")
-            except StoreError as error:
-                self._complain("state", f"{error} Keeping the last known champion and switch.")
-                return
-            if state.halted != self.halted:
-                log.warning("The stop switch is %s.", "on" if state.halted else "off")
-            self._state = state
-            self._problems.pop("state", None)
+        await asyncio.get_running_loop().run_in_executor(self._threads, self.switch.read)
 
     async def load_champion(self) -> None:
         async with self._loading:
-            name = self._state.champion
-            if name is None or (self.champion and self.champion.version.name == name):
-                self._problems.pop("version", None)
-                return
-            if time.monotonic() < self._retry_at.get(name, 0):
-                return
-            try:
-                loop = asyncio.get_running_loop()
-                self.champion = await loop.run_in_executor(self._threads, self._warm, name)
-            except Exception as error:
-                self._retry_at[name] = time.monotonic() + RETRY_SECONDS
-                self._complain("version", f"Refused {name}: {error}")
-                return
-            self._problems.pop("version", None)
+            await asyncio.get_running_loop().run_in_executor(self._threads, self._load)
+
+    async def _keep_up(self) -> None:
+        await self.load_champion()
+        await asyncio.get_running_loop().run_in_executor(self._threads, self.switch.restore_halt)
+
+    def _load(self) -> None:
+        """A version is known by its checksum, since a restored store can give a name twice."""
+        name = self.switch.state.champion
+        if name is None or time.monotonic() < self._retry_at.get(name, 0):
+            return
+        try:
+            serving = self.champion.version.summary if self.champion else None
+            if serving and serving.name == name:
+                if self._store.checksum(name) == serving.checksum:
+                    self._problem = None
+                    return
+                self.champion, self._problem = None, f"The store now holds another {name}."
+                log.warning("%s", self._problem)
+            self.champion, self._problem = self._warm(name), None
             log.info("Serving %s.", name)
+        except Exception as error:
+            self._retry_at[name] = time.monotonic() + RETRY_SECONDS
+            if (problem := f"Refused {name}: {error}") != self._problem:
+                log.error("%s", problem)
+            self._problem = problem
 
     async def _load_first(self) -> None:
         await self.load_champion()
@@ -121,11 +118,6 @@ class ChampionWatcher:
         champion = Champion(version, Scorer(version.model))
         self._on_swap(version)
         return champion
-
-    def _complain(self, subject: str, problem: str) -> None:
-        if self._problems.get(subject) != problem:
-            log.error("%s", problem)
-        self._problems[subject] = problem
 
 
 async def _poll(step: Callable[[], Awaitable[None]]) -> None:

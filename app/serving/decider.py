@@ -65,7 +65,7 @@ class Decider:
         # Keys come first: a repeat is owed its reply even if today's champion would refuse it.
         keys = {call.key for call in calls if call.key}
         earlier = self._ledger.earlier_calls(keys) if keys else {}
-        champion, halted = self._watcher.require(), self._watcher.halted
+        champion, halted = self._watcher.require(), self._watcher.switch.check()
         fresh, rows = [], []
         # In the order of their keys, two workers' commits cannot deadlock.
         for call in sorted(calls, key=lambda call: call.key or "") if keys else calls:
@@ -123,7 +123,8 @@ def _code(call: Submission, schema: Schema) -> list[list[float]]:
 
 
 def _entries(calls: list[Submission], answers: list[Answer], champion: Champion) -> list[Entry]:
-    now, version = timestamps.now(), champion.version.name
+    now, summary = timestamps.now(), champion.version.summary
+    version, checksum = summary.name, summary.checksum
     pending = zip(timestamps.new_decision_ids(now, len(answers)), answers, strict=True)
     entries = []
     for call in calls:
@@ -144,6 +145,7 @@ def _entries(calls: list[Submission], answers: list[Answer], champion: Champion)
                     application.id,
                     application.features_json.decode(),
                     orjson.dumps(answer).decode(),
+                    checksum,
                 )
             )
     return entries

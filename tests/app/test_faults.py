@@ -14,6 +14,7 @@ from app.serving.batcher import DecisionBatcher
 from app.serving.champion import Champion
 from app.serving.decider import Decider, Recorded
 from app.serving.submission import read_submission
+from app.serving.switch import StopSwitch
 from model_store import ModelStore
 from scarf_core.scorer import Scorer
 from tests.servers import open_ledger
@@ -51,7 +52,7 @@ class HeldDecider:
 def test_a_fault_fails_only_its_own_call_and_logs_no_value(store, caplog):
     version = store.load()
     champion = Champion(version, FaultyScorer(version.model))
-    watcher = SimpleNamespace(require=lambda: champion, halted=False)
+    watcher = SimpleNamespace(require=lambda: champion, switch=StopSwitch(store))
     group = [submission(), submission(POISON), submission(key=b"k"), submission(key=b"k")]
     with open_ledger(store.root) as ledger:
         plain, faulty, first, again = Decider(watcher, ledger, Metrics()).decide_and_record(group)

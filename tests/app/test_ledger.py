@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import uuid
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -92,7 +93,11 @@ def test_approvals_come_in_order_with_the_outcome_that_stands(ledger, store):
     book.record([Report(entry.decision_id, 0) for entry in wanted[:600]], by="test")
     book.record([Report(wanted[1].decision_id, 1)], by="test")
 
-    found = list(ledger.approvals("v1", before=datetime(2022, 1, 1, tzinfo=UTC)))
+    found = list(
+        ledger.approvals(
+            replace(store.summary(), format=1), before=datetime(2022, 1, 1, tzinfo=UTC)
+        )
+    )
     assert [approval.features for approval in found] == [{"n": n} for n in range(2100)]
     assert [approval.outcome for approval in found] == ["0", "1"] + ["0"] * 598 + [None] * 1500
     assert ledger.recent_counts(3) == {"approve": 2, "decline": 1}

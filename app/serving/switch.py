@@ -1,0 +1,84 @@
+"""A worker's view of the store's state. In doubt, the stop switch is on."""
+
+import logging
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+
+from model_store import ModelStore
+from model_store.errors import StoreError
+from model_store.state import Change, State
+
+TRUSTED_SECONDS = 1.5  # under the two seconds in which a halt must take effect
+_PATIENCE_SECONDS = 0.5
+log = logging.getLogger("scarf")
+
+
+class StopSwitch:
+    """For any thread. `state` is the last that could be read, and `problem` says why it is old."""
+
+    def __init__(self, store: ModelStore) -> None:
+        self.state = State()
+        self.problem: str | None = None
+        self._store, self._reading = store, threading.Lock()
+        self._read_at = time.monotonic()
+        self._resumes_before_halt: Counter[Change] | None = None
+
+    @property
+    def is_on(self) -> bool:
+        """As last seen. It never blocks."""
+        return self._is_halted or (self.problem is not None and self._is_old)
+
+    def check(self) -> bool:
+        """Whether to refer a call now. It reads the store only if polling has fallen behind."""
+        if self._is_old and self.problem is None:
+            self.read()
+        return self._is_halted or self._is_old
+
+    def read(self) -> None:
+        if not self._reading.acquire(timeout=_PATIENCE_SECONDS):
+            self._complain(f"The store {self._store.root} does not answer.")
+            return
+        try:
+            started, state = time.monotonic(), self._store.state()
+            if self.state.history and not state.history:
+                raise StoreError(f"The state file of {self._store.root} has gone.")
+            self.state = state
+            self._follow(state)
+            self._read_at, self.problem = started, None
+        except StoreError as error:
+            self._complain(str(error))
+        finally:
+            self._reading.release()
+
+    def restore_halt(self) -> None:
+        """Puts back a halt that the store has lost, so that new workers keep it too."""
+        seen = self.state
+        if self._is_halted and not seen.halted and self.problem is None:
+            with suppress(StoreError):
+                self._store.restore_halt(seen, "the service, since the store had lost the halt")
+
+    @property
+    def _is_halted(self) -> bool:
+        return self._resumes_before_halt is not None
+
+    @property
+    def _is_old(self) -> bool:
+        return time.monotonic() - self._read_at > TRUSTED_SECONDS
+
+    def _follow(self, state: State) -> None:
+        """Only a resume ends a halt, and a restored or a new state does not."""
+        resumes = Counter(own for own in state.history if own.action == "resume")
+        before = self._resumes_before_halt
+        if state.halted:
+            self._resumes_before_halt = resumes | (before or Counter())
+        elif before is not None and resumes - before:
+            self._resumes_before_halt = None
+        if self._is_halted != (before is not None):
+            log.warning("The stop switch is %s.", "on" if self._is_halted else "off")
+
+    def _complain(self, problem: str) -> None:
+        if problem != self.problem:
+            log.error("%s Every application is referred until the switch can be read.", problem)
+        self.problem = problem

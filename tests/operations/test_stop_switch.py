@@ -1,0 +1,75 @@
+"""Only `resume` ends a halt, and a worker that cannot tell approves nothing."""
+
+import shutil
+import time
+
+import pytest
+
+from app.serving.switch import TRUSTED_SECONDS, StopSwitch
+from tests.models import small_version
+from tests.servers import Server, frozen, wait_until
+
+
+@pytest.fixture
+def actions(applications):
+    def decide(server):
+        batch = {"applications": [{"features": features} for features in applications[:30]]}
+        reply = server.http.post("/decide/batch", json=batch)
+        return {decision["decision"] for decision in reply.json()["decisions"]}
+
+    return decide
+
+
+def test_a_halt_outlasts_a_lost_state_file_with_no_service_running(store):
+    store.publish(small_version(seed=1), by="test")
+    store.set_halted(True, by="test")
+    (store.root / "state.json").unlink()
+    assert store.promote("v2", by="test").halted
+    assert not store.set_halted(False, by="test").halted
+    assert not store.state().halted
+
+
+def test_a_halt_holds_when_it_cannot_be_recorded(store, caplog):
+    (store.root / ".state.json.new").mkdir()
+    assert store.set_halted(True, by="test").halted
+    assert store.state().halted
+    assert "has no record" in caplog.text
+
+
+def test_a_store_from_before_the_halt_does_not_end_it(store, tmp_path):
+    for halted in (True, False):
+        store.set_halted(halted, by="test")
+    backup, switch = shutil.copytree(store.root, tmp_path / "backup"), StopSwitch(store)
+    store.set_halted(True, by="test")
+    switch.read()
+    shutil.rmtree(store.root)
+    backup.rename(store.root)
+    switch.read()
+    assert switch.check()
+    switch.restore_halt()
+    assert store.state().halted
+
+    store.set_halted(False, by="test")
+    switch.restore_halt()  # on what it saw before the resume
+    switch.read()
+    assert not (switch.check())
+    assert not (store.state().halted)
+
+
+def test_a_worker_in_doubt_approves_nothing_until_it_can_tell(store, actions):
+    state = store.root / "state.json"
+    whole = state.read_bytes()
+    with Server(store.root) as server:
+        for damage in (state.unlink, lambda: state.write_text("{")):
+            assert "approve" in actions(server)
+            damage()
+            wait_until(lambda: server.http.get("/health/ready").json()["halted"])
+            assert actions(server) == {"refer"}
+            state.write_bytes(whole)
+            wait_until(lambda: not server.http.get("/health/ready").json()["halted"])
+
+        # A worker that was not scheduled for a while reads the switch before it decides.
+        with frozen(server.processes()):
+            store.set_halted(True, by="test")
+            time.sleep(TRUSTED_SECONDS)
+        assert actions(server) == {"refer"}
