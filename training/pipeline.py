@@ -60,7 +60,7 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
         fitted = fit(table, settings, progress)
         table, data, calibrated = fitted.table, fitted.data, fitted.calibrated
         model, certificate = fitted.certified(settings)
-        certificate = replace(certificate, doubts=_doubts(fitted, settings))
+        certificate = replace(certificate, doubts=doubts_of(fitted, settings))
         usual = fitted.split.test[like_the_book(table.labels[fitted.split.test], data.sampling)]
         split, test = fitted.split._replace(test=usual), table.take(usual)
         decisions = decide(model, test.rows)
@@ -134,7 +134,7 @@ def usable_loans(table: LoanTable, settings: Settings) -> LoanTable:
     return table
 
 
-def _doubts(fitted: Fitted, settings: Settings) -> tuple[Doubt, ...]:
+def doubts_of(fitted: Fitted, settings: Settings) -> tuple[Doubt, ...]:
     found = [*leak_doubts(fitted.calibrated, fitted.table, fitted.family.sensitivities)]
     if fitted.latest is not None:
         found += latest_doubts(fitted.calibrated, fitted.latest, settings)

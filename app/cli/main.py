@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from app.cli import (
+    backtest,
     benchmark,
     check_loss,
     demo,
@@ -49,6 +50,7 @@ def build_cli() -> typer.Typer:
     for command in (
         demo.demo,
         train.train,
+        backtest.backtest,
         benchmark.benchmark,
         check_loss.check_loss,
         score.score,

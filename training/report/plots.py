@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 BLUE, GREY, ORANGE, INK = "#1f5a96", "#8a94a0", "#c2570c", "#46505c"
-_LOOK = {
+LOOK = {
     "svg.hashsalt": "scarf",  # or element ids would differ from run to run
     "font.size": 9,
     "axes.spines.top": False,
@@ -86,7 +86,7 @@ def trade_off(found: dict[str, Any], binary: bool) -> str:
 
 @contextmanager
 def _figure(width: float, height: float) -> Iterator[Figure]:
-    with style.context(["default", _LOOK]):
+    with style.context(["default", LOOK]):
         yield Figure((width, height), layout="constrained")
 
 

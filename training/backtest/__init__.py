@@ -1,0 +1,1 @@
+"""`scarf backtest`: what the certificate would have been worth in past periods."""
