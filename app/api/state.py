@@ -92,7 +92,8 @@ class AppState:
 
     async def _follow_outcomes(self) -> None:
         """Keeps a worker that is seldom scraped from having a long count to make when it is."""
+        await self.count_outcomes()  # marks where reports begin, before any can come to this worker
+        await self.watcher.warm.wait()
         while True:
-            if self.watcher.champion:
-                await self.count_outcomes()
+            await self.count_outcomes()
             await asyncio.sleep(OUTCOME_POLL_SECONDS)

@@ -42,6 +42,9 @@ def recalibrate(
     outcome_horizon_days: Annotated[
         float | None, typer.Option(help="How old a decision must be for its outcome to count.")
     ] = None,
+    as_of: Annotated[
+        str | None, typer.Option(metavar="DATE", help="When the file was drawn, if not today.")
+    ] = None,
     version: Annotated[str | None, typer.Option(help="The parent, if not the champion.")] = None,
     promote: Annotated[bool, typer.Option("--promote", help="Make it the champion.")] = False,
     as_json: JsonOption = False,
@@ -66,6 +69,7 @@ def recalibrate(
     request = {
         "sample": sample.replace("-", "_"),
         "outcome_horizon_days": outcome_horizon_days,
+        "as_of": as_of,
         "costs": given(COST_FLAGS),
         "limits": given(LIMIT_FLAGS),
         "loss_given_default": flags["loss_given_default"],

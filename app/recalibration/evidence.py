@@ -12,6 +12,7 @@ from app import limits
 from app.errors import RequestError
 from app.ledger.decisions import Ledger
 from app.ledger.outcomes import NOT_BOOKED
+from app.ledger.timestamps import DAY
 from app.recalibration.schemas import LabelledRow
 from model_store import ModelStore, Version
 from model_store.version import Summary
@@ -21,7 +22,6 @@ from scarf_core.schema import Schema, text_key
 
 MOST_WITHOUT_OUTCOME = 0.05
 RECORDED = "recorded outcomes"
-DAY = 86_400_000_000  # in microseconds
 
 
 class Evidence(NamedTuple):

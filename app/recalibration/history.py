@@ -6,7 +6,7 @@ import numpy as np
 
 from app.errors import RequestError
 from app.ledger import timestamps
-from app.recalibration.evidence import DAY, RECORDED, Evidence
+from app.recalibration.evidence import RECORDED, Evidence
 from model_store import Version
 from scarf_core.arrays import Floats, Ints
 from scarf_core.certification.certificate import Doubt
@@ -18,11 +18,12 @@ from scarf_core.recalibration.sample import History
 from scarf_core.schema import BAD, Schema
 
 
-def matured(evidence: Evidence, horizon_days: float | None) -> Evidence:
-    """Of dated rows that were given, those that have had the horizon to default by today."""
-    if horizon_days is None or evidence.days is None or evidence.source == RECORDED:
+def matured(evidence: Evidence, horizon_days: float | None, as_of: int | None) -> Evidence:
+    """Of dated rows, those that had had the horizon to default when they were drawn."""
+    if horizon_days is None or evidence.days is None:
         return evidence
-    return evidence.only(evidence.days <= timestamps.now() / DAY - horizon_days, "immature")
+    drawn = timestamps.now() if as_of is None else min(as_of, timestamps.now())
+    return evidence.only(evidence.days <= drawn / timestamps.DAY - horizon_days, "immature")
 
 
 def history_of(

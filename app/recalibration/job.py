@@ -55,7 +55,7 @@ def run(
     loss_share = request.loss_given_default or inherited.loss_given_default
     patient = settings.model_copy(update={"ledger_timeout_seconds": LEDGER_PATIENCE_SECONDS})
     if read_rows:
-        evidence, warnings = matured(read_rows(schema), horizon), []
+        evidence, warnings = matured(read_rows(schema), horizon, request.as_of), []
     else:
         with closing(Database.configured(store.root, patient)) as database:
             evidence = _recorded(store, Ledger(database), request, parent, horizon)
@@ -66,11 +66,10 @@ def run(
     child = recalibrate(
         parent.model, parent.fitted_rows, rows, labels, request.sample, costs, limits, history
     )
-    accepted = {own.kind: own.text for own in inherited.doubts if own.accepted}
     certificate = replace(
         child.certificate,
-        doubts=gather_doubts(doubts_of(parent, child, evidence, breach), accepted),
-        horizon_days=horizon,
+        doubts=gather_doubts(doubts_of(parent, child, evidence, breach)),
+        horizon_days=inherited.horizon_days if evidence.days is None else horizon,
         group=None if history.groups is None else schema.group,
         loss_given_default=loss_share if limits.max_loss_rate else None,
     )

@@ -26,8 +26,8 @@ _ASSUMPTIONS: dict[Sample, str] = {
 _TERMS = {
     "stress": "Limits on defaults and losses hold even if default odds are {:g} times as high.",
     "horizon_days": (
-        "An outcome is taken to be known after {:g} days. It was tested on the latest loans that "
-        "are so old."
+        "An outcome is taken to be known after {:g} days. Of dated loans, it was tested on the "
+        "latest that are so old."
     ),
     "group": "It was tested on one loan of each borrower in {!r}, so each borrower counts once.",
     "population_bad_rate": "The table is taken for a sample of a book whose bad rate is {:.2%}.",
@@ -52,15 +52,24 @@ class Doubt:
         return f"{'Accepted doubt' if self.accepted else 'Doubt'} ({self.kind}): {self.text}"
 
 
-def gather_doubts(found: Iterable[Doubt], accepted: Mapping[DoubtKind, str]) -> tuple[Doubt, ...]:
-    """One for each kind, with the lender's reason in place of each that it has accepted."""
-    texts: dict[DoubtKind, list[str]] = {}
+def gather_doubts(
+    found: Iterable[Doubt], reasons: Mapping[DoubtKind, str] | None = None
+) -> tuple[Doubt, ...]:
+    """One for each kind, with the lender's reason in place of each that it has accepted.
+
+    A doubt that was accepted of an ancestor hides no new one.
+    """
+    kinds: dict[DoubtKind, list[Doubt]] = {}
     for doubt in found:
-        texts.setdefault(doubt.kind, []).append(doubt.text)
-    return tuple(
-        Doubt(kind, accepted.get(kind, " ".join(own)), kind in accepted)
-        for kind, own in texts.items()
-    )
+        kinds.setdefault(doubt.kind, []).append(doubt)
+
+    def merged(kind: DoubtKind, own: list[Doubt]) -> Doubt:
+        if reasons and kind in reasons:
+            return Doubt(kind, reasons[kind], accepted=True)
+        texts = [doubt.text for doubt in own if not doubt.accepted]
+        return Doubt(kind, " ".join(texts)) if texts else own[0]
+
+    return tuple(merged(kind, own) for kind, own in kinds.items())
 
 
 def percent(share: float) -> str:
@@ -149,7 +158,8 @@ class Certificate:
 
     def _term(self, name: str) -> float | str | None:
         value: float | str | None = getattr(self, name)
-        return None if name == "stress" and value == 1 else value
+        is_stressed = any(LIMITS[own].shift(self.stress, 1) > 1 for own in self.limits)
+        return None if name == "stress" and not is_stressed else value
 
     def describe(self) -> dict[str, Any]:
         return asdict(self) | {

@@ -128,6 +128,12 @@ def test_a_files_dates_borrowers_and_losses_are_read_as_in_training(tmp_path):
     )
     assert certificate["amount_cap"] == store.summary("v1").certificate.amount_cap
     assert certificate["doubts"] == []
+    drawn = recent.issued[500:].max()
+    done = run_scarf(
+        "recalibrate", tmp_path / "recent.csv", "--json", "--as-of", drawn.date(), store=tmp_path
+    )
+    young = recent.issued > drawn - np.timedelta64(100, "D")
+    assert json.loads(done.stdout)["rows"]["immature"] == young.sum() > 500
     recent.drop(columns=["lost", "who", "issued"]).to_csv(tmp_path / "recent.csv", index=False)
     done = run_scarf("recalibrate", tmp_path / "recent.csv", "--json", store=tmp_path)
     certificate = json.loads(done.stdout)["certificate"]

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from scarf_core.certification.certificate import Doubt, gather_doubts
 from scarf_core.certification.certify import certify
 from scarf_core.certification.limits import Limits
 from scarf_core.certification.plan import plan_cheapest
@@ -75,3 +76,8 @@ def test_when_capacity_and_risk_conflict_risk_wins_and_the_advice_says_so():
     assert certificate.limits["max_error"].status == "certified"
     assert PEOPLE.true_rate(policy, "max_error") <= 0.2
     assert "cannot both be met" in certificate.limits["max_referral_rate"].advice
+
+
+def test_a_doubt_that_was_accepted_of_a_parent_hides_no_new_one():
+    old, new = Doubt("immature", "We checked.", accepted=True), Doubt("immature", "No dates.")
+    assert (gather_doubts([old]), gather_doubts([old, new])) == ((old,), (new,))
