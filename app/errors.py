@@ -58,6 +58,16 @@ class LedgerUnavailableError(UnavailableError):
         self.cause = cause
 
 
+class UnstorableValueError(RequestError):
+    """The database works, and cannot hold a value of this call."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The ledger's database cannot encode a character of this call, so nothing was "
+            "recorded. Leave the character out, or keep the ledger in a UTF8 database."
+        )
+
+
 class KeyTakenError(Exception):
     """Another worker has just recorded one of these idempotency keys. Nothing was written."""
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from app.errors import LedgerUnavailableError
+from app.errors import LedgerUnavailableError, UnstorableValueError
 from app.ledger import tables
 from app.ledger.sqlite import LedgerFile, sqlite_engine
 from app.settings import Settings
@@ -19,6 +19,7 @@ LEDGER_FILE = "ledger.sqlite3"
 PAGE_ROWS = 1000
 _ADVISORY_LOCK = int.from_bytes(b"scarf")
 _CLASSES_THAT_QUOTE_DATA = ("22", "23", "P0")  # of SQLSTATE codes
+_UNENCODABLE = ("22P05", "22021")
 
 
 class Database:
@@ -114,6 +115,8 @@ class Database:
             if self._file:  # after the commit, so that no reply rests on a file that had gone
                 self._file.require_in_place()
         except sa.exc.DBAPIError as error:
+            if getattr(error.orig, "sqlstate", None) in _UNENCODABLE:
+                raise UnstorableValueError from None
             raise LedgerUnavailableError(_cause(error.orig)) from None
         except sa.exc.TimeoutError:
             raise LedgerUnavailableError("every connection is busy") from None

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,12 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 from app import limits
 from app.errors import LedgerUnavailableError, UnavailableError
 from app.serving.decider import Decider, Recorded, Result
+from app.serving.stopwatch import Stopwatch
 from app.serving.submission import Submission
 
 QUICK_ROWS = 128  # the largest batch that queues with single calls
 GROUP_ROWS = 512
 LEAST_TURNS, MOST_TURNS = 3, 8  # a call takes three turns to get from its socket to the queue
-BULK_SECONDS = 120  # for the model's work on the largest batch
+QUICK_SECONDS, BULK_SECONDS = 30, 120  # for the model's work on a group
+LOOK_SECONDS = 0.25
 log = logging.getLogger("scarf")
 
 _Waiting = tuple[Submission, asyncio.Future[Result]]
@@ -24,8 +27,10 @@ class DecisionBatcher:
     """Large batches have a lane of their own, so that single calls never queue behind one."""
 
     def __init__(self, decider: Decider, max_queued: int, ledger_timeout: float) -> None:
-        self._quick = _Lane(decider, max_queued, ledger_timeout + 1)
-        self._bulk = _Lane(decider, 3 * limits.BATCH_APPLICATIONS, ledger_timeout + BULK_SECONDS)
+        self._quick = _Lane(decider, max_queued, ledger_timeout + 1, QUICK_SECONDS)
+        self._bulk = _Lane(
+            decider, 3 * limits.BATCH_APPLICATIONS, ledger_timeout + BULK_SECONDS, BULK_SECONDS
+        )
 
     def require_room(self) -> None:
         """Lets a single call be refused before any work is spent on its body."""
@@ -47,8 +52,12 @@ class DecisionBatcher:
 class _Lane:
     """Lives on the event loop, and crosses to its thread once for each group."""
 
-    def __init__(self, decider: Decider, capacity: int, patience: float) -> None:
-        self._decider, self._capacity, self._patience = decider, capacity, patience
+    def __init__(
+        self, decider: Decider, capacity: int, ledger_seconds: float, model_seconds: float
+    ) -> None:
+        self._decider, self._capacity = decider, capacity
+        self._ledger_seconds, self._model_seconds = ledger_seconds, model_seconds
+        self._on_ledger = Stopwatch()
         self._waiting: deque[_Waiting] = deque()
         self._waiting_rows = 0
         self._thread = ThreadPoolExecutor(1, "decider")
@@ -117,14 +126,14 @@ class _Lane:
         return group
 
     async def _record(self, calls: list[Submission]) -> list[Result]:
-        loop = asyncio.get_running_loop()
         try:
-            async with asyncio.timeout(self._patience):
-                results = await loop.run_in_executor(
-                    self._thread, self._decider.decide_and_record, calls
-                )
-        except (LedgerUnavailableError, TimeoutError) as error:
-            outage = str(error) or "The ledger did not answer in time."
+            results = await self._decide_in_time(calls)
+        except TimeoutError:
+            slow = f"The model took over {self._model_seconds:g} s, so no decision is given."
+            log.error("%s It had %d applications.", slow, sum(map(_weight, calls)))
+            return [UnavailableError(f"{slow} Send fewer applications at once.") for _ in calls]
+        except LedgerUnavailableError as error:
+            outage = str(error)
             if outage != self._outage:
                 log.error("%s Deciding calls get 503.", outage)
             self._outage = outage
@@ -135,6 +144,25 @@ class _Lane:
             log.info("The ledger can be written again.")
             self._outage = None
         return results
+
+    async def _decide_in_time(self, calls: list[Submission]) -> list[Result]:
+        """Slow work by the model is never laid at the ledger's door, nor the other way round."""
+        started = time.monotonic()
+        work = asyncio.get_running_loop().run_in_executor(
+            self._thread, self._decider.decide_and_record, calls, self._on_ledger
+        )
+        try:
+            while True:
+                await asyncio.wait([work], timeout=LOOK_SECONDS)
+                if work.done():
+                    return work.result()
+                waited, on_ledger = time.monotonic() - started, self._on_ledger.seconds
+                if min(waited, on_ledger) > self._ledger_seconds:
+                    raise LedgerUnavailableError("it did not answer in time")
+                if not on_ledger and waited > self._model_seconds:
+                    raise TimeoutError
+        finally:
+            work.cancel()
 
 
 def _weight(call: Submission) -> int:

@@ -12,6 +12,7 @@ from app.errors import (
     LedgerUnavailableError,
     RequestError,
     UnavailableError,
+    UnstorableValueError,
     log_fault,
 )
 from app.ledger import timestamps
@@ -19,6 +20,7 @@ from app.ledger.decisions import Ledger
 from app.ledger.records import EarlierCall, Entry
 from app.monitoring.metrics import Metrics
 from app.serving.champion import Champion, ChampionWatcher
+from app.serving.stopwatch import Stopwatch
 from app.serving.submission import Submission, in_batch
 from scarf_core.errors import FeatureError, ScarfError
 from scarf_core.schema import Schema
@@ -42,13 +44,15 @@ class Decider:
     def __init__(self, watcher: ChampionWatcher, ledger: Ledger, metrics: Metrics) -> None:
         self._watcher, self._ledger, self._metrics = watcher, ledger, metrics
 
-    def decide_and_record(self, group: Sequence[Submission]) -> list[Result]:
+    def decide_and_record(self, group: Sequence[Submission], on_ledger: Stopwatch) -> list[Result]:
         """One result for each call. Raises only if there is no champion or no ledger."""
         results: dict[Submission, Result] = {}
         try:
             # A further round follows only a contested key, and settles that key for good.
             for _ in range(2 * len(group)):
-                self._record_some([call for call in group if call not in results], results)
+                self._record_some(
+                    [call for call in group if call not in results], results, on_ledger
+                )
                 if len(results) == len(group):
                     return [results[call] for call in group]
             raise LedgerUnavailableError("it keeps refusing new rows")
@@ -56,15 +60,20 @@ class Decider:
             raise
         except Exception as error:
             if len(group) == 1:
+                if isinstance(error, UnstorableValueError):
+                    return [error]
                 log_fault("deciding", error)
                 return [UnavailableError(FAULT)]
         # One call's fault must not fail those that happened to arrive with it.
-        return [results.get(call) or self.decide_and_record([call])[0] for call in group]
+        return [results.get(call) or self.decide_and_record([call], on_ledger)[0] for call in group]
 
-    def _record_some(self, calls: list[Submission], results: dict[Submission, Result]) -> None:
+    def _record_some(
+        self, calls: list[Submission], results: dict[Submission, Result], on_ledger: Stopwatch
+    ) -> None:
         # Keys come first: a repeat is owed its reply even if today's champion would refuse it.
         keys = {call.key for call in calls if call.key}
-        earlier = self._ledger.earlier_calls(keys) if keys else {}
+        with on_ledger:
+            earlier = self._ledger.earlier_calls(keys) if keys else {}
         champion, halted = self._watcher.require(), self._watcher.switch.check()
         fresh, rows = [], []
         # In the order of their keys, two workers' commits cannot deadlock.
@@ -86,7 +95,8 @@ class Decider:
         entries = _entries(fresh, answers, champion)
         try:
             if entries:
-                self._ledger.append(entries)
+                with on_ledger:
+                    self._ledger.append(entries)
         except KeyTakenError:
             return
         replies = (entry.reply for entry in entries)

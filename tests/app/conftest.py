@@ -1,29 +1,9 @@
 import os
-import socket
-import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import pytest
 
-from app.api.state import AppState
-from app.api.worker import Worker
-from app.settings import Settings
-from tests.servers import ADMIN_TOKEN, admin_client
-
-
-@contextmanager
-def served_on_a_thread(state):
-    worker, warm = Worker(state), threading.Event()
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        thread = threading.Thread(target=worker.run, args=(listener, warm.set))
-        thread.start()
-        try:
-            assert warm.wait(120)
-            yield url
-        finally:
-            worker.stop()
-            thread.join()
+from tests.in_process import worker_on_a_thread
 
 
 @pytest.fixture(autouse=True)
@@ -39,9 +19,7 @@ def serve():
     with ExitStack() as running:
 
         def start(folder, on_loopback=False, **settings):
-            settings = Settings(**{"admin_token": ADMIN_TOKEN} | settings)
-            url = running.enter_context(served_on_a_thread(AppState(folder, settings, on_loopback)))
-            return running.enter_context(admin_client(url))
+            return running.enter_context(worker_on_a_thread(folder, on_loopback, **settings))
 
         yield start
 

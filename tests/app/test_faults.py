@@ -13,6 +13,7 @@ from app.monitoring.metrics import Metrics
 from app.serving.batcher import DecisionBatcher
 from app.serving.champion import Champion
 from app.serving.decider import Decider, Recorded
+from app.serving.stopwatch import Stopwatch
 from app.serving.submission import read_submission
 from app.serving.switch import StopSwitch
 from model_store import ModelStore
@@ -43,9 +44,10 @@ class HeldDecider:
     def __init__(self, only_batches=False):
         self.released, self.only_batches = threading.Event(), only_batches
 
-    def decide_and_record(self, group):
+    def decide_and_record(self, group, on_ledger):
         if group[0].is_batch or not self.only_batches:
-            self.released.wait(30)
+            with on_ledger:
+                self.released.wait(30)
         return [Recorded([], False) for _ in group]
 
 
@@ -55,7 +57,9 @@ def test_a_fault_fails_only_its_own_call_and_logs_no_value(store, caplog):
     watcher = SimpleNamespace(require=lambda: champion, switch=StopSwitch(store))
     group = [submission(), submission(POISON), submission(key=b"k"), submission(key=b"k")]
     with open_ledger(store.root) as ledger:
-        plain, faulty, first, again = Decider(watcher, ledger, Metrics()).decide_and_record(group)
+        plain, faulty, first, again = Decider(watcher, ledger, Metrics()).decide_and_record(
+            group, Stopwatch()
+        )
         assert [record.reply for record in ledger.records()] == plain.replies + first.replies
     assert isinstance(faulty, UnavailableError)
     assert again == Recorded(first.replies, is_repeat=True)
