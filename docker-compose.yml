@@ -28,6 +28,7 @@ services:
       SCARF_ADMIN_TOKEN: ${SCARF_ADMIN_TOKEN:?set it in .env}
       SCARF_OUTCOMES_TOKEN: ${SCARF_OUTCOMES_TOKEN:-}
       SCARF_OUTCOME_HORIZON_DAYS: ${SCARF_OUTCOME_HORIZON_DAYS:-}
+      SCARF_MAX_CONNECTIONS: ${SCARF_MAX_CONNECTIONS:-}
       SCARF_WINDOW: ${SCARF_WINDOW:-}
       SCARF_DATABASE_URL: postgresql://scarf@postgres/scarf
       PGPASSWORD: ${POSTGRES_PASSWORD:?set it in .env} # outside the URL, it needs no escaping
