@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from scarf_core.arrays import Bools, Floats, Ints
 from scarf_core.decision import Decisions
-from scarf_core.drift.reference import DriftReference, bin_counts, columns_of, far_out
+from scarf_core.drift.reference import DriftReference, bin_counts, columns_of, far_out, score_of
+from scarf_core.families.base import BaggedFamily
 from scarf_core.features.encoding import MISSING, OUT_OF_RANGE, UNSEEN_LEVEL
 from scarf_core.model import Model
 
@@ -25,6 +26,7 @@ PSI = 0.2
 UNSEEN_RATE_RISE = 0.02
 ABSTENTION_CHANGE = 0.05
 MOST_BLAMED = 8
+OUT_OF_BAG_SHARES = (0.37, 0.45, 0.55, 0.7, 0.85)  # of the trees: 1/e, and more on large tables
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,9 @@ class Drift:
         return [kind for kind, alarm in self.alarms.items() if alarm.firing]
 
 
-def detect_drift(model: Model, reference: DriftReference, window: Decisions) -> Drift:
+def detect_drift(
+    model: Model, reference: DriftReference, window: Decisions, chance: float = CHANCE
+) -> Drift:
     """Any number of rows will do, none included. Under `LEAST_ROWS`, nothing fires."""
     assessment, names = window.assessment, [feature.name for feature in model.schema.features]
     rows = len(assessment)
@@ -75,7 +79,7 @@ def detect_drift(model: Model, reference: DriftReference, window: Decisions) -> 
         rate: Floats, usual: Floats | float, size: float, of: int = reference.rows
     ) -> Bools:
         return np.asarray(
-            (abs(rate - usual) >= size) & (rate_chance(rate, usual, rows, of) < CHANCE)
+            (abs(rate - usual) >= size) & (rate_chance(rate, usual, rows, of) < chance)
         )
 
     def alarm(firing: object, blame: Floats | None = None) -> Alarm:
@@ -90,11 +94,15 @@ def detect_drift(model: Model, reference: DriftReference, window: Decisions) -> 
     gappy = changed(missing, reference.missing_rates, MISSING_RATE_CHANGE)
     novel = changed(unseen, reference.unseen_rates, UNSEEN_RATE_RISE)
     novel &= unseen > reference.unseen_rates
-    psi, unstable = _stability(reference.counts, bin_counts(reference.edges, values, states))
+    counts = bin_counts(reference.edges, values, states)
+    counts[-1:] = _likest_scores(model, reference, assessment.encoded, counts[-1:])
+    psi, psi_chance = _stability(reference.counts, counts)
+    unstable = (psi >= PSI) & (psi_chance < chance)
 
     offsets = np.where(states[:, :-1] <= OUT_OF_RANGE, values[:, :-1] - reference.means, 0.0)
     precision = model.severity.ellipsoid.precision
-    shift, shift_is_real = _mean_shift(offsets, precision, reference.rows)
+    shift, shift_chance = _mean_shift(offsets, precision, reference.rows)
+    shift_is_real = shift >= MEAN_SHIFT and shift_chance < chance
     is_far = far_out(model, assessment)
     far = share(is_far)
     scattered = far > reference.far_share and changed(far, reference.far_share, FAR_SHARE_RISE)
@@ -129,8 +137,28 @@ def detect_drift(model: Model, reference: DriftReference, window: Decisions) -> 
     )
 
 
-def _stability(usual: Ints, recent: Ints) -> tuple[Floats, Bools]:
-    """Each column's population stability index, and whether it is alarming."""
+def _likest_scores(model: Model, reference: DriftReference, encoded: Floats, served: Ints) -> Ints:
+    """The counts of the window's scores, at the level of noise that is most like the reference's.
+
+    A trained forest's reference holds out-of-bag scores, which are noisier than served ones. No
+    version records by how much, and a recalibrated one may hold either kind.
+    """
+
+    def psi(counts: Ints) -> float:
+        return float(_stability(reference.counts[-1:], counts)[0][0])
+
+    likest = served
+    for share in OUT_OF_BAG_SHARES:
+        if psi(likest) < PSI / 2 or not isinstance(model.family, BaggedFamily):
+            break
+        scores = score_of(model, model.family.thinned(encoded, share))[:, None]
+        counts = bin_counts(reference.edges[-1:], scores, np.zeros(scores.shape, np.int64))
+        likest = min(likest, counts, key=psi)
+    return likest
+
+
+def _stability(usual: Ints, recent: Ints) -> tuple[Floats, Floats]:
+    """Each column's population stability index, and the chance of one so large."""
     sizes, usual_sizes = recent.sum(axis=1), usual.sum(axis=1)
     used = (usual + recent) > 0
     # Half a row keeps an empty bin finite. The window borrows its padding from the reference.
@@ -138,16 +166,16 @@ def _stability(usual: Ints, recent: Ints) -> tuple[Floats, Bools]:
     after = (recent + 2 * before) / (sizes + 2)[:, None]
     psi = (used * (after - before) * np.log(after / before)).sum(axis=1)
     chance = chi_square_chance(psi * effective_rows(sizes, usual_sizes), used.sum(axis=1) - 1)
-    return psi, (psi >= PSI) & (chance < CHANCE)
+    return psi, chance
 
 
-def _mean_shift(offsets: Floats, precision: Floats, reference_rows: int) -> tuple[float, bool]:
-    """How far the window's mean has moved beyond what chance gives, and whether that is alarming.
+def _mean_shift(offsets: Floats, precision: Floats, reference_rows: int) -> tuple[float, float]:
+    """How far the window's mean has moved beyond what chance gives, and the chance of such a move.
 
     Chance is judged from the window's own spread, which gaps can widen.
     """
     if len(offsets) < 2:
-        return 0.0, False
+        return 0.0, 1.0
     mean = offsets.mean(axis=0)
     spread = precision @ np.atleast_2d(np.cov(offsets, rowvar=False))
     by_chance = max(float(spread.trace() / effective_rows(len(offsets), reference_rows)), 1e-12)
@@ -155,7 +183,7 @@ def _mean_shift(offsets: Floats, precision: Floats, reference_rows: int) -> tupl
     squared = float(mean @ precision @ mean)
     shift = max(squared - by_chance, 0.0) ** 0.5
     chance = chi_square_chance(max(freedom, 1) * squared / by_chance, freedom)
-    return shift, bool(shift >= MEAN_SHIFT and chance < CHANCE)
+    return shift, float(chance)
 
 
 def _leading(blame: Floats) -> Floats:

@@ -85,9 +85,12 @@ class DriftReference:
 def columns_of(model: Model, rows: Assessment) -> tuple[Floats, Ints]:
     """Each feature's main column and the model's score, with the state of each cell."""
     features = model.encoder.feature_count
-    score = rows.raw[:, BAD] if model.schema.is_binary else rows.raw.max(axis=1)
     states = np.column_stack([rows.states[:, :features], np.zeros(len(rows), np.int64)])
-    return np.column_stack([rows.encoded[:, :features], score]), states
+    return np.column_stack([rows.encoded[:, :features], score_of(model, rows.raw)]), states
+
+
+def score_of(model: Model, raw: Floats) -> Floats:
+    return raw[:, BAD] if model.schema.is_binary else raw.max(axis=1)
 
 
 def far_out(model: Model, rows: Assessment) -> Bools:

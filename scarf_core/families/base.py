@@ -49,6 +49,14 @@ class StoredFamily(Family, Protocol):
 
 
 @runtime_checkable
+class BaggedFamily(Family, Protocol):
+    """A family whose tuning rows were scored only by the members that had not seen them."""
+
+    def thinned(self, encoded: Floats, share: float) -> Floats:
+        """Raw scores as noisy as those: each from about `share` of the members, by a fixed seed."""
+
+
+@runtime_checkable
 class BoundedFamily(Family, Protocol):
     """A family that can be given a robustness budget."""
 

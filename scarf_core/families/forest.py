@@ -18,6 +18,7 @@ from scarf_core.families.forest_kernels import Words
 from scarf_core.schema import BAD
 
 SKETCH_TREES = 48
+THINNINGS = 64  # sets of trees, which the rows take in turn
 
 
 def column_bits(columns: int) -> int:
@@ -79,6 +80,14 @@ class Forest:
 
     def sketch(self, encoded: Floats) -> Floats:
         return self._run(encoded, self.roots[:SKETCH_TREES])[0]
+
+    def thinned(self, encoded: Floats, share: float) -> Floats:
+        rng, raw = np.random.default_rng(0), np.empty((len(encoded), self.class_count))
+        for first in range(min(THINNINGS, len(encoded))):
+            draws, rows = rng.random(len(self.roots)), slice(first, None, THINNINGS)
+            roots = self.roots[draws <= max(share, draws.min())]
+            raw[rows] = self._run(encoded[rows].copy(), roots)[0]
+        return raw
 
     def reach(self, encoded: Floats, movable: Bools, budget: float) -> Reach:
         reaches = np.zeros(self.columns + 1)
