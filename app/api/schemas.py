@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from app import limits
 from app.bodies import Features, Label, RequestModel
 from app.ledger.timestamps import Moment
+from app.monitoring.impact import Impact
 from app.serving.submission import ID_PATTERN
 from model_store.findings import Finding
 from model_store.state import Change
@@ -81,6 +82,10 @@ class LiveState(BaseModel):
     champion: str | None
     previous: str | None = Field(description="What a rollback would restore.")
     halted: bool
+
+
+class ChangedChampion(LiveState):
+    impact: Impact = Field(description="What the change means for callers.")
 
 
 class Catalogue(LiveState):

@@ -131,10 +131,12 @@ def purge(
     as_json: JsonOption = False,
 ) -> None:
     """Delete decisions past a retention period for good, with their outcomes."""
+    from app.cli.console import warn
     from app.ledger import retention
 
     before = timestamps.now() - older_than_days * timestamps.DAY
     with open_ledger(store) as ledger:
+        warn(retention.clock_warnings(ledger.database, before))
         count = (retention.purge if yes else retention.count_older)(ledger.database, before)
     if as_json:
         print(json.dumps({"older": count, "purged": count if yes else 0}))

@@ -12,6 +12,7 @@ from model_store.state import actor
 from scarf_core.errors import SettingsError
 
 if TYPE_CHECKING:
+    from model_store import ModelStore
     from model_store.state import State
 
 VersionArgument = Annotated[str, typer.Argument(metavar="VERSION", help="Such as v2.")]
@@ -88,17 +89,22 @@ def promote(
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
-    """Make a version the champion. Running services follow within two seconds."""
+    """Make a version the champion, and say what that breaks.
+
+    Running services follow within two seconds.
+    """
     from model_store import ModelStore
 
-    _report(ModelStore(store).promote(version, actor(), force), as_json)
+    models = ModelStore(store)
+    _change(models, lambda: models.promote(version, actor(), force), as_json)
 
 
 def rollback(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) -> None:
     """Restore the previous champion."""
     from model_store import ModelStore
 
-    _report(ModelStore(store).rollback(actor()), as_json)
+    models = ModelStore(store)
+    _change(models, lambda: models.rollback(actor()), as_json)
 
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -109,8 +115,14 @@ COMMANDS: dict[str, Callable[..., None]] = {
 }
 
 
-def _report(state: "State", as_json: bool) -> None:
-    print(json.dumps(state.describe()) if as_json else f"{state.champion} is the champion.")
+def _change(models: "ModelStore", change: Callable[[], "State"], as_json: bool) -> None:
+    from app.cli.console import warn
+    from app.monitoring.impact import change_champion
+
+    state, impact = change_champion(models, change)
+    warn(impact.warnings)
+    found = state.describe() | {"impact": impact.model_dump()}
+    print(json.dumps(found) if as_json else f"{state.champion} is the champion.")
 
 
 def _row(entry: dict[str, Any]) -> list[str]:

@@ -6,6 +6,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from app.monitoring.bursts import HOLD_SECONDS
 from app.monitoring.gauges import most_changed
 from app.monitoring.monitor import Snapshot
 from scarf_core.drift.detection import LEAST_ROWS, Drift
@@ -30,7 +31,7 @@ def show_snapshot(console: Console, snapshot: Snapshot, halted: bool) -> None:
     for line in _guarantee_lines(snapshot):
         console.print(f"  {line}")
     if drift.rows:
-        for table in (_alarms(drift), _features(drift)):
+        for table in (_alarms(drift, snapshot.held_alarms), _features(drift)):
             console.print()
             console.print(table)
 
@@ -53,12 +54,12 @@ def _guarantee_lines(snapshot: Snapshot) -> Iterator[str]:
         )
 
 
-def _alarms(drift: Drift) -> Table:
+def _alarms(drift: Drift, held: list[str]) -> Table:
     figures = {
         "mahalanobis": f"mean moved {drift.mean_shift:.2f}, {drift.far_share:.1%} far out",
         "psi": f"{drift.probability_psi:.2f} for the score",
         "abstention": f"{drift.abstention_rate:.1%}, usually {drift.expected_abstention_rate:.1%}",
-    }
+    } | dict.fromkeys(held, f"in a burst within {HOLD_SECONDS} s")
     table = Table("Alarm", "State", "Measured", "Features", box=None, pad_edge=False)
     for kind, alarm in drift.alarms.items():
         state = Text("FIRING", "bold red") if alarm.firing else Text("quiet", "green")

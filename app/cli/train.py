@@ -62,6 +62,7 @@ def train_and_publish(
 ) -> "Version":
     from app.cli.console import plain_console, progress_bars, warn
     from app.cli.summary import warn_if_infeasible
+    from app.monitoring.impact import change_champion
     from scarf_core.scorer import Scorer
     from training import pipeline
 
@@ -78,5 +79,6 @@ def train_and_publish(
     warn(version.summary.provenance.warnings[len(table.warnings) :])
     warn_if_infeasible(version.summary)
     if promote and version.summary.certificate.status != "infeasible":
-        store.promote(version.name, by=actor())
+        _, impact = change_champion(store, lambda: store.promote(version.name, by=actor()))
+        warn(impact.warnings)
     return version

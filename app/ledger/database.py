@@ -54,6 +54,10 @@ class Database:
             ) from None
         return cls(postgres_engine(url, timeout))
 
+    def skip_preparing(self) -> None:
+        """For a reader that must neither create the tables nor upgrade them."""
+        self._prepared = True
+
     def prepare(self) -> None:
         """Create or upgrade the tables. Of replicas that start together, one does the work."""
         with self._connect() as connection, self._preparing:

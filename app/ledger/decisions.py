@@ -83,18 +83,32 @@ class Ledger:
         return (Record(*row) for row in self.database.in_order(query))
 
     def approvals(self, version: Summary, before: datetime) -> Iterator[Approval]:
-        """One version's automatic approvals older than a cut-off, in decision order."""
+        """One version's automatic approvals older than a cut-off, in decision order.
+
+        One that is stamped in the future is older too, if an older one follows it.
+        """
         column = decisions.c
+        is_old = column.decided_at < timestamps.from_datetime(before)
+        latest = sa.select(sa.func.max(column.sequence))
+        with self.database.connection() as connection:
+            last = connection.scalar(latest.where(IS_APPROVAL, made_by(version), is_old)) or 0
         query = sa.select(column.sequence, column.decision_id, column.features, latest_outcome())
         query = query.where(
-            IS_APPROVAL,
-            made_by(version),
-            column.decided_at < timestamps.from_datetime(before),
+            IS_APPROVAL, made_by(version), is_old | (column.decided_at > timestamps.now())
         )
-        for sequence, decision_id, features, outcome in self.database.in_order(query):
+        for sequence, decision_id, features, outcome in self.database.in_order(query, newest=last):
             yield Approval(
                 decision_id, orjson.loads(features) if features else None, outcome, sequence
             )
+
+    def count_stamped_ahead(self, version: Summary, after: int) -> int:
+        """Of one version's automatic approvals after a sequence, those stamped in the future."""
+        is_ahead = decisions.c.decided_at > timestamps.now() + timestamps.SKEW
+        query = sa.select(sa.func.count()).where(
+            IS_APPROVAL, made_by(version), decisions.c.sequence > after, is_ahead
+        )
+        with self.database.connection() as connection:
+            return connection.scalar(query) or 0
 
     def recent_counts(self, window: int) -> dict[str, int]:
         """How many of the last `window` decisions took each action."""

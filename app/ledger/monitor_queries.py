@@ -1,13 +1,15 @@
 """The monitor's questions. None that is repeated costs more as the ledger grows."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from app.ledger.database import PAGE_ROWS, Database
 from app.ledger.tables import IS_APPROVAL, decisions, latest_outcome, made_by, outcomes
 from model_store.version import Summary
+
+_FURTHEST_BACK = 50_000  # decisions
 
 
 class Span(NamedTuple):
@@ -24,6 +26,15 @@ class Bookmark(NamedTuple):
 
     oldest_decision: int
     newest_outcome: int
+
+
+class Request(NamedTuple):
+    """A decision that is not erased: who made it, and its features' JSON."""
+
+    sequence: int
+    version: str
+    checksum: str | None
+    features: str
 
 
 class Booking(NamedTuple):
@@ -53,13 +64,39 @@ def latest_span(database: Database, window: int) -> Span:
         return Span(*(value or 0 for value in connection.execute(query).one()))
 
 
-def requests_in(database: Database, span: Span) -> Iterator[tuple[int, str, str]]:
-    """The sequence, version and features' JSON of each decision that is not erased."""
+def requests_in(database: Database, span: Span) -> Iterator[Request]:
+    return (Request(*row) for row in database.in_order(_requests(), span.first - 1, span.last))
+
+
+def requests_at(database: Database, sequences: Sequence[int]) -> list[Request]:
+    query = _requests().where(decisions.c.sequence.in_(sequences)).order_by(decisions.c.sequence)
+    with database.connection() as connection:
+        return [Request(*row) for row in connection.execute(query)]
+
+
+def requests_before(database: Database, champion: Summary, count: int) -> list[str]:
+    """The features' JSON of the latest decisions that others made. Any format will do, or none."""
     column = decisions.c
-    query = sa.select(column.sequence, column.model_version, column.features)
-    for sequence, version, features in database.in_order(query, span.first - 1, span.last):
-        if features is not None:
-            yield sequence, version, features
+    newest = sa.select(sa.func.max(column.sequence)).scalar_subquery()
+    query = sa.select(column.features).where(
+        column.sequence > newest - _FURTHEST_BACK, column.features.is_not(None)
+    )
+    with database.connection() as connection:
+        if not (stored := sa.inspect(connection)).has_table(decisions.name):
+            return []
+        is_own = column.model_version == champion.name
+        if any(own["name"] == "model_checksum" for own in stored.get_columns(decisions.name)):
+            is_own = made_by(champion)
+        query = query.where(is_own.is_not(True)).order_by(column.sequence.desc())
+        return list(connection.scalars(query.limit(count)))
+
+
+def stamps_at(database: Database, sequences: Sequence[int]) -> dict[int, int]:
+    """When each of these decisions was made, if it exists, in decision order."""
+    column = decisions.c
+    query = sa.select(column.sequence, column.decided_at).where(column.sequence.in_(sequences))
+    with database.connection() as connection:
+        return dict(connection.execute(query.order_by(column.sequence)).all())
 
 
 def bookmark(database: Database) -> Bookmark:
@@ -105,3 +142,9 @@ def next_approvals(database: Database, version: Summary, after: int) -> list[Boo
     with database.connection() as connection:
         page = connection.execute(query.order_by(column.sequence).limit(PAGE_ROWS)).all()
     return [Booking(*row) for row in page]
+
+
+def _requests() -> sa.Select[*tuple[Any, ...]]:
+    column = decisions.c
+    query = sa.select(column.sequence, column.model_version, column.model_checksum, column.features)
+    return query.where(column.features.is_not(None))

@@ -45,6 +45,25 @@ def count_older(database: Database, before: int) -> int:
     return sum(1 for _ in _older(database, before))
 
 
+def clock_warnings(database: Database, before: int) -> Iterator[str]:
+    """A purge goes by stamps. This says where the order of decisions contradicts them."""
+    future, ahead, behind, follows_young = timestamps.now() + timestamps.SKEW, 0, 0, False
+    for _, stamp in database.in_order(sa.select(decisions.c.sequence, decisions.c.decided_at)):
+        ahead += stamp > future
+        behind += follows_young and stamp < before
+        follows_young |= before + timestamps.SKEW < stamp <= future
+    if behind:
+        yield (
+            f"{behind:,} decision(s) that are stamped as older than that follow one that is not. "
+            "A clock was wrong, so they may be younger than they seem."
+        )
+    if ahead:
+        yield (
+            f"{ahead:,} decision(s) are stamped in the future, and a purge keeps them however old "
+            "they are. Check the clocks of this machine and of the replicas."
+        )
+
+
 def purge(database: Database, before: int) -> int:
     """Deletes decisions older than `before`, with their outcomes and idempotency keys."""
     old, purged = _older(database, before), 0

@@ -75,6 +75,8 @@ class Approvals:
 
     def count(self, stopping: threading.Event) -> None:
         now = timestamps.now()
+        if self._was_purged():
+            self._held, self._is_tested = np.empty(0, _APPROVAL), False
         self._read_on(now, stopping)
         if not self._is_tested:
             self.breached_at, self._is_tested = self._test(), True
@@ -82,6 +84,13 @@ class Approvals:
             due = self._held["outcome"][self._held["decided_at"] < now - self._horizon]
             repaid, defaulted, not_booked, unknown = np.bincount(due, minlength=4).tolist()
             self.matured = Matured(repaid, defaulted, not_booked, unknown, self.breached_at)
+
+    def _was_purged(self) -> bool:
+        """The ledger's first decision may outlive a purge, if it was stamped ahead."""
+        if not len(self._held):
+            return False
+        lowest = int(self._held["sequence"][self._held["decided_at"].argmin()])
+        return not monitor_queries.stamps_at(self._database, [lowest])
 
     def _read_on(self, now: int, stopping: threading.Event) -> None:
         pages = [self._held]

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from app.ledger import timestamps
 from app.ledger.database import Database
 from app.monitoring.approvals import Matured
+from app.monitoring.bursts import Bursts, with_held
 from app.monitoring.guarantee import Guarantee, judge_guarantee
 from app.monitoring.outcomes import Count, OutcomeFollower, horizon_of
 from app.monitoring.window import Predicted, Window
@@ -29,6 +30,7 @@ class Snapshot(BaseModel):
     window: int = Field(description="How many of the latest decisions are looked at.")
     skipped: int = Field(description="Erased, or decided without a feature of the champion's.")
     drift: Drift
+    held_alarms: list[str] = Field(description="Those that fire only for a burst that has passed.")
     certificate: Guarantee
     predicted: Predicted
     outcome_horizon_days: float | None
@@ -43,6 +45,7 @@ class Monitor:
     def __init__(self, database: Database, store: ModelStore, settings: Settings) -> None:
         self._store, self._settings = store, settings
         self._window = Window(database, store, settings.window)
+        self._bursts = Bursts(database, self._window, settings.window)
         self._last: tuple[float, Snapshot, Version] | None = None
         self._follower = OutcomeFollower(database, store, settings)
         self._waiting: tuple[Version | None, Future[None]] | None = None
@@ -60,6 +63,7 @@ class Monitor:
         """Past `patience` seconds, a count of outcomes goes on in the background."""
         measured_at, horizon = timestamps.now(), horizon_of(version, self._settings)
         view = self._window.examine(version)
+        drift = with_held(view.drift, self._bursts.examine(version, view.newest, measured_at))
         counting = self.follow_outcomes(version)
         recounting = not wait([counting], patience).done
         if not recounting:
@@ -73,8 +77,9 @@ class Monitor:
             measured_at=timestamps.to_text(measured_at),
             window=self._settings.window,
             skipped=view.skipped,
-            drift=view.drift,
-            certificate=judge_guarantee(standing, view.drift.firing, matured, horizon is not None),
+            drift=drift,
+            held_alarms=[kind for kind in drift.firing if kind not in view.drift.firing],
+            certificate=judge_guarantee(standing, drift.firing, matured, horizon is not None),
             predicted=view.predicted,
             outcome_horizon_days=horizon,
             matured=matured,

@@ -1,5 +1,6 @@
 """The latest applications in the ledger, as the champion sees them."""
 
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -14,7 +15,7 @@ from model_store import ModelStore, Version
 from model_store.errors import StoreError
 from scarf_core.arrays import Floats
 from scarf_core.decision import Decisions, decide
-from scarf_core.drift.detection import Drift, detect_drift
+from scarf_core.drift.detection import CHANCE, Drift, detect_drift
 from scarf_core.errors import FeatureError
 from scarf_core.schema import BAD, GOOD, Schema
 
@@ -32,53 +33,88 @@ class WindowView:
     drift: Drift
     predicted: Predicted
     skipped: int
+    newest: int  # the sequence of its last decision
 
 
 class Window:
-    """Reads and assesses again only when the window or the champion has changed."""
+    """Reads and assesses again only when the window or the champion has changed.
+
+    What it keeps is by checksum, since a restored store can give a name to another version.
+    """
 
     def __init__(self, database: Database, store: ModelStore, size: int) -> None:
         self._database, self._store, self._size = database, store, size
         self._inputs: dict[str, set[tuple[str, str]]] = {}
-        self._coded: dict[str, dict[int, Floats]] = {}  # the last window, by version and sequence
+        self._coded: dict[str, dict[int, Floats]] = {}  # the last window, by sequence
         self._libraries = ThreadpoolController()
         self._last: tuple[str, monitor_queries.Span, WindowView] | None = None
 
     def examine(self, version: Version) -> WindowView:
-        span, model = monitor_queries.latest_span(self._database, self._size), version.model
-        if self._last is None or self._last[:2] != (version.name, span):
-            rows = self._coded_rows(version, span)
-            decisions = decide(model, rows)
-            # BLAS threads would spin on the cores that are deciding.
-            with self._libraries.limit(limits=1, user_api="blas"):
-                drift = detect_drift(model, version.reference, decisions)
-            view = WindowView(drift, _predict(model.schema, decisions), span.size - len(rows))
-            self._last = version.name, span, view
+        span = monitor_queries.latest_span(self._database, self._size)
+        checksum = version.summary.checksum
+        if self._last is None or self._last[:2] != (checksum, span):
+            decisions, drift = self._assess(version, self._coded_rows(version, span), CHANCE)
+            predicted = _predict(version.model.schema, decisions)
+            view = WindowView(drift, predicted, span.size - drift.rows, span.last)
+            self._last = checksum, span, view
         return self._last[2]
 
-    def _coded_rows(self, version: Version, span: monitor_queries.Span) -> Floats:
-        schema = version.model.schema
-        needed = self._inputs[version.name] = _inputs_of(schema)
-        # A version that never asked for a feature says nothing about that feature's feed.
-        is_comparable = cache(lambda name: needed <= self._inputs_read_by(name))
-        known, coded = self._coded.get(version.name, {}), {}
-        for sequence, decided_by, features in monitor_queries.requests_in(self._database, span):
-            if sequence in known:
-                coded[sequence] = known[sequence]
-            elif is_comparable(decided_by):
-                values = orjson.loads(features)
-                with suppress(FeatureError):
-                    coded[sequence] = np.array([f.code(values.get(f.name)) for f in schema.inputs])
-        self._coded = {version.name: coded}
-        return np.array(list(coded.values())).reshape(-1, len(schema.inputs))
+    def examine_sample(self, version: Version, sequences: list[int], chance: float) -> Drift:
+        """As if these decisions were the window."""
+        requests = monitor_queries.requests_at(self._database, sequences)
+        coded = map(self._coder(version), requests)
+        return self._assess(version, (row for row in coded if row is not None), chance)[1]
 
-    def _inputs_read_by(self, name: str) -> set[tuple[str, str]]:
-        if name not in self._inputs:
-            try:
-                self._inputs[name] = _inputs_of(self._store.load(name).model.schema)
-            except StoreError:
-                return set()
-        return self._inputs[name]
+    def _assess(
+        self, version: Version, rows: Iterable[Floats], chance: float
+    ) -> tuple[Decisions, Drift]:
+        model = version.model
+        decisions = decide(model, np.array(list(rows)).reshape(-1, len(model.schema.inputs)))
+        # BLAS threads would spin on the cores that are deciding.
+        with self._libraries.limit(limits=1, user_api="blas"):
+            return decisions, detect_drift(model, version.reference, decisions, chance)
+
+    def _coded_rows(self, version: Version, span: monitor_queries.Span) -> Iterable[Floats]:
+        checksum = version.summary.checksum
+        code, known, coded = self._coder(version), self._coded.get(checksum, {}), {}
+        for request in monitor_queries.requests_in(self._database, span):
+            row = known[request.sequence] if request.sequence in known else code(request)
+            if row is not None:
+                coded[request.sequence] = row
+        self._coded = {checksum: coded}
+        return coded.values()
+
+    def _coder(self, version: Version) -> Callable[[monitor_queries.Request], Floats | None]:
+        """From a request to its row, if it can be compared."""
+        schema = version.model.schema
+        needed = self._inputs[version.summary.checksum] = _inputs_of(schema)
+
+        @cache
+        def is_comparable(name: str, checksum: str | None) -> bool:
+            """A version that never asked for a feature says nothing about that feature's feed."""
+            is_own = name == version.name and checksum in version.summary.ledger_marks
+            return is_own or needed <= self._inputs_read_by(name, checksum)
+
+        def code(request: monitor_queries.Request) -> Floats | None:
+            if is_comparable(request.version, request.checksum):
+                values = orjson.loads(request.features)
+                with suppress(FeatureError):
+                    return np.array([f.code(values.get(f.name)) for f in schema.inputs])
+            return None
+
+        return code
+
+    def _inputs_read_by(self, name: str, checksum: str | None) -> set[tuple[str, str]]:
+        """None at all, if that version was gone or replaced before it was first asked about."""
+        if checksum in self._inputs:
+            return self._inputs[checksum]
+        with suppress(StoreError):
+            summary = self._store.summary(name)
+            if checksum in summary.ledger_marks:
+                if summary.checksum not in self._inputs:
+                    self._inputs[summary.checksum] = _inputs_of(self._store.load(name).model.schema)
+                return self._inputs[summary.checksum]
+        return set()
 
 
 def _inputs_of(schema: Schema) -> set[tuple[str, str]]:

@@ -94,8 +94,9 @@ def recorded(store: ModelStore, ledger: Ledger, parent: Version, horizon_days: f
     matured = 0
     for version in reversed(list(_versions_that_cover(store, parent))):
         own: deque[tuple[int, Floats, str]] = deque(maxlen=limits.UPLOAD_ROWS)
+        last = 0
         for approval in ledger.approvals(version, before):
-            matured += 1
+            matured, last = matured + 1, approval.sequence
             if approval.outcome is None:
                 left_out["no_outcome"] += 1
             elif approval.features is None:
@@ -105,6 +106,7 @@ def recorded(store: ModelStore, ledger: Ledger, parent: Version, horizon_days: f
             else:
                 row = np.array([*schema.code_row(approval.features), label])
                 own.append((approval.sequence, row, _borrower(schema, approval.features)))
+        left_out += Counter(stamped_ahead=ledger.count_stamped_ahead(version, after=last))
         # After a rollback, an ancestor's approvals are later than its child's.
         found = sorted([*found, *own], key=itemgetter(0))[-limits.UPLOAD_ROWS :]
     scope = f"automatic approvals by {parent.name} older than {horizon_days:g} days"

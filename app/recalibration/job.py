@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from app.errors import RequestError
 from app.ledger.database import Database
 from app.ledger.decisions import Ledger
 from app.monitoring.guarantee import remedy_for
+from app.monitoring.impact import change_champion
 from app.monitoring.monitor import Monitor
 from app.recalibration.evidence import Evidence, recorded
 from app.recalibration.history import doubts_of, history_of, matured
@@ -91,7 +93,8 @@ def run(
     promoted = request.promote
     if request.promote:
         try:
-            store.promote(version.name, by, instead_of=champion)
+            change = partial(store.promote, version.name, by, instead_of=champion)
+            warnings += change_champion(store, change, settings)[1].warnings
         except RefusedChangeError as refusal:
             warnings.append(str(refusal))
             promoted = False

@@ -38,7 +38,8 @@ def test_only_a_real_change_raises_an_alarm_and_it_clears(name, tmp_path):
     with open_ledger(store.root) as ledger, monitoring(ledger, store) as look:
 
         def send(count, change=lambda rows: rows):
-            record(ledger, as_applications(schema, change(rng.choice(held.rows, count))))
+            rows = change(rng.choice(held.rows, count))
+            record(ledger, as_applications(schema, rows), days_ago=1)  # so that no alarm is held
             return firing(look())
 
         assert not any(send(count) for count in [1] * 10 + [10] * 19 + [100] * 8)

@@ -1,6 +1,7 @@
 """The champion, the versions and the stop switch. Each change is recorded with who and when."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Annotated
 
 from fastapi import APIRouter, Depends
@@ -10,9 +11,11 @@ from app.api.dependencies import AdminRole, DecideRole, State, Unparsed
 from app.api.errors import problems
 from app.api.routing import GuardedRoute
 from app.errors import BusyError
+from app.monitoring.impact import change_champion
 from app.monitoring.monitor import standing_of
 from app.recalibration import child_process
 from app.recalibration.schemas import Recalibrated, Recalibration
+from model_store.state import State as StoreState
 
 _NO_STORE = problems({503: "The store cannot be read or written."})
 _REFUSED = _NO_STORE | problems(
@@ -41,22 +44,18 @@ async def list_versions(_: AdminRole, state: State) -> schemas.Catalogue:
 
 
 @router.post("/models/{version}/promote", responses=_REFUSED)
-async def promote(caller: AdminRole, version: str, state: State) -> schemas.LiveState:
+async def promote(caller: AdminRole, version: str, state: State) -> schemas.ChangedChampion:
     """Make a version the champion
 
     Every worker follows within two seconds. Only the command line can force an infeasible one.
     """
-    changed = await asyncio.to_thread(state.store.promote, version, caller)
-    await state.watcher.refresh()
-    return schemas.LiveState(**changed.describe())
+    return await _change(state, lambda: state.store.promote(version, caller))
 
 
 @router.post("/models/rollback", responses=_REFUSED)
-async def roll_back(caller: AdminRole, state: State) -> schemas.LiveState:
+async def roll_back(caller: AdminRole, state: State) -> schemas.ChangedChampion:
     """Restore the previous champion"""
-    changed = await asyncio.to_thread(state.store.rollback, caller)
-    await state.watcher.refresh()
-    return schemas.LiveState(**changed.describe())
+    return await _change(state, lambda: state.store.rollback(caller))
 
 
 @router.post("/halt", responses=_NO_STORE)
@@ -96,6 +95,12 @@ async def recalibrate(
         result = await child_process.run(state.store, body, caller)
     await state.watcher.refresh()
     return Recalibrated(**result)
+
+
+async def _change(state: State, change: Callable[[], StoreState]) -> schemas.ChangedChampion:
+    changed, impact = await asyncio.to_thread(change_champion, state.store, change, state.settings)
+    await state.watcher.refresh()
+    return schemas.ChangedChampion(**changed.describe(), impact=impact)
 
 
 async def _switch(state: State, halted: bool, caller: str) -> schemas.LiveState:

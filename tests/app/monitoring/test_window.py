@@ -85,8 +85,8 @@ def test_a_new_feature_is_not_missed_in_older_requests(tmp_path, applications):
 def test_a_look_costs_the_database_no_more_as_the_ledger_grows(ledger, store):
     applications, costs = simulated_applications(100), []
     with monitoring(ledger, store, window=100, outcome_horizon_days=0) as look:
-        for history in (100, 20_000):
-            record(ledger, [{}] * history)
+        for history in (20_000, 30_000):  # past the most stamps that a look reads
+            record(ledger, [{}] * history, days_ago=1)
             look()
             record(ledger, applications)
             with database_steps() as steps:
