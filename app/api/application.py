@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from app.api import fast_path
@@ -15,12 +16,14 @@ from app.api.routing import GuardedRoute
 from app.api.state import AppState
 from app.api.v2 import router as v2
 
-ROUTERS = (fast_path.router, v2.router, ledger.router, models.router, monitoring.router)
+ROUTERS = (fast_path.router, v2.router, v2.probes, ledger.router, models.router, monitoring.router)
 ROUTES = [route for own in ROUTERS for route in own.routes if isinstance(route, GuardedRoute)]
 
 
 def build_service(state: AppState) -> FastAPI:
-    service = FastAPI(
+    # FastAPI's own /docs would load Swagger UI from the internet.
+    build = partial(FastAPIOffline, static_url="/docs/assets") if state.settings.docs else FastAPI
+    service = build(
         title="SCARF",
         openapi_url="/openapi.json" if state.settings.docs else None,
         redoc_url=None,

@@ -71,11 +71,20 @@ def problem_response(error: Exception, request_id: str, path: str) -> Response:
         detail=detail,
         request_id=request_id,
         # Where clients of the Open Inference Protocol look for it.
-        error=detail if path.startswith("/v2") else None,
+        error=detail if _is_v2(path) else None,
     )
     if isinstance(error, errors.RequestError):
         problem.field, problem.index = error.field, error.index
-    return Response(problem.model_dump_json(exclude_none=True), status, headers, PROBLEM_TYPE)
+    return Response(problem.model_dump_json(exclude_none=True), status, headers, problem_type(path))
+
+
+def problem_type(path: str) -> str:
+    """KServe's client reads an error's message only under exactly `application/json`."""
+    return "application/json" if _is_v2(path) else PROBLEM_TYPE
+
+
+def _is_v2(path: str) -> bool:
+    return path.startswith("/v2")
 
 
 def closing_reply(status: int, detail: str) -> bytes:

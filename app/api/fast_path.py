@@ -16,14 +16,13 @@ from app.api.dependencies import Requires, Unparsed
 from app.api.errors import problems
 from app.api.middleware import call_of
 from app.api.routing import GuardedRoute
-from app.errors import (
-    RequestError,
-)
+from app.errors import RequestError
 from app.serving.decider import Recorded
+from app.serving.idempotency import unquoted
 from app.serving.submission import Submission, read_submission
 from scarf_client import Decision
 
-_KEY = re.compile(rb"[ -~]{1,%d}" % limits.KEY_CHARACTERS)
+_KEY = re.compile(rb"[ -~]{0,%d}" % limits.KEY_CHARACTERS)
 _KEY_PARAMETER = {
     "name": "Idempotency-Key",
     "in": "header",
@@ -95,7 +94,7 @@ class FastPath:
 
 def idempotency_key(request: Request) -> bytes | None:
     keys = [value for name, value in request.scope["headers"] if name == b"idempotency-key"]
-    if keys and (len(keys) > 1 or not _KEY.fullmatch(keys[0])):
+    if keys and (len(keys) > 1 or not keys[0] or not _KEY.fullmatch(unquoted(keys[0]))):
         raise RequestError(
             f"Send one Idempotency-Key of 1 to {limits.KEY_CHARACTERS} ASCII characters, "
             "such as a UUID.",
@@ -104,10 +103,13 @@ def idempotency_key(request: Request) -> bytes | None:
     return keys[0] if keys else None
 
 
+def replay_headers(recorded: Recorded) -> dict[str, str] | None:
+    return {"Idempotent-Replayed": "true"} if recorded.is_repeat else None
+
+
 def _read(request: Request, body: bytes, is_batch: bool) -> Submission:
     return read_submission(bodies.parse(body), is_batch, idempotency_key(request))
 
 
 def _reply(content: str, recorded: Recorded) -> Response:
-    headers = {"Idempotent-Replayed": "true"} if recorded.is_repeat else None
-    return Response(content, 200, headers, "application/json")
+    return Response(content, 200, replay_headers(recorded), "application/json")

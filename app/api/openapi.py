@@ -10,7 +10,7 @@ from pydantic.json_schema import models_json_schema
 
 from app import limits
 from app.api.auth import Access
-from app.api.errors import problems
+from app.api.errors import PROBLEM_TYPE, problem_type, problems
 from app.api.routing import GuardedRoute
 from app.api.schemas import Problem
 from app.api.version_schemas import narrow_to_version
@@ -90,6 +90,9 @@ def _complete(
         operation["responses"].pop("422", None)
     responses = {str(status): own for status, own in problems(implied).items()}
     operation["responses"] = dict(sorted((responses | operation["responses"]).items()))
+    for response in operation["responses"].values():
+        if problem := response.get("content", {}).get(PROBLEM_TYPE):
+            response["content"] = {problem_type(route.path): problem}
     operation["parameters"] = [
         {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
         | ({"example": _PATH_EXAMPLES[name]} if name in _PATH_EXAMPLES else {})

@@ -72,14 +72,15 @@ class Decider:
     ) -> None:
         # Keys come first: a repeat is owed its reply even if today's champion would refuse it.
         keys = {call.key for call in calls if call.key}
+        known_as = {key for call in calls for key in call.known_as}
         with on_ledger:
-            earlier = self._ledger.earlier_calls(keys) if keys else {}
+            earlier = self._ledger.earlier_calls(known_as) if keys else {}
         champion, halted = self._watcher.require(), self._watcher.switch.check()
         fresh, rows = [], []
         # In the order of their keys, two workers' commits cannot deadlock.
         for call in sorted(calls, key=lambda call: call.key or "") if keys else calls:
-            if call.key in earlier:
-                results[call] = _repeat(call, earlier[call.key])
+            if earlier and (found := [earlier[key] for key in call.known_as if key in earlier]):
+                results[call] = _repeat(call, found[0])
             elif call.key is None or call.key in keys:
                 try:
                     rows += _code(call, champion.version.model.schema)
@@ -122,6 +123,7 @@ def _repeat(call: Submission, earlier: EarlierCall) -> Result:
 
 
 def _code(call: Submission, schema: Schema) -> list[list[float]]:
+    call.read_gaps(schema)
     rows = []
     for index, application in enumerate(call.applications):
         try:

@@ -2,20 +2,23 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import orjson
 
 from app import limits
 from app.errors import RequestError, TooLargeError
-from scarf_core.schema import nearest_name
+from app.serving.idempotency import spellings
+from scarf_core.schema import Schema, nearest_name, text_key
 
 ID_PATTERN = r"^[^\x00-\x1f\x7f]*$"
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 _APPLICATION_FIELDS = frozenset(("application_id", "features"))
 _BATCH_FIELDS = frozenset(("applications",))
 _KINDS = {dict: "an object", list: "a list", str: "text", bool: "a boolean", type(None): "nothing"}
+# What `str` makes of the missing values of Python, NumPy and pandas.
+_GAP_WORDS = ("None", "nan", "<NA>", "NaT")
 
 
 class Application(NamedTuple):
@@ -26,18 +29,48 @@ class Application(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Submission:
-    """`key` and `digest` are hashes of the idempotency key and of the body, if there is a key."""
+    """`key` and `digest` are hashes of the idempotency key and of the body, if there is a key.
+
+    `known_as` holds every hash that the key may be stored under, that of its own spelling first.
+    `with_gap_words` holds, by position and as sent, the applications that `read_gaps` rewrites.
+    """
 
     applications: list[Application]
     is_batch: bool
     key: str | None = None
     digest: str | None = None
+    known_as: tuple[str, ...] = ()
+    with_gap_words: dict[int, Application] = field(default_factory=dict)
+
+    def allow_gap_words(self) -> None:
+        """For a caller whose client writes a missing value as a word."""
+        self.with_gap_words = {
+            position: application
+            for position, application in enumerate(self.applications)
+            if any(value in _GAP_WORDS for value in application.features.values())
+        }
+
+    def read_gaps(self, schema: Schema) -> None:
+        """Such a word becomes null, unless it is a category of the version that decides.
+
+        The ledger gets the null too, so that whatever reads it sees what was decided.
+        """
+        for position, sent in self.with_gap_words.items():
+            features = sent.features | {
+                feature.name: None
+                for feature in schema.inputs
+                if (value := sent.features.get(feature.name)) in _GAP_WORDS
+                and text_key(value) not in feature.levels
+            }
+            self.applications[position] = Application(sent.id, features, orjson.dumps(features))
 
 
 def read_submission(document: Any, is_batch: bool, key: bytes | None) -> Submission:
     submission = Submission(_batch(document) if is_batch else [_application(document)], is_batch)
     if key is not None:
-        submission.key = _hash(key)
+        forms = spellings(key)
+        submission.key = _hash(forms[0])
+        submission.known_as = tuple(map(_hash, sorted(forms, key=lambda form: form != key)))
         submission.digest = _hash(orjson.dumps(document, option=orjson.OPT_SORT_KEYS))
     return submission
 

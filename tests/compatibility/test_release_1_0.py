@@ -27,6 +27,7 @@ APPLICATIONS = [
 ]
 ODD = {"application_id": "Zoë", "features": {"amount": "9600", "purpose": "yacht", "age": None}}
 TENSOR = {"name": "amount", "datatype": "FP64", "shape": [2], "data": [12000, None]}
+GAP_WORDS = {"name": "housing", "datatype": "BYTES", "shape": [2], "data": ["None", "nan"]}
 
 
 def python(*arguments):
@@ -96,7 +97,9 @@ def do_business(server):
 
     post(server, "/decide", APPLICATIONS[0])
     decide("single", "/decide", ODD)
-    decide("tensors", "/v2/models/scarf/infer", {"inputs": [TENSOR]})
+    decide('"single"', "/decide", APPLICATIONS[2])  # to 1.0, another key
+    decide('"quoted"', "/decide", APPLICATIONS[3])
+    decide("tensors", "/v2/models/scarf/infer", {"inputs": [TENSOR, GAP_WORDS]})
     decisions = decide("batch", "/decide/batch", {"applications": APPLICATIONS})["decisions"]
     assert {own["decision"] for own in decisions} == {"approve", "decline", "refer"}
     outcomes = [
@@ -154,13 +157,16 @@ def test_what_1_0_wrote_opens_replays_and_repeats(release_1_0, old_versions, dat
                     assert_holds(outputs, {own["name"]: own for own in first.json()["outputs"]})
                 else:
                     assert again.content == first.content, key
-                    assert again.headers["idempotent-replayed"] == "true"
+                assert again.headers["idempotent-replayed"] == "true"
+            for key, respelt in (('"quoted"', "quoted"), ("halted", '"halted"')):
+                path, body, first = keyed[key]
+                assert post(server, path, body, respelt).content == first.content
             assert post(server, "/decide", ODD).json()["model_version"] == "v3"
             assert post(server, "/models/rollback").json()["champion"] == "v2"
 
         replay = scarf("ledger", "replay", store=store, database_url=url)
-    # Three single calls, two tensor rows and three batches by 1.0, and one call today.
-    count = 3 + 2 + len(APPLICATIONS) + 2 * 101 + 1
+    # Five single calls, two tensor rows and three batches by 1.0, and one call today.
+    count = 5 + 2 + len(APPLICATIONS) + 2 * 101 + 1
     assert_holds(replay, {"replayed": count, "same": count, "different": 0, "unreadable": 0})
     assert version_files(store) == written
 

@@ -303,8 +303,10 @@ def test_training_flags_keep_their_meaning(trained):
 @pytest.mark.parametrize("name", RELEASED["routes"])
 def test_a_route_keeps_its_callers_status_and_headers(name, replies):
     route = RELEASED["routes"][name]
+    # Corrected in 1.1: the protocol's health routes are for probes, which hold no token.
+    is_probe = name.startswith("GET /v2/") and name.endswith(("/live", "/ready"))
     for caller, reply in replies[name].items():
-        if caller not in (*admitted(route), "HEAD"):
+        if caller not in (*admitted(route), "HEAD") and not is_probe:
             assert reply.status_code == (403 if caller else 401), caller
             continue
         assert reply.status_code == route.get("status", 200), (caller, reply.text)
@@ -335,11 +337,14 @@ def test_a_mistake_gets_the_problem_document_that_it_got(name, server, empty_ser
     reply = send(empty_server if case.pop("no_model", False) else server, **case)
     problem = reply.json()
     assert reply.status_code == members["status"]
-    assert_values(reply.headers, {"content-type": "application/problem+json"} | headers)
+    # Corrected in 1.1: under any other type, KServe's client drops the message.
+    is_v2 = case["call"].split()[1].startswith("/v2")
+    media_type = "application/json" if is_v2 else "application/problem+json"
+    assert_values(reply.headers, {"content-type": media_type} | headers)
     assert_values(problem, {"type": "about:blank", "request_id": reply.headers["x-request-id"]})
     assert_values(problem, members)
     assert_shapes(problem, "problem")
-    assert not case["call"].split()[1].startswith("/v2") or problem["error"] == problem["detail"]
+    assert not is_v2 or problem["error"] == problem["detail"]
 
 
 @pytest.mark.usefixtures("decided")  # so that the ledger's first record is not an erased one

@@ -5,20 +5,16 @@ import importlib.metadata
 from typing import Annotated
 
 import orjson
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Depends, Request, Response
 
 from app import bodies
 from app.api.dependencies import Requires, State, Unparsed
 from app.api.errors import problems
-from app.api.fast_path import DECIDING, idempotency_key
+from app.api.fast_path import DECIDING, idempotency_key, replay_headers
 from app.api.routing import GuardedRoute
 from app.api.v2 import schemas
 from app.api.v2.tensors import outputs_of, read_applications
-from app.errors import (
-    MalformedBodyError,
-    NotFoundError,
-    RequestError,
-)
+from app.errors import MalformedBodyError, NotFoundError, RequestError
 from app.serving.submission import Submission, read_submission
 from model_store import Version
 from scarf_core.schema import nearest_name
@@ -29,6 +25,7 @@ _NOT_SERVED = _NOT_READY | problems({404: "That model or version is not the one 
 _INFERRING = DECIDING | {"responses": _NOT_SERVED | DECIDING["responses"]}
 
 router = APIRouter(route_class=GuardedRoute, dependencies=[Depends(Requires("decide"))])
+probes = APIRouter(route_class=GuardedRoute)  # an orchestrator holds no token
 
 
 async def _addressed(request: Request, state: State) -> Version:
@@ -50,13 +47,13 @@ async def server_metadata() -> schemas.ServerMetadata:
     return schemas.ServerMetadata(name=MODEL, version=release, extensions=["binary_tensor_data"])
 
 
-@router.get("/v2/health/live", response_model_exclude_unset=True)
+@probes.get("/v2/health/live", response_model_exclude_unset=True)
 async def server_live() -> schemas.ServerHealth:
     """Open Inference Protocol: whether the process answers"""
     return schemas.ServerHealth(live=True)
 
 
-@router.get("/v2/health/ready", responses=_NOT_READY)
+@probes.get("/v2/health/ready", responses=_NOT_READY)
 async def server_ready(state: State) -> schemas.ServerHealth:
     """Open Inference Protocol: whether decisions can be given"""
     state.watcher.require()
@@ -64,8 +61,8 @@ async def server_ready(state: State) -> schemas.ServerHealth:
     return schemas.ServerHealth(live=True, ready=True)
 
 
-@router.get("/v2/models/{model}/ready", responses=_NOT_SERVED)
-@router.get("/v2/models/{model}/versions/{version}/ready", responses=_NOT_SERVED)
+@probes.get("/v2/models/{model}/ready", responses=_NOT_SERVED)
+@probes.get("/v2/models/{model}/versions/{version}/ready", responses=_NOT_SERVED)
 async def model_ready(_: Addressed, state: State) -> schemas.ModelReady:
     """Open Inference Protocol: whether the model can decide"""
     await state.ledger_writable.ask()
@@ -96,6 +93,7 @@ async def model_metadata(served: Addressed) -> schemas.ModelMetadata:
 @router.post("/v2/models/{model}/versions/{version}/infer", **_INFERRING)
 async def infer(
     request: Request,
+    response: Response,
     served: Addressed,
     body: Annotated[bytes, Depends(Unparsed(schemas.InferenceRequest))],
     state: State,
@@ -106,6 +104,7 @@ async def infer(
     """
     asked, submission = await asyncio.to_thread(_read, request, body, served)
     recorded = await state.batcher.decide(submission)
+    response.headers.update(replay_headers(recorded) or {})
 
     def reply() -> schemas.InferenceResponse:
         decisions = [orjson.loads(decision) for decision in recorded.replies]
@@ -150,4 +149,6 @@ def _read(
             )
     features = list(version.model.schema.positions)
     applications = read_applications(asked.inputs, body[length:], features)
-    return asked, read_submission({"applications": applications}, True, idempotency_key(request))
+    submission = read_submission({"applications": applications}, True, idempotency_key(request))
+    submission.allow_gap_words()  # Triton's and KServe's clients call `str` on each element
+    return asked, submission

@@ -1,7 +1,3 @@
-import json
-import os
-import shutil
-import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -12,8 +8,8 @@ from app.cli.main import build_cli
 from scarf_core.certification.certificate import Certificate, LimitResult
 from scarf_core.certification.limits import Limits
 from scarf_core.errors import SettingsError
+from tests.browser import visit
 from tests.models import UNTUNED, small_version
-from tests.real_data import unavailable
 from training.data import ColumnRules, table_from_frame
 from training.pipeline import train
 from training.report.findings import findings
@@ -22,10 +18,6 @@ from training.settings import Settings
 from training.simulation import TARGET, simulate_loans
 
 MARKUP = "<script>console.error(1)</script>"
-QUIET_BROWSER = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync"
-)
 
 
 def test_the_command_writes_the_champions_report_and_nothing_else(store, tmp_path):
@@ -85,27 +77,17 @@ def test_a_group_that_is_approved_less_is_raised_on_the_first_screen(version):
 
 
 def test_a_browser_shows_odd_names_as_text_with_no_error_and_no_request(tmp_path):
-    browser = shutil.which("chromium") or shutil.which("google-chrome")
-    if not browser:
-        unavailable("chromium is not installed")
     frame = simulate_loans(1500).rename(columns={"credit_score": MARKUP, "amount": "$x_$ 額"})
     frame["housing"] = frame["housing"].replace("rent", "<img src=absent.png>")
     table = table_from_frame(frame, ColumnRules(TARGET, protected=("housing",)))
-    page, log = tmp_path / "report.html", tmp_path / "net.json"
+    page = tmp_path / "report.html"
     write_report(train(table, Settings(trees=10, forest=UNTUNED, robust_budget=0.05)), page)
 
-    flags = [*QUIET_BROWSER.split(), *["--no-sandbox"] * (os.geteuid() == 0)]
-    flags += [f"--user-data-dir={tmp_path / 'profile'}", f"--log-net-log={log}"]
-    flags += ["--host-resolver-rules=MAP * ~NOTFOUND", "--enable-logging=stderr", "--dump-dom"]
-    shown = subprocess.run(
-        [browser, *flags, page.as_uri()], capture_output=True, text=True, check=True, timeout=120
-    )
-    assert "&lt;script&gt;console.error(1)" in shown.stdout
-    assert "$x_$ 額" in shown.stdout
-    assert (shown.stdout.count("<script"), shown.stdout.count("<img")) == (0, 2)
+    shown = visit(page.as_uri(), tmp_path)
+    assert "&lt;script&gt;console.error(1)" in shown.page
+    assert "$x_$ 額" in shown.page
+    assert (shown.page.count("<script"), shown.page.count("<img")) == (0, 2)
     # The page's security policy turns any attempt to load something into a console message.
-    assert "default-src 'none'" in shown.stdout
-    assert "CONSOLE" not in shown.stderr
-    # The browser's own errands have no initiator, and a page's requests do.
-    events = json.loads(log.read_text(encoding="utf-8"))["events"]
-    assert {event.get("params", {}).get("initiator") for event in events} <= {None, "not an origin"}
+    assert "default-src 'none'" in shown.page
+    assert "CONSOLE" not in shown.log
+    assert not shown.requested
