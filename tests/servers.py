@@ -10,11 +10,13 @@ import sys
 import tempfile
 import threading
 import time
+import uuid
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import httpx
 import psutil
+import psycopg
 import pytest
 
 from app.ledger.database import Database
@@ -204,6 +206,22 @@ class Postgres:
         """Connections stay open, and nothing answers."""
         return frozen(_family(int(self._pid_file.read_text().split()[0])))
 
+    def sql(self, statement):
+        """Runs it as the superuser, and gives its rows."""
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None
+
+    def new_database(self, folder=None):
+        """The URL of an empty database. In `folder`, it has a tablespace of the same name."""
+        name = f"ledger_{uuid.uuid4().hex}"
+        if folder:
+            owner = self._folder.stat()
+            os.chown(folder, owner.st_uid, owner.st_gid)
+            self.sql(f"CREATE TABLESPACE {name} LOCATION '{folder}'")
+        self.sql(f"CREATE DATABASE {name} TABLESPACE {name if folder else 'DEFAULT'}")
+        return f"{self.url.rpartition('/')[0]}/{name}"
+
     @property
     def _pid_file(self):
         return self._folder / "data" / "postmaster.pid"
@@ -213,6 +231,43 @@ class Postgres:
         command = [*as_owner, self._programs / program, "-D", self._folder / "data", *arguments]
         done = subprocess.run(command, cwd=self._folder, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
+
+
+class PgBouncer:
+    """A pooler in transaction mode for a `with` block, in front of the database at `url`."""
+
+    def __init__(self, url, sessions=2):
+        self._behind, self._sessions = httpx.URL(url), sessions
+
+    def __enter__(self):
+        program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+        if program is None:
+            unavailable("PgBouncer is not installed")
+        behind, port = self._behind, free_port()
+        self._folder = Path(tempfile.mkdtemp(prefix="scarf-pgbouncer-"))
+        settings = self._folder / "pgbouncer.ini"
+        settings.write_text(
+            f"[databases]\n* = host={behind.host} port={behind.port} user={behind.username}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\nserver_round_robin = 1\n"
+            f"default_pool_size = {self._sessions}\n"
+        )
+        as_owner = ["--user", "postgres"] if os.geteuid() == 0 else []
+        self._process = subprocess.Popen([program, "--quiet", *as_owner, settings])
+        self.url = str(behind.copy_with(port=port))
+
+        def listens():
+            assert self._process.poll() is None
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", port)) == 0
+
+        wait_until(listens)
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
+        shutil.rmtree(self._folder)
 
 
 @contextmanager
@@ -226,12 +281,10 @@ def database_url(database):
 
 
 @contextmanager
-def open_ledger(store, url=None):
-    with closing(Database.configured(store, Settings(database_url=url))) as database:
+def open_ledger(store, url=None, **settings):
+    with closing(Database.configured(store, Settings(database_url=url, **settings))) as database:
         ledger = Ledger(database)
-        ledger.store = ModelStore(
-            store
-        )  # so that made-up traffic can carry its versions' checksums
+        ledger.store = ModelStore(store)  # so that made-up traffic carries its versions' checksums
         yield ledger
 
 

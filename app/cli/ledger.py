@@ -119,9 +119,17 @@ def erase(
         raise SettingsError("Say whose data to erase, with --application-id or --decision-id.")
     with open_ledger(store) as ledger:
         erased = retention.erase(ledger.database, application_id or [], decision_id or [], actor())
+        is_known = any(ledger.find(given.lower()) for given in decision_id or [])
     print(json.dumps({"erased": erased}) if as_json else f"Erased {erased:,} decision(s).")
-    if not erased:
-        raise ScarfError("No decision with personal data has that id. Check it, and the store.")
+    if erased or is_known:
+        return
+    if not application_id:
+        raise ScarfError("No decision has that id. Check it, and the store.")
+    # Erasure removes the id itself, so a repeat cannot be told from a wrong id.
+    print(
+        "No decision holds that id. Unless it was erased before, check it, and the store.",
+        file=sys.stderr,
+    )
 
 
 def purge(
@@ -146,9 +154,19 @@ def purge(
         print(f"{count:,} decision(s) are older than that. Add --yes to delete them.")
 
 
+def migrate(store: StoreOption = DEFAULT_STORE) -> None:
+    """Create or upgrade the ledger's tables, for a service whose own role may not."""
+    from app.ledger.tables import REVISION
+
+    with open_ledger(store) as ledger:
+        ledger.database.prepare()
+    print(f"The ledger has format {REVISION}.")
+
+
 COMMANDS: dict[str, Callable[..., None]] = {
     "export": export,
     "replay": replay,
     "erase": erase,
     "purge": purge,
+    "migrate": migrate,
 }

@@ -1,7 +1,6 @@
 """Writes recorded decisions as JSON lines or as a table. A file appears only when complete."""
 
 import sys
-import uuid
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -12,7 +11,7 @@ import orjson
 from app.ledger import timestamps
 from app.ledger.database import PAGE_ROWS
 from app.ledger.records import Record
-from scarf_core.errors import SettingsError
+from model_store.drafts import drafted_file
 
 _COLUMNS = (
     "sequence",
@@ -33,16 +32,8 @@ def write_records(records: Iterator[Record], out: Path | None) -> int:
         return _write_lines(records, sys.stdout.buffer)
     if out.suffix.lower() not in (".jsonl", ".ndjson", ".json"):
         return _write_table(records, out)
-    draft = out.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        with draft.open("xb") as file:
-            written = _write_lines(records, file)
-        draft.replace(out)
-    except OSError as error:
-        raise SettingsError(f"Cannot write {out}: {error.strerror}.") from None
-    finally:
-        draft.unlink(missing_ok=True)
-    return written
+    with drafted_file(out, private=True) as file:
+        return _write_lines(records, file)
 
 
 def _write_lines(records: Iterator[Record], file: BinaryIO) -> int:
@@ -57,7 +48,7 @@ def _write_table(records: Iterator[Record], out: Path) -> int:
     from training.data import TableWriter
 
     written = 0
-    with TableWriter(out, _COLUMNS) as writer:
+    with TableWriter(out, _COLUMNS, private=True) as writer:
         while page := list(islice(records, PAGE_ROWS)):
             columns = {name: [getattr(record, name) for record in page] for name in _COLUMNS}
             columns["decided_at"] = list(map(timestamps.to_text, columns["decided_at"]))

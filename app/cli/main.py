@@ -8,6 +8,7 @@ import typer
 
 from app.cli import (
     backtest,
+    backup,
     benchmark,
     check_loss,
     demo,
@@ -61,12 +62,13 @@ def build_cli() -> typer.Typer:
         demo.traffic,
         models.halt,
         models.resume,
+        backup.backup,
     ):
         cli.command()(command)
     for name, purpose, commands in (
         ("models", "List, inspect, promote and roll back versions.", models.COMMANDS),
         ("outcomes", "Record what became of decisions.", outcomes.COMMANDS),
-        ("ledger", "Export, replay, erase and purge recorded decisions.", ledger.COMMANDS),
+        ("ledger", "Export, replay, erase, purge and migrate the ledger.", ledger.COMMANDS),
     ):
         group = typer.Typer(help=purpose, no_args_is_help=True)
         for verb, action in commands.items():

@@ -1,9 +1,10 @@
 """One interface to both databases: connections, transactions, migrations and failures."""
 
+import math
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +21,17 @@ PAGE_ROWS = 1000
 _ADVISORY_LOCK = int.from_bytes(b"scarf")
 _CLASSES_THAT_QUOTE_DATA = ("22", "23", "P0")  # of SQLSTATE codes
 _UNENCODABLE = ("22P05", "22021")
+_NOT_GRANTED = "42501"
 
 
 class Database:
     """Safe to share between threads. Nothing connects until it is used."""
 
-    def __init__(self, engine: sa.Engine, file: LedgerFile | None = None) -> None:
-        self._engine, self._file = engine, file
+    def __init__(
+        self, engine: sa.Engine, file: LedgerFile | None = None, begin: str = "BEGIN IMMEDIATE"
+    ) -> None:
+        self._engine, self._file, self._begin_statement = engine, file, begin
+        self.written_at = -math.inf  # when a write last succeeded, if nothing has failed since
         self.is_sqlite = engine.dialect.name == "sqlite"
         self._prepared = False
         self._preparing = threading.Lock()
@@ -38,21 +43,13 @@ class Database:
             file = LedgerFile(store / LEDGER_FILE)
             return cls(sqlite_engine(file, timeout), file)
         try:
-            url = sa.make_url(settings.database_url.get_secret_value())
-        except (sa.exc.ArgumentError, ValueError):
-            url = None
-        if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
-            raise SettingsError(
-                "SCARF_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/DATABASE. "
-                "Leave it unset to keep the ledger in SQLite, inside the store."
-            )
-        try:
-            from app.ledger.postgres import postgres_engine
+            from app.ledger.postgres import begin_statement, postgres_engine
         except ImportError:
             raise SettingsError(
                 "SCARF_DATABASE_URL needs the PostgreSQL driver. Install scarf-decisions[postgres]."
             ) from None
-        return cls(postgres_engine(url, timeout))
+        engine = postgres_engine(settings.database_url.get_secret_value(), timeout)
+        return cls(engine, begin=begin_statement(timeout))
 
     def skip_preparing(self) -> None:
         """For a reader that must neither create the tables nor upgrade them."""
@@ -60,29 +57,25 @@ class Database:
 
     def prepare(self) -> None:
         """Create or upgrade the tables. Of replicas that start together, one does the work."""
-        with self._connect() as connection, self._preparing:
-            if _revision(connection) != tables.REVISION:
-                with self._atomically(connection, exclusive=True):
-                    _migrate(connection)
-            self._prepared = True
+        with self._connect(atomic=not self.is_sqlite) as connection:
+            is_current = _revision(connection) == tables.REVISION
+        if not is_current:
+            with self._connect(atomic=True, exclusive=True) as connection, self._preparing:
+                _migrate(connection)
+        self._prepared = True
 
-    @contextmanager
-    def connection(self) -> Iterator[sa.Connection]:
-        """Each statement commits by itself."""
-        if not self._prepared:
-            self.prepare()
-        with self._connect() as connection:
-            yield connection
+    def connection(self) -> AbstractContextManager[sa.Connection]:
+        """For reading, or for one write, which is committed by the end of the block."""
+        # PostgreSQL's settings last for one transaction, so nothing runs outside one.
+        return self._use(atomic=not self.is_sqlite)
 
-    @contextmanager
-    def transaction(self) -> Iterator[sa.Connection]:
-        with self.connection() as connection, self._atomically(connection, exclusive=False):
-            yield connection
+    def transaction(self) -> AbstractContextManager[sa.Connection]:
+        return self._use(atomic=True)
 
     @contextmanager
     def bulk_step(self) -> Iterator[sa.Connection]:
         """One transaction of a long job. No two run at once, and decisions go on between them."""
-        with self.connection() as connection, self._atomically(connection, exclusive=True):
+        with self._use(atomic=True, exclusive=True) as connection:
             started = time.monotonic()
             yield connection
         if self.is_sqlite:  # whose writers poll for the lock, and would starve
@@ -108,29 +101,41 @@ class Database:
                 return
             after = page[-1].sequence
 
+    def require_room(self) -> None:
+        if self._file:
+            self._file.require_room()
+
+    def note_write(self) -> None:
+        self.written_at = time.monotonic()
+
     def close(self) -> None:
         self._engine.dispose()
 
+    def _use(self, atomic: bool, exclusive: bool = False) -> AbstractContextManager[sa.Connection]:
+        if not self._prepared:
+            self.prepare()
+        return self._connect(atomic, exclusive)
+
     @contextmanager
-    def _connect(self) -> Iterator[sa.Connection]:
+    def _connect(self, atomic: bool = False, exclusive: bool = False) -> Iterator[sa.Connection]:
         try:
-            with self._engine.connect() as connection:
+            with (
+                self._engine.connect() as connection,
+                self._atomically(connection, exclusive) if atomic else nullcontext(),
+            ):
                 yield connection
             if self._file:  # after the commit, so that no reply rests on a file that had gone
                 self._file.require_in_place()
-        except sa.exc.DBAPIError as error:
-            if getattr(error.orig, "sqlstate", None) in _UNENCODABLE:
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError, OSError) as error:
+            if getattr(getattr(error, "orig", None), "sqlstate", None) in _UNENCODABLE:
                 raise UnstorableValueError from None
-            raise LedgerUnavailableError(_cause(error.orig)) from None
-        except sa.exc.TimeoutError:
-            raise LedgerUnavailableError("every connection is busy") from None
-        except OSError as error:
-            raise LedgerUnavailableError(f"{error.filename}: {error.strerror}") from None
+            self.written_at = -math.inf
+            raise LedgerUnavailableError(_cause(error)) from None
 
     @contextmanager
     def _atomically(self, connection: sa.Connection, exclusive: bool) -> Iterator[None]:
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
         try:
+            self._begin(connection)
             if exclusive and not self.is_sqlite:
                 connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})")
             yield
@@ -139,12 +144,27 @@ class Database:
             connection.invalidate()  # closing rolls back, and cannot fail or hang
             raise
 
+    def _begin(self, connection: sa.Connection) -> None:
+        """Doubles as the ping that finds a pooled connection dead, which saves a round trip."""
+        try:
+            connection.exec_driver_sql(self._begin_statement)
+        except sa.exc.DBAPIError as error:
+            if not error.connection_invalidated:
+                raise
+            connection.rollback()  # lets it connect again
+            connection.exec_driver_sql(self._begin_statement)
 
-def _cause(error: BaseException | None) -> str:
-    state = getattr(error, "sqlstate", None) or ""
+
+def _cause(error: sa.exc.DBAPIError | sa.exc.TimeoutError | OSError) -> str:
+    if isinstance(error, sa.exc.TimeoutError):
+        return "every connection is busy"
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}"
+    state = getattr(error.orig, "sqlstate", None) or ""
     if state.startswith(_CLASSES_THAT_QUOTE_DATA):
         return f"SQLSTATE {state}"
-    return " ".join(str(error).partition("\n")[0].split())
+    cause = " ".join(str(error.orig).partition("\n")[0].split())
+    return f"{cause}; docs/ledger.md lists the grants" if state == _NOT_GRANTED else cause
 
 
 def _revision(connection: sa.Connection) -> str | None:

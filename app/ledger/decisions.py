@@ -5,13 +5,13 @@ from dataclasses import fields
 from datetime import datetime
 from functools import cache
 from itertools import chain
-from typing import Any
+from typing import Any, Literal
 
 import orjson
 import sqlalchemy as sa
 
 from app.errors import KeyTakenError
-from app.ledger import timestamps
+from app.ledger import timestamps, trial
 from app.ledger.database import Database
 from app.ledger.records import Approval, EarlierCall, Entry, Record
 from app.ledger.tables import IS_APPROVAL, decisions, latest_outcome, made_by
@@ -46,6 +46,7 @@ class Ledger:
                     if any(entry.request_key for entry in part):
                         raise KeyTakenError from None
                     raise
+        database.note_write()
 
     def earlier_calls(self, keys: Collection[str]) -> dict[str, EarlierCall]:
         found: dict[str, EarlierCall] = {}
@@ -56,10 +57,10 @@ class Ledger:
                 call.replies.append(reply)
         return found
 
-    def check_writable(self) -> None:
-        """A write that changes nothing, yet fails on a locked or read-only database."""
-        with self.database.connection() as connection:
-            connection.execute(decisions.delete().where(decisions.c.sequence < 0))
+    def check_writable(self) -> Literal[True]:
+        """Raises unless a decision could be recorded now."""
+        trial.check_writable(self.database)
+        return True
 
     def find(self, decision_id: str) -> Record | None:
         if not timestamps.DECISION_ID.fullmatch(decision_id):

@@ -1,12 +1,19 @@
-"""Connections to PostgreSQL that give up on a silent server."""
+"""Connections to PostgreSQL that give up on a silent server, and keep nothing in their session.
+
+A pooler such as PgBouncer may run each transaction in another session, which other clients share.
+"""
 
 import math
 import time
 from collections.abc import Generator
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import psycopg
 import sqlalchemy as sa
+from psycopg.conninfo import conninfo_to_dict
+
+from scarf_core.errors import SettingsError
 
 Result = TypeVar("Result")
 
@@ -28,19 +35,40 @@ class _TimedConnection(psycopg.Connection[Any]):
         except StopIteration as done:
             result: Result = done.value
             return result
+        # A commit that waits for a standby has no timeout, and would keep its session for ever.
+        if psycopg.capabilities.has_cancel_safe():
+            with suppress(psycopg.Error):
+                self.cancel_safe(timeout=0.2)
         self.pgconn.finish()
         raise psycopg.OperationalError("the database did not answer in time")
 
 
-def postgres_engine(url: sa.URL, timeout: float) -> sa.Engine:
-    engine = sa.create_engine(
-        url.set(drivername="postgresql+psycopg"),
-        pool_pre_ping=True,
-        pool_timeout=timeout,
-        pool_use_lifo=True,
-        isolation_level="AUTOCOMMIT",
-        hide_parameters=True,
+def begin_statement(timeout: float) -> str:
+    """Opens a transaction with its settings, in one round trip."""
+    return (
+        "BEGIN ISOLATION LEVEL READ COMMITTED;"
+        f"SET LOCAL statement_timeout = {round(timeout * 1000)};"
+        # A replica that freezes in a transaction must not keep its locks for ever.
+        "SET LOCAL idle_in_transaction_session_timeout = '60s';"
+        "SELECT set_config('synchronous_commit', 'on', true)"
+        " WHERE current_setting('synchronous_commit') = 'off'"
     )
+
+
+def postgres_engine(url: str, timeout: float) -> sa.Engine:
+    try:
+        engine = sa.create_engine(
+            _parse(url).set(drivername="postgresql+psycopg"),
+            pool_timeout=timeout,
+            pool_use_lifo=True,
+            isolation_level="AUTOCOMMIT",
+            hide_parameters=True,
+        )
+    except (sa.exc.ArgumentError, psycopg.ProgrammingError, ValueError):
+        raise SettingsError(
+            "SCARF_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/DATABASE. "
+            "Leave it unset to keep the ledger in SQLite, inside the store."
+        ) from None
 
     @sa.event.listens_for(engine, "do_connect")
     def connect(_dialect: Any, _record: Any, args: Any, given: dict[str, Any]) -> _TimedConnection:
@@ -49,20 +77,25 @@ def postgres_engine(url: sa.URL, timeout: float) -> sa.Engine:
             "application_name": "scarf",
             "client_encoding": "utf8",
         }
-        connection = _TimedConnection.connect(*args, autocommit=True, **defaults | given)
+        if "," in given.get("host", ""):
+            defaults["target_session_attrs"] = "read-write"  # passes over a standby
+        connection = _TimedConnection.connect(
+            *args, autocommit=True, prepare_threshold=None, **defaults | given
+        )
         connection.patience = timeout + 0.5
-        try:
-            connection.execute(
-                "SELECT set_config('statement_timeout', %(limit)s, false),"
-                # A replica that freezes in a transaction must not keep its locks for ever.
-                " set_config('idle_in_transaction_session_timeout', '60s', false),"
-                " CASE current_setting('synchronous_commit') WHEN 'off'"
-                " THEN set_config('synchronous_commit', 'on', false) END",
-                {"limit": str(round(timeout * 1000))},
-            )
-        except psycopg.Error:
-            connection.close()
-            raise
         return connection
 
     return engine
+
+
+def _parse(text: str) -> sa.URL:
+    """SQLAlchemy's form of a URL, or libpq's list of hosts, which SQLAlchemy cannot read."""
+    scheme, _, rest = text.partition("://")
+    if scheme.partition("+")[0] not in ("postgresql", "postgres"):
+        raise ValueError(scheme)
+    with suppress(ValueError):
+        url = sa.make_url(text)
+        if "]" not in (url.host or ""):  # it takes a list of IPv6 addresses for one
+            return url
+    given = {name: str(value) for name, value in conninfo_to_dict(f"postgresql://{rest}").items()}
+    return sa.URL.create("postgresql", password=given.pop("password", None), query=given)

@@ -1,6 +1,7 @@
 """Connections to a ledger file, on which every commit is synced to disk."""
 
 import os
+import shutil
 import sqlite3
 import time
 from contextlib import suppress
@@ -9,6 +10,8 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from app.errors import LedgerUnavailableError
+
+SPARE_BYTES = 2**20
 
 
 class LedgerFile:
@@ -40,6 +43,13 @@ class LedgerFile:
             f"{self._path} was deleted or replaced while in use; once the store is whole again, "
             "restart the service"
         )
+
+    def require_room(self) -> None:
+        """On a full disk SQLite wins back a few pages now and then, so one write proves little."""
+        with suppress(OSError):  # which a write reports better
+            total, _, free = shutil.disk_usage(self._path)
+            if total and free < SPARE_BYTES:  # some file systems report no size
+                raise LedgerUnavailableError("its disk is full, with less than 1 MiB free")
 
 
 def sqlite_engine(file: LedgerFile, timeout: float) -> sa.Engine:

@@ -23,9 +23,11 @@ def champion_gauges(champion: str | None, store_up: bool, halted: bool) -> Itera
     yield _gauge("halted", "Whether the stop switch is on.", halted)
 
 
-def window_gauges(recent: Mapping[str, int] | None) -> Iterator[Metric]:
+def window_gauges(recent: Mapping[str, int] | None, writable: bool) -> Iterator[Metric]:
     """From the actions of the latest decisions, or None if the ledger cannot be read."""
-    yield _gauge("ledger_up", "Whether the ledger answers.", recent is not None)
+    yield _gauge(
+        "ledger_up", "Whether a decision could be recorded.", writable and recent is not None
+    )
     if recent is not None:
         size = sum(recent.values())
         rate = recent.get("refer", 0) / max(size, 1)

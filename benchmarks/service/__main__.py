@@ -3,9 +3,14 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.service import comparison, endurance, overload, workshop
+from benchmarks.service import backup, comparison, endurance, overload, workshop
 
-RUNS = {"comparison": comparison.run, "endurance": endurance.run, "overload": overload.run}
+RUNS = {
+    "comparison": comparison.run,
+    "endurance": endurance.run,
+    "overload": overload.run,
+    "backup": backup.run,
+}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("run", nargs="?", choices=RUNS, default="comparison")

@@ -71,7 +71,7 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: The ledger does not answer, so nothing is decided.
+          summary: The ledger cannot be written, so nothing is decided.
           runbook: docs/runbooks.md#scarfledgerdown
       - alert: ScarfMonitorDown
         expr: scarf_monitor_up == 0 and scarf_ledger_up == 1 and scarf_champion_loaded == 1

@@ -1,13 +1,12 @@
 """The backtest's files."""
 
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from model_store.drafts import drafted_file
 from scarf_core.certification.limits import LIMITS
 from scarf_core.errors import SettingsError
 from training.backtest.findings import Backtest, Finding
@@ -18,20 +17,29 @@ FILES = TABLE, PLOT, SUMMARY = "backtest.csv", "backtest.png", "backtest.txt"
 
 
 def check_writable(folder: Path) -> None:
-    with _writing(folder):
+    try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
         for name in FILES:
             if (folder / name).exists():
                 (folder / name).open("a").close()
+    except OSError as error:
+        raise SettingsError(
+            f"Cannot write the backtest to {folder}: {error.strerror}. "
+            "Give --out a writable folder with room."
+        ) from None
 
 
 def write_backtest(found: Backtest, folder: Path) -> None:
     table = pd.DataFrame([_row(own, found.rate_limits) for own in found.periods], dtype=object)
-    with _writing(folder):
-        table.to_csv(folder / TABLE, index=False)
-        (folder / SUMMARY).write_text(summarise(found) + "\n", "utf-8")
-        draw(found, folder / PLOT)
+    with (
+        drafted_file(folder / TABLE) as rows,
+        drafted_file(folder / SUMMARY) as summary,
+        drafted_file(folder / PLOT) as plot,
+    ):
+        table.to_csv(rows, index=False)
+        summary.write(f"{summarise(found)}\n".encode())
+        draw(found, plot)
 
 
 def _row(own: Finding, limits: list[str]) -> dict[str, Any]:
@@ -59,14 +67,3 @@ def _row(own: Finding, limits: list[str]) -> dict[str, Any]:
         "approved_share_at_needed": own.needed and round(own.needed.approved_share, 6),
         "skipped": own.skipped,
     }
-
-
-@contextmanager
-def _writing(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise SettingsError(
-            f"Cannot write the backtest to {folder}: {error.strerror}. "
-            "Give --out a writable folder with room."
-        ) from None

@@ -1,6 +1,6 @@
 """The backtest's picture. It shows numbers and fixed labels only, so it needs no other font."""
 
-from pathlib import Path
+from typing import BinaryIO
 
 from matplotlib import style
 from matplotlib.axes import Axes
@@ -17,7 +17,7 @@ APART = 0.17  # of a period's place, between its middle and each of two marks
 Series = list[tuple[float, Outcome, bool]]  # a place, what happened, and whether it is hindsight
 
 
-def draw(found: Backtest, path: Path) -> None:
+def draw(found: Backtest, file: BinaryIO) -> None:
     compared = found.suggested_stress not in (None, found.stress)
     series: Series = []
     for at, own in enumerate(found.periods):
@@ -38,7 +38,7 @@ def draw(found: Backtest, path: Path) -> None:
         last.set_xlim(-0.6, len(found.periods) - 0.4)
         figure.suptitle(_title(found), x=0.015, ha="left", size=13, weight="bold")
         figure.legend(handles=_keys(found, compared), loc="outside lower center", ncols=3)
-        figure.savefig(path, dpi=150)
+        figure.savefig(file, format="png", dpi=150)
 
 
 def _rates(axes: Axes, series: Series, name: str, limit: float | None) -> None:

@@ -1,19 +1,18 @@
 """Writes results in pieces to a file that appears only once it is complete."""
 
 import gzip
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from types import TracebackType
 from typing import Any, BinaryIO, Self
-from uuid import uuid4
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from model_store.drafts import drafted_file
 from scarf_core.errors import SettingsError
 
 _WORKBOOKS = (".xls", ".xlsx", ".xlsm", ".xlsb", ".ods")
@@ -22,39 +21,37 @@ _WORKBOOKS = (".xls", ".xlsx", ".xlsm", ".xlsb", ".ods")
 class TableWriter:
     """CSV, or by the name's ending TSV, gzip or Parquet. Use it in a `with` block."""
 
-    def __init__(self, path: Path, columns: Sequence[str]) -> None:
+    def __init__(self, path: Path, columns: Sequence[str], private: bool = False) -> None:
         name = path.name.lower()
         if name.endswith(_WORKBOOKS):
             raise SettingsError(
                 f"Cannot write the workbook {path.name}. "
                 "End the name in .csv, which spreadsheets open, or in .tsv, .csv.gz or .parquet."
             )
-        if path.exists() and not path.is_file():
-            raise SettingsError(f"{path} is a folder or a device. Give the name of a file.")
-        self._path, self._columns = path.resolve(), list(columns)
-        self._draft = self._path.with_name(f".{uuid4().hex}.part")
+        self._path, self._columns, self._private = path, list(columns), private
         self._is_parquet, self._is_gzip = name.endswith((".parquet", ".pq")), name.endswith(".gz")
         self._separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
         self._parquet: pq.ParquetWriter | None = None
-        self._layers = ExitStack()
 
     def __enter__(self) -> Self:
-        with self._faults_reported():
-            self._file = self._draft.open("xb")
-        self._out: BinaryIO | gzip.GzipFile = self._file
-        if self._is_gzip:
-            self._out = self._layers.enter_context(gzip.GzipFile("", "wb", 6, self._file, 0))
-        if not self._is_parquet:
-            self._write_text([pa.array([name]) for name in self._columns])
+        with ExitStack() as layers:
+            self._file = layers.enter_context(drafted_file(self._path, self._private))
+            self._out: BinaryIO | gzip.GzipFile = self._file
+            if self._is_gzip:
+                self._out = layers.enter_context(gzip.GzipFile("", "wb", 6, self._file, 0))
+            if self._is_parquet:
+                layers.callback(self._finish_parquet)
+            else:
+                self._write_text([pa.array([name]) for name in self._columns])
+            self._layers = layers.pop_all()
         return self
 
     def write(self, values: Mapping[str, Sequence[Any] | NDArray[Any]]) -> None:
         arrays = [pa.array(values[name], from_pandas=True) for name in self._columns]
-        with self._faults_reported():
-            if self._is_parquet:
-                self._write_parquet(arrays)
-            else:
-                self._write_text(arrays)
+        if self._is_parquet:
+            self._write_parquet(arrays)
+        else:
+            self._write_text(arrays)
 
     def __exit__(
         self,
@@ -62,40 +59,25 @@ class TableWriter:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        try:
-            with self._faults_reported():
-                with self._file:
-                    if self._is_parquet and self._parquet is None:
-                        self._write_parquet([pa.array([]) for _ in self._columns])
-                    self._layers.close()
-                    self._file.flush()
-                    os.fsync(self._file.fileno())
-                if error is None:
-                    self._draft.replace(self._path)
-        finally:
-            self._draft.unlink(missing_ok=True)
+        self._layers.__exit__(kind, error, traceback)
+
+    def _finish_parquet(self) -> None:
+        if self._parquet is None:
+            self._write_parquet([pa.array([]) for _ in self._columns])
+        assert self._parquet is not None
+        self._parquet.close()
 
     def _write_parquet(self, arrays: list[pa.Array]) -> None:
         arrays = [a.cast(pa.string()) if pa.types.is_null(a.type) else a for a in arrays]
         table = pa.table(arrays, names=self._columns)
         if self._parquet is None:
-            self._parquet = self._layers.enter_context(pq.ParquetWriter(self._file, table.schema))
+            self._parquet = pq.ParquetWriter(self._file, table.schema)
         self._parquet.write_table(table.cast(self._parquet.schema))
 
     def _write_text(self, arrays: list[pa.Array]) -> None:
         cells = [_as_cells(array) for array in arrays]
         lines = pc.binary_join_element_wise(*cells, self._separator).to_pylist()
         self._out.write("".join((line or '""') + "\n" for line in lines).encode())
-
-    @contextmanager
-    def _faults_reported(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise SettingsError(
-                f"Cannot write {self._path}: {error.strerror}. "
-                "Check that its folder exists, is writable and has room."
-            ) from None
 
 
 def _as_cells(array: pa.Array) -> pa.Array:

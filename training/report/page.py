@@ -1,12 +1,11 @@
 """Renders a version as HTML. The same version and standing always give the same page."""
 
 from pathlib import Path
-from uuid import uuid4
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from model_store import Version
-from model_store.files import write_synced
+from model_store.drafts import drafted_file
 from model_store.findings import Standing
 from scarf_core.certification.certificate import percent
 from scarf_core.certification.limits import LIMITS
@@ -72,21 +71,6 @@ def write_report(version: Version, path: Path, standing: Standing | None = None)
             f"The report is a web page, so end the name {path.name!r} in .html. "
             "For a PDF, print the page from a browser."
         )
-    page = render(version, standing).encode(
-        errors="replace"
-    )  # a file's name need not be valid UTF-8
-    try:
-        if path.exists() and not path.is_file():
-            raise SettingsError(f"{path} is a folder or a device. Give the name of a file.")
-        target = path.resolve()
-        draft = target.with_name(f".{uuid4().hex}.part")
-        try:
-            write_synced(draft, page)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise SettingsError(
-            f"Cannot write {path}: {error.strerror}. "
-            "Check that its folder exists, is writable and has room."
-        ) from None
+    page = render(version, standing)
+    with drafted_file(path) as file:
+        file.write(page.encode(errors="replace"))  # a file's name need not be valid UTF-8

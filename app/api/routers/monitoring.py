@@ -30,14 +30,16 @@ async def monitor(_: AdminRole, state: State) -> Snapshot:
 @router.get("/metrics", response_class=PlainTextResponse)
 async def metrics(state: State) -> Response:
     """Prometheus metrics, summed over all workers"""
-    recent, snapshot = await asyncio.gather(
-        _if_it_answers(state.recent_counts), _if_it_answers(state.snapshot)
+    writable, recent, snapshot = await asyncio.gather(
+        _if_it_answers(state.ledger_writable),
+        _if_it_answers(state.recent_counts),
+        _if_it_answers(state.snapshot),
     )
     watcher = state.watcher
     name = watcher.champion.version.name if watcher.champion else None
     gauges = [
         *champion_gauges(name, not watcher.warning, watcher.halted),
-        *window_gauges(recent),
+        *window_gauges(recent, bool(writable)),
         *monitor_gauges(snapshot),
     ]
     return Response(await asyncio.to_thread(state.metrics.render, gauges), media_type=CONTENT_TYPE)

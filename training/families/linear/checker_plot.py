@@ -4,6 +4,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from model_store.drafts import drafted_file
 from scarf_core.errors import SettingsError
 from training.families.linear.checker import LossCheck
 
@@ -37,7 +38,5 @@ def draw_check(check: LossCheck, title: str, path: Path) -> None:
     axes.set(xlim=(0, 1), ylim=(-top, top), title=title, xlabel="η, the chance of the label +1")
     axes.set_ylabel("Minimising margin (log scale beyond the band)")
     axes.legend(loc="center left", frameon=False)
-    try:
-        figure.savefig(path)
-    except OSError as error:
-        raise SettingsError(f"Cannot write the plot to {path}: {error.strerror}.") from None
+    with drafted_file(path) as file:
+        figure.savefig(file, format=path.suffix[1:])

@@ -6,6 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from training.study.models.catalogue import TITLES
+from training.study.output.files import save_plot, save_table
 from training.study.output.tables import means
 
 CASE = ["model", "guard", "budget"]
@@ -17,10 +18,10 @@ COSTS = {
 
 
 def write_worst_case(path: Path, results: pd.DataFrame) -> None:
-    results.to_csv(path / "worst_case.csv", index=False, float_format="%.8g")
+    save_table(results, path / "worst_case.csv")
     pooled = means(results, CASE)
-    pooled.to_csv(path / "worst_case_means.csv", index=False, float_format="%.8g")
-    _cost_against_budget(pooled).savefig(path / "worst-case.png")
+    save_table(pooled, path / "worst_case_means.csv")
+    save_plot(_cost_against_budget(pooled), path / "worst-case.png")
 
 
 def _cost_against_budget(pooled: pd.DataFrame) -> Figure:

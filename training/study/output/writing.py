@@ -5,11 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from model_store.drafts import drafted_file
 from scarf_core.schema import BAD, GOOD
 from training.data import LoanTable
 from training.study.design import Design
 from training.study.models.catalogue import ABLATIONS, MODELS
 from training.study.output import plots, tables
+from training.study.output.files import save_plot, save_table
 from training.study.output.summary import headline, summarise
 from training.study.runner import Study
 
@@ -27,8 +29,9 @@ def write_study(path: Path, study: Study, notes: Sequence[str], classes: Sequenc
         "risk_coverage": curves,
         "tuning": study.choices,
     }.items():
-        table.to_csv(path / f"{name}.csv", index=False, float_format="%.8g")
-    (path / "summary.md").write_text(summarise(notes, classes, means, compared), "utf-8")
+        save_table(table, path / f"{name}.csv")
+    with drafted_file(path / "summary.md") as file:
+        file.write(summarise(notes, classes, means, compared).encode())
     _draw(path, means, compared, curves)
     return headline(means, compared)
 
@@ -53,11 +56,11 @@ def describe(table: LoanTable, design: Design) -> list[str]:
 
 
 def _draw(path: Path, means: pd.DataFrame, compared: pd.DataFrame, curves: pd.DataFrame) -> None:
-    plots.risk_coverage(curves).savefig(path / "risk-coverage.png")
-    plots.by_limit(means).savefig(path / "limits.png")
+    save_plot(plots.risk_coverage(curves), path / "risk-coverage.png")
+    save_plot(plots.by_limit(means), path / "limits.png")
     plain = compared.query("costs == 'own' and limit == 'none'")
     for name, group in (("models", list(MODELS)), ("ablations", list(ABLATIONS))):
         own, file = plain[plain["model"].isin(group)], path / f"{name}.png"
         file.unlink(missing_ok=True)  # an earlier run may have had more models
         if len(own):
-            plots.differences(own, "Own costs, no limit").savefig(file)
+            save_plot(plots.differences(own, "Own costs, no limit"), file)
