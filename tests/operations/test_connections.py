@@ -167,7 +167,10 @@ def test_open_uploads_hold_only_the_bytes_that_came(http, connect, monkeypatch):
     assert http.post("/outcomes", content=LARGE_BODY).status_code == 200
 
     upload.sendall(chunk(b" " * limits.MIB))
-    wait_until(lambda: http.post("/outcomes", content=LARGE_BODY).status_code == 503)
+    # Asking with a body could take the room first, and have the upload refused instead.
+    asking = post("/outcomes", f"Expect: 100-continue\r\nContent-Length: {limits.MIB}")
+    wait_until(lambda: connect(http, asking).recv(12) == b"HTTP/1.1 503")
+    assert http.post("/outcomes", content=LARGE_BODY).status_code == 503
     assert http.post("/outcomes", json={"outcomes": []}).status_code == 200
     upload.close()
     wait_until(lambda: http.post("/outcomes", content=LARGE_BODY).status_code == 200)
