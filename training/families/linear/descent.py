@@ -12,6 +12,7 @@ from scarf_core.errors import DataError, SettingsError
 from training.families.linear.checker import LossCheck, Premises, check_loss
 from training.families.linear.losses import LINKS, DoubleSigmoid, shifted
 from training.families.linear.problem import Line, Problem
+from training.families.penalty import PENALTY, penalty_of
 from training.settings import LinearSettings, Margin
 
 STEEPNESSES = (3, 4, 5, 6, 7, 8, 10, 13, 18)  # mu times the half-width that is safely in the band
@@ -76,7 +77,7 @@ def logistic_start(problem: Problem) -> Start:
     if len(np.unique(problem.signs)) < 2:
         raise DataError("The robust-linear family needs more fitting rows of each outcome.")
     spread = float(problem.rows.std()) or 1.0  # the penalty is meant for columns of unit size
-    fit = LogisticRegression(C=0.3, solver="newton-cholesky").fit(
+    fit = LogisticRegression(solver="newton-cholesky", **{PENALTY: penalty_of(0.3)}).fit(
         problem.rows / spread, problem.signs, problem.importance / problem.importance.mean()
     )
     weights = fit.coef_[0] / spread

@@ -12,16 +12,18 @@ from sklearn.model_selection import ParameterGrid
 from scarf_core.arrays import Floats, Ints
 from training.families.base import FittedFamily, FittingRows
 from training.families.cross_fitting import cross_fit
+from training.families.penalty import PENALTY, penalty_of
 from training.settings import Settings
 
 FOLDS = 3
 ROUNDS = 80
 BINS = 63
+LOGISTIC_GRID = {PENALTY: tuple(map(penalty_of, (0.003, 0.03, 0.3, 3.0)))}
 BOOSTING_GRID = {"max_depth": (2, 4), "learning_rate": (0.05, 0.12)}
 
 
 def fit_logistic(data: FittingRows, settings: Settings) -> FittedFamily:
-    return _tuned(data, LogisticRegression(max_iter=2000), {"C": (0.003, 0.03, 0.3, 3.0)})
+    return _tuned(data, LogisticRegression(max_iter=2000), LOGISTIC_GRID)
 
 
 def fit_boosting(data: FittingRows, settings: Settings) -> FittedFamily:
