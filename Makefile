@@ -9,7 +9,7 @@ QUICK := tests/model_store \
 	$(addprefix tests/app/test_, $(addsuffix .py, access faults keys requests routing)) \
 	$(addprefix tests/training/, test_config.py data/test_cells.py data/test_file_forms.py)
 
-.PHONY: install demo test quick fuzz lint hooks lock
+.PHONY: install demo test quick fuzz lint hooks lock versions
 
 install: $(VENV)/.installed
 
@@ -45,6 +45,13 @@ lint: $(VENV)/.installed-dev
 
 hooks: $(VENV)/.installed-dev
 	$(BIN)/pre-commit install
+
+# Each end of the declared range: a Python, and how uv is to choose the dependencies.
+versions:
+	$(PYTHON) -m venv build/uv
+	build/uv/bin/python -m pip install --quiet --upgrade uv
+	PATH="$(abspath build/uv/bin):$$PATH" tests/versions/run 3.11 lowest-direct
+	PATH="$(abspath build/uv/bin):$$PATH" tests/versions/run 3.14 highest
 
 # Needs uv.
 lock:
