@@ -102,6 +102,8 @@ class Version:
             "family": self.model.family.kind,
             "target": schema.target,
             "classes": list(schema.classes),
+            "synonyms": [list(own) for own in schema.synonyms],
+            "undecided": list(schema.undecided),
             "actions": list(schema.actions),
             "features": [asdict(feature) for feature in schema.inputs],
             "ignored": list(schema.ignored),

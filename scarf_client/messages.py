@@ -85,3 +85,4 @@ class Receipt(_FromReply):
     repeated: int
     outdated: int
     unknown: list[str]
+    pending: int = 0

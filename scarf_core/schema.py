@@ -4,43 +4,24 @@ A coded row holds one float64 for each of `Schema.inputs`: a number as it is, a 
 index of its level (`UNSEEN` for any other), and NaN for what is missing.
 """
 
-import difflib
 import math
 import re
-import unicodedata
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
 from scarf_core.errors import FeatureError
+from scarf_core.spelling import TRUTHS, label_key, suggestion, text_key
 
 UNSEEN = -1.0
 GOOD, BAD = 0, 1  # class indices of a two-class model, and those of approve and decline
 MAX_TEXT_LENGTH = 1000
+DecimalMark = Literal[".", ","]
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
-_PADDED_DECIMAL = re.compile(r"(-?(?:0|[1-9]\d*))\.(\d*?)0*", re.ASCII)
+COMMA_NUMBER = re.compile(r"[+-]?([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d+)?", re.ASCII)
 _JSON_KINDS = {bool: "a boolean", list: "a list", dict: "an object", str: "text"}
-
-
-def text_key(value: str | float | bool) -> str:
-    """The spelling by which categories and labels are compared, in files and requests alike.
-
-    Case, spacing and Unicode form do not count, and 2, 2.0 and "2" are one. "02" is another.
-    """
-    text = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
-    if padded := _PADDED_DECIMAL.fullmatch(text):
-        whole, fraction = padded.groups()
-        return f"{whole}.{fraction}" if fraction else whole
-    return text
-
-
-def nearest_name(name: str, known: Iterable[str]) -> str | None:
-    """The known name that `name` most resembles."""
-    by_key = {candidate.casefold(): candidate for candidate in known}
-    matches = difflib.get_close_matches(name[:100].casefold(), by_key, n=1, cutoff=0.0)
-    return by_key[matches[0]] if matches else None
 
 
 @dataclass(frozen=True)
@@ -50,6 +31,10 @@ class Feature:
     `levels` and `missing_markers` are in `text_key` spelling. `special_codes` are numbers that
     stand for a state, not an amount. `missing_markers` are the words that meant "missing" in the
     training table.
+
+    The rest is how that table wrote the column, and is absent from versions of release 1.0. A flag
+    takes every spelling of true and false. `digits` is the length to which codes were padded with
+    zeros, and `unit` the word or percent sign that followed the numbers.
     """
 
     name: str
@@ -57,11 +42,21 @@ class Feature:
     levels: tuple[str, ...] = ()
     special_codes: tuple[float, ...] = ()
     missing_markers: tuple[str, ...] = ()
+    is_flag: bool = False
+    digits: int = 0
+    decimal: DecimalMark | None = field(default=None, compare=False)
+    unit: str | None = field(default=None, compare=False)
 
     @cached_property
     def _level_codes(self) -> dict[str, float]:
         codes = {level: float(index) for index, level in enumerate(self.levels)}
-        return dict.fromkeys(("", *self.missing_markers), math.nan) | codes
+        others = dict.fromkeys(("", *self.missing_markers), math.nan)
+        for level, code in codes.items():
+            if self.is_flag and level in TRUTHS:
+                others |= {word: code for word, truth in TRUTHS.items() if truth == TRUTHS[level]}
+            if len(level) == self.digits and level.isdigit():  # spreadsheets drop the zeros
+                others[level.lstrip("0") or "0"] = code
+        return others | codes
 
     def code(self, value: object) -> float:
         """The coded form of one JSON value."""
@@ -71,7 +66,11 @@ class Feature:
             raise self._refusal(f"text of over {MAX_TEXT_LENGTH} characters")
         if self.kind == "category" and isinstance(value, str | bool):
             return self._level_codes.get(text_key(value), UNSEEN)
+        if self.is_flag and isinstance(value, str | bool) and text_key(value) in TRUTHS:
+            return float(TRUTHS[text_key(value)])
         if isinstance(value, str):
+            if self.decimal == "," and COMMA_NUMBER.fullmatch(value.strip()):
+                return self._finite(value.replace(".", "").replace(",", "."))
             if _PLAIN_NUMBER.fullmatch(value.strip()):
                 return self._finite(value)
             if text_key(value) in self.missing_markers and text_key(value) != "nan":
@@ -106,6 +105,9 @@ class Schema:
     names the number that per-loan costs scale with; it need not be a feature. `ignored` and
     `protected` columns are accepted and never read. Among them, `date`, `group` and `loss` name
     those that held the loans' date, their borrower and what they lost.
+
+    `synonyms` has each class's further labels, and `undecided` the labels that the lender's
+    definition of default leaves out. `day_first` and `encoding` are how the table was read.
     """
 
     features: tuple[Feature, ...]
@@ -117,6 +119,10 @@ class Schema:
     date: str | None = None
     group: str | None = None
     loss: str | None = None
+    synonyms: tuple[tuple[str, ...], ...] = ()
+    undecided: tuple[str, ...] = ()
+    day_first: bool | None = field(default=None, compare=False)
+    encoding: str | None = field(default=None, compare=False)
 
     @cached_property
     def inputs(self) -> tuple[Feature, ...]:
@@ -140,7 +146,10 @@ class Schema:
 
     def class_index(self, label: str | float | bool) -> int | None:
         """Which class a label names, if any."""
-        return self._class_indices.get(text_key(label))
+        return self._class_indices.get(label_key(label))
+
+    def is_undecided(self, label: str | float | bool) -> bool:
+        return label_key(label) in self.undecided
 
     def code_row(self, values: Mapping[str, Any]) -> list[float]:
         """The coded row of one application. Raises `FeatureError` for a wrong name or kind."""
@@ -156,8 +165,7 @@ class Schema:
             elif name not in self._unread:
                 raise FeatureError(
                     name[:100],
-                    f"The model has no feature {name[:100]!r}. "
-                    f"Did you mean {nearest_name(name, positions)!r}?",
+                    f"The model has no feature {name[:100]!r}.{suggestion(name, positions)}",
                 )
         return row
 
@@ -171,4 +179,9 @@ class Schema:
 
     @cached_property
     def _class_indices(self) -> dict[str, int]:
-        return {text_key(label): index for index, label in enumerate(self.classes)}
+        indices = {label_key(label): index for index, label in enumerate(self.classes)}
+        others = {key: at for at, keys in enumerate(self.synonyms[: len(indices)]) for key in keys}
+        # Where true means repaid, a reporter's 1 may still mean a default, so it is not guessed.
+        if [TRUTHS.get(key) for key in indices] == [False, True]:
+            others |= {word: int(truth) for word, truth in TRUTHS.items()}
+        return others | indices

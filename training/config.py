@@ -23,12 +23,14 @@ from scarf_core.certification.limits import Limits
 from scarf_core.costs import Cost
 from scarf_core.errors import SettingsError
 from scarf_core.model import ReasonGroup
-from scarf_core.schema import nearest_name
+from scarf_core.spelling import nearest_name
 from training.data import ColumnRules
+from training.data.files.delimited import encoding_of
 from training.settings import Settings
 
 LARGEST_FILE = 2**20
 Label = NewType("Label", str)  # text that may be written as a number
+_Labels = NewType("_Labels", tuple[Label, ...])  # one label, or a list
 _FOR_PROGRAMS_ONLY = ("min_rows", "min_class_rows", "infer")
 # Keys that stand in the table of the settings that use them.
 _SECTION_OF = {
@@ -93,6 +95,10 @@ def _not_boolean(value: object) -> object:
     return value
 
 
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
 def _year_month_day(value: object) -> object:
     """pydantic would take 20260331 for seconds since 1970."""
     if not re.match(r"\d{4}-\d\d-\d\d", str(value)):
@@ -132,7 +138,7 @@ def _file_model() -> type[BaseModel]:
         for name, hint in (get_type_hints(ColumnRules) | get_type_hints(Settings)).items()
         if name not in _FOR_PROGRAMS_ONLY
     }
-    labels = {"bad": Label | None, "sheet": Label | None, "classes": tuple[Label, ...]}
+    labels = {"bad": _Labels, "good": _Labels, "sheet": Label | None, "classes": tuple[Label, ...]}
     reasons = Annotated[dict[str, _Reason], AfterValidator(_reason_groups)]
     return _table(keys | labels | {"reasons": reasons, "promote": bool})
 
@@ -144,6 +150,9 @@ def _table(hints: dict[str, Any]) -> type[BaseModel]:
 
 def _as_written(hint: Any) -> Any:
     """A type that reads `hint` from TOML: each dataclass as a table, and with the shorthands."""
+    if hint is _Labels:
+        several = Annotated[_as_written(tuple[Label, ...]), BeforeValidator(_listed)]  # type: ignore[valid-type]
+        return Annotated[several, AfterValidator(lambda own: own[0] if len(own) == 1 else own)]
     written, origin = hint, get_origin(hint)
     if isinstance(hint, type) and is_dataclass(hint):
         written = Annotated[
@@ -166,8 +175,7 @@ def _read(path: Path) -> dict[str, Any]:
             content = file.read(LARGEST_FILE + 1)
         if len(content) > LARGEST_FILE:
             raise SettingsError(f"{path} is over 1 MiB, too large for a configuration.")
-        wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-        text = content.decode("utf-16" if wide else "utf-8-sig")
+        text = content.decode(encoding_of(content) or "utf-8").removeprefix("\ufeff")
         return tomllib.loads("\n".join(text.replace("\r\n", "\n").split("\r")))
     except OSError as error:
         raise SettingsError(f"Cannot read {path}: {error.strerror}.") from None
@@ -182,8 +190,9 @@ def _explain(problem: Mapping[str, Any], path: Path | None) -> str:
     if problem["type"] != "extra_forbidden":
         return f"The setting {key} is wrong. {problem['msg'].removeprefix('Value error, ')}."
     known = dict(_known_keys())
-    nearest = known[nearest_name(str(problem["loc"][-1]), known) or ""]
-    return f"{path} has the unknown key {key!r}. Did you mean {nearest}?"
+    nearest = nearest_name(str(problem["loc"][-1]), known)
+    advice = f"Did you mean {known[nearest]}?" if nearest else "Remove it, or correct its name."
+    return f"{path} has the unknown key {key!r}. {advice}"
 
 
 def _known_keys() -> Iterator[tuple[str, str]]:

@@ -1,7 +1,8 @@
 """SCARF as a scikit-learn classifier, for notebooks."""
 
 import datetime
-from collections.abc import Mapping
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -23,9 +24,11 @@ from training.config import load_config
 from training.data import Chunk, ColumnRules, code_frame, table_from_frame
 from training.data.arrival import as_they_arrive
 from training.data.files.typed import open_frame
-from training.data.inference.labels import self_evident_bad
+from training.data.inference.labels import LARGE_MAJORITY, self_evident_bad
 from training.pipeline import train
 from training.scoring import score_chunk
+
+Labels = str | int | bool | Sequence[str | int]
 
 
 class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -35,7 +38,8 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    bad : The label of a default. If the labels do not say, it is the second of `classes_`.
+    bad, good : The label of a default, and of a repaid loan, or several of each. With both, rows of
+        other labels are left out. If the labels do not say, the second of `classes_` is bad.
     features : If given, only these columns may be features. They and `drop` take `*` patterns.
     drop, protected : Columns that the model never sees. Protected ones are audited in the report.
     cost_bad_approval, cost_good_decline, cost_review : What approving a bad loan, declining a
@@ -73,7 +77,7 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
         *,
-        bad: str | int | bool | None = None,
+        bad: Labels | None = None,
         drop: tuple[str, ...] | None = None,
         protected: tuple[str, ...] | None = None,
         cost_bad_approval: float | Mapping[str, float] | None = None,
@@ -104,8 +108,10 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         loss_given_default: float | None = None,
         robust_features: tuple[str, ...] | None = None,
         accepted_doubts: Mapping[str, str] | None = None,
+        good: Labels | None = None,
     ) -> None:
         self.bad = bad
+        self.good = good
         self.drop = drop
         self.protected = protected
         self.cost_bad_approval = cost_bad_approval
@@ -156,11 +162,25 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         try:
             config = load_config(path and Path(path), flags | {"target": target})
             rules = self._rules(config.rules(), names, isinstance(X, pd.DataFrame))
+            is_defined = bool(config.rules().bads or config.rules().goods)
             table = table_from_frame(frame.assign(**{target: np.array(names)[codes]}), rules)
             if recent is not None:
                 table = as_they_arrive(table, open_frame(recent), rules.decimal)
-            if len(table.schema.classes) != len(names):
+            if is_defined:
+                self.classes_ = self.classes_[[name in table.schema.classes for name in names]]
+            if len(table.schema.classes) != len(self.classes_):
                 raise DataError("Some labels are strays, or differ only in spelling. Mend them.")
+            if (
+                rules.infer
+                and rules.bad
+                and not is_defined
+                and table.labels.mean() > LARGE_MAJORITY
+            ):
+                warnings.warn(
+                    f"Most loans have the label {rules.bad!r}, which was taken for a default. "
+                    "Say which is with `bad`.",
+                    stacklevel=2,
+                )
             self.version_ = train(table, config.settings())
         except ScarfError as error:
             raise ValueError(str(error)) from error
@@ -201,9 +221,10 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _rules(self, rules: ColumnRules, labels: list[str], is_frame: bool) -> ColumnRules:
-        if len(labels) == 2 and rules.bad is None and not rules.classes:
+        is_unsaid = not (rules.bads or rules.goods or rules.classes)
+        if len(labels) == 2 and is_unsaid:
             rules = replace(rules, bad=self_evident_bad(labels) or labels[1])
-        elif len(labels) > 2 and not rules.classes:
+        elif len(labels) > 2 and is_unsaid:
             rules = replace(rules, classes=tuple(labels))
         # Cross-validation makes small folds, and the certificate allows for few rows anyway.
         rules = replace(rules, min_rows=10, min_class_rows=1)

@@ -7,7 +7,8 @@ import numpy as np
 from app.ledger.outcomes import NOT_BOOKED
 from model_store import Version
 from scarf_core.model import Model
-from scarf_core.schema import MAX_TEXT_LENGTH, Feature
+from scarf_core.schema import COMMA_NUMBER, MAX_TEXT_LENGTH, Feature
+from scarf_core.spelling import TRUTHS
 
 _NUMBER_AS_TEXT = r"^\s*[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?\s*$"
 
@@ -65,6 +66,10 @@ def _feature(feature: Feature) -> dict[str, Any]:
     ]
     if markers := [marker for marker in feature.missing_markers if marker != "nan"]:
         forms.append({"type": "string", "enum": markers, "description": "Means missing."})
+    if feature.is_flag:
+        forms += [{"type": "boolean"}, {"type": "string", "enum": list(TRUTHS)}]
+    if feature.decimal == ",":
+        forms.append({"type": "string", "pattern": f"^{COMMA_NUMBER.pattern}$"})
     codes = ", ".join(f"{code:.15g}" for code in feature.special_codes)
     description = "A finite number." + (f" Special codes: {codes}." if codes else "")
     return {"description": description, "anyOf": forms}

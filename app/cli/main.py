@@ -12,6 +12,7 @@ from app.cli import (
     benchmark,
     check_loss,
     demo,
+    inspect,
     ledger,
     models,
     monitor,
@@ -50,6 +51,7 @@ def build_cli() -> typer.Typer:
     cli.callback()(_scarf)
     for command in (
         demo.demo,
+        inspect.inspect,
         train.train,
         backtest.backtest,
         benchmark.benchmark,

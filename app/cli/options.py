@@ -21,7 +21,7 @@ StoreOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
-Data = Annotated[Path, typer.Argument(help="A CSV, TSV, gzip, Parquet, xls or xlsx file.")]
+Data = Annotated[Path, typer.Argument(help="A CSV, TSV, gzip, Parquet, Excel, SAS or Stata file.")]
 ConfigFile = Annotated[
     Path | None, typer.Option("--config", metavar="FILE.toml", help="Settings. Flags win over it.")
 ]
@@ -45,10 +45,23 @@ _share = partial(_flag, float, "Limits to certify", "SHARE")
 READING_FLAGS = {
     "decimal": _flag(str, "Table", "MARK", "'.' or ',', where the numbers leave it in doubt."),
     "sheet": _flag(str, "Table", "NAME", "Which sheet of a workbook to read."),
+    "encoding": _flag(str, "Table", "NAME", "Of text that is not Unicode or Western, such as gbk."),
+    "no_header": _flag(
+        bool, "Table", None, "The columns are column_1, column_2 and so on.", "--no-header"
+    ),
+}
+LABEL_FLAGS = {
+    "bad": _flag(list[str], "Table", "LABEL", "An outcome that means a default. Repeatable."),
+    "good": _flag(
+        list[str],
+        "Table",
+        "LABEL",
+        "One that does not. With both, others are left out. Repeatable.",
+    ),
 }
 TABLE_FLAGS = {
     "target": _column("The column that holds the outcome."),
-    "bad": _flag(str, "Table", "LABEL", "The outcome that means a default."),
+    **LABEL_FLAGS,
     "drop": _columns("Leave out a column, or all that fit a pattern with *. Repeatable."),
     "features": _columns("Only these may be features. Takes patterns. Repeatable.", "--feature"),
     "protected": _columns("Keep a column for audit, unseen by the model. Repeatable."),

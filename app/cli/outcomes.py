@@ -26,6 +26,12 @@ def import_file(
     day_first: Annotated[
         bool | None, typer.Option("--day-first/--month-first", help="For dates like 03/04/2026.")
     ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(help="Of text that is not Unicode or Western.")
+    ] = None,
+    no_header: Annotated[
+        bool, typer.Option("--no-header", help="The columns come unnamed, in the order above.")
+    ] = False,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
@@ -38,9 +44,8 @@ def import_file(
     from model_store import ModelStore
     from training.data.outcomes import read_outcomes
 
-    rows = read_outcomes(file, sheet, day_first)
+    rows = read_outcomes(file, sheet, day_first, encoding, no_header)
     known = [row for row in rows if row.outcome]
-    pending = len(rows) - len(known)
     reports = [
         Report(
             row.decision_id,
@@ -58,15 +63,16 @@ def import_file(
         except RequestError as error:
             raise DataError(f"{known[error.index or 0].place}: {error}") from None
         follower.catch_up()
+    receipt.pending += len(rows) - len(known)
     for name, finding in follower.breaches():
         print(f"Warning: the certificate of {name} is breached. {finding.text}", file=sys.stderr)
     if as_json:
-        print(json.dumps(asdict(receipt) | {"pending": pending}))
+        print(json.dumps(asdict(receipt)))
         return
     print(
         f"{receipt.recorded:,} recorded, {receipt.corrected:,} corrected, "
         f"{receipt.repeated:,} already known, {receipt.outdated:,} outdated, "
-        f"{pending:,} without an outcome yet."
+        f"{receipt.pending:,} without an outcome yet."
     )
     if receipt.unknown:
         shown = ", ".join(repr(given[:40]) for given in receipt.unknown[:_SHOWN_IDS])

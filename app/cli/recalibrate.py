@@ -11,6 +11,7 @@ from app.cli.options import (
     BOOK_FLAGS,
     COST_FLAGS,
     DEFAULT_STORE,
+    LABEL_FLAGS,
     LIMIT_FLAGS,
     READING_FLAGS,
     TABLE_FLAGS,
@@ -19,6 +20,9 @@ from app.cli.options import (
     with_flags,
 )
 from model_store.state import actor
+from scarf_core.errors import DataError, SettingsError
+from scarf_core.schema import BAD, GOOD
+from scarf_core.spelling import label_key
 
 if TYPE_CHECKING:
     from app.recalibration.evidence import Evidence
@@ -29,6 +33,7 @@ if TYPE_CHECKING:
     COST_FLAGS,
     LIMIT_FLAGS,
     READING_FLAGS,
+    LABEL_FLAGS,
     {"date": TABLE_FLAGS["date"], "loss_given_default": BOOK_FLAGS["loss_given_default"]},
 )
 def recalibrate(
@@ -90,16 +95,37 @@ def recalibrate(
 
 
 def _from_file(path: Path, schema: "Schema", flags: dict[str, Any]) -> "Evidence":
-    from app.cli.console import warn
-    from app.ledger.outcomes import NOT_BOOKED
-    from app.recalibration.evidence import Evidence
-    from training.data.outcomes import read_beside, read_labelled
+    import numpy as np
 
-    reading = flags["decimal"], flags["sheet"]
-    rows, labels, warnings = read_labelled(path, schema, (NOT_BOOKED, *schema.classes), *reading)
-    days, borrowers, losses, more = read_beside(path, schema, *reading, flags["date"])
-    warn([*warnings, *more])
-    return Evidence(path.name, rows, labels - 1, {}, days, borrowers, losses).booked()
+    from app.cli.console import warn
+    from app.recalibration.evidence import UNDECIDED, Evidence, label_of
+    from training.data.files.source import Layout
+    from training.data.outcomes import read_beside, read_labelled
+    from training.data.rules import check_encoding
+
+    check_encoding(flags["encoding"])
+    layout = Layout(flags["sheet"], flags["encoding"], bool(flags["no_header"]))
+    found = read_labelled(path, schema, flags["decimal"], layout)
+    sides = ((GOOD, flags["good"]), (BAD, flags["bad"]))
+    named = {label_key(label): side for side, labels in sides for label in labels or ()}
+    if named and not schema.is_binary:
+        raise SettingsError("--bad and --good are for a model of two classes.")
+
+    def class_of(at: int, label: str) -> int:
+        try:
+            if label_key(label) in named:
+                return named[label_key(label)]
+            return UNDECIDED if flags["bad"] and flags["good"] else label_of(schema, label)
+        except DataError as error:
+            line = found.lines[np.argmax(found.outcomes == at)]
+            raise DataError(f"Line {line}, column {schema.target!r}: {error}") from None
+
+    labels = np.array([class_of(*own) for own in enumerate(found.labels)], int)[found.outcomes]
+    days, borrowers, losses, more = read_beside(
+        path, schema, flags["decimal"], layout, flags["date"]
+    )
+    warn([*found.warnings, *more])
+    return Evidence(path.name, found.rows, labels, {}, days, borrowers, losses).booked()
 
 
 def _comparison(result: dict[str, Any]) -> Iterator[str]:

@@ -12,7 +12,8 @@ from app.ledger import timestamps
 from app.ledger.database import Database
 from app.ledger.tables import decisions, outcomes
 from model_store import ModelStore
-from scarf_core.schema import Schema, text_key
+from scarf_core.schema import Schema
+from scarf_core.spelling import text_key
 
 NOT_BOOKED = "not_booked"
 _STEP = 500
@@ -38,7 +39,8 @@ class _Maker(NamedTuple):
 class Receipt:
     """Each report is counted once. `outdated` ones are kept, but a later observation stands.
 
-    `unknown` lists the decision ids that the ledger does not hold.
+    `unknown` lists the decision ids that the ledger does not hold. `pending` reports have a label
+    that the version's definition of default leaves out, and are not kept.
     """
 
     recorded: int = 0
@@ -46,6 +48,7 @@ class Receipt:
     repeated: int = 0
     outdated: int = 0
     unknown: list[str] = field(default_factory=list)
+    pending: int = 0
 
 
 class OutcomeRepository:
@@ -63,7 +66,10 @@ class OutcomeRepository:
                 receipt.unknown.append(report.decision_id)
                 continue
             sequence, version = found
-            claims[sequence].append(_Claim(self._label(report, version, index), report.observed_at))
+            if (label := self._label(report, version, index)) is None:
+                receipt.pending += 1
+            else:
+                claims[sequence].append(_Claim(label, report.observed_at))
         sequences = sorted(claims)
         for start in range(0, len(sequences), _STEP):
             self._write({key: claims[key] for key in sequences[start : start + _STEP]}, by, receipt)
@@ -99,7 +105,7 @@ class OutcomeRepository:
                     known[decision_id] = (sequence, _Maker(name, checksum))
         return known
 
-    def _label(self, report: Report, version: _Maker, index: int) -> str:
+    def _label(self, report: Report, version: _Maker, index: int) -> str | None:
         if version not in self._schemas:
             # Outcomes outlive a retired version's folder.
             self._schemas[version] = (self._store.find(*version) or self._store.load()).model.schema
@@ -108,6 +114,8 @@ class OutcomeRepository:
             return schema.classes[found]
         if text_key(report.outcome) == NOT_BOOKED:
             return NOT_BOOKED
+        if schema.is_undecided(report.outcome):
+            return None
         raise RequestError(
             f"The outcome is not a label of {version.name}, which made the decision. Send one of "
             f"{', '.join(map(repr, (*schema.classes, NOT_BOOKED)))}. Nothing was recorded.",

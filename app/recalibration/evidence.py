@@ -18,10 +18,12 @@ from model_store import ModelStore, Version
 from model_store.version import Summary
 from scarf_core.arrays import AnyArray, Bools, Floats, Ints
 from scarf_core.errors import DataError, FeatureError
-from scarf_core.schema import Schema, text_key
+from scarf_core.schema import Schema
+from scarf_core.spelling import text_key
 
 MOST_WITHOUT_OUTCOME = 0.05
 RECORDED = "recorded outcomes"
+UNBOOKED, UNDECIDED = -1, -2
 
 
 class Evidence(NamedTuple):
@@ -43,17 +45,22 @@ class Evidence(NamedTuple):
         return self._replace(left_out=left_out, **arrays)
 
     def booked(self) -> "Evidence":
-        """Without the rows whose label is -1."""
-        return self.only(self.labels >= 0, NOT_BOOKED)
+        """Without the rows that have no class."""
+        decided = self.labels != UNDECIDED
+        own = self if decided.all() else self.only(decided, "other_label")
+        return own.only(own.labels != UNBOOKED, NOT_BOOKED)
 
 
-def label_of(schema: Schema, outcome: str | float | bool) -> int | None:
-    """The class of an outcome, or None for a loan that was not booked."""
-    label = schema.class_index(outcome)
-    if label is None and text_key(outcome) != NOT_BOOKED:
-        known = ", ".join(map(repr, (*schema.classes, NOT_BOOKED)))
-        raise DataError(f"The outcome is not a label of this model. Use one of {known}.")
-    return label
+def label_of(schema: Schema, outcome: str | float | bool) -> int:
+    """The class of an outcome, `UNBOOKED`, or `UNDECIDED` for a label that training left out."""
+    if (label := schema.class_index(outcome)) is not None:
+        return label
+    if text_key(outcome) == NOT_BOOKED:
+        return UNBOOKED
+    if schema.is_undecided(outcome):
+        return UNDECIDED
+    known = ", ".join(map(repr, (*schema.classes, NOT_BOOKED)))
+    raise DataError(f"The outcome is not a label of this model. Use one of {known}.")
 
 
 def uploaded(schema: Schema, given: Sequence[LabelledRow]) -> Evidence:
@@ -61,8 +68,7 @@ def uploaded(schema: Schema, given: Sequence[LabelledRow]) -> Evidence:
     for index, row in enumerate(given):
         try:
             rows[index] = schema.code_row(row.features.model_extra or {})
-            if (label := label_of(schema, row.outcome)) is not None:
-                labels[index] = label
+            labels[index] = label_of(schema, row.outcome)
         except DataError as error:
             part = f"features.{error.feature}" if isinstance(error, FeatureError) else "outcome"
             raise RequestError(f"Row {index}: {error}", f"rows[{index}].{part}", index) from None
@@ -101,7 +107,7 @@ def recorded(store: ModelStore, ledger: Ledger, parent: Version, horizon_days: f
                 left_out["no_outcome"] += 1
             elif approval.features is None:
                 left_out["erased"] += 1
-            elif (label := label_of(schema, approval.outcome)) is None:
+            elif (label := label_of(schema, approval.outcome)) < 0:
                 left_out[NOT_BOOKED] += 1
             else:
                 row = np.array([*schema.code_row(approval.features), label])

@@ -10,7 +10,8 @@ import orjson
 from app import limits
 from app.errors import RequestError, TooLargeError
 from app.serving.idempotency import spellings
-from scarf_core.schema import Schema, nearest_name, text_key
+from scarf_core.schema import Schema
+from scarf_core.spelling import suggestion, text_key
 
 ID_PATTERN = r"^[^\x00-\x1f\x7f]*$"
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
@@ -129,7 +130,7 @@ def _require_object(document: Any, fields: frozenset[str]) -> None:
         raise RequestError(f"Got {_kind(document)}. Send an object with {expected}.")
     name = next(name for name in document if name not in fields)[:100]
     raise RequestError(
-        f"There is no field {name!r}. Did you mean {nearest_name(name, sorted(fields))!r}? "
+        f"There is no field {name!r}.{suggestion(name, sorted(fields))} "
         f"The object takes only {expected}.",
         name,
     )

@@ -7,7 +7,8 @@ import numpy as np
 from scarf_core.arrays import Floats
 from scarf_core.errors import SettingsError
 from scarf_core.model import ReasonGroup
-from scarf_core.schema import Schema, nearest_name
+from scarf_core.schema import Schema
+from scarf_core.spelling import suggestion
 
 
 def complete_groups(schema: Schema, given: Sequence[ReasonGroup]) -> tuple[ReasonGroup, ...]:
@@ -20,8 +21,8 @@ def complete_groups(schema: Schema, given: Sequence[ReasonGroup]) -> tuple[Reaso
         for name in group.features:
             if name.casefold() not in known:
                 raise SettingsError(
-                    f"Reason {group.code!r} names {name!r}, which is not a feature of the model. "
-                    f"Did you mean {nearest_name(name, known.values())!r}?"
+                    f"Reason {group.code!r} names {name!r}, which is not a feature of the model."
+                    + suggestion(name, known.values())
                 )
             if name.casefold() not in free:
                 raise SettingsError(f"Feature {name!r} is in two reasons. Keep it in one.")

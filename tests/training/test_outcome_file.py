@@ -13,7 +13,8 @@ def observed(tmp_path, *dates, day_first=None):
 
 
 @pytest.mark.parametrize(
-    "date", ["2026-03-31", "31/03/2026", "3/31/2026", "31 Mar 2026", "2026-03-31T02:00+02:00"]
+    "date",
+    ["2026-03-31", "31/03/2026", "3/31/2026", "31 Mar 2026", "46112", "2026-03-31T02:00+02:00"],
 )
 def test_dates_are_read_as_people_write_them(tmp_path, date):
     assert observed(tmp_path, date, "") == [datetime(2026, 3, 31, tzinfo=UTC), None]

@@ -1,24 +1,20 @@
 """Applications to score, from a file of any length or from a data frame."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from scarf_core.errors import DataError, FeatureError, SettingsError
-from scarf_core.schema import MAX_TEXT_LENGTH, Feature, Schema, nearest_name
-from training.data.cells.column import Column
-from training.data.cells.numbers import AMBIGUITY, DecimalEvidence, NumberCells, read_numbers
+from scarf_core.errors import DataError, SettingsError
+from scarf_core.schema import DecimalMark, Schema
 from training.data.files.opening import open_table
-from training.data.files.source import Batch, Source
+from training.data.files.source import Layout, Source
 from training.data.files.typed import cell_text, open_frame
-from training.data.inference.features import unit_warnings
-from training.data.loan_table import Floats, Ints, Mask
-from training.data.names import NameIndex, is_unnamed, listed, name_key, names_a_serial, names_an_id
-from training.data.rules import check_decimal
+from training.data.loan_table import Floats, Ints
+from training.data.names import NameIndex, is_unnamed, name_key, names_a_serial, names_an_id
+from training.data.row_coder import RowCoder
+from training.data.rules import check_decimal, check_encoding
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,13 +37,16 @@ class ApplicationStream:
     path: Path
     schema: Schema
     id_column: str | None
-    decimal: str | None
+    decimal: DecimalMark | None
     sheet: str | None
     chunk_rows: int
     warnings: list[str]
+    encoding: str | None = None
+    no_header: bool = False
 
     def __iter__(self) -> Iterator[Chunk]:
-        with _open(self.path, self.schema, self.sheet) as source:
+        layout = Layout(self.sheet, self.encoding, self.no_header)
+        with open_for(self.schema, self.path, layout) as source:
             self.warnings = source.warnings
             coder = RowCoder(source, self.schema, self.decimal)
             for batch in source.batches:
@@ -68,6 +67,7 @@ class ApplicationStream:
                             if start <= row < part.stop
                         },
                     )
+            coder.warn_of_empty_columns()
 
 
 def read_applications(
@@ -78,18 +78,23 @@ def read_applications(
     decimal: str | None = None,
     sheet: str | None = None,
     chunk_rows: int = 20_000,
+    encoding: str | None = None,
+    no_header: bool = False,
 ) -> ApplicationStream:
     """Checks the header at once. A chunk has at most `chunk_rows` rows."""
-    check_decimal(decimal)
+    mark = check_decimal(decimal)
+    check_encoding(encoding)
     if chunk_rows < 1:
         raise SettingsError("chunk_rows must be at least 1.")
-    with _open(path, schema, sheet) as source:
-        RowCoder(source, schema, decimal)
+    with open_for(schema, path, Layout(sheet, encoding, no_header)) as source:
+        RowCoder(source, schema, mark)
     if id_column is None:
         id_column = _find_id_column(source.names, schema)
     else:
         id_column = NameIndex(source.names).require(id_column, "the id option")
-    return ApplicationStream(path, schema, id_column, decimal, sheet, chunk_rows, source.warnings)
+    return ApplicationStream(
+        path, schema, id_column, mark, sheet, chunk_rows, source.warnings, encoding, no_header
+    )
 
 
 def code_frame(frame: "pd.DataFrame", schema: Schema) -> Floats:
@@ -101,8 +106,22 @@ def code_frame(frame: "pd.DataFrame", schema: Schema) -> Floats:
     return rows
 
 
-def _open(path: Path, schema: Schema, sheet: str | None) -> AbstractContextManager[Source]:
-    return open_table(path, [feature.name for feature in schema.inputs], sheet)
+@contextmanager
+def open_for(schema: Schema, path: Path, layout: Layout) -> Iterator[Source]:
+    """Opens a file whose rows a version is to read."""
+    with open_table(
+        path, list(schema.positions), layout._replace(legacy=schema.encoding)
+    ) as source:
+        trained = {*schema.positions, *schema.ignored, *schema.protected, schema.target}
+        if (
+            layout.no_header
+            and trained - {*source.names} - {schema.target} | {*source.names} - trained
+        ):
+            raise DataError(
+                f"The file has {len(source.names)} columns, and the training table {len(trained)}. "
+                "With --no-header, a file needs the columns of a training table that had none."
+            )
+        yield source
 
 
 def _find_id_column(names: list[str], schema: Schema) -> str | None:
@@ -121,82 +140,3 @@ def _find_id_column(names: list[str], schema: Schema) -> str | None:
         key=lambda name: (not names_an_id(name), name_key(name) not in ignored),
         default=None,
     )
-
-
-Faults = list[tuple[Mask, str]]
-_NOT_A_NUMBER = "something other than a finite number. Write a number, or leave the cell empty."
-_TOO_LONG = f"text of over {MAX_TEXT_LENGTH} characters. Write a category, or leave the cell empty."
-
-
-class RowCoder:
-    def __init__(self, source: Source, schema: Schema, decimal: str | None) -> None:
-        self._source, self._inputs = source, schema.inputs
-        self._decimals = DecimalEvidence(decimal, source.separator)
-        self._positions = _positions(source.names, [feature.name for feature in schema.inputs])
-
-    def code(self, batch: Batch) -> tuple[Floats, dict[int, str]]:
-        """The coded rows, and what is wrong with those that are all NaN."""
-        columns = [
-            Column.of(feature.name, batch.columns[position])
-            for feature, position in zip(self._inputs, self._positions, strict=True)
-        ]
-        numbers = {}
-        for feature, column in zip(self._inputs, columns, strict=True):
-            if feature.kind == "number":
-                numbers[feature.name] = read_numbers(column, feature.missing_markers)
-                self._decimals.add(feature.name, numbers[feature.name])
-        rows = np.empty((len(batch.lines), len(columns)))
-        problems = dict(batch.problems)
-        for place, (feature, column) in enumerate(zip(self._inputs, columns, strict=True)):
-            if feature.kind == "number":
-                values, faults = self._code_numbers(feature.name, numbers[feature.name])
-            else:
-                values, faults = _code_categories(feature, column)
-            rows[:, place] = values[column.index]
-            for cells, fault in faults:
-                for row in np.flatnonzero(cells[column.index]).tolist():
-                    where = f"{self._source.unit.capitalize()} {batch.lines[row]}"
-                    problems.setdefault(row, f"{where}, column {feature.name!r}, has {fault}")
-        rows[list(problems)] = np.nan
-        return rows, dict(sorted(problems.items()))
-
-    def _code_numbers(self, name: str, cells: NumberCells) -> tuple[Floats, Faults]:
-        warnings = self._source.warnings
-        warnings += [warning for warning in unit_warnings(name, cells) if warning not in warnings]
-        faults = [(cells.unreadable, _NOT_A_NUMBER)]
-        if (mark := self._decimals.mark(name, cells)) is None:
-            faults.append((cells.ambiguous, AMBIGUITY))
-        return cells.values(mark), faults
-
-
-def _code_categories(feature: Feature, column: Column) -> tuple[Floats, Faults]:
-    values = np.full(len(column.texts), np.nan)
-    refused = np.zeros(len(values), dtype=bool)
-    for place, text in enumerate(column.texts):
-        try:
-            values[place] = feature.code(text)
-        except FeatureError:
-            refused[place] = True
-    return values, [(refused, _TOO_LONG)]
-
-
-def _positions(names: list[str], wanted: list[str]) -> list[int]:
-    index = NameIndex(names)
-    found = [index.find(name) for name in wanted]
-    # Where a model tells `Age` from `age`, one column cannot stand for both.
-    exact = set(names).intersection(wanted)
-    absent = [
-        name
-        for name, match in zip(wanted, found, strict=True)
-        if match is None or (match != name and match in exact)
-    ]
-    if absent:
-        nearest = nearest_name(absent[0], set(names).difference(found))
-        hint = f" The nearest to {absent[0]!r} is {nearest[:60]!r}." if nearest else ""
-        is_header = len(absent) < len(wanted)  # otherwise the names may be an applicant's values
-        raise DataError(
-            f"The table lacks the column(s) {listed(absent)}, which the model reads."
-            f"{hint if is_header else ''} Add or rename them; empty cells count as missing."
-        )
-    positions = {name: position for position, name in enumerate(names)}
-    return [positions[name] for name in found if name is not None]

@@ -6,11 +6,12 @@ from itertools import islice
 import numpy as np
 
 from scarf_core.errors import DataError
-from training.data.applications import RowCoder
+from scarf_core.schema import DecimalMark
 from training.data.files.source import Source
 from training.data.inference.roles import SET_ASIDE
 from training.data.loan_table import ColumnNote, Floats, LoanTable
 from training.data.names import NameIndex, listed
+from training.data.row_coder import RowCoder
 
 FEWEST_ROWS = 50
 MOST_BATCHES = 10
@@ -18,7 +19,7 @@ CHANCE = 1e-3
 NEARLY_ALL = 0.98
 
 
-def as_they_arrive(table: LoanTable, source: Source, decimal: str | None) -> LoanTable:
+def as_they_arrive(table: LoanTable, source: Source, decimal: DecimalMark | None) -> LoanTable:
     """The table without the features that are absent, blank or constant in `source`."""
     schema, index = table.schema, NameIndex(source.names)
     present = np.array([index.find(feature.name) is not None for feature in schema.inputs])
@@ -74,8 +75,9 @@ def _without(table: LoanTable, late: dict[str, str]) -> LoanTable:
     schema = replace(table.schema, features=features, ignored=(*table.schema.ignored, *late))
     kept = [table.schema.positions[name] for name in schema.positions]
     notes = {
-        name: ColumnNote(name, SET_ASIDE, f"{why} in the applications")
-        for name, why in late.items()
+        own.name: ColumnNote(own.name, SET_ASIDE, f"{late[own.name]} in the applications", own.kind)
+        for own in table.columns
+        if own.name in late
     }
     stale = tuple(f"Column {name!r} gives away" for name in late)
     warning = (

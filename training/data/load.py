@@ -1,6 +1,10 @@
 """From a file or a data frame of past loans to a `LoanTable`."""
 
+import codecs
 import hashlib
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,10 +12,11 @@ import numpy as np
 
 from scarf_core.errors import DataError
 from scarf_core.schema import Schema
+from training.data.applications import open_for
 from training.data.arrival import as_they_arrive
 from training.data.cells.column import Column, Places
 from training.data.files.opening import open_table
-from training.data.files.source import Source
+from training.data.files.source import Layout, Source
 from training.data.files.typed import open_frame
 from training.data.inference.borrowers import read_groups, repeated_borrowers
 from training.data.inference.cautions import outcome_warnings, trait_warnings
@@ -25,15 +30,20 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+@dataclass(frozen=True)
+class Cells:
+    """A table that is split into columns, and not yet understood."""
+
+    source: Source
+    columns: dict[str, Column]
+    places: Places
+    sha256: str
+    origin: str
+
+
 def load_table(path: Path, rules: ColumnRules) -> LoanTable:
-    expected = [rules.target, *rules.drop, *rules.protected, *rules.kinds, *rules.features]
-    with open_table(path, expected, rules.sheet) as source:
-        rules = rules.spelt_as(source.names)
-        columns, places = read_columns(source, rules)
-        with path.open("rb") as file:
-            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    origin = path.name.encode(errors="replace").decode()  # a file's name need not be Unicode
-    return _code_table(source, columns, places, rules, sha256, origin)
+    cells, rules = read_cells(path, rules)
+    return with_applications(code_table(cells, rules), rules)
 
 
 def table_from_frame(frame: "pd.DataFrame", rules: ColumnRules) -> LoanTable:
@@ -44,7 +54,28 @@ def table_from_frame(frame: "pd.DataFrame", rules: ColumnRules) -> LoanTable:
     for column in columns.values():
         content.update(repr((column.name, column.distinct.to_pylist())).encode())
         content.update(column.index.tobytes())
-    return _code_table(source, columns, places, rules, content.hexdigest(), "data frame")
+    cells = Cells(source, columns, places, content.hexdigest(), "data frame")
+    return with_applications(code_table(cells, rules), rules)
+
+
+def read_cells(path: Path, rules: ColumnRules) -> tuple[Cells, ColumnRules]:
+    """The file's cells, and the rules in its spelling of the names."""
+    expected = [rules.target, *rules.drop, *rules.protected, *rules.kinds, *rules.features]
+    with open_table(path, expected, rules.layout) as source:
+        rules = rules.spelt_as(source.names)
+        columns, places = read_columns(source, rules)
+        with path.open("rb") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    origin = path.name.encode(errors="replace").decode()  # a file's name need not be Unicode
+    return Cells(source, columns, places, sha256, origin), rules
+
+
+def with_applications(table: LoanTable, rules: ColumnRules) -> LoanTable:
+    if rules.applications is None:
+        return table
+    layout = Layout(no_header=rules.no_header)
+    with open_for(table.schema, rules.applications, layout) as recent:
+        return as_they_arrive(table, recent, rules.decimal)
 
 
 def read_columns(source: Source, rules: ColumnRules) -> tuple[dict[str, Column], Places]:
@@ -80,20 +111,15 @@ def read_columns(source: Source, rules: ColumnRules) -> tuple[dict[str, Column],
     return columns, Places(places.lines[whole], source.unit)
 
 
-def _code_table(
-    source: Source,
-    columns: dict[str, Column],
-    places: Places,
-    rules: ColumnRules,
-    sha256: str,
-    origin: str,
-) -> LoanTable:
+def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
+    """Takes the columns out of `cells` as it goes, so that a large table is not held twice."""
+    source, columns, places = cells.source, cells.columns, cells.places
     labels = read_labels(columns.pop(rules.target), rules, places)
     kept = labels.indices != LEFT_OUT
     outcomes = labels.indices[kept]
     places = Places(places.lines[kept], places.unit)
     columns = {name: columns.pop(name).where(kept) for name in list(columns)}
-    roles = Roles(list(columns.values()), rules, places, source.separator)
+    roles = Roles(list(columns.values()), rules, places, source)
     groups = None
     if rules.group is not None:
         groups = read_groups(columns[rules.group])
@@ -101,7 +127,7 @@ def _code_table(
             rules.group, "group", f"{groups.max() + 1:,} borrowers"
         )
     keys = [own for name, own in columns.items() if name != roles.date_column]
-    doubt = repeated_borrowers(keys, outcomes, groups) if rules.infer else None
+    repeating = repeated_borrowers(keys, outcomes, groups) if rules.infer else {}
     if roles.losses is not None and roles.amount is not None:
         _check_losses(roles.losses, roles.amount, places)
     roles.notes[rules.target] = ColumnNote(rules.target, "target", labels.detail)
@@ -119,34 +145,42 @@ def _code_table(
         date=roles.date_column,
         group=rules.group,
         loss=rules.loss,
+        synonyms=labels.synonyms,
+        undecided=labels.undecided,
+        day_first=roles.day_first,
+        encoding=_legacy(source.encoding),
     )
     inputs = [column.values for column in roles.features]
     if roles.amount is not None and len(schema.inputs) > len(inputs):
         inputs.append(roles.amount)
-    warnings = [*source.warnings, *labels.warnings, *roles.warnings]
-    telling = {}
+    doubts = defaultdict(list, {rules.target: labels.warnings} | roles.doubts)
+    telling = {own.feature.name: outcome_warnings(own, outcomes) for own in roles.features}
     for column in roles.features:
-        telling[column.feature.name] = outcome_warnings(column, outcomes)
-        warnings += trait_warnings(column.feature.name) + telling[column.feature.name]
-    table = LoanTable(
+        doubts[column.feature.name] += trait_warnings(column) + telling[column.feature.name]
+    warnings = (*source.warnings, *chain(*doubts.values()))
+    for name, doubt in repeating.items():  # which the certificate will carry
+        doubts[name].append(doubt.text)
+    return LoanTable(
         schema,
         np.column_stack(inputs),
         outcomes,
         roles.dates,
         roles.protected,
-        notes,
-        tuple(warnings),
-        sha256,
-        origin,
+        tuple(replace(n, kind=roles.kinds.get(n.name), doubts=(*doubts[n.name],)) for n in notes),
+        warnings,
+        cells.sha256,
+        cells.origin,
         groups,
         roles.losses,
-        doubts=(doubt,) if doubt else (),
+        doubts=tuple(repeating.values()),
         telling=tuple(name for name, found in telling.items() if found),
     )
-    if rules.applications is None:
-        return table
-    with open_table(rules.applications, list(schema.positions), None) as recent:
-        return as_they_arrive(table, recent, rules.decimal)
+
+
+def _legacy(encoding: str | None) -> str | None:
+    """The encoding's usual name, unless it is one that is tried anyway."""
+    name = codecs.lookup(encoding or "utf-8").name
+    return None if name.startswith(("utf", "ascii", "cp1252")) else name
 
 
 def _check_losses(losses: Floats, amounts: Floats, places: Places) -> None:

@@ -16,11 +16,16 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class ColumnNote:
-    """What a column is taken for: number, category, target, date, group, protected or set aside."""
+    """What a column is taken for: number, category, target, date, group, protected or set aside.
+
+    `kind` is what its cells hold, if they were read, and `doubts` are the warnings about it.
+    """
 
     name: str
     role: str
     detail: str
+    kind: str | None = None
+    doubts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from scarf_core.errors import DataError
-from scarf_core.schema import nearest_name
+from scarf_core.spelling import suggestion
 
 _WORD_BREAK = re.compile(
     r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\D)(?=\d)|(?<=\d)(?=\D)"
@@ -103,11 +103,11 @@ class NameIndex:
 
     def require(self, wanted: str, asked_by: str) -> str:
         if (name := self.find(wanted)) is None:
-            raise DataError(
-                f"The table has no column {wanted!r}, named by {asked_by}. "
-                f"Did you mean {nearest_name(wanted, self._names)!r}? "
-                "The names must stand in a row above the data."
+            advice = suggestion(wanted, self._names) or (
+                " The names must stand in a row above the data, unless you give --no-header."
+                + " If they come out garbled, give --encoding." * (not wanted.isascii())
             )
+            raise DataError(f"The table has no column {wanted!r}, named by {asked_by}.{advice}")
         return name
 
 

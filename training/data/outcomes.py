@@ -1,6 +1,6 @@
 """Reads outcomes: beside their applications, or by the id of their decision."""
 
-from collections.abc import Sequence
+import re
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -11,54 +11,65 @@ import numpy as np
 
 from scarf_core.arrays import AnyArray, Floats, Ints
 from scarf_core.errors import DataError
-from scarf_core.schema import Feature, Schema, text_key
-from training.data import read_applications
-from training.data.cells.dates import DateCells, parse_date
+from scarf_core.schema import Schema
+from training.data.applications import open_for
+from training.data.cells.column import Column
+from training.data.cells.dates import PLACEHOLDER, numbers_as_days, read_dates
 from training.data.cells.numbers import DecimalEvidence, read_numbers
 from training.data.files.opening import open_table
+from training.data.files.source import Layout
 from training.data.files.typed import cell_text
 from training.data.inference.features import code_losses
 from training.data.inference.loan_date import read_loan_dates
 from training.data.load import read_columns
 from training.data.names import NameIndex
-from training.data.rules import ColumnRules
+from training.data.row_coder import RowCoder
+from training.data.rules import ColumnRules, check_decimal, check_encoding
 
 COLUMNS = ("decision_id", "outcome", "observed_at")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def read_labelled(
-    path: Path, schema: Schema, outcomes: Sequence[str], decimal: str | None, sheet: str | None
-) -> tuple[Floats, Ints, list[str]]:
-    """Coded rows, each one's index into `outcomes`, and warnings.
+class Labelled(NamedTuple):
+    """`outcomes` holds each row's label, as its index into `labels`."""
 
-    Any unreadable row is an error: leaving it out could bias a certificate.
-    """
-    outcome = Feature(schema.target, "category", levels=tuple(map(text_key, outcomes)))
-    with_outcome = replace(schema, features=(*schema.inputs, outcome))
-    stream = read_applications(path, with_outcome, decimal=decimal, sheet=sheet)
-    parts = [np.empty((0, len(with_outcome.inputs)))]
-    for chunk in stream:
-        if chunk.problems:
-            raise DataError(chunk.problems[min(chunk.problems)])
-        if len(unknown := np.flatnonzero(~(chunk.rows[:, -1] >= 0))):
-            raise DataError(
-                f"Line {chunk.lines[unknown[0]]} has no outcome that the model knows in column "
-                f"{schema.target!r}. Use one of {', '.join(map(repr, outcomes))}."
-            )
-        parts.append(chunk.rows)
-    table = np.vstack(parts)
-    return table[:, :-1], table[:, -1].astype(np.int64), stream.warnings
+    rows: Floats
+    labels: list[str]
+    outcomes: Ints
+    lines: Ints
+    warnings: list[str]
+
+
+def read_labelled(path: Path, schema: Schema, decimal: str | None, layout: Layout) -> Labelled:
+    """Any unreadable row is an error: leaving it out could bias a certificate."""
+    labels: dict[str, int] = {}
+    rows, outcomes, lines = [np.empty((0, len(schema.inputs)))], list[int](), list[int]()
+    with open_for(schema, path, layout) as source:
+        coder = RowCoder(source, schema, check_decimal(decimal))
+        target = source.names.index(NameIndex(source.names).require(schema.target, "the model"))
+        for batch in source.batches:
+            coded, problems = coder.code(batch)
+            if problems:
+                raise DataError(problems[min(problems)])
+            column = Column.of(schema.target, batch.columns[target])
+            places = np.array([labels.setdefault(text, len(labels)) for text in column.texts])
+            rows.append(coded)
+            outcomes += places[column.index].tolist()
+            lines += batch.lines.tolist()
+        coder.warn_of_empty_columns()
+    return Labelled(
+        np.vstack(rows), list(labels), np.array(outcomes, int), np.array(lines), source.warnings
+    )
 
 
 def read_beside(
-    path: Path, schema: Schema, decimal: str | None, sheet: str | None, date: str | None
+    path: Path, schema: Schema, decimal: str | None, layout: Layout, date: str | None
 ) -> tuple[Floats | None, AnyArray | None, Floats | None, list[str]]:
     """Each row's day, borrower and loss, from the columns that held them in training, and warnings.
 
     `date` names another column of dates, which the file must then have.
     """
-    with open_table(path, list(schema.positions), sheet) as source:
+    with open_for(schema, path, layout) as source:
         index, rules = NameIndex(source.names), ColumnRules(schema.target, date=date or schema.date)
         dated = index.require(date, "--date") if date else schema.date and index.find(schema.date)
         grouped, lost = (name and index.find(name) for name in (schema.group, schema.loss))
@@ -66,11 +77,12 @@ def read_beside(
             return None, None, None, []
         columns, places = read_columns(source, replace(rules, min_rows=1))
     days = borrowers = losses = None
-    warnings = []
+    warnings: list[str] = []
     if dated:
         try:
-            found = read_loan_dates(columns[dated], read_numbers(columns[dated]), rules, places)
-            days = found.days if found else None
+            column = columns[dated]
+            found = read_loan_dates(column, read_numbers(column), rules, places, schema.day_first)
+            days, warnings = (found.days, found.warnings) if found else (None, [])
         except DataError:
             if date:
                 raise
@@ -78,7 +90,9 @@ def read_beside(
     if grouped:
         borrowers = np.array(columns[grouped].keys, object)[columns[grouped].index]
     if lost:
-        column, decimals = columns[lost], DecimalEvidence(decimal, source.separator)
+        trained = {lost: schema.inputs[schema.positions[schema.amount or ""]].decimal}
+        column = columns[lost]
+        decimals = DecimalEvidence(check_decimal(decimal), source.separator, trained)
         cells = read_numbers(column)
         decimals.add(lost, cells)
         losses = code_losses(column, cells, rules, decimals, places)
@@ -94,9 +108,19 @@ class OutcomeRow(NamedTuple):
     observed_at: datetime | None
 
 
-def read_outcomes(path: Path, sheet: str | None, day_first: bool | None) -> list[OutcomeRow]:
+def read_outcomes(
+    path: Path,
+    sheet: str | None,
+    day_first: bool | None,
+    encoding: str | None = None,
+    no_header: bool = False,
+) -> list[OutcomeRow]:
+    """Without a header, the columns are `COLUMNS`, in that order."""
+    check_encoding(encoding)
     rows = []
-    with open_table(path, COLUMNS, sheet) as source:
+    with open_table(path, COLUMNS, Layout(sheet, encoding, no_header)) as source:
+        if no_header:
+            source.names[: len(COLUMNS)] = COLUMNS[: len(source.names)]
         index = NameIndex(source.names)
         names = [index.require(name, "the format of an outcomes file") for name in COLUMNS[:2]]
         names += filter(None, [index.find("observed_at")])
@@ -123,13 +147,15 @@ def _moments(texts: set[str], day_first: bool | None) -> dict[str, datetime]:
             moment = datetime.fromisoformat(text.upper())
             moments[text] = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     others = sorted(texts - moments.keys())
-    days = DateCells(*np.array([parse_date(text) for text in others]).reshape(-1, 2).T).days(
-        day_first
-    )
-    if days is None:
+    cells = read_dates(others)
+    if (order := cells.order(day_first)) is None:
         raise DataError(
             "The dates in observed_at do not show whether the day or the month comes first. "
             "Say which with --day-first or --month-first."
         )
+    serials = np.array(
+        [float(t) if re.fullmatch(r"[3-5]\d{4}(\.\d+)?", t) else np.nan for t in others]
+    )
+    days = np.fmax(cells.days(order), numbers_as_days(serials, years=False))
     dated = zip(others, days.tolist(), strict=True)
-    return moments | {text: _EPOCH + timedelta(day) for text, day in dated if not np.isnan(day)}
+    return moments | {text: _EPOCH + timedelta(day) for text, day in dated if day > PLACEHOLDER}

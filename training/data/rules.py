@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, cast, get_args
 
 from scarf_core.errors import SettingsError
+from scarf_core.schema import DecimalMark
+from training.data.files.source import Layout
 from training.data.names import NameIndex
 
 Kind = Literal["number", "category", "date"]
-DecimalMark = Literal[".", ","]
 EVERY_COLUMN = "*"
 
 
@@ -18,7 +19,8 @@ class ColumnRules:
     """Whatever is left unsaid is inferred from the cells.
 
     `date` orders the loans. `amount` is the number that per-loan costs scale with. Two `classes`
-    are (good, bad). With `infer` off, every column is a feature and every label a class.
+    are (good, bad). `bad` and `good` take a label or several, and with both, rows of other labels
+    are left out. With `infer` off, every column is a feature and every label a class.
 
     Only `features` may be features, if any are named. They and `drop` take patterns with `*`.
     `group` names the borrower, and `loss` the money that a loan lost. `applications` is a file of
@@ -26,7 +28,7 @@ class ColumnRules:
     """
 
     target: str
-    bad: str | None = None
+    bad: str | tuple[str, ...] | None = None
     drop: tuple[str, ...] = ()
     protected: tuple[str, ...] = ()
     kinds: Mapping[str, Kind] = field(default_factory=dict)
@@ -44,14 +46,30 @@ class ColumnRules:
     group: str | None = None
     loss: str | None = field(default=None, metadata={"section": "costs"})
     applications: Path | None = None
+    good: str | tuple[str, ...] | None = None
+    encoding: str | None = None
+    no_header: bool = False
 
     def __post_init__(self) -> None:
         check_decimal(self.decimal)
+        check_encoding(self.encoding)
         for name, kind in self.kinds.items():
             if kind not in get_args(Kind):
                 raise SettingsError(
                     f"[kinds] gives {name!r} the kind {kind!r}. Use number, category or date."
                 )
+
+    @property
+    def bads(self) -> tuple[str, ...]:
+        return _several(self.bad)
+
+    @property
+    def goods(self) -> tuple[str, ...]:
+        return _several(self.good)
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.sheet, self.encoding, self.no_header)
 
     def spelt_as(self, names: Sequence[str]) -> "ColumnRules":
         """The same rules, with every column named as the table names it."""
@@ -121,6 +139,23 @@ class ColumnRules:
             )
 
 
-def check_decimal(decimal: str | None) -> None:
+def check_decimal(decimal: str | None) -> DecimalMark | None:
     if decimal not in (None, *get_args(DecimalMark)):
         raise SettingsError(f"--decimal got {decimal!r}. Use '.' or ','.")
+    return cast(DecimalMark | None, decimal)
+
+
+def check_encoding(encoding: str | None) -> None:
+    try:
+        "a".encode("ascii" if encoding is None else encoding)
+    except (LookupError, ValueError):
+        raise SettingsError(
+            f"--encoding got {encoding!r:.50}, which is not the name of one. Use a name such as "
+            "utf-8, cp1252, cp1251, gbk or shift_jis."
+        ) from None
+
+
+def _several(labels: str | tuple[str, ...] | None) -> tuple[str, ...]:
+    if isinstance(labels, tuple | list):
+        return tuple(labels)
+    return () if labels is None else (labels,)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from scarf_core.certification.limits import Limits
 from scarf_core.errors import SettingsError
-from scarf_core.schema import nearest_name
+from scarf_core.spelling import suggestion
 from training.data import LoanTable
 from training.families.base import robustness_for
 from training.families.linear.problem import symmetric_costs
@@ -146,6 +146,6 @@ def _check_names(flag: str, names: Iterable[str], known: Collection[str]) -> Non
     for name in names:
         if name not in known:
             raise SettingsError(
-                f"{flag} has the unknown name {name[:50]!r}. Did you mean "
-                f"{nearest_name(name, known)}? The choices are {', '.join(known)}."
+                f"{flag} has the unknown name {name[:50]!r}.{suggestion(name, known)} "
+                f"The choices are {', '.join(known)}."
             )

@@ -17,7 +17,7 @@ from app.api.v2.tensors import outputs_of, read_applications
 from app.errors import MalformedBodyError, NotFoundError, RequestError
 from app.serving.submission import Submission, read_submission
 from model_store import Version
-from scarf_core.schema import nearest_name
+from scarf_core.spelling import suggestion
 
 MODEL = "scarf"
 _NOT_READY = problems({503: "Not ready."})
@@ -143,8 +143,7 @@ def _read(
     for output in asked.outputs or ():
         if output.name not in known:
             raise RequestError(
-                f"There is no output {output.name[:100]!r}. "
-                f"Did you mean {nearest_name(output.name, known)!r}?",
+                f"There is no output {output.name[:100]!r}.{suggestion(output.name, known)}",
                 "outputs",
             )
     features = list(version.model.schema.positions)

@@ -2,9 +2,12 @@ import csv
 import gzip
 import io
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from scarf_core.errors import DataError
@@ -39,6 +42,12 @@ def sheet_rows(frame):
     return [list(frame.columns), *map(list, frame.itertuples(index=False))]
 
 
+def written(write, **options):
+    content = io.BytesIO()
+    write(content, **options)
+    return content.getvalue()
+
+
 def with_line(text, place, line):
     lines = text.splitlines()
     lines.insert(place, line)
@@ -67,6 +76,13 @@ FORMS = {
     "totals": lambda b: as_text(b) + "Total,,12345,678,1\n",
     "other case": lambda b: as_text(b).upper(),
     "parquet": lambda b: b.to_parquet(),
+    "stata": lambda b: written(b.to_stata, write_index=False, version=118),
+    "old stata": lambda b: written(b.to_stata, write_index=False),
+    "stata with labels": lambda b: written(
+        b.astype({"region": "category"}).to_stata, write_index=False, version=118
+    ),
+    "named like parquet": lambda b: as_text(b).replace("id,", "PAR180,", 1),
+    "rule under the names": lambda b: with_line(as_text(b), 1, "--,------,------,-------,---"),
     "xlsx": lambda b: workbook(("Notes", [["defaulted", "1 is bad"]]), ("Loans", sheet_rows(b))),
 }
 
@@ -78,6 +94,17 @@ def test_every_form_of_a_file_trains_and_scores_alike(form, tmp_path):
     np.testing.assert_array_equal(table.rows, plain.rows)
     np.testing.assert_array_equal(table.labels, plain.labels)
     np.testing.assert_array_equal(scored_rows(tmp_path / "loans.csv", plain.schema), plain.rows)
+
+
+@pytest.mark.parametrize("name", ["loans.sas7bdat", "loans.xpt"])
+def test_sas_files_read_as_their_csv(name):
+    """ReadStat wrote them from the CSV's made-up loans."""
+    folder, rules = Path(__file__).parents[2] / "fixtures" / "sas", ColumnRules("bad")
+    table, plain = (load_table(folder / own, rules) for own in (name, "loans.csv"))
+    assert table.schema == plain.schema
+    assert table.dates is not None
+    for part in ("rows", "labels", "dates"):
+        np.testing.assert_array_equal(getattr(table, part), getattr(plain, part))
 
 
 def test_blank_and_repeated_names_are_told_apart(tmp_path):
@@ -122,6 +149,27 @@ def far_off_cell():
     return content.getvalue()
 
 
+def one_string_in_every_cell():
+    rows = b'<row><c t="s"><v>0</v></c></row>' * 100_000
+    parts = {
+        "xl/sharedStrings.xml": b"<sst><si><t>%s</t></si></sst>" % (b"x" * 32_000),
+        "xl/worksheets/sheet1.xml": b"<worksheet><sheetData>%s</sheetData></worksheet>" % rows,
+    }
+    content = io.BytesIO()
+    with (
+        zipfile.ZipFile(io.BytesIO(workbook(("A", [["x"]])))) as old,
+        zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as new,
+    ):
+        for name, part in ({name: old.read(name) for name in old.namelist()} | parts).items():
+            new.writestr(name, part)
+    return content.getvalue()
+
+
+def parquet_of(cells):
+    table = pa.table({"defaulted": cells})
+    return written(lambda file: pq.write_table(table, file, store_schema=False))
+
+
 def zipped():
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
@@ -144,6 +192,16 @@ def zipped():
         (lambda: "defaulted" + ",x" * 6000, "limit is 5,000"),
         (lambda: "x" * 2_000_000, "longer than the limit"),
         (far_off_cell, "far-off"),
+        (one_string_in_every_cell, "limit of"),
+        (
+            lambda: parquet_of(pa.DictionaryArray.from_arrays([0] * 20_000, ["x" * 200_000])),
+            "limit",
+        ),
+        (lambda: parquet_of(pa.nulls(40_000_000, pa.int8())), "limit"),
+        (lambda: "% Loans\n@RELATION loans\n@attribute defaulted {0,1}\n", "is ARFF"),
+        (lambda: book().to_json(orient="records"), "is JSON"),
+        (lambda: gzip.compress(book().to_parquet()), "Parquet in gzip"),
+        (lambda: FORMS["stata"](book())[:900], "Stata file is damaged"),
     ],
 )
 def test_a_file_that_cannot_be_read_is_refused_with_the_cause(content, message, tmp_path):

@@ -73,3 +73,42 @@ def test_without_inference_every_label_is_a_class():
         "b",
         "none",
     )
+
+
+@pytest.mark.parametrize("cells", [[1, 1, 1, 0], ["yes", "yes", "yes", "no"]])
+def test_a_bad_label_that_most_loans_have_is_asked_about(cells):
+    with pytest.raises(DataError, match=r"75%.*--bad"):
+        learn(book(defaulted=cells))
+    assert learn(book(defaulted=cells), bad=str(cells[-1])).labels.mean() == 0.25
+    assert learn(book(defaulted=cells), good=str(cells[-1])).labels.mean() == 0.75
+
+
+def test_a_small_majority_is_a_doubt_and_the_word_bad_is_none():
+    assert warned(learn(book(defaulted=[1, 1, 1, 0, 0])), "most loans have it")
+    assert not warned(learn(book(defaulted=["bad"] * 4 + ["good"])), "--bad")
+
+
+@pytest.mark.parametrize(
+    "cells", [["0", ".00", "1.00"], ["0,0", "0e0", "1.00E+00"], ["0", "False", "1", "0"]]
+)
+def test_spellings_of_one_label_are_one(cells):
+    table = learn(book(defaulted=cells))
+    assert (table.schema.classes, table.labels[:3].tolist()) == (("0", "1"), [0, 0, 1])
+    assert [table.schema.class_index(own) for own in (*cells[:3], True)] == [0, 0, 1, 1]
+
+
+def test_a_dash_can_be_a_label():
+    frame = book(defaulted=["+", "+", "-"])
+    with pytest.raises(DataError, match=r"'\+', '-'.*--bad"):
+        learn(frame)
+    assert learn(frame, bad="+").schema.classes == ("-", "+")
+
+
+def test_a_lenders_own_definition_of_default():
+    frame = book(defaulted=["Paid", "Current", "Lost", "Paid early", "Late 90"])
+    table = learn(frame, bad=("lost", "Late 90"), good=("Paid", "Paid early"))
+    assert (table.schema.classes, table.labels[:4].tolist()) == (("Paid", "Lost"), [0, 1, 0, 1])
+    assert warned(table, "40 row(s)", "'current'")
+    assert (table.schema.class_index("LATE 90"), table.schema.is_undecided("Current")) == (1, True)
+    with pytest.raises(DataError, match="both name 'lost'"):
+        learn(frame, bad="Lost", good=("Paid", "lost"))

@@ -127,7 +127,7 @@ def test_seeds_are_counted_or_listed():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"models": ("xgbost",)}, "Did you mean xgboost"),
+        ({"models": ("xgbost",)}, "Did you mean 'xgboost'"),
         ({"regimes": ("out_of_time",)}, "no date column"),
         ({"seeds": (1, 1)}, "none twice"),
         ({"subsample": 5}, "number of rows"),

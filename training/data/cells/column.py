@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from scarf_core.schema import text_key
+from scarf_core.spelling import text_key
 from training.data.loan_table import Ints, Mask
 
 

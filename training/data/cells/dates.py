@@ -1,92 +1,131 @@
-"""A column read as days since 1970. Times of day and time zones are left out."""
+"""Cells read as days since 1970. Times of day and time zones are left out."""
 
-import re
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
 
 import numpy as np
+import pandas as pd
 
-from training.data.cells.column import Column
-from training.data.loan_table import Floats
+from training.data.loan_table import Floats, Mask
 
-_EPOCH = date(1970, 1, 1).toordinal()
-_SPREADSHEET_EPOCH = 25_569
-_MONTHS = "january february march april may june july august september october november december"
-_TIME = re.compile(r"[t ,:]+\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-]\d\d(:?\d\d)?)?$")
-_YEAR_FIRST = re.compile(r"(\d{4})(?:([-/.])(\d\d?)\2(\d\d?)|[-/](\d\d?))")
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)")
-_MONTH_AND_YEAR = re.compile(r"(\d\d?)[-/](\d{4})")
-_MONTH_NAME = re.compile(
-    r"(?:(\d\d?)(?:st|nd|rd|th)?[-/. ]*)?([a-z]{3,9})[-/., ]*"
-    r"(?:(\d\d?)(?:st|nd|rd|th)?[-/, ]+)?(\d{4}|\d\d)"
+PLACEHOLDER = -62_091.0  # 1800-01-01, which stands for 9999-12-31 and its like
+_SPREADSHEET_EPOCH, _SAS_EPOCH = 25_569, 3_653
+_SERIAL_1980 = 29_221
+_NUMBER_PLACEHOLDERS = (0, 999_912, 99_991_231, 2_958_465, 2_936_549)
+_MONTHS = (
+    "january|januar|janvier|janv|janeiro|enero|ene|gennaio|gen|januari|jan",
+    "february|februar|février|févr|fevereiro|fev|febrero|febbraio|februari|feb",
+    "march|märz|mär|mrz|mars|março|marzo|maart|mrt|mar",
+    "april|avril|avr|abril|abr|aprile|apr",
+    "may|mai|maio|mayo|maggio|mag|mei",
+    "june|juni|juin|junho|junio|giugno|giu|jun",
+    "july|juli|juillet|juil|julho|julio|luglio|lug|jul",
+    "august|août|agosto|ago|augustus|aug",
+    "september|septembre|setembro|septiembre|settembre|sept|set|sep",
+    "october|oktober|okt|octobre|outubro|out|octubre|ottobre|ott|oct",
+    "november|novembre|novembro|noviembre|nov",
+    "december|dezember|dez|décembre|déc|dezembro|diciembre|dicembre|dic|dec",
 )
+_TIME = r"[t ,:]+\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-]\d\d(:?\d\d)?)?$"
+# Rewrites that leave one spelling of each order. A month that was named becomes m3.
+_REWRITES = (
+    (r"^(9999|0001|0000)[-/.]\d+[-/.]\d+$|^\d+[-/.]\w+[-/.](9999|0001)$", "1800-01-01"),
+    (r"(\d)(st|nd|rd|th)\b| de ", r"\1 "),
+    *(
+        (rf"^(\d*)[-/. ]*(?:{names})[-/., ]*(\d)", rf"\1 m{n} \2")
+        for n, names in enumerate(_MONTHS, 1)
+    ),
+    *(
+        (rf"^(\d{{4}})[- ]?q{n + 1}$|^q{n + 1}[-/ ]?(\d{{4}})$", rf"\1\2-{3 * n + 1}")
+        for n in range(4)
+    ),
+    (r"^(\d{4}) ?[m年년] ?(\d\d?)[月월]?$", r"\1-\2"),
+    (r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?)[日일]$", r"\1-\2-\3"),
+    (r"^(\d+)\.(\d+)\.(\d+)$", r"\1-\2-\3"),
+    (r"/", "-"),
+    (r"^ |,", ""),
+    (r"(m\d+ \d+)(?:-| +)", r"\1 "),
+)
+_PLAIN = ("%Y-%m-%d", "%Y-%m", "%m-%Y", "%d m%m %Y", "m%m %d %Y", "m%m %Y")
+_SHORT = ("%d m%m %y", "m%m %d %y", "m%m %y")
 
 
 @dataclass(frozen=True)
 class DateCells:
-    """Each distinct cell's day under either order of day and month: NaN if it is no date."""
+    """Each cell's day under either order of day and month: NaN if it is no date."""
 
     day_first: Floats
     month_first: Floats
+    is_dotted: bool = False
 
     @property
     def either(self) -> Floats:
         return np.asarray(np.fmax(self.day_first, self.month_first))
 
-    def days(self, day_first: bool | None) -> Floats | None:
-        """None if the cells fit both orders, or some fit only one and some only the other."""
-        if day_first is None:
-            if np.array_equal(self.day_first, self.month_first, equal_nan=True):
-                return self.day_first
-            only_day = (np.isnan(self.month_first) & ~np.isnan(self.day_first)).any()
-            only_month = (np.isnan(self.day_first) & ~np.isnan(self.month_first)).any()
-            if only_day == only_month:
-                return None
-            day_first = bool(only_day)
+    @property
+    def two_ways(self) -> Mask:
+        """The cells for which the order matters."""
+        return np.asarray(~np.isnan(self.either) & (self.day_first != self.month_first))
+
+    @property
+    def shown_order(self) -> bool | None:
+        """Whether the day comes first, if some cells fit only one order and none only the other."""
+        only_day = (np.isnan(self.month_first) & ~np.isnan(self.day_first)).any()
+        only_month = (np.isnan(self.day_first) & ~np.isnan(self.month_first)).any()
+        return None if only_day == only_month else bool(only_day)
+
+    def order(self, given: bool | None, usual: bool | None = None) -> bool | None:
+        """The setting, else what the cells show, else what is usual, as day first is with dots."""
+        custom = True if self.is_dotted or not self.two_ways.any() else None
+        return next((o for o in (given, self.shown_order, usual, custom) if o is not None), None)
+
+    def days(self, day_first: bool) -> Floats:
         return self.day_first if day_first else self.month_first
 
 
-def read_dates(column: Column) -> DateCells:
-    days = np.array([parse_date(text) for text in column.texts]).reshape(-1, 2)
-    return DateCells(days[:, 0], days[:, 1])
+def read_dates(texts: Sequence[str]) -> DateCells:
+    cells = pd.Series([text[:60].casefold() for text in texts], dtype=object)
+    cells = cells.where(cells.str.contains(r"\d\d\D|\D\d\d"), "").str.replace(_TIME, "", regex=True)
+    places, distinct = pd.factorize(cells)
+    plain = pd.Series(distinct, dtype=object)
+    if not plain.any():
+        return DateCells(*np.full((2, len(texts)), np.nan))
+    is_dotted = plain.str.match(r"\d\d?\.\d\d?\.").any() and not plain.str.match(r"\d\d?[-/]").any()
+    for pattern, rewritten in _REWRITES:
+        plain = plain.str.replace(pattern, rewritten, regex=True)
+    certain = _parsed(plain, *_PLAIN, *_SHORT)
+    day_first, month_first = (
+        np.fmax(certain, _parsed(plain, f"{order}-%Y", f"{order}-%y"))[places]
+        for order in ("%d-%m", "%m-%d")
+    )
+    return DateCells(day_first, month_first, bool(is_dotted))
 
 
-def parse_date(cell: str) -> tuple[float, float]:
-    text = _TIME.sub("", cell[:60].casefold())
-    day = np.nan
-    if found := _YEAR_FIRST.fullmatch(text):
-        day = _day(found[1], found[3] or found[5], found[4] or 1)
-    elif found := _YEAR_LAST.fullmatch(text):
-        day = _day(found[4], found[3], found[1])
-        if found[2] != ".":
-            return day, _day(found[4], found[1], found[3])
-    elif found := _MONTH_AND_YEAR.fullmatch(text):
-        day = _day(found[2], found[1], 1)
-    elif found := _MONTH_NAME.fullmatch(text):
-        for month, name in enumerate(_MONTHS.split(), 1):
-            if name.startswith(found[2]):
-                day = _day(found[4], month, found[1] or found[3] or 1)
-    return day, day
+def counts_from_1960(numbers: Floats) -> bool:
+    """SAS and Stata count days so, and as a spreadsheet's they would all be before 1980."""
+    serials = numbers[(numbers >= 10_000) & (numbers < 60_000)]
+    return bool(len(serials) and serials.max() < _SERIAL_1980)
 
 
 def numbers_as_days(numbers: Floats, *, years: bool) -> Floats:
-    """Reads 20180501, 201805, a spreadsheet's serial number, Unix seconds and, if asked, 2018."""
-    days = np.full(len(numbers), np.nan)
+    """Reads 20180501, 201805, a count of days, Unix seconds and, if asked, 2018."""
+    days = np.where(np.isin(numbers, _NUMBER_PLACEHOLDERS), PLACEHOLDER, np.nan)
     serial = (numbers >= 10_000) & (numbers < 60_000)
-    days[serial] = np.floor(numbers[serial]) - _SPREADSHEET_EPOCH
+    epoch = _SAS_EPOCH if counts_from_1960(numbers) else _SPREADSHEET_EPOCH
+    days[serial] = np.floor(numbers[serial]) - epoch
     seconds = (numbers >= 5e8) & (numbers < 4e9)
     days[seconds] = numbers[seconds] // 86_400
-    for scale in (10_000, 100, 1) if years else (10_000, 100):
-        for place in np.flatnonzero((numbers >= 1900 * scale) & (numbers < 2100 * scale)):
-            digits = str(int(numbers[place]))
-            days[place] = _day(digits[:4], digits[4:6] or 1, digits[6:] or 1)
+    for scale, form in ((10_000, "%Y%m%d"), (100, "%Y%m"), (1, "%Y"))[: 2 + years]:
+        if (compact := (numbers >= 1900 * scale) & (numbers < 2100 * scale)).any():
+            days[compact] = _parsed(pd.Series(numbers[compact].astype(int).astype(str)), form)
     return days
 
 
-def _day(year: str, month: str | int, day: str | int) -> float:
-    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
-    if century + int(year) >= 1800:
-        with suppress(ValueError):
-            return date(century + int(year), int(month), int(day)).toordinal() - _EPOCH
-    return np.nan
+def _parsed(cells: "pd.Series[str]", *formats: str) -> Floats:
+    days = np.full(len(cells), np.nan)
+    for form in formats:
+        unread = np.isnan(days)
+        found = pd.to_datetime(cells[unread], format=form, errors="coerce")
+        whole = found.to_numpy().astype("datetime64[D]").astype(np.int64)
+        days[unread] = np.where(whole >= PLACEHOLDER, whole, np.nan)  # NaT is the least number
+    return days

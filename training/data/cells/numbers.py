@@ -1,13 +1,14 @@
 """A column read as numbers, and the decimal mark that settles cells such as 1,234."""
 
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 
-from scarf_core.schema import text_key
+from scarf_core.schema import DecimalMark
+from scarf_core.spelling import TRUTHS, text_key
 from training.data.cells.column import Column
 from training.data.cells.number_text import MISSING_WORDS, parse_number
 from training.data.loan_table import Floats, Mask
@@ -24,15 +25,18 @@ AMBIGUITY = (
 class NumberCells:
     """Each distinct cell's value under either decimal mark: NaN if it is not a number.
 
-    `unit` is the word that follows most of the numbers, if there is one.
+    `unit` is the word that follows every number but 0, and `with_unit` the cells that have a word.
+    Where only some have one, they are not read, since it may multiply them.
     """
 
     by_point: Floats
     by_comma: Floats
     missing: Mask
+    with_unit: Mask
+    with_percent: Mask
     markers: set[str] = field(default_factory=set)
     symbols: set[str] = field(default_factory=set)
-    marks: Counter[str] = field(default_factory=Counter)
+    marks: Counter[DecimalMark] = field(default_factory=Counter)
     unit: str = ""
 
     @property
@@ -50,22 +54,35 @@ class NumberCells:
     def values(self, mark: str | None) -> Floats:
         return np.where(self.readable, self.by_comma if mark == "," else self.by_point, np.nan)
 
+    def with_truths(self, column: Column) -> "NumberCells":
+        """With 1 for each spelling of true, and 0 for each of false."""
+        truths = np.array([TRUTHS.get(key, np.nan) for key in column.keys], float)
+        by_point, by_comma = (np.fmax(own, truths) for own in (self.by_point, self.by_comma))
+        return replace(self, by_point=by_point, by_comma=by_comma)
 
-def read_numbers(column: Column, markers: Collection[str] = ()) -> NumberCells:
+
+def read_numbers(
+    column: Column, markers: Collection[str] = (), unit: str | None = None
+) -> NumberCells:
+    """With `unit`, the word that training found or "", no other may follow a number."""
     if not column.is_text:
         stored = column.distinct.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        return NumberCells(stored, stored, np.isnan(stored))
+        return NumberCells(stored, stored, np.isnan(stored), *np.zeros((2, len(stored)), bool))
     plain = column.matches(_PLAIN) & ~column.matches(_POINT_OR_THOUSANDS)
     values = np.full(len(plain), np.nan)
     values[plain] = column.distinct.filter(pa.array(plain)).cast(pa.float64()).to_numpy()
-    cells = NumberCells(values, values.copy(), np.zeros(len(plain), dtype=bool))
+    cells = NumberCells(values, values.copy(), *np.zeros((3, len(plain)), dtype=bool))
     cells.marks["."] = int((plain & column.matches(r".*\..*")).sum())
-    _read_written(column, np.flatnonzero(~plain).tolist(), cells, {*MISSING_WORDS, *markers})
+    _read_written(column, np.flatnonzero(~plain).tolist(), cells, {*MISSING_WORDS, *markers}, unit)
     return cells
 
 
 def _read_written(
-    column: Column, places: list[int], cells: NumberCells, markers: Collection[str]
+    column: Column,
+    places: list[int],
+    cells: NumberCells,
+    markers: Collection[str],
+    known: str | None,
 ) -> None:
     units: dict[str, list[int]] = {}
     texts = column.distinct.take(pa.array(places, pa.int64())).to_pylist()
@@ -84,44 +101,70 @@ def _read_written(
         cells.by_comma[place] = by_point if by_comma is None else by_comma
         if symbol:
             cells.symbols.add(symbol)
+            cells.with_percent[place] = symbol == "%"
         if unit:
             units.setdefault(unit.removesuffix("s") or unit, []).append(place)
-    numbers = column.counts[cells.readable].sum()
+            cells.with_unit[place] = True
+    has_bare = (cells.readable & ~cells.with_unit & (cells.by_point != 0)).any()
     for unit, followed in units.items():
-        if 2 * column.counts[followed].sum() > numbers:
+        if unit == known or (known is None and len(units) == 1 and not has_bare):
             cells.unit = unit
         else:
             cells.by_point[followed] = np.nan
 
 
 class DecimalEvidence:
-    """Which decimal mark a table's unambiguous cells show, column by column and as a whole."""
+    """Which decimal mark a table's unambiguous cells show, column by column and as a whole.
 
-    def __init__(self, given: str | None, separator: str | None) -> None:
-        self._given, self._separator = given, separator
-        self._columns: dict[str, Counter[str]] = {}
-        self._table: Counter[str] = Counter()
+    `trained` has the marks of a version's training table. They hold until a column shows another.
+    """
+
+    def __init__(
+        self,
+        given: DecimalMark | None,
+        separator: str | None,
+        trained: Mapping[str, DecimalMark | None] | None = None,
+    ) -> None:
+        self._given, self._separator, self._trained = given, separator, trained or {}
+        self._columns: dict[str, Counter[DecimalMark]] = {}
+        self._table: Counter[DecimalMark] = Counter()
 
     def add(self, name: str, cells: NumberCells) -> None:
         self._columns.setdefault(name, Counter()).update(cells.marks)
         self._table.update(cells.marks)
+        if (own := self._trained.get(name)) and _prevailing(cells.marks) not in (own, None):
+            self._trained = {}
 
-    def mark(self, name: str, cells: NumberCells) -> str | None:
+    def mark(self, name: str, cells: NumberCells) -> DecimalMark | None:
         """The mark to read a column with, or None if it has cells that only the user can settle."""
         if self._given or not cells.ambiguous.any():
             return self._given or "."
-        for marks in (self._columns[name], self._table):
-            if marks.total():
-                mark, count = marks.most_common(1)[0]
-                if count >= 0.9 * marks.total():
-                    return mark
-                if marks is not self._table:
-                    return None
+        return self._trained.get(name) or self.shown(name, cells)
+
+    def shown(self, name: str, cells: NumberCells) -> DecimalMark | None:
+        """The mark that this file by itself suggests."""
+        if self._columns[name].total():
+            return _prevailing(self._columns[name])
+        if mark := _prevailing(self._table):
+            return mark
         if self._separator == "," or cells.symbols & {"$", "£"}:
             return "."
         # 1.234 is a plain number unless something suggests a continental export.
         continental = self._separator == ";" or self._table[","] or cells.symbols - {"%"}
         return "." if not continental and _has_decimal_points(cells) else None
+
+    def to_remember(self, name: str, cells: NumberCells) -> DecimalMark | None:
+        """Whole numbers take only a comma from the table: a point is too common to prove much."""
+        if cells.ambiguous.any():
+            return self.mark(name, cells)
+        whole: DecimalMark | None = (
+            "," if (self._given or _prevailing(self._table)) == "," else None
+        )
+        return _prevailing(cells.marks) or whole
+
+
+def _prevailing(marks: Counter[DecimalMark]) -> DecimalMark | None:
+    return next((mark for mark, count in (+marks).items() if count >= 0.9 * marks.total()), None)
 
 
 def _has_decimal_points(cells: NumberCells) -> bool:

@@ -1,39 +1,81 @@
-"""CSV and its relatives: finds the separator and splits lines into cells."""
+"""CSV and its relatives: decodes the text, finds the separator and splits lines into cells."""
 
 import csv
 import re
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Collection, Iterator
+from functools import partial
+from io import BufferedIOBase, TextIOWrapper
 from itertools import chain, islice
-from typing import BinaryIO
+from typing import Any
 
-from training.data.files.header import HEAD_ROWS, Record, find_header
+from charset_normalizer import from_bytes
+
+from scarf_core.errors import DataError
+from training.data.files.header import BLANK, HEAD_ROWS, Record, find_header
 from training.data.files.records import source_from_records
-from training.data.files.source import Source, check_width
-from training.data.files.text_lines import text_lines
-from training.data.limits import MAX_LINES_IN_A_ROW
+from training.data.files.source import Layout, Source, check_width
+from training.data.limits import MAX_LINE_CHARACTERS, MAX_LINES_IN_A_ROW, Allowance
 
 Line = tuple[int, str]
 _SEPARATORS = (",", ";", "\t", "|", " ")
+_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
 
-def open_delimited(file: BinaryIO, expected: Collection[str], opened: ExitStack) -> Source:
-    warnings: list[str] = []
-    lines = text_lines(file, opened, warnings)
+def open_delimited(
+    stream: Any, expected: Collection[str], layout: Layout, allowance: Allowance
+) -> Source:
+    sample = _telling_block(stream, allowance)
+    if not (encoding := layout.encoding or encoding_of(sample, layout.legacy)):
+        raise DataError(
+            "The file is not in a known format, or its text is neither Unicode nor Western "
+            "European. Name its encoding, such as with --encoding cp1251 or --encoding gbk."
+        )
+    lines = _lines(stream, encoding)
     head = list(islice(lines, 2 * HEAD_ROWS))
     if head and (declared := re.fullmatch(r'(?i)"?sep=(.)"?[,;\t]*\n?', head[0][1])):
         separator, head = declared[1], head[1:]
     else:
         separator = max(_SEPARATORS, key=lambda candidate: _fit(head, candidate, expected))
     records = _split(chain(head, lines), separator)
-    return source_from_records(records, expected, separator, warnings)
+    source = source_from_records(records, expected, separator, layout.no_header)
+    if not layout.encoding and not encoding.startswith("utf"):
+        source.warnings.append(f"The file was read as {encoding}; --encoding names another.")
+    return source._replace(encoding=encoding)
+
+
+def encoding_of(text: bytes, legacy: str | None = None) -> str | None:
+    """Unicode's or one other, since a free choice among them all misreads Western text."""
+    fit = from_bytes(text, cp_isolation=[*_UNICODE, legacy or "cp1252"], preemptive_behaviour=False)
+    best = min(fit, key=lambda own: (not own.bom, own.encoding != "utf_8"), default=None)
+    return best.encoding if best else None
+
+
+def _telling_block(stream: BufferedIOBase, allowance: Allowance) -> bytes:
+    """The first block that is not ASCII, if any. Reading it all also finds a bomb at once."""
+    telling = b""
+    while block := stream.read(1 << 20):
+        allowance.spend(len(block))
+        if not telling or (telling.isascii() and not block.isascii()):
+            telling = block
+            while telling[-1] > 127 and len(telling) < 1025 << 10 and (more := stream.read(4)):
+                telling += more  # so that it ends on a whole character
+    stream.seek(0)
+    return telling
+
+
+def _lines(stream: Any, encoding: str) -> Iterator[Line]:
+    with TextIOWrapper(stream, encoding) as text:
+        for number, line in enumerate(iter(partial(text.readline, MAX_LINE_CHARACTERS + 1), ""), 1):
+            if len(line) > MAX_LINE_CHARACTERS:
+                limit = f"{MAX_LINE_CHARACTERS:,} characters"
+                raise DataError(f"Line {number} is longer than the limit of {limit} for a row.")
+            yield number, line.replace("\0", "").removeprefix("\ufeff")
 
 
 def _fit(head: list[Line], separator: str, expected: Collection[str]) -> tuple[int, float]:
     """How many expected names a separator reveals, and what share of rows then fit the header."""
-    records = list(islice(_split(head, separator), HEAD_ROWS))
-    if not records:
+    if not (records := list(islice(_split(iter(head), separator), HEAD_ROWS))):
         return 0, 0.0
     start, matches = find_header(records, expected)
     width = len(records[start].cells)
@@ -46,48 +88,29 @@ def _fit(head: list[Line], separator: str, expected: Collection[str]) -> tuple[i
     return matches, share
 
 
-def _split(lines: Iterable[Line], separator: str) -> Iterator[Record]:
-    """The rows that are not blank. One whose quote never closes has no cells."""
-    remaining = iter(lines)
-    ahead: deque[Line] = deque()
-    between = None if separator == " " else separator
-    while line := (ahead.popleft() if ahead else next(remaining, None)):
-        number, text = line
-        if '"' in text:
-            cells = _split_quoted(text, ahead, remaining, separator)
-        else:
-            cells = text.rstrip("\n").split(between)
-            if not cells or text.startswith("```"):
-                continue
-        if not cells or cells[0].strip(" \t\x1a\xa0") or "".join(cells).strip(" \t\x1a\xa0"):
-            yield Record(number, cells)
+def _split(lines: Iterator[Line], separator: str) -> Iterator[Record]:
+    """The rows that are not blank. A quote that never closes spoils one row, which has no cells."""
+    split = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+    taken: list[Line] = []
+    spared: deque[Line] = deque()  # taken for a row that they did not complete
 
-
-def _split_quoted(
-    text: str, ahead: deque[Line], remaining: Iterator[Line], separator: str
-) -> list[str]:
-    """Takes further lines only if they close the quote, so a stray one spoils a single row."""
-    if separator == " " and text.count('"') % 2 == 0:
-        text = text.strip()
-    borrowed: list[Line] = []
-
-    def row_lines() -> Iterator[str]:
-        yield text
-        while len(borrowed) < MAX_LINES_IN_A_ROW - 1:
-            if (line := ahead.popleft() if ahead else next(remaining, None)) is None:
+    def feed() -> Iterator[str]:
+        while len(taken) < MAX_LINES_IN_A_ROW:
+            if (line := spared.popleft() if spared else next(lines, None)) is None:
                 return
-            borrowed.append(line)
-            yield line[1]
+            taken.append(line)
+            yield line[1].expandtabs().strip() + "\n" if separator == " " else line[1]
 
-    try:
-        return next(
-            csv.reader(row_lines(), delimiter=separator, skipinitialspace=True, strict=True)
-        )
-    except csv.Error:
-        ahead.extendleft(reversed(borrowed))
-    if borrowed or text.count('"') % 2:
-        return []
-    try:
-        return next(csv.reader([text], delimiter=separator, skipinitialspace=True))
-    except csv.Error:
-        return []
+    while True:
+        try:
+            for cells in split(feed(), strict=True):
+                if "".join(cells).strip(BLANK) and not cells[0].startswith("```"):
+                    yield Record(taken[0][0], cells)
+                taken.clear()
+            return
+        except csv.Error:
+            (number, text), rest = taken[0], taken[1:]
+            is_whole = not rest and text.count('"') % 2 == 0 and len(text) < csv.field_size_limit()
+            yield Record(number, next(split([text])) if is_whole else [])
+            spared.extendleft(reversed(rest))
+            taken.clear()

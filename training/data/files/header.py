@@ -1,14 +1,17 @@
 """Finds the column names among titles, export details, group names and units."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from statistics import median_high
 from typing import NamedTuple
 
-from scarf_core.schema import text_key
+from scarf_core.errors import DataError
+from scarf_core.spelling import text_key
 from training.data.cells.number_text import MISSING_WORDS, parse_number
+from training.data.files.source import check_width
 from training.data.names import name_key, tidy_name
 
 HEAD_ROWS = 100
+BLANK = " \t\x1a\xa0-=_+:|\u2013\u2014\u2500"  # a row of only these is empty, or a rule
 
 
 class Record(NamedTuple):
@@ -19,15 +22,13 @@ class Record(NamedTuple):
 def find_header(head: Sequence[Record], expected: Collection[str]) -> tuple[int, int]:
     """Which record is the header, and how many of the expected names it holds."""
     keys = {name_key(name) for name in expected}
-    usual = median_high(_filled(record) for record in head[len(head) // 2 :])
+    usual = median_high(filled(record) for record in head[len(head) // 2 :])
 
     def merit(place: int) -> tuple[int, bool]:
         record = head[place]
-        wide = _filled(record) > 0.6 * usual
-        if not wide and len(record.cells) < usual:
+        if not (wide := filled(record) > 0.6 * usual) and len(record.cells) < usual:
             return 0, False
-        cells = (cell.removeprefix("\ufeff") for cell in record.cells[:10_000])
-        return len(keys.intersection(map(name_key, cells))), wide
+        return len(keys.intersection(map(name_key, record.cells[:10_000]))), wide
 
     best = max(range(len(head)), key=merit)
     matches, _ = merit(best)
@@ -37,36 +38,62 @@ def find_header(head: Sequence[Record], expected: Collection[str]) -> tuple[int,
     return best, matches
 
 
-def read_header(head: Sequence[Record], start: int) -> tuple[list[str], int]:
+def read_header(head: Sequence[Record], start: int, matches: int) -> tuple[list[str], int]:
     """The names, and which record is the first of the data."""
     header = head[start]
+    check_width(len(header.cells))
     names = [tidy_name(cell) for cell in header.cells]
+    if matches < max(2, len(names) / 2) and _holds_a_loan(header, head[start + 1 :]):
+        raise DataError(
+            f"The file seems to have no header, since its row {header.line} reads like a loan. "
+            "Add one, or give --no-header and call the columns column_1, column_2 and so on."
+        )
     if start + 2 < len(head) and _is_caption(head[start + 1], head[start + 2 :]):
         below = [tidy_name(cell) for cell in head[start + 1].cells]
         if len(below) == len(names) and any(b and not n for n, b in zip(names, below, strict=True)):
             names = [lower or upper for upper, lower in zip(names, below, strict=True)]
         return names, start + 2
     above = head[start - 1]
-    if above.line == header.line - 1 and len(above.cells) == len(names) and _filled(above) > 1:
+    if above.line == header.line - 1 and len(above.cells) == len(names) and filled(above) > 1:
         # A name merged down over both rows of a two-row header stands in the upper one.
         names = [name or tidy_name(upper) for upper, name in zip(above.cells, names, strict=True)]
     return names, start + 1
 
 
-def _filled(record: Record) -> int:
-    return sum(1 for cell in record.cells if cell.strip())
+def _holds_a_loan(record: Record, data: Sequence[Record]) -> bool:
+    """Whether a supposed header reads like the rows below it. 0, 1, 2 are names, as pandas has."""
+    names = [cell.strip() for cell in record.cells if cell.strip()]
+    if names in ([str(n + first) for n in range(len(names))] for first in (0, 1)):
+        return False
+    alike = unlike = 0
+    for cell, below, are_numbers in _cells_above(record, data):
+        if cell in below or (are_numbers and parse_number(cell)):
+            alike += 1
+        elif are_numbers or len(set(below)) <= len(below) / 10:
+            unlike += text_key(cell) not in MISSING_WORDS and (len(names) if are_numbers else 1)
+    return alike > 1 and unlike <= alike // 10
 
 
 def _is_caption(record: Record, data: Sequence[Record]) -> bool:
     """Whether a row holds units or descriptions: words, above numbers, that never come again."""
     words_above_numbers = 0
-    for place, cell in enumerate(record.cells[:200]):
-        if parse_number(cell.strip()):
+    for cell, below, are_numbers in _cells_above(record, data):
+        is_word = text_key(cell) not in MISSING_WORDS
+        is_value = is_word and not are_numbers and (cell in below or any(map(str.isdigit, cell)))
+        if is_value or parse_number(cell):
             return False
-        below = [text for row in data if (text := "".join(row.cells[place : place + 1]).strip())]
-        is_word = bool(cell.strip()) and text_key(cell) not in MISSING_WORDS
-        if 2 * sum(parse_number(text) is not None for text in below) > len(below):
-            words_above_numbers += is_word
-        elif is_word and (cell.strip() in below or any(map(str.isdigit, cell))):
-            return False
+        words_above_numbers += is_word and are_numbers
     return words_above_numbers > 0
+
+
+def _cells_above(record: Record, data: Sequence[Record]) -> Iterator[tuple[str, list[str], bool]]:
+    """Each filled cell, those below it, and whether most of those are numbers."""
+    others = [row.cells for row in data if row.cells != record.cells]
+    for at, cell in enumerate(record.cells[:200]):
+        if cell.strip():
+            below = [text for row in others if (text := "".join(row[at : at + 1]).strip())]
+            yield cell.strip(), below, 2 * sum(map(bool, map(parse_number, below))) > len(below)
+
+
+def filled(record: Record) -> int:
+    return sum(1 for cell in record.cells if cell.strip())

@@ -1,48 +1,50 @@
 """Gathers the rows of a text file or a sheet into batches, leaving out what is not data."""
 
 import re
-from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Collection, Generator, Iterator, Sequence
 from itertools import chain, islice
+from statistics import mode
 
 import numpy as np
 import pyarrow as pa
 
 from scarf_core.errors import DataError
-from training.data.files.header import HEAD_ROWS, Record, find_header, read_header
+from training.data.files.header import HEAD_ROWS, Record, filled, find_header, read_header
 from training.data.files.source import Batch, Source, batch_rows, check_width
-from training.data.limits import MAX_LINES_IN_A_ROW
 from training.data.names import unique_names
 
 _TOTAL = re.compile(
     r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|average|mean|合计|合計|итого)"
     r"( ?\(.*\))?:?"
 )
+_MISFIT = "has {} cells where the header has {}. Fill every column, and quote text with separators."
+_OPEN_QUOTE = "has a quote that does not close, or a cell past the limit. Close or shorten it."
 _FOOT_ROWS = 5
 
 
 def source_from_records(
-    records: Iterator[Record], expected: Collection[str], separator: str | None, warnings: list[str]
+    records: Iterator[Record], expected: Collection[str], separator: str | None, no_header: bool
 ) -> Source:
     """A sheet has no `separator`."""
-    unit = "line" if separator else "row"
-    head = list(islice(records, HEAD_ROWS))
-    if not head:
-        raise DataError(
-            "The file is empty. It needs a row of column names, then one for each loan."
-        )
-    start, _ = find_header(head, expected)
-    header = head[start]
-    check_width(len(header.cells))
-    names, first = read_header(head, start)
-    if start:
-        warnings.append(f"The column names are on {unit} {header.line}; all above it was skipped.")
-    if first > start + 1:
-        warnings.append(f"Skipped {unit} {head[start + 1].line}, which describes the columns.")
-    if separator:
-        names = _fitted(names, head[first:], separator)
-    data = (record for record in chain(head[first:], records) if record.cells != header.cells)
+    unit, warnings = "line" if separator else "row", list[str]()
+    if not (head := list(islice(records, HEAD_ROWS))):
+        raise DataError("The file is empty. It needs a row of names, then one for each loan.")
+    if no_header:
+        names = [f"column_{at + 1}" for at in range(mode(len(own.cells) for own in head))]
+        header, first = None, 0
+    else:
+        start, matches = find_header(head, expected)
+        (line, header), (names, first) = head[start], read_header(head, start, matches)
+        if start:
+            warnings.append(f"The column names are on {unit} {line}; all above it was skipped.")
+        if first > start + 1:
+            warnings.append(f"Skipped {unit} {head[start + 1].line}, which describes the columns.")
+        names = _fitted(names, head[first:], separator) if separator else names
+    check_width(len(names))
+    data = (record for record in chain(head[first:], records) if record.cells != header)
     batches = _batches(_without_totals(data, head[first:], unit, warnings), len(names))
-    return Source(unique_names(names), batches, unit, separator, warnings)
+    return Source(unique_names(names), batches, warnings, unit, separator)
 
 
 def _fitted(names: list[str], data: Sequence[Record], separator: str) -> list[str]:
@@ -62,20 +64,16 @@ def _fitted(names: list[str], data: Sequence[Record], separator: str) -> list[st
 def _without_totals(
     records: Iterator[Record], head: Sequence[Record], unit: str, warnings: list[str]
 ) -> Iterator[Record]:
-    foot: list[Record] = []
-    while block := list(islice(records, 1000)):
-        foot += block
-        yield from foot[:-_FOOT_ROWS]
-        foot = foot[-_FOOT_ROWS:]
+    foot = deque(islice(records, _FOOT_ROWS))
+    for record in records:
+        foot.append(record)
+        yield foot.popleft()
     # "Total" may be a lender's name, and "average" a rating.
-    ordinary = {_first_cell(record) for record in head if record.line < foot[0].line}
-    usual = sum(map(bool, head[0].cells)) if head else 0
+    ordinary = {_first_cell(record) for record in head if foot and record.line < foot[0].line}
     for record in foot:
-        first = _first_cell(record)
-        is_summary = _TOTAL.fullmatch(first) and first not in ordinary
-        if is_summary and (
-            first.casefold() not in ("average", "mean") or sum(map(bool, record.cells)) < usual
-        ):
+        first, is_full = _first_cell(record), filled(record) >= filled(head[0])
+        is_rating = first.casefold() in ("average", "mean") and is_full
+        if _TOTAL.fullmatch(first) and first not in ordinary and not is_rating:
             warnings.append(f"Skipped {unit} {record.line}, which holds totals.")
         else:
             yield record
@@ -85,33 +83,16 @@ def _first_cell(record: Record) -> str:
     return next((cell.strip() for cell in record.cells if cell.strip()), "")
 
 
-def _batches(records: Iterable[Record], width: int) -> Generator[Batch, None, None]:
+def _batches(records: Iterator[Record], width: int) -> Generator[Batch, None, None]:
     while True:
-        flat: list[str] = []
-        lines: list[int] = []
-        problems: dict[int, str] = {}
+        flat, lines, problems = list[str](), list[int](), dict[int, str]()
         for line, cells in islice(records, batch_rows(width)):
-            if len(cells) != width:
-                if len(cells) < width or "".join(cells[width:]).strip():
-                    problems[len(lines)] = _misfit(line, len(cells), width)
-                    cells = [""] * width
-                cells = cells[:width]
-            flat += cells
+            if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
+                fault = _MISFIT.format(len(cells), width) if cells else _OPEN_QUOTE
+                problems[len(lines)], cells = f"Line {line} {fault}", [""] * width
+            flat += cells[:width]
             lines.append(line)
         if not lines:
             return
-        table = pa.array(flat, pa.large_string())
-        columns = [table.take(np.arange(place, len(flat), width)) for place in range(width)]
+        columns = [pa.array(flat[at::width], pa.large_string()) for at in range(width)]
         yield Batch(columns, np.array(lines, dtype=np.int64), problems)
-
-
-def _misfit(line: int, cells: int, width: int) -> str:
-    if not cells:
-        return (
-            f"Line {line} opens a quote that does not close within {MAX_LINES_IN_A_ROW} lines "
-            "and the size limit of a cell. Close or remove it."
-        )
-    return (
-        f"Line {line} has {cells} cells where the header has {width}. "
-        "Give every column a cell, and put quotes around text that holds the separator."
-    )

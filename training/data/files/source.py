@@ -1,7 +1,7 @@
 """What every kind of file is read into."""
 
 from collections.abc import Generator
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -10,32 +10,39 @@ from training.data.limits import MAX_COLUMNS
 from training.data.loan_table import Ints
 
 
-@dataclass(frozen=True)
-class Batch:
+class Layout(NamedTuple):
+    """What the user says of a file. `legacy` is the encoding to try besides Unicode's."""
+
+    sheet: str | None = None
+    encoding: str | None = None
+    no_header: bool = False
+    legacy: str | None = None
+
+
+class Batch(NamedTuple):
     """Some rows, by column. A row in `problems` could not be split, and its cells are empty."""
 
     columns: list[pa.Array]
     lines: Ints
-    problems: dict[int, str] = field(default_factory=dict)
+    problems: dict[int, str]
 
 
-@dataclass(frozen=True)
-class Source:
-    """An open table. `warnings` grows as `batches` is read."""
+class Source(NamedTuple):
+    """An open table. `warnings` grows as it is read. `categories` are columns stored as such."""
 
     names: list[str]
     batches: Generator[Batch, None, None]
+    warnings: list[str]
     unit: str = "row"
     separator: str | None = None
-    warnings: list[str] = field(default_factory=list)
+    categories: frozenset[str] = frozenset()
+    sheet: str | None = None
+    encoding: str | None = None
 
 
 def check_width(width: int) -> None:
     if width > MAX_COLUMNS:
-        raise DataError(
-            f"The table has {width:,} columns, and the limit is {MAX_COLUMNS:,}. "
-            "Export only the columns that the model needs."
-        )
+        raise DataError(f"The table has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
 
 
 def batch_rows(width: int) -> int:

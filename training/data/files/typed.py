@@ -1,57 +1,103 @@
-"""Parquet files and data frames, whose columns already have names and types."""
+"""Parquet, SAS and Stata files and data frames, whose columns already have names and types."""
 
 import math
-from collections.abc import Generator
+import warnings
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import suppress
 from datetime import date
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, BinaryIO
+from functools import partial
+from itertools import chain
+from typing import Any, BinaryIO
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from scarf_core.errors import DataError
 from training.data.cells.number_text import STORED_NUMBER
 from training.data.files.source import Batch, Source, batch_rows, check_width
+from training.data.limits import Allowance
 from training.data.names import tidy_name, unique_names
 
-if TYPE_CHECKING:
-    import pandas as pd
+_SAS_ENCODINGS = {"sas7bdat": "infer", "xport": "cp1252"}
 
 
-def open_parquet(file: BinaryIO) -> Source:
-    parquet = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-    names = [tidy_name(name) for name in parquet.schema_arrow.names]
-    check_width(len(names))
+def open_parquet(file: BinaryIO, allowance: Allowance) -> Source:
+    layout = pq.read_metadata(file)
+    groups = map(layout.row_group, range(layout.num_row_groups))
+    chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
+    allowance.spend(sum(max(own.total_uncompressed_size, 4 * own.num_values) for own in chunks))
+    # Text that repeats is measured before it is copied into every row.
+    coded = {own.path_in_schema for own in chunks if own.has_dictionary_page}
+    coded -= {own.path_in_schema for own in chunks if "DELTA_BYTE_ARRAY" in own.encodings}
+    parquet = pq.ParquetFile(file, read_dictionary=coded, buffer_size=1 << 20, pre_buffer=False)
+    schema = parquet.schema_arrow
 
-    def batches() -> Generator[Batch, None, None]:
-        first = 1
-        for batch in parquet.iter_batches(batch_rows(len(names)), use_threads=False):
+    def parts() -> Iterator[list[pa.Array]]:
+        for batch in parquet.iter_batches(batch_rows(len(schema)), use_threads=False):
             batch.validate(full=True)
-            lines = np.arange(first, first + len(batch), dtype=np.int64)
-            yield Batch([_text_or_numbers(column) for column in batch.columns], lines)
-            first += len(batch)
+            for own in (own for own in batch.columns if pa.types.is_dictionary(own.type)):
+                lengths = pc.binary_length(own.dictionary).take(own.indices)
+                allowance.spend(pc.sum(lengths, min_count=0).as_py())
+            yield [_text_or_numbers(column) for column in batch.columns]
 
-    return Source(unique_names(names), batches())
+    stored = []
+    with suppress(ValueError, LookupError, TypeError):  # pandas notes its types, where it wrote
+        noted = schema.pandas_metadata["columns"]
+        stored = [tidy_name(own["name"]) for own in noted if own["pandas_type"] == "categorical"]
+    return _source(map(tidy_name, schema.names), parts(), stored)
 
 
-def open_frame(frame: "pd.DataFrame") -> Source:
-    check_width(frame.shape[1])
+def open_statistical(
+    file: BinaryIO, kind: Any, encoding: str | None, allowance: Allowance
+) -> Source:
+    def frames() -> Iterator[pd.DataFrame]:
+        warnings.filterwarnings("ignore", category=pd.errors.CategoricalConversionWarning)
+        sas = partial(pd.read_sas, format=kind, encoding=encoding or _SAS_ENCODINGS.get(kind))
+        try:
+            with (pd.read_stata if kind == "Stata" else sas)(file, chunksize=2000) as reader:
+                yield from reader
+        except Exception as error:  # these readers have no error of their own
+            cause = "is damaged, has two values with one label, or needs --encoding"
+            raise DataError(f"The SAS or Stata file {cause}. Export it as CSV.") from error
 
+    def cells(frame: pd.DataFrame) -> list[pa.Array]:
+        if "" in frame.columns:  # which pandas gives for some files that SAS did not write
+            raise DataError("The SAS file's column names cannot be read. Export it as CSV.")
+        # A Stata column may label only some values, and xport's 0 is read as its least float.
+        frame = frame.astype(dict.fromkeys(frame.select_dtypes("category"), object))
+        allowance.spend(int(frame.memory_usage(deep=True).sum()))
+        return [_series_cells(series.mask(series == 16.0**-65, 0)) for _, series in frame.items()]
+
+    first = next(rest := frames(), pd.DataFrame())
+    return _source(map(tidy_name, first.columns), map(cells, chain([first], rest)))
+
+
+def open_frame(frame: pd.DataFrame) -> Source:
+    cells = ([_series_cells(series) for _, series in own.items()] for own in [frame])
+    return _source(map(str, frame.columns), cells, map(str, frame.select_dtypes("category")))
+
+
+def _source(
+    names: Iterable[str], parts: Iterable[list[pa.Array]], categories: Iterable[str] = ()
+) -> Source:
     def batches() -> Generator[Batch, None, None]:
-        columns = [_series_cells(series) for _, series in frame.items()]
-        yield Batch(columns, np.arange(1, len(frame) + 1, dtype=np.int64))
+        last = 0
+        for columns in parts:
+            first, last = last + 1, last + max(map(len, columns), default=0)
+            yield Batch(columns, np.arange(first, last + 1, dtype=np.int64), {})
 
-    return Source(unique_names([str(name) for name in frame.columns]), batches())
+    check_width(len(header := list(names)))
+    return Source(unique_names(header), batches(), [], categories=frozenset(categories))
 
 
 def cell_text(value: object) -> str:
     """A cell of a column that mixes types, as text from which it can be read back exactly."""
-    if isinstance(value, str):
-        return value
     if isinstance(value, float | np.floating | Decimal):
-        number = float(value)
-        if number.is_integer() and abs(number) < 1e16:
+        if (number := float(value)).is_integer() and abs(number) < 1e16:
             return str(int(number))
         return "" if math.isnan(number) else f"{STORED_NUMBER}{number!r}"
     if isinstance(value, date):
@@ -75,15 +121,13 @@ def _series_cells(series: "pd.Series[Any]") -> pa.Array:
 
 
 def _text_or_numbers(cells: pa.Array) -> pa.Array:
-    if isinstance(cells, pa.ChunkedArray):
-        cells = cells.combine_chunks()
+    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
     if pa.types.is_decimal(cells.type):  # a direct cast is not correctly rounded
         cells = cells.cast(pa.string()).cast(pa.float64())
     if pa.types.is_floating(cells.type):
-        cells = cells.cast(pa.float64())
-        return pc.if_else(pc.is_nan(cells), None, cells)
+        return pc.if_else(pc.is_nan(wide := cells.cast(pa.float64())), None, wide)
     if pa.types.is_integer(cells.type):
         return cells
     if pa.types.is_timestamp(cells.type):

@@ -6,7 +6,7 @@ import numpy as np
 
 from scarf_core.certification.certificate import Doubt
 from scarf_core.errors import DataError
-from scarf_core.schema import text_key
+from scarf_core.spelling import text_key
 from training.data.cells.column import Column
 from training.data.cells.number_text import MISSING_WORDS
 from training.data.loan_table import Floats, Ints
@@ -35,13 +35,17 @@ def read_groups(column: Column) -> Ints:
 
 def repeated_borrowers(
     columns: Iterable[Column], labels: Ints, groups: Ints | None
-) -> Doubt | None:
-    """With `groups`, among one loan of each, since they may tell loans apart and not borrowers."""
+) -> dict[str, Doubt]:
+    """The first column that looks like a borrower's key, if any, with its doubt.
+
+    With `groups`, among one loan of each, since they may tell loans apart and not borrowers.
+    """
     if groups is not None:
         first = np.zeros(len(groups), np.bool_)
         first[np.unique(groups, return_index=True)[1]] = True
         columns, labels = (column.where(first) for column in columns), labels[first]
-    return next(filter(None, (_repeating_key(column, labels) for column in columns)), None)
+    found = ({own.name: doubt} for own in columns if (doubt := _repeating_key(own, labels)))
+    return next(found, {})
 
 
 def _repeating_key(column: Column, labels: Ints) -> Doubt | None:

@@ -1,10 +1,12 @@
 """Features that a lender should think twice about."""
 
+import re
+
 import numpy as np
 
 from training.data.inference.features import CodedColumn
 from training.data.loan_table import Ints
-from training.data.names import name_words
+from training.data.names import name_words, names_money
 
 _TRAITS = frozenset(
     {"sex", "gender", "male", "female", "age", "birth", "dob", "race", "ethnicity", "ethnic"}
@@ -14,19 +16,43 @@ _TRAITS = frozenset(
 _THINGS_WITH_AN_AGE = frozenset(
     {"account", "loan", "credit", "file", "trade", "vehicle", "car", "property", "business"}
 )
+_POSTAL = frozenset({"zip", "zipcode", "postcode", "postal", "postalcode", "plz", "cep", "pincode"})
+# The United States', whole or masked, Britain's, Canada's, and the forms with a hyphen or letters.
+_POSTCODE = re.compile(
+    r"\d{5}(-\d{3,4})?|\d{3}xx|[a-z]{1,2}\d[a-z\d]? ?\d[a-z]{2}|[a-z]\d[a-z] ?\d[a-z]\d"
+    r"|\d\d-\d{3}|\d{3}-\d{4}|\d{4} ?[a-z]{2}"
+)
+_FEWEST_POSTCODES = 10
 _SAMPLE_ROWS = 50_000
 _BINS = 32
 
 
-def trait_warnings(name: str) -> list[str]:
-    warnings = []
+def trait_warnings(column: CodedColumn) -> list[str]:
+    name = column.feature.name
     words = set(name_words(name))
     if _TRAITS & (words - {"age"} if words & _THINGS_WITH_AN_AGE else words):
-        warnings.append(
-            f"The name of the feature {name!r} suggests a protected trait. "
-            "Use --protected to keep it for audit only."
+        why = f"The name of the feature {name!r} suggests a protected trait."
+    elif words & _POSTAL or {"post", "code"} <= words or _holds_postcodes(column):
+        why = (
+            f"The feature {name!r} looks like a postcode, which can stand in for a protected trait."
         )
-    return warnings
+    else:
+        return []
+    return [f"{why} Use --protected to keep it for audit only."]
+
+
+def _holds_postcodes(column: CodedColumn) -> bool:
+    if levels := column.feature.levels:
+        fitting = sum(_POSTCODE.fullmatch(level) is not None for level in levels)
+        return fitting >= max(_FEWEST_POSTCODES, 0.9 * len(levels))
+    # Five digits that recur and are not round, unlike an amount's.
+    values = column.values[:_SAMPLE_ROWS]
+    found, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if len(found) < _FEWEST_POSTCODES or found[0] < 501 or found[-1] > 99_999 or (found % 1).any():
+        return False
+    is_crowded = counts.sum() > 2 * len(found) and found[-1] - found[0] > 3 * len(found)
+    is_like = np.mean(found >= 10_000) > 0.85 and np.mean(found % 5 == 0) < 0.5
+    return bool(is_crowded and is_like and not names_money(column.feature.name))
 
 
 def outcome_warnings(column: CodedColumn, labels: Ints) -> list[str]:

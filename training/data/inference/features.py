@@ -8,11 +8,20 @@ from scarf_core.errors import DataError, SettingsError
 from scarf_core.schema import MAX_TEXT_LENGTH, Feature
 from training.data.cells.column import Column, Places
 from training.data.cells.numbers import AMBIGUITY, DecimalEvidence, NumberCells, read_numbers
-from training.data.inference.kinds import FEW_VALUES, words_for_missing
+from training.data.inference.kinds import (
+    FEW_VALUES,
+    holds_truths,
+    one_spelling_each,
+    padded_length,
+    words_for_missing,
+)
+from training.data.inference.question import OpenQuestionError
 from training.data.inference.special_codes import find_special_codes
 from training.data.loan_table import Floats
 from training.data.names import listed
 from training.data.rules import EVERY_COLUMN, ColumnRules
+
+_KINDS = "If that is wrong, give it a kind in [kinds]."
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,8 @@ def code_numbers(
     places: Places,
 ) -> CodedColumn:
     name, warnings = column.name, []
+    if is_flag := holds_truths(column):
+        cells = cells.with_truths(column)
     if words := words_for_missing(column, cells):
         cells = read_numbers(column, words)
         warnings.append(f"In the number column {name!r}, {listed(words)} was read as missing.")
@@ -51,6 +62,7 @@ def code_numbers(
             f"Column {name!r} must hold numbers, but most of it is text or not finite: "
             f"{places.describe(unreadable)}. Correct it, or name another column."
         )
+    warnings += _stray_unit_warnings(column, cells, places)
     if unreadable.any():
         warnings.append(
             f"The number column {name!r} has {unreadable.sum():,} cell(s) with no finite number, "
@@ -58,12 +70,27 @@ def code_numbers(
         )
     if (mark := decimals.mark(name, cells)) is None:
         where = places.describe(cells.ambiguous[column.index])
-        raise DataError(f"Column {name!r}, {where}, has {AMBIGUITY}")
+        raise OpenQuestionError(f"Column {name!r}, {where}, has {AMBIGUITY}", name, decimal=".")
+    if cells.ambiguous.any() and cells.marks["," if mark == "." else "."] > cells.marks[mark]:
+        warnings.append(
+            f"Column {name!r} mostly has another decimal mark than the {mark!r} that was given, "
+            f"which was used for {places.describe(cells.ambiguous[column.index])}."
+        )
+    if name not in rules.kinds and padded_length(column):
+        warnings.append(f"Column {name!r} is padded with zeros, and was read as amounts. {_KINDS}")
     warnings += unit_warnings(name, cells)
     values = cells.values(mark)[column.index]
     given = rules.special_codes.get(name, rules.special_codes.get(EVERY_COLUMN))
     codes = find_special_codes(values) if given is None else tuple(sorted({*map(float, given)}))
-    feature = Feature(name, "number", (), codes, tuple(sorted(cells.markers)))
+    feature = Feature(
+        name,
+        "number",
+        special_codes=codes,
+        missing_markers=tuple(sorted(cells.markers)),
+        is_flag=is_flag,
+        decimal=decimals.to_remember(name, cells),
+        unit="%" if cells.with_percent.any() else cells.unit,
+    )
     return CodedColumn(feature, values, warnings)
 
 
@@ -86,11 +113,23 @@ def code_losses(
 def unit_warnings(name: str, cells: NumberCells) -> list[str]:
     if len(cells.symbols) > 1:
         return [f"Column {name!r} mixes {listed(sorted(cells.symbols))}; nothing was converted."]
-    if "%" in cells.symbols:
-        return [f"Column {name!r} holds percentages, read so that 5% is 5 and not 0.05."]
+    if cells.with_percent.any():
+        is_mixed = (cells.readable & ~cells.with_percent & (cells.by_point != 0)).any()
+        others = " Its numbers without a percent sign were read as they stand." * bool(is_mixed)
+        return [f"Column {name!r} holds percentages, read so that 5% is 5 and not 0.05.{others}"]
     if cells.unit:
         return [f"The unit after each number in {name!r} was ignored."]
     return []
+
+
+def _stray_unit_warnings(column: Column, cells: NumberCells, places: Places) -> list[str]:
+    if cells.unit or not cells.with_unit.any():
+        return []
+    return [
+        f"Column {column.name!r} has a unit after only some of its numbers, or several units, so "
+        f"those were not read as numbers: {places.describe(cells.with_unit[column.index])}. "
+        "Write them all in one unit."
+    ]
 
 
 def code_categories(
@@ -103,6 +142,8 @@ def code_categories(
         )
     too_long = np.array([len(text) > MAX_TEXT_LENGTH for text in column.texts])
     keys = ["" if long else key for key, long in zip(column.keys, too_long, strict=True)]
+    if is_flag := holds_truths(column):
+        keys = one_spelling_each(keys, column.counts.tolist())
     levels = tuple(sorted(set(keys) - {""}))
     codes = {level: float(position) for position, level in enumerate(levels)}
     if too_long.any():
@@ -110,11 +151,9 @@ def code_categories(
             f"Column {name!r} has text of over {MAX_TEXT_LENGTH} characters, read as missing: "
             f"{places.describe(too_long[column.index])}."
         )
-    if name not in rules.kinds and cells.readable.sum() > FEW_VALUES and cells.unreadable.any():
-        warnings.append(
-            f"Column {name!r} mixes numbers with text, so it was not read as numbers: "
-            f"{places.describe(cells.unreadable[column.index])}. Correct it, or set it in [kinds]."
-        )
+    digits = padded_length(column)
+    if name not in rules.kinds:
+        warnings += _category_doubts(column, cells, digits, places)
     slips = np.array([key[-1:] in (".", ",", ";") and key[:-1] in codes for key in keys])
     if slips.any():
         warnings.append(
@@ -122,4 +161,27 @@ def code_categories(
             f"comma, and were kept apart: {places.describe(slips[column.index])}."
         )
     values = np.array([codes.get(key, np.nan) for key in keys])[column.index]
-    return CodedColumn(Feature(name, "category", levels), values, warnings)
+    return CodedColumn(
+        Feature(name, "category", levels, is_flag=is_flag, digits=digits), values, warnings
+    )
+
+
+def _category_doubts(column: Column, cells: NumberCells, digits: int, places: Places) -> list[str]:
+    """Where the cells nearly made it numbers or dates."""
+    name, numbers = column.name, cells.readable | cells.with_unit
+    if numbers.sum() > FEW_VALUES and cells.unreadable.any():
+        strays = min(cells.readable, cells.unreadable, key=lambda own: column.counts[own].sum())
+        return _stray_unit_warnings(column, cells, places) or [
+            f"Column {name!r} mixes numbers with text, so it was not read as numbers: "
+            f"{places.describe(strays[column.index])}. Correct it, or set it in [kinds]."
+        ]
+    if digits and numbers.sum() > FEW_VALUES:
+        return [f"Column {name!r} is padded with zeros, and was read as codes. {_KINDS}"]
+    if column.is_text and 3 < len(column.distinct) < len(column.index) / 2:
+        with_year = column.matches(r"(.{0,11}\D)?(19|20)\d\d(\D.{0,11})?") & ~cells.readable
+        if column.counts[with_year].sum() > 0.8 * column.counts[~cells.missing].sum():
+            return [
+                f"Column {name!r} seems to hold dates in a form that is not read, and was taken "
+                "for categories. Write them as year-month-day, or --drop it."
+            ]
+    return []

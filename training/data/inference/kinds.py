@@ -1,13 +1,12 @@
 """Whether a column holds numbers, categories or dates."""
 
-import math
 import re
 
 import numpy as np
 
-from scarf_core.schema import text_key
+from scarf_core.spelling import TRUTHS, text_key
 from training.data.cells.column import Column
-from training.data.cells.dates import numbers_as_days, parse_date
+from training.data.cells.dates import PLACEHOLDER, numbers_as_days, read_dates
 from training.data.cells.number_text import MISSING_WORDS
 from training.data.cells.numbers import NumberCells
 from training.data.names import name_words, names_money
@@ -23,9 +22,11 @@ def infer_kind(column: Column, cells: NumberCells) -> Kind:
     others = int(column.counts[cells.unreadable].sum())
     if not others and not numbers:
         return "number"
+    if others and holds_truths(column):
+        return "category"
     if others > numbers and _holds_dates(column):
         return "date"
-    if not numbers or _has_leading_zeros(column):
+    if not numbers or (padded_length(column) and not is_padded_amount(column, cells)):
         return "category"
     if cells.readable.sum() <= FEW_VALUES:
         # 36 months, or the 3+ of 0, 1, 2, 3+: the service must accept the same text.
@@ -47,29 +48,55 @@ def words_for_missing(column: Column, cells: NumberCells) -> list[str]:
         or 2 * column.counts[recurring].sum() < column.counts[cells.unreadable].sum()
     ):
         return []
+    if (
+        len(recurring) > 1
+        and 3 * column.counts[cells.readable].sum() < column.counts[recurring].sum()
+    ):
+        return []  # the words are the column, and the numbers are strays
     words = {text_key(column.distinct[int(place)].as_py()) for place in recurring}
     return sorted(word for word in words if not re.search(r"\d|^[+-]?inf(inity)?$|^#", word))
 
 
-def _has_leading_zeros(column: Column) -> bool:
+def holds_truths(column: Column) -> bool:
+    """Whether the cells say only true or false, in any spelling, or that it is not known."""
+    if len(column.distinct) > FEW_VALUES:
+        return False
+    keys = set(column.keys) - {"", *MISSING_WORDS}
+    return bool(keys) and keys <= TRUTHS.keys()
+
+
+def one_spelling_each(keys: list[str], counts: list[int]) -> list[str]:
+    """The keys, with true and false each in its commonest spelling."""
+    ranked = sorted(zip(counts, keys, strict=True))
+    commonest = {TRUTHS[key]: key for _, key in ranked if key in TRUTHS}
+    return [commonest[TRUTHS[key]] if key in TRUTHS else key for key in keys]
+
+
+def padded_length(column: Column) -> int:
     """Postcodes and codes are padded to one length. A lone 05 among 1 to 40 is still a number."""
     if not column.is_text or not (padded := column.matches("0[0-9]+")).any():
-        return False
+        return 0
     length = min(map(len, column.distinct.filter(padded).to_pylist()))
     shorter = column.matches(rf"[0-9]{{1,{min(length - 1, 100)}}}|.*[.,].*")
-    return bool(column.counts[padded].sum() > column.counts[shorter].sum())
+    return length if column.counts[padded].sum() > column.counts[shorter].sum() else 0
+
+
+def is_padded_amount(column: Column, cells: NumberCells) -> bool:
+    """A fixed-width export pads amounts too. They are mostly round, and never fill the field."""
+    if cells.readable.sum() <= FEW_VALUES:
+        return False
+    is_round = (cells.by_point[cells.readable] % 5 == 0).mean() > 0.8
+    is_roomy = column.matches("0.*")[cells.readable].all()
+    return bool(names_money(column.name) or (is_round and is_roomy))
 
 
 def _holds_dates(column: Column) -> bool:
     if not column.is_text:
         return False
-    dates = filled = 0
-    for place in range(0, len(column.distinct), 1 + len(column.distinct) // 500):
-        text = column.distinct[place].as_py()
-        if text and text_key(text) not in MISSING_WORDS:
-            filled += column.counts[place]
-            dates += column.counts[place] * (not all(map(math.isnan, parse_date(text))))
-    return bool(dates > 0.8 * filled)
+    step = 1 + len(column.distinct) // 500
+    texts, counts = column.distinct[::step].to_pylist(), column.counts[::step]
+    filled = [bool(text) and text_key(text) not in MISSING_WORDS for text in texts]
+    return bool(counts[~np.isnan(read_dates(texts).either)].sum() > 0.8 * counts[filled].sum())
 
 
 def _holds_date_numbers(column: Column, cells: NumberCells) -> bool:
@@ -79,7 +106,8 @@ def _holds_date_numbers(column: Column, cells: NumberCells) -> bool:
     named = (not _DATE_WORDS.isdisjoint(words) or not _DATE_ENDINGS.isdisjoint(words[-1:])) and (
         not {"to", "per"} & set(words)
     )
-    compact = len(numbers) > FEW_VALUES and numbers.min() > 19e6 and numbers.max() < 21e6
+    compact = len(numbers) > FEW_VALUES and np.sum(abs(numbers - 20e6) > 1e6) <= 2
     if cells.symbols or names_money(column.name) or not (named or compact):
         return False
-    return bool(np.isfinite(numbers_as_days(numbers, years=False)).all())
+    days = numbers_as_days(numbers, years=False)
+    return bool(np.isfinite(days).all() and (days != PLACEHOLDER).any())

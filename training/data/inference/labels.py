@@ -7,75 +7,137 @@ from dataclasses import dataclass
 import numpy as np
 
 from scarf_core.errors import DataError
-from scarf_core.schema import text_key
+from scarf_core.schema import BAD, GOOD
+from scarf_core.spelling import TRUTHS, label_key, text_key
 from training.data.cells.column import Column, Places
 from training.data.cells.number_text import MISSING_WORDS, parse_number
+from training.data.inference.kinds import holds_truths, one_spelling_each
+from training.data.inference.question import OpenQuestionError
 from training.data.limits import MAX_CLASSES
 from training.data.loan_table import Ints
 from training.data.names import listed, name_words
 from training.data.rules import ColumnRules
 
 LEFT_OUT = -1
-_GOOD_AND_BAD = (("0", "1"), ("false", "true"), ("no", "yes"), ("good", "bad"), ("n", "y"))
+_GOOD_AND_BAD = (
+    ("good", "bad"),
+    *((no, yes) for no in TRUTHS for yes in TRUTHS if TRUTHS[yes] and not TRUTHS[no]),
+)
+_SLIPS = 4  # rows
+LARGE_MAJORITY = 2 / 3
 _RESERVED = ("refer", "not_booked")
 _GOOD_NEWS = frozenset({"good", "approved", "accepted", "repaid", "paid", "creditworthy"})
 
 
 @dataclass(frozen=True)
 class Labels:
-    """`indices` has each row's class, or `LEFT_OUT`."""
+    """`indices` has each row's class, or `LEFT_OUT`. The rest are as `Schema` has them."""
 
     classes: tuple[str, ...]
     indices: Ints
     detail: str
     warnings: list[str]
+    synonyms: tuple[tuple[str, ...], ...]
+    undecided: tuple[str, ...]
 
 
 def read_labels(column: Column, rules: ColumnRules, places: Places) -> Labels:
-    named = {text_key(label) for label in (*rules.classes, rules.bad) if label is not None}
-    no_label = ({"", *MISSING_WORDS} if rules.infer else {""}) - named
+    cells = [label_key(text) for text in column.texts]
+    named = [label_key(label) for label in (*rules.classes, *rules.bads, *rules.goods)]
+    if rules.infer and holds_truths(column):
+        # A spelling that the user named outweighs the commonest.
+        weights = [*column.counts.tolist(), *[len(column.index)] * len(named)]
+        cells = one_spelling_each([*cells, *named], weights)[: len(cells)]
     counts: Counter[str] = Counter()
-    for key, count in zip(column.keys, column.counts.tolist(), strict=True):
-        if key not in no_label:
-            counts[key] += count
-    keys = _given_classes(counts, rules) if rules.classes else _found_classes(counts, rules)
-    _check_classes(keys, counts, rules)
-    positions = {key: position for position, key in enumerate(keys)}
-    indices = np.array([positions.get(key, LEFT_OUT) for key in column.keys], np.int64)[
-        column.index
-    ]
-    classes = tuple(map(str, rules.classes)) or _spellings(column, keys)
+    for key, count in zip(cells, column.counts.tolist(), strict=True):
+        counts[key] += count
+    no_label = _gaps(counts, rules) - set(named)
+    counts = Counter({key: count for key, count in counts.items() if key not in no_label})
+    members = _members(counts, rules)
+    keys = [own[0] for own in members]
+    sizes = Counter({own[0]: sum(counts[key] for key in own) for own in members})
+    _check_classes(keys, sizes, rules)
+    positions = {key: position for position, own in enumerate(members) for key in own}
+    indices = np.array([positions.get(key, LEFT_OUT) for key in cells], np.int64)[column.index]
+    classes = tuple(map(str, rules.classes)) or _spellings(column, cells, keys)
 
     warnings = []
-    unlabelled = np.array([key in no_label for key in column.keys])[column.index]
+    unlabelled = np.array([key in no_label for key in cells])[column.index]
     if unlabelled.any():
         warnings.append(
             f"Left out {unlabelled.sum():,} row(s) with no label in {column.name!r}: "
             f"{places.describe(unlabelled)}."
         )
+    is_defined = bool(rules.bads and rules.goods)
     if strays := [key for key, _ in counts.most_common() if key not in positions]:
         stray = (indices == LEFT_OUT) & ~unlabelled
+        how = "name it with --bad or --good" if len(keys) == 2 else "list it under `classes`"
         warnings.append(
             f"Left out {stray.sum():,} row(s) whose label in {column.name!r} is {listed(strays)}: "
-            f"{places.describe(stray)}. To keep a label, list it under `classes`."
+            f"{places.describe(stray)}. To keep a label, {how}."
         )
     if rules.infer and not named:
-        warnings += _doubts(column.name, keys)
+        warnings += _doubts(column.name, keys, sizes)
     if len(keys) == 2:
-        share = counts[keys[1]] / (counts[keys[0]] + counts[keys[1]])
-        detail = f"bad is {classes[1]!r} ({share:.1%}), good is {classes[0]!r}"
+        good, bad = (listed([classes[at], *members[at][1:]]) for at in (GOOD, BAD))
+        detail = f"bad is {bad} ({sizes[keys[BAD]] / sizes.total():.1%}), good is {good}"
     else:
         detail = f"{len(keys)} classes: {listed(classes)}"
-    return Labels(classes, indices, detail, warnings)
+    synonyms = tuple(tuple(own[1:]) for own in members) if len(positions) > len(keys) else ()
+    # A label on a few rows is likelier a slip, or a stray value, than a status.
+    undecided = sorted(key for key in strays[:MAX_CLASSES] if is_defined and counts[key] > _SLIPS)
+    return Labels(classes, indices, detail, warnings, synonyms, tuple(undecided))
+
+
+def _gaps(counts: Counter[str], rules: ColumnRules) -> set[str]:
+    """A word such as "-" or "none" is a label where there would otherwise be only one."""
+    if not rules.infer:
+        return {""}
+    real = [key for key, count in counts.most_common() if key and count > _SLIPS]
+    is_lone = len(set(real) - MISSING_WORDS) == 1
+    words = [key for key in real if key in MISSING_WORDS]
+    return {"", *MISSING_WORDS} - set(words[:is_lone])
+
+
+def _members(counts: Counter[str], rules: ColumnRules) -> list[list[str]]:
+    """Each class's labels. The first gives it its name."""
+    if rules.classes:
+        return [[key] for key in _given_classes(counts, rules)]
+    if not (rules.bads or rules.goods) or len(counts) < 2:
+        return [[key] for key in _found_classes(counts, rules)]
+    good, bad = ([*dict.fromkeys(map(label_key, own))] for own in (rules.goods, rules.bads))
+    for flag, own in (("--good", good), ("--bad", bad)):
+        for key in own:
+            _require_label(key, counts, rules.target, flag)
+    if both := sorted(set(good) & set(bad)):
+        raise DataError(f"--bad and --good both name {listed(both)}. Give each label to one.")
+    others = [key for key in _ranked(counts) if key not in (*good, *bad)]
+    if not (good and bad):
+        named, flag = ("bad", "good") if bad else ("good", "bad")
+        if not others:
+            raise DataError(f"--{named} names every label of {rules.target!r}, so none is {flag}.")
+        if not _rest_are_strays([*good, *bad, others[0]], counts, rules):
+            raise OpenQuestionError(
+                f"Beside the {named} labels, {rules.target!r} has several others: "
+                f"{listed(others)}. Name the {flag} ones with --{flag}, and the rest are left out.",
+                rules.target,
+                **{flag: tuple(others)},
+            )
+    return [good or others[:1], bad or others[:1]]
+
+
+def _ranked(counts: Counter[str]) -> list[str]:
+    return sorted(counts, key=lambda key: (-counts[key], key))
 
 
 def _given_classes(counts: Counter[str], rules: ColumnRules) -> list[str]:
-    keys = [text_key(label) for label in rules.classes]
+    keys = [label_key(label) for label in rules.classes]
     if len(set(keys)) < len(keys):
         raise DataError("`classes` lists a label twice. Case and spacing do not tell labels apart.")
-    if rules.bad is not None and keys[1:] != [text_key(rules.bad)]:
-        raise DataError("With --bad, `classes` must list two labels: the good one, then the bad.")
-    if rules.bad is None and tuple(keys[::-1]) in _GOOD_AND_BAD:
+    for named, listed_as in ((rules.goods, keys[:-1]), (rules.bads, keys[1:])):
+        if named and (len(keys) != 2 or [*map(label_key, named)] != listed_as):
+            raise DataError("With --bad or --good, `classes` must be [good, bad], or be left out.")
+    if not (rules.bads or rules.goods) and tuple(keys[::-1]) in _GOOD_AND_BAD:
         raise DataError(
             f"`classes` lists the good label first, so it would take {keys[1]!r} for a default. "
             "Swap the two, or confirm it with --bad."
@@ -86,29 +148,19 @@ def _given_classes(counts: Counter[str], rules: ColumnRules) -> list[str]:
 
 
 def _found_classes(counts: Counter[str], rules: ColumnRules) -> list[str]:
-    ranked = sorted(counts, key=lambda key: (-counts[key], key))
-    if len(ranked) < 2:
+    if len(ranked := _ranked(counts)) < 2:
         return ranked
-    if rules.bad is not None:
-        bad = text_key(rules.bad)
-        _require_label(bad, counts, rules.target, "--bad")
-        others = [key for key in ranked if key != bad]
-        if not _rest_are_strays([others[0], bad], counts, rules):
-            raise DataError(
-                f"--bad names one label, but {rules.target!r} has several others: "
-                f"{listed(others)}. Relabel them as good or bad, or name the two to keep with "
-                "`classes = [good, bad]`, or leave out --bad to learn every class."
-            )
-        return [others[0], bad]
     for pair in _GOOD_AND_BAD:
         if all(key in counts for key in pair) and _rest_are_strays(list(pair), counts, rules):
             return list(pair)
     keys = ranked[:2] if _rest_are_strays(ranked[:2], counts, rules) else _several(counts, rules)
     if len(keys) == 2:
         _check_classes(keys, counts, rules)
-        raise DataError(
+        raise OpenQuestionError(
             f"The labels in {rules.target!r} are {listed(sorted(keys))}, which do not say which "
-            "is a bad loan. Name it with --bad."
+            "is a bad loan. Name it with --bad.",
+            rules.target,
+            bad=min(keys, key=counts.__getitem__),
         )
     return keys
 
@@ -117,7 +169,7 @@ def _rest_are_strays(pair: list[str], counts: Counter[str], rules: ColumnRules) 
     rest = [count for key, count in counts.items() if key not in pair]
     if not rest or not rules.infer:
         return not rest
-    return max(rest) <= max(4, 0.01 * counts.total()) and sum(rest) <= 0.05 * counts.total()
+    return max(rest) <= max(_SLIPS, 0.01 * counts.total()) and sum(rest) <= 0.05 * counts.total()
 
 
 def _several(counts: Counter[str], rules: ColumnRules) -> list[str]:
@@ -166,29 +218,39 @@ def _check_classes(keys: list[str], counts: Counter[str], rules: ColumnRules) ->
         raise DataError(f"Only {counts[second]} row(s) have the label {second!r}. {needed}")
 
 
-def _spellings(column: Column, keys: list[str]) -> tuple[str, ...]:
+def _spellings(column: Column, cells: list[str], keys: list[str]) -> tuple[str, ...]:
     """Each class as the table most often spells it, but 1 for 1.0."""
-    cells = sorted(zip(column.counts.tolist(), column.texts, column.keys, strict=True))
-    commonest = {key: " ".join(text.split()) for _, text, key in cells}
-    return tuple(key if key == key.upper() and key.isascii() else commonest[key] for key in keys)
+    ranked = sorted(zip(column.counts.tolist(), column.texts, cells, strict=True))
+    commonest = {key: " ".join(text.split()) for _, text, key in ranked if text_key(text) == key}
+    is_plain = {key: key == key.upper() and key.isascii() for key in keys}
+    return tuple(key if is_plain[key] else commonest.get(key, key) for key in keys)
 
 
-def _doubts(target: str, keys: list[str]) -> list[str]:
+def _doubts(target: str, keys: list[str], sizes: Counter[str]) -> list[str]:
+    """About labels that the user has not named."""
     if len(keys) > 2:
         return [
             f"The target {target!r} has {len(keys)} classes: {listed(keys)}. For good and bad "
-            "loans only, name the two labels with `classes = [good, bad]`."
+            "loans only, name their labels with --good and --bad."
         ]
-    words = set(name_words(target))
-    if keys[1] != "bad" and words & _GOOD_NEWS and not words & {"not", "bad"}:
-        return [
-            f"The label {keys[1]!r} was taken for a bad loan, but the name {target!r} suggests "
-            f"the opposite. Say which is bad with --bad {keys[0]} or --bad {keys[1]}."
-        ]
-    return []
+    good, bad = keys
+    words, share = set(name_words(target)), sizes[bad] / sizes.total()
+    is_good_news = bool(words & _GOOD_NEWS) and not words & {"not", "bad"}
+    ask = f"Say which is bad with --bad {good} or --bad {bad}."
+    if bad == "bad" or not (is_good_news or share > 0.5):
+        return []
+    if share > (0.5 if is_good_news else LARGE_MAJORITY):
+        raise OpenQuestionError(
+            f"The label {bad!r} usually means a bad loan, but {share:.0%} of {target!r} has it, "
+            f"so here it may mean one that was repaid. {ask}",
+            target,
+            bad=good,
+        )
+    why = f"the name {target!r} suggests the opposite" if is_good_news else "most loans have it"
+    return [f"The label {bad!r} was taken for a bad loan, but {why}. {ask}"]
 
 
 def self_evident_bad(labels: Collection[str]) -> str | None:
     """Which of two labels means a default, where they say so themselves."""
-    keys = {text_key(label) for label in labels}
+    keys = {label_key(label) for label in labels}
     return next((bad for good, bad in _GOOD_AND_BAD if keys == {good, bad}), None)

@@ -1,14 +1,15 @@
 """The date that orders the loans."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from scarf_core.errors import DataError
 from training.data.cells.column import Column, Places
-from training.data.cells.dates import DateCells, numbers_as_days, read_dates
+from training.data.cells.dates import PLACEHOLDER, counts_from_1960, numbers_as_days, read_dates
 from training.data.cells.numbers import NumberCells
-from training.data.loan_table import Floats
+from training.data.inference.question import OpenQuestionError
+from training.data.loan_table import Floats, Mask
 from training.data.names import name_words
 from training.data.rules import ColumnRules
 
@@ -21,7 +22,7 @@ _OTHER_WORDS = frozenset(
     | {"last", "next", "earliest", "oldest", "since", "employment", "employed", "updated"}
     | {"default", "closed", "close", "end", "maturity", "due", "expiry", "payment", "paid"}
 )
-_YEAR_1995 = 9_131
+_YEAR_1995, _TEN_YEARS = 9_131, 3_650
 
 
 @dataclass(frozen=True)
@@ -29,32 +30,59 @@ class LoanDates:
     days: Floats
     detail: str
     warnings: list[str]
+    day_first: bool | None  # None where the order does not matter
 
 
 def read_loan_dates(
-    column: Column, numbers: NumberCells, rules: ColumnRules, places: Places
+    column: Column,
+    numbers: NumberCells,
+    rules: ColumnRules,
+    places: Places,
+    usual_order: bool | None = None,
 ) -> LoanDates | None:
     """None if the user did not name the column and it does not look like the loans' own date."""
-    written, counted = read_dates(column), numbers_as_days(numbers.values("."), years=True)
-    cells = DateCells(np.fmax(written.day_first, counted), np.fmax(written.month_first, counted))
-    if rules.date is None and not _is_plausible(column.name, cells.either[column.index]):
+    name, warnings = column.name, []
+    written, counted = read_dates(column.texts), numbers_as_days(numbers.values("."), years=True)
+    cells = replace(
+        written,
+        day_first=np.fmax(written.day_first, counted),
+        month_first=np.fmax(written.month_first, counted),
+    )
+    if rules.date is None and not _is_plausible(name, cells.either[column.index]):
         return None
-    if (days := cells.days(rules.day_first)) is None:
-        doubtful = ~np.isnan(cells.either) & (cells.day_first != cells.month_first)
-        raise DataError(
-            f"Column {column.name!r}, {places.describe(doubtful[column.index])}, has dates that "
-            "do not show whether the day or the month comes first. Set day_first to true or false "
-            "in the --config file, write them as year-month-day, or --drop the column."
+    day_first, order_matters = cells.order(rules.day_first, usual_order), cells.two_ways.any()
+    if order_matters and (rules.day_first, cells.shown_order, usual_order) == (None, None, None):
+        doubt = (
+            f"Column {name!r}, {places.describe(cells.two_ways[column.index])}, has dates that do "
+            "not show whether the day or the month comes first."
         )
+        if day_first is None:
+            raise OpenQuestionError(
+                f"{doubt} Set day_first to true or false in the --config file, write them as "
+                "year-month-day, or --drop the column.",
+                name,
+                day_first=True,
+            )
+        warnings.append(f"{doubt} The day was taken first; day_first = false says otherwise.")
+    if counts_from_1960(numbers.values(".")):
+        warnings.append(
+            f"Column {name!r} was read as days since 1960, as SAS and Stata count them. If it "
+            "counts from another day, write it as year-month-day."
+        )
+    days = cells.days(bool(day_first))
     unreadable = (np.isnan(days) & ~numbers.missing)[column.index]
-    days = days[column.index]
+    if (is_placeholder := _placeholders(days)).any():
+        warnings.append(
+            f"Column {name!r} has placeholders, far from its other dates, read as unknown: "
+            f"{places.describe(is_placeholder[column.index])}."
+        )
+    days = np.where(is_placeholder, np.nan, days)[column.index]
     if np.isnan(days).all() or unreadable.mean() > 0.2:
         where = f": {places.describe(unreadable)}" if unreadable.any() else ""
         raise DataError(
             f"Column {column.name!r} should order the loans, but it lacks dates{where}. "
             "Write them as year-month-day, check day_first, or give --date another column."
         )
-    warnings = []
     if unreadable.any():
         warnings.append(
             f"Column {column.name!r} has {unreadable.sum():,} cell(s) that are not dates, read as "
@@ -62,7 +90,17 @@ def read_loan_dates(
         )
     first, last = (np.datetime64(int(day), "D") for day in (np.nanmin(days), np.nanmax(days)))
     chosen = "" if rules.date else "; taken for the loan's date, as --date names none"
-    return LoanDates(days, f"orders the loans, {first} to {last}{chosen}", warnings)
+    detail = f"orders the loans, {first} to {last}{chosen}"
+    return LoanDates(days, detail, warnings, day_first if order_matters else None)
+
+
+def _placeholders(days: Floats) -> Mask:
+    """9999-12-31, and any date or three that ten empty years part from the many others."""
+    known = np.unique(days[days > PLACEHOLDER])
+    runs = np.split(known, np.flatnonzero(np.diff(known) > _TEN_YEARS) + 1)
+    longest = max(map(len, runs))
+    lone = [day for run in runs if len(run) <= min(3, longest / 4) for day in run]
+    return np.isin(days, [PLACEHOLDER, *lone])
 
 
 def names_a_start(name: str) -> bool:

@@ -1,5 +1,6 @@
 """Gives every column but the target its role."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,13 @@ from numpy.typing import NDArray
 from scarf_core.errors import DataError
 from training.data.cells.column import Column, Places
 from training.data.cells.numbers import DecimalEvidence, read_numbers
+from training.data.files.source import Source
 from training.data.inference.features import CodedColumn, code_categories, code_losses, code_numbers
 from training.data.inference.kinds import infer_kind
 from training.data.inference.loan_date import names_a_start, read_loan_dates
-from training.data.inference.set_aside import Redundancy, identifier_reason
+from training.data.inference.set_aside import Redundancy, identifier_reason, runs_in_order
 from training.data.loan_table import ColumnNote, Floats
-from training.data.names import is_unnamed, listed
+from training.data.names import is_unnamed, listed, names_money
 from training.data.rules import ColumnRules, Kind
 
 SET_ASIDE = "set aside"
@@ -23,19 +25,20 @@ class Roles:
     """The features, protected columns, amount and dates of a table, with a note on each column."""
 
     def __init__(
-        self, columns: list[Column], rules: ColumnRules, places: Places, separator: str | None
+        self, columns: list[Column], rules: ColumnRules, places: Places, source: Source
     ) -> None:
         self.features: list[CodedColumn] = []
         self.protected: dict[str, NDArray[Any]] = {}
         self.amount: Floats | None = None
         self.dates: Floats | None = None
         self.date_column: str | None = None
+        self.day_first: bool | None = None
         self.losses: Floats | None = None
         self.notes: dict[str, ColumnNote] = {}
-        self.warnings: list[str] = []
-        self._rules, self._places = rules, places
+        self.doubts: defaultdict[str, list[str]] = defaultdict(list)
+        self._rules, self._places, self._source = rules, places, source
         self._redundancy = Redundancy()
-        self._decimals = DecimalEvidence(rules.decimal, separator)
+        self._decimals = DecimalEvidence(rules.decimal, source.separator)
 
         self._barred = {
             column.name: "not among the features that were named"
@@ -53,20 +56,18 @@ class Roles:
             self._note(name, SET_ASIDE, self._barred[name])
         columns = [column for column in columns if column.name not in unread]
         self._numbers = {column.name: read_numbers(column) for column in columns}
-        self._kinds = {column.name: self._kind(column) for column in columns}
-        for name, kind in self._kinds.items():
+        self.kinds = {column.name: self._kind(column) for column in columns}
+        for name, kind in self.kinds.items():
             if kind == "number":
                 self._decimals.add(name, self._numbers[name])
-        dates = [
-            n for n, kind in self._kinds.items() if kind == "date" and n not in rules.protected
-        ]
+        dates = [n for n, kind in self.kinds.items() if kind == "date" and n not in rules.protected]
         self._is_one_of_several = not rules.date and len(dates) > 1
         likely = [*filter(names_a_start, dates)] if self._is_one_of_several else dates
         self._date = rules.date or (likely[0] if len(likely) == 1 else None)
         for column in columns:
             self._assign(column)
         if self._is_one_of_several and self.dates is None:
-            self.warnings.append(
+            self.doubts[dates[0]].append(
                 f"None of {listed(dates)} was taken for the loans' date, so nothing checks for "
                 "immature loans or rising defaults. If one is, name it with --date."
             )
@@ -78,6 +79,8 @@ class Roles:
         if name in rules.kinds:
             return rules.kinds[name]
         kind = infer_kind(column, self._numbers[name])
+        if kind == "number" and name in self._source.categories and not column.is_text:
+            return "category"
         if kind == "date" and not rules.infer:
             return "number" if self._numbers[name].readable.any() else "category"
         return kind
@@ -85,7 +88,7 @@ class Roles:
     def _assign(self, column: Column) -> None:
         if column.name in self._rules.protected:
             self._assign_protected(column)
-        if self._kinds[column.name] == "date":
+        if self.kinds[column.name] == "date":
             self._assign_date(column)
         elif column.name == self._rules.loss:
             cells = self._numbers[column.name]
@@ -100,15 +103,15 @@ class Roles:
 
     def _code(self, column: Column) -> CodedColumn:
         cells = self._numbers[column.name]
-        if self._kinds[column.name] == "number":
+        if self.kinds[column.name] == "number":
             return code_numbers(column, cells, self._rules, self._decimals, self._places)
         return code_categories(column, cells, self._rules, self._places)
 
     def _assign_protected(self, column: Column) -> None:
-        if self._kinds[column.name] == "number":
+        if self.kinds[column.name] == "number":
             coded = self._code(column)
             self.protected[column.name] = coded.values
-            self.warnings += coded.warnings
+            self.doubts[column.name] += coded.warnings
         else:
             self.protected[column.name] = np.array(column.keys, dtype=object)[column.index]
         self._note(column.name, "protected", "for audit only; the model never sees it")
@@ -122,8 +125,8 @@ class Roles:
                 if not self._is_one_of_several:  # a guess is no cause to refuse the table
                     raise
         if dates:
-            self.dates, self.date_column = dates.days, name
-            self.warnings += dates.warnings
+            self.dates, self.date_column, self.day_first = dates.days, name, dates.day_first
+            self.doubts[name] += dates.warnings
             self._note(name, "date", dates.detail)
         elif name not in self.protected:
             hint = "" if self._rules.date else "; if it orders the loans, name it with --date"
@@ -134,14 +137,11 @@ class Roles:
         is_amount = name == rules.amount
         if is_amount:
             self.amount = coded.values
-        self.warnings += coded.warnings
+        self.doubts[name] += coded.warnings
         reason = self._barred.get(name)
         if rules.infer and not reason:
-            if not is_amount and name not in rules.kinds and (reason := identifier_reason(coded)):
-                self.warnings.append(
-                    f"Set aside {name!r}, which looks like {reason}. "
-                    "To use it, give it a kind in [kinds]."
-                )
+            if not is_amount and name not in rules.kinds:
+                reason = self._as_identifier(coded)
             reason = reason or self._redundancy.reason(coded)
         if reason is None:
             self.features.append(coded)
@@ -151,6 +151,19 @@ class Roles:
         self._note(
             name, SET_ASIDE if reason else coded.feature.kind, "; ".join(filter(None, detail))
         )
+
+    def _as_identifier(self, coded: CodedColumn) -> str | None:
+        name = coded.feature.name
+        if reason := identifier_reason(coded):
+            self.doubts[name].append(
+                f"Set aside {name!r}, which looks like {reason}. "
+                "To use it, give it a kind in [kinds]."
+            )
+        elif runs_in_order(coded) and not names_money(name):
+            self.doubts[name].append(
+                f"Column {name!r} never repeats and runs in order. If it is an id, --drop it."
+            )
+        return reason
 
     def _note(self, name: str, role: str, detail: str) -> None:
         self.notes[name] = ColumnNote(name, role, detail)

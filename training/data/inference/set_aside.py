@@ -49,13 +49,26 @@ def identifier_reason(column: CodedColumn) -> str | None:
             return None
         if distinct[-1] - distinct[0] < 1.2 * len(distinct):
             return "a row counter"
-        is_long_serial = distinct[0] >= 1e8 and len(f"{distinct[0]:.0f}") == len(
-            f"{distinct[-1]:.0f}"
-        )
-        return "an id" if is_long_serial else None
+        is_narrow = distinct[0] > distinct[-1] - distinct[0]
+        is_long = distinct[0] >= 1e8 and len(f"{distinct[0]:.0f}") == len(f"{distinct[-1]:.0f}")
+        # Measurements as crowded as these would have this many ties.
+        low, high = np.quantile(distinct, [0.05, 0.95])
+        ties = (0.9 * len(filled)) ** 2 / (2 * (high - low)) if share == 1 else 0
+        runs_on = runs_in_order(column) and (is_narrow or ties >= 3 or "id" in name_words(name))
+        return "an id" if is_long or runs_on or ties >= 15 else None
     if share > 0.5 or len(distinct) > MAX_LEVELS:
         return f"an id, a name or free text ({len(distinct):,} different values)"
     words = name_words(name)
     if _PERSONAL.intersection(words[-1:]) and (len(words) == 1 or words[0] in _PERSONS):
         return "a name or an address"
     return "free text" if np.mean([len(level) for level in column.feature.levels]) > 60 else None
+
+
+def runs_in_order(column: CodedColumn) -> bool:
+    """Whether whole numbers never repeat, and rise or fall from nearly each row to the next."""
+    filled = column.values[~np.isnan(column.values)]
+    if column.feature.kind != "number" or len(filled) <= FEW_VALUES:
+        return False
+    rising = np.mean(filled[1:] > filled[:-1])
+    is_ordered = not 0.05 < rising < 0.95 and not (filled % 1).any()
+    return bool(is_ordered and len(np.unique(filled)) == len(filled))

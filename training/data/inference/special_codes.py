@@ -1,18 +1,45 @@
 """Numbers that stand for a state, such as a bureau's -9 for "no record" or 99 for "refused"."""
 
 import re
+from itertools import product
 
 import numpy as np
 
-from training.data.loan_table import Floats
+from training.data.loan_table import Floats, Ints
 
 _NINES = re.compile(r"9+[6-9]")
 _MOST_CODES = 5
 _FEWEST_ROWS = 3
+_FREQUENT, _FEWEST_OTHERS, _RANGES_AWAY = 5, 5, 3
 
 
 def find_special_codes(numbers: Floats) -> tuple[float, ...]:
     values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+    remote = _remote_codes(values, counts)
+    is_near = ~np.isin(values, remote)
+    found = {*remote, *_usual_codes(values, counts)}
+    return tuple(sorted(found.union(_usual_codes(values[is_near], counts[is_near]))))
+
+
+def _remote_codes(values: Floats, counts: Ints) -> list[float]:
+    """Frequent whole numbers at either end, parted from the rest by several times its range."""
+    if len(values) <= _FEWEST_OTHERS:
+        return []
+    could_be = (counts >= _FREQUENT) & (values == np.floor(values))
+    lows, highs = (int(np.cumprod(end[:_MOST_CODES]).sum()) for end in (could_be, could_be[::-1]))
+    for low, high in sorted(product(range(lows + 1), range(highs + 1)), key=sum, reverse=True):
+        end = len(values) - high
+        if end - low >= _FEWEST_OTHERS:
+            first, last = float(values[low]), float(values[end - 1])
+            gaps = [first - float(values[low - 1])] if low else []
+            gaps += [float(values[end]) - last] if high else []
+            if all(gap > _RANGES_AWAY * (last - first) for gap in gaps):
+                return [*values[:low].tolist(), *values[end:].tolist()]
+    return []
+
+
+def _usual_codes(values: Floats, counts: Ints) -> list[float]:
+    """Nines and small negatives, which need be neither as far out nor as frequent."""
     low = _negative_codes(values) or [-code for code in _sentinels(-values[::-1])]
     high = _sentinels(values[~np.isin(values, low)])
     # Codes recur. One or two odd values are more likely slips or real extremes.
@@ -21,7 +48,7 @@ def find_special_codes(numbers: Floats) -> tuple[float, ...]:
         for codes in (low, high)
         if counts[np.isin(values, codes)].sum() >= max(_FEWEST_ROWS, 2 * len(codes))
     ]
-    return tuple(sorted(code for codes in groups for code in codes))
+    return [code for codes in groups for code in codes]
 
 
 def _negative_codes(values: Floats) -> list[float]:

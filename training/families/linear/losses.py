@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from scarf_core.arrays import Floats
 from scarf_core.errors import SettingsError
-from scarf_core.schema import nearest_name
+from scarf_core.spelling import suggestion
 
 Curve = Callable[[Floats], Floats]
 
@@ -64,7 +64,7 @@ def named_loss(name: str, c: float, rho: float, mu: float, beta: float) -> Curve
     names = ("double-sigmoid", "double-sigmoid-as-printed", *plain)
     if name not in names:
         raise SettingsError(
-            f"There is no loss {name[:50]!r}. Did you mean {nearest_name(name, names)}? "
+            f"There is no loss {name[:50]!r}.{suggestion(name, names)} "
             f"The choices are {', '.join(names)}."
         )
     falling = DoubleSigmoid(c, rho, mu, beta)

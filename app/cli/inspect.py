@@ -1,0 +1,48 @@
+"""`scarf inspect`."""
+
+import json
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from app.cli.options import BOOK_FLAGS, TABLE_FLAGS, ConfigFile, Data, JsonOption, with_flags
+from scarf_core.errors import SettingsError
+
+
+@with_flags(
+    TABLE_FLAGS, {name: BOOK_FLAGS[name] for name in ("group", "applications", "amount", "loss")}
+)
+def inspect(
+    data: Data,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.toml", help="Write the choices, for --config.")
+    ] = None,
+    config: ConfigFile = None,
+    as_json: JsonOption = False,
+    **flags: Any,
+) -> None:
+    """Show what training would take each column for, and every doubt. Nothing is trained."""
+    from app.cli.console import plain_console
+    from model_store.drafts import drafted_file
+    from training.config import load_config
+    from training.inspection.config_file import config_text
+    from training.inspection.summary import summarise
+    from training.inspection.survey import survey
+
+    rules = load_config(config, flags).rules()
+    inputs = [path.resolve() for path in (data, config, rules.applications) if path]
+    if out and out.resolve() in inputs:
+        raise SettingsError("--out names a file that is being read. Choose another name.")
+    found = survey(data, rules)
+    lines = list(summarise(found))
+    if out:
+        with drafted_file(out) as file:
+            file.write(config_text(found).encode())
+        command = shlex.join(["scarf", "train", str(data), "--config", str(out)])
+        lines.append(f"\nWrote {out}. Correct it, and then run: {command}")
+    if as_json:
+        print(json.dumps(found.describe(), allow_nan=False))
+    else:
+        plain_console().print("\n".join(lines))

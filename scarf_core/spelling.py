@@ -1,0 +1,45 @@
+"""When two spellings are one value, in files and requests alike."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_PADDED_DECIMAL = re.compile(r"(-?(?:0|[1-9]\d*))\.(\d*?)0*", re.ASCII)
+_WHOLE = re.compile(r"(?=.*[.,e])\+?(?=[\d.,])(\d*)(?:\.0+|,00?)?(?:e[+-]?0+)?", re.ASCII)
+# Spreadsheets write true and false in the language of whoever saves them.
+TRUTHS = dict.fromkeys(
+    ("1", "true", "t", "yes", "y", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"), True
+) | dict.fromkeys(("0", "false", "f", "no", "n", "falsch", "faux", "falso", "onwaar"), False)
+
+
+def text_key(value: str | float | bool) -> str:
+    """The spelling by which categories are compared.
+
+    Case, spacing and Unicode form do not count, and 2, 2.0 and "2" are one. "02" is another.
+    """
+    text = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
+    if padded := _PADDED_DECIMAL.fullmatch(text):
+        whole, fraction = padded.groups()
+        return f"{whole}.{fraction}" if fraction else whole
+    return text
+
+
+def label_key(value: str | float | bool) -> str:
+    """As `text_key`, for outcomes. `.00` is 0 too, and `1,00` and `1e0` are 1."""
+    key = text_key(value)
+    return (whole[1] or "0") if (whole := _WHOLE.fullmatch(key)) else key
+
+
+def nearest_name(name: str, known: Iterable[str]) -> str | None:
+    """The known name that `name` is a slip for, or a part of, if there is one."""
+    wanted, by_key = name[:100].casefold(), {own.casefold(): own for own in known}
+    close = difflib.get_close_matches(wanted, by_key, n=1, cutoff=0.7)
+    close += sorted((key for key in by_key if len(wanted) > 3 and wanted in key), key=len)
+    return by_key[close[0]] if close else None
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A question to add to a message, or nothing."""
+    nearest = nearest_name(name, known)
+    return "" if nearest is None else f" Did you mean {nearest[:100]!r}?"

@@ -1,0 +1,128 @@
+"""Codes a file's rows as a version's training table was coded."""
+
+import numpy as np
+
+from scarf_core.errors import DataError, FeatureError
+from scarf_core.schema import MAX_TEXT_LENGTH, DecimalMark, Feature, Schema
+from scarf_core.spelling import nearest_name
+from training.data.cells.column import Column
+from training.data.cells.numbers import AMBIGUITY, DecimalEvidence, NumberCells, read_numbers
+from training.data.files.source import Batch, Source
+from training.data.inference.features import unit_warnings
+from training.data.loan_table import Floats, Mask
+from training.data.names import NameIndex, listed
+
+Faults = list[tuple[Mask, str]]
+_OTHER_UNIT = "a unit that the training table did not have. Write the number as it did."
+_STORED_PERCENT = (
+    "a fraction where the training table had a percentage, which is how a workbook stores one. "
+    "Save the sheet as CSV, or write 13.5% as 13.5."
+)
+_NO_NUMBER = "something other than a finite number. Write a number, or leave the cell empty."
+_TOO_LONG = f"text of over {MAX_TEXT_LENGTH} characters. Write a category, or leave the cell empty."
+
+
+class RowCoder:
+    def __init__(self, source: Source, schema: Schema, decimal: DecimalMark | None) -> None:
+        self._source, self._inputs, self._is_told = source, schema.inputs, decimal is not None
+        trained = {feature.name: feature.decimal for feature in schema.inputs}
+        self._decimals = DecimalEvidence(decimal, source.separator, trained)
+        self._positions = _positions(source.names, list(trained))
+        self._rows, self._filled = 0, np.zeros(len(trained), bool)
+
+    def code(self, batch: Batch) -> tuple[Floats, dict[int, str]]:
+        """The coded rows, and what is wrong with those that are all NaN."""
+        columns = [
+            Column.of(feature.name, batch.columns[position])
+            for feature, position in zip(self._inputs, self._positions, strict=True)
+        ]
+        numbers = {}
+        for feature, column in zip(self._inputs, columns, strict=True):
+            if feature.kind == "number":
+                cells = read_numbers(column, feature.missing_markers, feature.unit)
+                numbers[feature.name] = cells.with_truths(column) if feature.is_flag else cells
+                self._decimals.add(feature.name, cells)
+        rows = np.empty((len(batch.lines), len(columns)))
+        problems = dict(batch.problems)
+        for place, (feature, column) in enumerate(zip(self._inputs, columns, strict=True)):
+            if feature.kind == "number":
+                values, faults = self._code_numbers(feature, numbers[feature.name])
+            else:
+                values, faults = _code_categories(feature, column)
+            rows[:, place] = values[column.index]
+            for faulty, fault in faults:
+                for row in np.flatnonzero(faulty[column.index]).tolist():
+                    where = f"{self._source.unit.capitalize()} {batch.lines[row]}"
+                    problems.setdefault(row, f"{where}, column {feature.name!r}, has {fault}")
+        rows[list(problems)] = np.nan
+        self._rows += len(rows) - len(problems)
+        self._filled |= ~np.isnan(rows).all(axis=0)
+        return rows, dict(sorted(problems.items()))
+
+    def warn_of_empty_columns(self) -> None:
+        """Once every row is coded."""
+        empty = [own.name for own, some in zip(self._inputs, self._filled, strict=True) if not some]
+        if empty and self._rows > 1:
+            self._warn(f"No row has a value in {listed(empty)}. Check the export.")
+
+    def _code_numbers(self, feature: Feature, cells: NumberCells) -> tuple[Floats, Faults]:
+        name = feature.name
+        for warning in unit_warnings(name, cells):
+            self._warn(warning)
+        faults = [(cells.unreadable & cells.with_unit, _OTHER_UNIT), (cells.unreadable, _NO_NUMBER)]
+        if (mark := self._decimals.mark(name, cells)) is None:
+            faults.append((cells.ambiguous, AMBIGUITY))
+        elif (
+            cells.ambiguous.any()
+            and not self._is_told
+            and mark != self._decimals.shown(name, cells)
+        ):
+            self._warn(
+                f"Column {name!r} was read with the decimal mark {mark!r}, as in training. "
+                "--decimal names another."
+            )
+        values = cells.values(mark)
+        if feature.unit == "%" and self._source.sheet and not (abs(values) > 1).any():
+            faults.append((~cells.with_percent & (abs(values) > 0), _STORED_PERCENT))
+        elif feature.unit == "" and cells.with_percent.any():
+            self._warn(f"The training table had no percent signs in {name!r}. Check its scale.")
+        return values, faults
+
+    def _warn(self, warning: str) -> None:
+        if warning not in self._source.warnings:
+            self._source.warnings.append(warning)
+
+
+def _code_categories(feature: Feature, column: Column) -> tuple[Floats, Faults]:
+    values = np.full(len(column.texts), np.nan)
+    refused = np.zeros(len(values), dtype=bool)
+    for place, text in enumerate(column.texts):
+        try:
+            values[place] = feature.code(text)
+        except FeatureError:
+            refused[place] = True
+    return values, [(refused, _TOO_LONG)]
+
+
+def _positions(names: list[str], wanted: list[str]) -> list[int]:
+    index = NameIndex(names)
+    found = [index.find(name) for name in wanted]
+    # Where a model tells `Age` from `age`, one column cannot stand for both.
+    exact = set(names).intersection(wanted)
+    absent = [
+        name
+        for name, match in zip(wanted, found, strict=True)
+        if match is None or (match != name and match in exact)
+    ]
+    if absent:
+        nearest = nearest_name(absent[0], set(names).difference(found))
+        hint = f" The nearest to {absent[0]!r} is {nearest[:60]!r}." if nearest else ""
+        is_header = len(absent) < len(wanted)  # otherwise the names may be an applicant's values
+        if all(name.startswith("column_") for name in absent) and not is_header:
+            is_header, hint = True, " If it has no header, give --no-header."
+        raise DataError(
+            f"The table lacks the column(s) {listed(absent)}, which the model reads."
+            f"{hint if is_header else ''} Add or rename them; empty cells count as missing."
+        )
+    positions = {name: position for position, name in enumerate(names)}
+    return [positions[name] for name in found if name is not None]

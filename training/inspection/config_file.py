@@ -1,0 +1,128 @@
+"""Writes what was found as a configuration, for a person to correct."""
+
+import json
+import textwrap
+from collections.abc import Iterator
+from typing import Any
+
+from scarf_core.schema import BAD, GOOD
+from training.data.rules import EVERY_COLUMN
+from training.inspection.survey import Finding, Survey
+
+
+def config_text(found: Survey) -> str:
+    """Training with it gives the model that training without it would, or asks the same."""
+    opening = _comment(
+        f"How {found.table.source!r} was read. Correct what is wrong, and give this file to "
+        "`scarf train` with --config. Costs and limits can go here too."
+    )
+    parts = (opening, _labels(found), _reading(found), _roles(found), _kinds(found), _codes(found))
+    return "\n\n".join(text for part in parts if (text := "\n".join(part))) + "\n"
+
+
+def _labels(found: Survey) -> Iterator[str]:
+    schema = found.table.schema
+    target = next(own for own in found.columns if own.role == "target")
+    yield from _doubts(target)
+    yield _setting("target", schema.target)
+    if found.rules.classes or not schema.is_binary:
+        yield _setting("classes", schema.classes)
+    if not schema.is_binary:
+        return
+    is_guessed = bool({"bad", "good"} & found.guesses.keys())
+    if is_guessed:
+        yield from _comment("A guess. Correct it, and remove each #.")
+    for key, side in (("bad", BAD), ("good", GOOD)):
+        labels = [schema.classes[side], *(schema.synonyms[side] if schema.synonyms else ())]
+        # With both, a later file's new labels would be left out without being asked about.
+        if key == "bad" or found.rules.goods or len(labels) > 1:
+            yield _setting(key, labels, is_guessed and not getattr(found.rules, key))
+
+
+def _reading(found: Survey) -> Iterator[str]:
+    rules, schema, source = found.rules, found.table.schema, found.source
+    marks = {own.decimal for own in schema.features if own.decimal}
+    is_unicode = (source.encoding or "utf").startswith("utf")
+    settings = {
+        "encoding": rules.encoding or (None if is_unicode else source.encoding),
+        "sheet": source.sheet,
+        "no_header": rules.no_header or None,
+        "decimal": rules.decimal or (marks.pop() if len(marks) == 1 else None),
+        "day_first": schema.day_first if rules.day_first is None else rules.day_first,
+    }
+    for warning in found.warnings:
+        yield from _comment(warning)
+    for key, value in settings.items():
+        if key in found.guesses:
+            yield from _comment("A guess, and training stops without it. Correct it, and remove #.")
+            yield _setting(key, found.guesses[key], is_guessed=True)
+        elif value is not None:
+            yield _setting(key, value)
+
+
+def _roles(found: Survey) -> Iterator[str]:
+    rules, schema = found.rules, found.table.schema
+    columns = {own.name: own for own in found.columns}
+    for key, name in (("date", schema.date), ("group", schema.group)):
+        if name is not None:
+            yield from _doubts(columns[name])
+            yield _setting(key, name)
+    if rules.applications is not None:
+        yield _setting("applications", str(rules.applications.absolute()))
+    yield from _comment("Kept for the fairness audit, and never seen by the model.")
+    yield _setting("protected", schema.protected)
+    yield from _comment("Set aside. To use one, take it out of this list and give it a kind.")
+    yield "drop = ["
+    for name in schema.ignored:
+        if name not in (schema.date, schema.group, schema.loss):
+            yield from (f"    {line}" for line in _doubts(columns[name]))
+            yield f"    {_value(name)},  # {_printable(columns[name].detail)}"
+    yield "]"
+    if schema.amount is not None:
+        yield "\n[costs]"
+        yield from (
+            _setting(key, name) for key in ("amount", "loss") if (name := getattr(schema, key))
+        )
+
+
+def _kinds(found: Survey) -> Iterator[str]:
+    schema = found.table.schema
+    yield "[kinds]  # number or category"
+    for own in found.columns:
+        if own.kind and own.name in (*schema.positions, *schema.protected) and own.role != "date":
+            yield from _doubts(own)
+            yield _setting(own.name, own.kind)
+
+
+def _codes(found: Survey) -> Iterator[str]:
+    yield "[special_codes]  # numbers that stand for a state, such as -9 for no record"
+    yield _setting(EVERY_COLUMN, [])
+    for feature in found.table.schema.features:
+        if codes := feature.special_codes:
+            whole = [
+                int(code) if code.is_integer() and abs(code) < 2**53 else code for code in codes
+            ]
+            yield _setting(feature.name, whole)
+
+
+def _doubts(column: Finding) -> Iterator[str]:
+    for doubt in column.doubts:
+        yield from _comment(f"Doubt: {doubt}")
+
+
+def _comment(text: str) -> list[str]:
+    return [f"# {line}" for line in textwrap.wrap(_printable(text), 94)]
+
+
+def _setting(key: str, value: Any, is_guessed: bool = False) -> str:
+    name = key if key.isascii() and key.isidentifier() else _value(key)
+    return f"{'# ' * is_guessed}{name} = {_value(value)}"
+
+
+def _value(value: Any) -> str:
+    """JSON's text, numbers, booleans and lists are TOML's too, but for the delete character."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _printable(text: str) -> str:
+    return "".join(own if own.isprintable() else " " for own in text)

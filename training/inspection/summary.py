@@ -1,0 +1,50 @@
+"""What was found, as a table for a terminal."""
+
+from collections.abc import Iterator
+
+from training.inspection.survey import Finding, Survey
+
+_HEADINGS = ("Column", "Role", "Kind", "Gaps", "AUC", "Risk", "Typical values, or why")
+_RISKS = {"riskier_when_higher": "rises with it", "safer_when_higher": "falls with it"}
+_WIDEST = 40
+
+
+def summarise(found: Survey) -> Iterator[str]:
+    yield f"{len(found.table.labels):,} loans in {found.table.source}\n"
+    rows = [_HEADINGS, *map(_row, found.columns)]
+    widths = [min(_WIDEST, max(map(len, cells))) for cells in zip(*rows, strict=True)]
+    for row in rows:
+        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        yield "".join(own if own.isprintable() else "?" for own in line.rstrip())
+    yield (
+        "\nAUC is that of the column alone: 0.5 tells nothing, and over 0.9 suggests a leak."
+        "\nTypical numbers are the 5th, 50th and 95th percentiles."
+    )
+    doubts = [own for column in found.columns for own in column.doubts]
+    for title, texts in (
+        ("Doubts", [own for own in (*found.warnings, *doubts) if own not in found.questions]),
+        ("Training stops until you settle these. The table above is on a guess.", found.questions),
+    ):
+        if texts:
+            yield f"\n{title}"
+            yield from (f"  - {text}" for text in texts)
+
+
+def _row(column: Finding) -> tuple[str, ...]:
+    own = column.profile
+    typical = ", ".join(
+        value[:24] if isinstance(value, str) else f"{value:.{max(4, len(f'{value:.0f}'))}g}"
+        for value in own.typical
+    )
+    notes = [typical] * (column.role == "feature")
+    notes += [part for part in column.detail.split("; ") if "% missing" not in part]
+    risk = _RISKS.get(own.direction or "", own.direction or "")
+    return (
+        column.name,
+        column.role.replace("_", " "),
+        column.kind or "",
+        "" if not own.missing else f"{own.missing:.1%}" if own.missing >= 0.001 else "<0.1%",
+        "" if own.auc is None else f"{own.auc:.2f}",
+        risk if own.riskiest is None else f"highest for {own.riskiest[:16]}",
+        "; ".join(filter(None, notes)),
+    )

@@ -1,0 +1,95 @@
+"""Reads a table as training does, but goes on past the questions at which training stops."""
+
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from training.data import ColumnNote, ColumnRules, LoanTable
+from training.data.cells.column import Column
+from training.data.files.source import Source
+from training.data.inference.question import OpenQuestionError
+from training.data.inference.roles import SET_ASIDE
+from training.data.load import code_table, read_cells, with_applications
+from training.inspection.profile import Profile, profile_of, tally_of
+
+_KINDS = ("number", "category")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`role` is feature, target, protected, date, group or set_aside."""
+
+    name: str
+    role: str
+    kind: str | None
+    detail: str
+    profile: Profile
+    doubts: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`table` is as it stands before the applications set anything aside.
+
+    `rules` are the user's, and `guesses` the settings that stood in for answers to `questions`.
+    """
+
+    table: LoanTable
+    source: Source
+    rules: ColumnRules
+    guesses: dict[str, Any]
+    columns: list[Finding]
+    warnings: list[str]
+    questions: list[str]
+
+    def describe(self) -> dict[str, Any]:
+        columns = [asdict(own) for own in self.columns]
+        return {
+            "source": self.table.source,
+            "rows": len(self.table.labels),
+            "classes": list(self.table.schema.classes),
+            "columns": [own | own.pop("profile") for own in columns],
+            "warnings": self.warnings,
+            "questions": self.questions,
+        }
+
+
+def survey(path: Path, rules: ColumnRules) -> Survey:
+    cells, rules = read_cells(path, rules)
+    guesses: dict[str, Any] = {}
+    asked: dict[str, str] = {}
+    while True:
+        try:
+            guessed = replace(rules, **guesses)
+            table = code_table(replace(cells, columns=dict(cells.columns)), guessed)
+            break
+        except OpenQuestionError as question:
+            if question.guess.keys() <= guesses.keys():
+                raise
+            guesses |= question.guess
+            asked[question.column] = str(question)
+    arrived = with_applications(table, guessed)
+    columns = [
+        _finding(note, cells.columns[note.name], arrived, asked.get(note.name))
+        for note in arrived.columns
+    ]
+    shown = {doubt for own in columns for doubt in own.doubts}
+    warnings = [warning for warning in arrived.warnings if warning not in shown]
+    return Survey(table, cells.source, rules, guesses, columns, warnings, list(asked.values()))
+
+
+def _finding(note: ColumnNote, column: Column, table: LoanTable, question: str | None) -> Finding:
+    role = "feature" if note.role in _KINDS else note.role.replace(SET_ASIDE, "set_aside")
+    kind = note.kind or ("category" if role in ("target", "group") else None)
+    if role == "feature":
+        at = table.schema.positions[note.name]
+        labels = table.labels if table.schema.is_binary else None
+        profile = profile_of(table.schema.inputs[at], table.rows[:, at], labels)
+    elif role == "date" and table.dates is not None:
+        profile = Profile(float(np.isnan(table.dates).mean()))
+    else:
+        profile = tally_of(column, with_values=role == "target")
+    doubts = (question, *note.doubts) if question else note.doubts
+    return Finding(note.name, role, kind, note.detail, profile, doubts)
