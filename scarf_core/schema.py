@@ -30,7 +30,8 @@ class Feature:
 
     `levels` and `missing_markers` are in `text_key` spelling. `special_codes` are numbers that
     stand for a state, not an amount. `missing_markers` are the words that meant "missing" in the
-    training table.
+    training table. `direction` is 1 if the lender declared that risk never falls as the number
+    rises, and -1 if it never rises.
 
     The rest is how that table wrote the column, and is absent from versions of release 1.0. A flag
     takes every spelling of true and false. `digits` is the length to which codes were padded with
@@ -42,6 +43,7 @@ class Feature:
     levels: tuple[str, ...] = ()
     special_codes: tuple[float, ...] = ()
     missing_markers: tuple[str, ...] = ()
+    direction: Literal[-1, 0, 1] = 0
     is_flag: bool = False
     digits: int = 0
     decimal: DecimalMark | None = field(default=None, compare=False)
