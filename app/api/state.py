@@ -11,6 +11,7 @@ from app.api.auth import Access
 from app.api.budget import Budget
 from app.ledger.database import Database
 from app.ledger.decisions import Ledger
+from app.ledger.outages import OutageLog
 from app.ledger.outcomes import OutcomeRepository
 from app.monitoring.counts import Counts
 from app.monitoring.logs import JsonLog
@@ -52,7 +53,8 @@ class AppState:
             settings.ledger_timeout_seconds,
         )
         self.monitor = Monitor(self.ledger.database, self.store, settings)
-        self.ledger_writable = Probe(self.ledger.check_writable)
+        self._outages = OutageLog("The service is not ready.")
+        self.ledger_writable = Probe(self._check_ledger)
         self.recent_counts = Probe(lambda: self.ledger.recent_counts(settings.window))
         self.snapshot = Probe(
             lambda: self.monitor.recent_snapshot(self.watcher.require().version),
@@ -89,6 +91,12 @@ class AppState:
             self.ledger.database.close()
             if self.log is not None:  # a worker may end by its signal, with no exit handlers
                 self.log.drain()
+
+    def _check_ledger(self) -> bool:
+        """A service that is not ready gets no deciding call that could log the cause."""
+        with self._outages.attempt():
+            self.ledger.check_writable()
+        return True
 
     async def _follow_outcomes(self) -> None:
         """Keeps a worker that is seldom scraped from having a long count to make when it is."""

@@ -5,7 +5,7 @@ from dataclasses import fields
 from datetime import datetime
 from functools import cache
 from itertools import chain
-from typing import Any, Literal
+from typing import Any
 
 import orjson
 import sqlalchemy as sa
@@ -57,10 +57,9 @@ class Ledger:
                 call.replies.append(reply)
         return found
 
-    def check_writable(self) -> Literal[True]:
+    def check_writable(self) -> None:
         """Raises unless a decision could be recorded now."""
         trial.check_writable(self.database)
-        return True
 
     def find(self, decision_id: str) -> Record | None:
         if not timestamps.DECISION_ID.fullmatch(decision_id):

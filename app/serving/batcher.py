@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from app import limits
 from app.errors import LedgerUnavailableError, UnavailableError
+from app.ledger.outages import OutageLog
 from app.serving.decider import Decider, Recorded, Result
 from app.serving.stopwatch import Stopwatch
 from app.serving.submission import Submission
@@ -62,7 +63,7 @@ class _Lane:
         self._waiting_rows = 0
         self._thread = ThreadPoolExecutor(1, "decider")
         self._worker: asyncio.Task[None] | None = None
-        self._outage: str | None = None
+        self._outages = OutageLog("Deciding calls get 503.")
 
     def require_room(self, rows: int) -> None:
         if self._waiting and self._waiting_rows + rows > self._capacity:
@@ -127,23 +128,16 @@ class _Lane:
 
     async def _record(self, calls: list[Submission]) -> list[Result]:
         try:
-            results = await self._decide_in_time(calls)
+            with self._outages.attempt():
+                return await self._decide_in_time(calls)
         except TimeoutError:
             slow = f"The model took over {self._model_seconds:g} s, so no decision is given."
             log.error("%s It had %d applications.", slow, sum(map(_weight, calls)))
             return [UnavailableError(f"{slow} Send fewer applications at once.") for _ in calls]
-        except LedgerUnavailableError as error:
-            outage = str(error)
-            if outage != self._outage:
-                log.error("%s Deciding calls get 503.", outage)
-            self._outage = outage
+        except LedgerUnavailableError:
             raise UnavailableError(
                 "The ledger cannot be written, so no decision is given. Try again shortly."
             ) from None
-        if self._outage:
-            log.info("The ledger can be written again.")
-            self._outage = None
-        return results
 
     async def _decide_in_time(self, calls: list[Submission]) -> list[Result]:
         """Slow work by the model is never laid at the ledger's door, nor the other way round."""

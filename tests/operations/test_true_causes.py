@@ -1,15 +1,17 @@
 """One call's trouble is told to that call, and is not taken for an outage of the ledger."""
 
+import logging
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 
+from app.ledger.database import LEDGER_FILE
 from app.serving import batcher
 from scarf_core.reasons.explainer import Explainer
 from tests.in_process import worker_on_a_thread
-from tests.servers import Postgres
+from tests.servers import Postgres, wait_until
 
 
 def behind_slow_reasons(http, monkeypatch, seconds, calls):
@@ -57,3 +59,15 @@ def test_a_value_that_the_database_cannot_encode_fails_its_own_call(store, monke
     assert [reply.status_code for reply in replies] == [200, 422, 200]
     assert "cannot encode" in replies[1].text
     assert "aneta" not in replies[1].text + caplog.text
+
+
+def test_with_no_traffic_the_log_says_once_why_the_service_is_not_ready(store, tmp_path, caplog):
+    caplog.set_level(logging.INFO, "scarf")
+    with worker_on_a_thread(store.root) as http:
+        wait_until(lambda: http.get("/health/ready").is_success)
+        moved = (store.root / LEDGER_FILE).rename(tmp_path / LEDGER_FILE)
+        assert {http.get("/health/ready").status_code for _ in range(3)} == {503}
+        moved.rename(store.root / LEDGER_FILE)
+        wait_until(lambda: http.get("/health/ready").is_success)
+    assert caplog.text.count("deleted or replaced") == 1
+    assert "can be written again" in caplog.text
