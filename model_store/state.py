@@ -4,6 +4,7 @@ import getpass
 import os
 import socket
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, with_config
@@ -38,6 +39,11 @@ class State:
     def describe(self) -> dict[str, Any]:
         previous = self.previous[-1] if self.previous else None
         return {"champion": self.champion, "previous": previous, "halted": self.halted}
+
+
+def stamp() -> str:
+    """The time now, as text that sorts in order."""
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def actor() -> str:

@@ -8,7 +8,6 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
-from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -24,7 +23,7 @@ from model_store.errors import (
     UnknownVersionError,
 )
 from model_store.findings import Finding, Standing
-from model_store.state import VERSION_NAME, Action, Change, State
+from model_store.state import VERSION_NAME, Action, Change, State, stamp
 from model_store.version import Summary, Version
 from scarf_core.arrays import Hashes
 from scarf_core.certification.certificate import Doubt
@@ -141,7 +140,7 @@ class ModelStore:
             uses = self._earlier_uses(version.certification_rows, names)
             certificate = replace(version.summary.certificate, earlier_uses=uses)
             summary = replace(
-                version.summary, name=f"v{number}", created_at=_now(), certificate=certificate
+                version.summary, name=f"v{number}", created_at=stamp(), certificate=certificate
             )
             version = replace(version, summary=self._write(replace(version, summary=summary)))
             if number == 1 and certificate.status != "infeasible":
@@ -269,7 +268,9 @@ class ModelStore:
         return uses
 
     def _record(self, state: State, action: Action, by: str) -> State:
-        state = replace(state, history=(*state.history, Change(action, state.champion, by, _now())))
+        state = replace(
+            state, history=(*state.history, Change(action, state.champion, by, stamp()))
+        )
         files.replace_file(self.root / STATE_FILE, json.dumps(asdict(state), indent=1).encode())
         return state
 
@@ -285,10 +286,6 @@ class ModelStore:
 
     def _unwritable(self, error: OSError) -> StoreError:
         return StoreError(f"The store {self.root} cannot be written: {error.strerror}.")
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)

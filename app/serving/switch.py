@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from model_store import ModelStore
 from model_store.errors import StoreError
-from model_store.state import Change, State
+from model_store.state import Change, State, stamp
 
 TRUSTED_SECONDS = 1.5  # under the two seconds in which a halt must take effect
 _PATIENCE_SECONDS = 0.5
@@ -24,6 +24,7 @@ class StopSwitch:
         self._store, self._reading = store, threading.Lock()
         self._read_at = time.monotonic()
         self._resumes_before_halt: Counter[Change] | None = None
+        self._halted_at = ""
 
     @property
     def is_on(self) -> bool:
@@ -44,8 +45,8 @@ class StopSwitch:
             started, state = time.monotonic(), self._store.state()
             if self.state.history and not state.history:
                 raise StoreError(f"The state file of {self._store.root} has gone.")
-            self.state = state
             self._follow(state)
+            self.state = state
             self._read_at, self.problem = started, None
         except StoreError as error:
             self._complain(str(error))
@@ -73,8 +74,13 @@ class StopSwitch:
         before = self._resumes_before_halt
         if state.halted:
             self._resumes_before_halt = resumes | (before or Counter())
-        elif before is not None and resumes - before:
-            self._resumes_before_halt = None
+            if before is None:
+                self._halted_at = stamp()
+        elif before is not None:
+            # Another store's old resumes answered other halts. Within one history, no clock counts.
+            goes_on = state.history[: len(self.state.history)] == self.state.history
+            is_over = any(goes_on or own.at >= self._halted_at for own in resumes - before)
+            self._resumes_before_halt = None if is_over else resumes | before
         if self._is_halted != (before is not None):
             log.warning("The stop switch is %s.", "on" if self._is_halted else "off")
 

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from app.serving.switch import TRUSTED_SECONDS, StopSwitch
+from model_store import ModelStore
 from tests.models import small_version
 from tests.servers import Server, frozen, wait_until
 
@@ -52,8 +53,31 @@ def test_a_store_from_before_the_halt_does_not_end_it(store, tmp_path):
     store.set_halted(False, by="test")
     switch.restore_halt()  # on what it saw before the resume
     switch.read()
-    assert not (switch.check())
-    assert not (store.state().halted)
+    assert not switch.check()
+    assert not store.state().halted
+
+
+def test_an_old_resume_in_another_store_ends_no_halt_and_a_slow_clock_can(
+    store, version, tmp_path, monkeypatch
+):
+    store.set_halted(True, by="test")
+    switch, other = StopSwitch(store), ModelStore(tmp_path / "other")
+    switch.read()
+    monkeypatch.setattr("model_store.store.stamp", lambda: "2020-01-01T00:00:00+00:00")
+    other.publish(version, by="test")
+    for halted in (True, False):
+        other.set_halted(halted, by="test")
+    shutil.rmtree(store.root)
+    other.root.rename(store.root)
+    for _ in range(2):
+        switch.read()
+    switch.restore_halt()
+    assert (switch.check(), store.state().halted) == (True, True)
+
+    switch.read()
+    store.set_halted(False, by="test")
+    switch.read()
+    assert not switch.is_on
 
 
 def test_a_worker_in_doubt_approves_nothing_until_it_can_tell(store, actions):
