@@ -75,7 +75,8 @@ def _faults(copy: ModelStore, made_by: Tally) -> list[str]:
         except DamagedVersionError:
             faults.append(f"Version {name} cannot be loaded. See `scarf models show {name}`.")
     try:
-        copy.describe()
+        if copy.describe()["champion"] is None:
+            faults.append("The store names no champion, so a restored copy will decide nothing.")
     except StoreError:
         faults.append("The store's state cannot be read. See `scarf models list`.")
     return faults + [

@@ -42,7 +42,8 @@ def list_versions(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = Fals
     if found["halted"]:
         print("The stop switch is on: every application is referred.")
     for change in found["history"][-_RECENT_CHANGES:]:
-        print("{at}  {action} ({version}) by {by}".format_map(change))
+        version = change["version"] or "no champion"
+        print(f"{change['at']}  {change['action']} ({version}) by {change['by']}")
 
 
 def show(

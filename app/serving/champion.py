@@ -20,7 +20,7 @@ _NO_CHAMPION = (
     "or choose one with `scarf models promote VERSION`."
 )
 _WARMING = "The service has just started, and is loading its champion. Try again shortly."
-_UNLOADABLE = "The champion cannot be loaded from the store. The service's log says why."
+_UNLOADABLE = "The store's state or champion cannot be loaded. The service's log says why."
 log = logging.getLogger("scarf")
 
 
@@ -91,7 +91,11 @@ class ChampionWatcher:
     def _load(self) -> None:
         """A version is known by its checksum, since a restored store can give a name twice."""
         name = self.switch.state.champion
-        if name is None or time.monotonic() < self._retry_at.get(name, 0):
+        if name is None:
+            if self.champion:  # a halt or a resume has begun a new state in place of a lost one
+                self._complain("The store names no champion. Promote one before any restart.")
+            return
+        if time.monotonic() < self._retry_at.get(name, 0):
             return
         try:
             serving = self.champion.version.summary if self.champion else None
@@ -105,9 +109,12 @@ class ChampionWatcher:
             log.info("Serving %s.", name)
         except Exception as error:
             self._retry_at[name] = time.monotonic() + RETRY_SECONDS
-            if (problem := f"Refused {name}: {error}") != self._problem:
-                log.error("%s", problem)
-            self._problem = problem
+            self._complain(f"Refused {name}: {error}")
+
+    def _complain(self, problem: str) -> None:
+        if problem != self._problem:
+            log.error("%s", problem)
+        self._problem = problem
 
     async def _load_first(self) -> None:
         await self.load_champion()

@@ -5,8 +5,10 @@ import time
 
 import pytest
 
+from app.backup import back_up
 from app.serving.switch import TRUSTED_SECONDS, StopSwitch
 from model_store import ModelStore
+from tests.in_process import worker_on_a_thread
 from tests.models import small_version
 from tests.servers import Server, frozen, wait_until
 
@@ -78,6 +80,17 @@ def test_an_old_resume_in_another_store_ends_no_halt_and_a_slow_clock_can(
     store.set_halted(False, by="test")
     switch.read()
     assert not switch.is_on
+
+
+def test_a_champion_that_was_lost_with_the_state_is_missed(store, tmp_path):
+    with worker_on_a_thread(store.root) as http:
+        (store.root / "state.json").unlink()
+        for switch in ("/halt", "/resume"):
+            http.post(switch).raise_for_status()
+        wait_until(lambda: "scarf_store_up 0" in http.get("/metrics").text)
+        assert "names no champion" in back_up(store, tmp_path / "backup").warnings[0]
+        store.promote("v1", by="test")
+        wait_until(lambda: "scarf_store_up 1" in http.get("/metrics").text)
 
 
 def test_a_worker_in_doubt_approves_nothing_until_it_can_tell(store, actions):
