@@ -43,12 +43,15 @@ class Costs:
     """`matrix[truth][action]`, and the fee for a referral.
 
     `typical_amount` stands in when an application's own amount is unusable, so that its referral
-    still shows costs.
+    still shows costs. A review declines the share `review_catches` of bad loans, and
+    `review_turns_away` of good ones. Its mistakes cost what automatic ones do.
     """
 
     matrix: tuple[tuple[Cost, ...], ...]
     review: Cost
     typical_amount: float = 0.0
+    review_catches: float = 1.0
+    review_turns_away: float = 0.0
 
     def __post_init__(self) -> None:
         size = len(self.matrix)
@@ -56,11 +59,37 @@ class Costs:
             raise SettingsError(f"The typical amount must be from 0 to {LARGEST_SUM:g}.")
         if size < 2 or any(len(row) != size for row in self.matrix):
             raise SettingsError("The cost matrix needs one row and one column for each class.")
+        if self.reviews_err:
+            self._check_reviews()
         for part in self._tables:
             if (part[:, :size] < part.diagonal()).any():
                 raise SettingsError("An action cannot cost more when right than when wrong.")
         if not any(part[:, :size].any() for part in self._tables):
             raise SettingsError("At least one mistake must cost more than 0.")
+
+    def _check_reviews(self) -> None:
+        for name in ("review_catches", "review_turns_away"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise SettingsError(f"{name} is a share from 0 to 1: write 60% as 0.6.")
+        if len(self.matrix) != 2:
+            raise SettingsError("review_catches and review_turns_away need two classes.")
+        if self.review_catches < self.review_turns_away:
+            raise SettingsError(
+                f"review_catches ({self.review_catches:g}) is below review_turns_away "
+                f"({self.review_turns_away:g}), so a review would decline good loans more often "
+                "than bad ones. Check that they are not swapped."
+            )
+        # As risk rises, the cheapest action must go from approve to refer to decline and never
+        # back. The robustness guard and declared directions rest on that. It can fail only where
+        # a right decision has a cost.
+        for part in self._tables:
+            approve, decline, refer = part[BAD] - part[GOOD]
+            rounding = 1e-12 * part.max()
+            if not decline - rounding <= refer <= approve + rounding:
+                raise SettingsError(
+                    "With these costs of right decisions and these reviews, a riskier applicant "
+                    "could get a better decision. Set the diagonal of costs.matrix to 0."
+                )
 
     @classmethod
     def binary(cls, bad_approval: Cost, good_decline: Cost, review: Cost) -> Self:
@@ -78,6 +107,8 @@ class Costs:
         bad_approval: Cost | None = None,
         good_decline: Cost | None = None,
         review: Cost | None = None,
+        review_catches: float | None = None,
+        review_turns_away: float | None = None,
     ) -> Self:
         """A copy with the given costs replaced."""
         matrix = self.matrix
@@ -90,7 +121,34 @@ class Costs:
                 (matrix[GOOD][GOOD], good_decline or matrix[GOOD][BAD]),
                 (bad_approval or matrix[BAD][GOOD], matrix[BAD][BAD]),
             )
-        return replace(self, matrix=matrix, review=review or self.review)
+        return replace(
+            self,
+            matrix=matrix,
+            review=review or self.review,
+            review_catches=self.review_catches if review_catches is None else review_catches,
+            review_turns_away=(
+                self.review_turns_away if review_turns_away is None else review_turns_away
+            ),
+        )
+
+    @property
+    def reviews_err(self) -> bool:
+        return (self.review_catches, self.review_turns_away) != (1, 0)
+
+    @property
+    def review_quality(self) -> str:
+        """What is assumed of a review, to follow "a review"."""
+        if not self.reviews_err:
+            return "is taken to be always right"
+        return (
+            f"declines {self.review_catches * 100:.6g}% of bad loans "
+            f"and {self.review_turns_away * 100:.6g}% of good ones"
+        )
+
+    def at(self, amount: float) -> Floats:
+        """The cost of each action for a loan of this amount, (truth, action), `refer` last."""
+        fixed, shares = self._tables
+        return fixed + amount * shares
 
     @cached_property
     def per_loan(self) -> bool:
@@ -102,7 +160,7 @@ class Costs:
     prospects = expected  # its name in release 1.0
 
     def incurred(self, labels: Ints, actions: Ints, amounts: Floats) -> Floats:
-        """What each action really cost, given the truth."""
+        """What each action cost, given the truth. A referral is charged the average review."""
         fixed, shares = self._tables
         return np.asarray(fixed[labels, actions] + amounts * shares[labels, actions])
 
@@ -113,9 +171,11 @@ class Costs:
             return {"fixed": cost.fixed, "share": cost.share} if cost.share else cost.fixed
 
         named = {"bad_approval": self.matrix[BAD][GOOD], "good_decline": self.matrix[GOOD][BAD]}
+        rates = {"review_catches": self.review_catches, "review_turns_away": self.review_turns_away}
         return {
             **{name: plain(cost) for name, cost in named.items() if len(self.matrix) == 2},
             "review": plain(self.review),
+            **(rates if self.reviews_err else {}),
             "matrix": [[plain(cost) for cost in row] for row in self.matrix],
         }
 
@@ -124,7 +184,11 @@ class Costs:
         """Fixed sums and shares, (truth, action) with `refer` as the last action."""
         rows = [(*row, self.review) for row in self.matrix]
         fixed = np.array([[cost.fixed for cost in row] for row in rows], float)
-        return fixed, np.array([[cost.share for cost in row] for row in rows], float)
+        shares = np.array([[cost.share for cost in row] for row in rows], float)
+        for part in (fixed, shares):
+            part[BAD, -1] += (1 - self.review_catches) * part[BAD, GOOD]
+            part[GOOD, -1] += self.review_turns_away * part[GOOD, BAD]
+        return fixed, shares
 
 
 @kernel
@@ -136,5 +200,10 @@ def _expected(probabilities: Floats, amounts: Floats, fixed: Floats, shares: Flo
             for truth in range(classes):
                 cost = fixed[truth, action] + amounts[row] * shares[truth, action]
                 costs[row, action] += probabilities[row, truth] * cost
-        costs[row, classes] = fixed[0, classes] + amounts[row] * shares[0, classes]
+        # Summed as differences, so that a review that is always right costs its fee to the bit.
+        first = fixed[0, classes] + amounts[row] * shares[0, classes]
+        costs[row, classes] = first
+        for truth in range(1, classes):
+            cost = fixed[truth, classes] + amounts[row] * shares[truth, classes]
+            costs[row, classes] += probabilities[row, truth] * (cost - first)
     return costs

@@ -82,7 +82,7 @@ def load_config(path: Path | None, flags: Mapping[str, object]) -> Config:
 
 
 def key_of(flag: str) -> str:
-    if flag.startswith("cost_"):
+    if flag.startswith(("cost_", "review_")):
         return f"costs.{flag.removeprefix('cost_')}"
     if flag in _SECTION_OF:
         return f"{_SECTION_OF[flag]}.{flag}"

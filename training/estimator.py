@@ -44,6 +44,8 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     drop, protected : Columns that the model never sees. Protected ones are audited in the report.
     cost_bad_approval, cost_good_decline, cost_review : What approving a bad loan, declining a
         good one and a referral cost: a sum, or a mapping of `fixed` and `share`. 5, 1 and 0.75.
+    review_catches, review_turns_away : The shares of bad loans and of good ones that a review
+        declines. 1 and 0.
     max_error, max_bad_rate, max_good_decline_rate, max_referral_rate : Limits to certify, on
         mistakes among automatic decisions, defaults among approvals, good loans among declines,
         and referrals among all applications.
@@ -83,6 +85,8 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         cost_bad_approval: float | Mapping[str, float] | None = None,
         cost_good_decline: float | Mapping[str, float] | None = None,
         cost_review: float | Mapping[str, float] | None = None,
+        review_catches: float | None = None,
+        review_turns_away: float | None = None,
         max_error: float | None = None,
         max_bad_rate: float | None = None,
         max_good_decline_rate: float | None = None,
@@ -117,6 +121,8 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.cost_bad_approval = cost_bad_approval
         self.cost_good_decline = cost_good_decline
         self.cost_review = cost_review
+        self.review_catches = review_catches
+        self.review_turns_away = review_turns_away
         self.max_error = max_error
         self.max_bad_rate = max_bad_rate
         self.max_good_decline_rate = max_good_decline_rate

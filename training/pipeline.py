@@ -18,7 +18,7 @@ from scarf_core.reasons.reference import complete_groups
 from training.data import LoanTable
 from training.data.book import like_the_book, matured, sampling_factor, with_losses, without_copies
 from training.data.split import Split, split_rows
-from training.evaluation.cautions import budget_warnings, cautions
+from training.evaluation.cautions import budget_warnings, cautions, review_warnings
 from training.evaluation.doubts import latest_doubts, leak_doubts
 from training.evaluation.gather import validate
 from training.families.assembly import Calibrated, calibrate, certified
@@ -87,6 +87,7 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
             *table.warnings,
             *budget_warnings(model, calibrated.tuning),
             *cautions(settings, certificate, performance),
+            *review_warnings(model, settings, decisions.verdicts),
         ),
     )
     return Version(

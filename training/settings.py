@@ -78,6 +78,8 @@ class CostSettings:
     good_decline: Cost | None = None
     review: Cost | None = None
     matrix: tuple[tuple[Cost, ...], ...] | None = None
+    review_catches: float | None = None  # the share of bad loans that a review declines
+    review_turns_away: float | None = None  # and of good ones
 
 
 @dataclass(frozen=True)
@@ -159,7 +161,13 @@ class Settings:
                     f"and the target has {classes} classes. Give one row for each."
                 )
             costs = replace(costs, matrix=given.matrix)
-        costs = costs.changed(given.bad_approval, given.good_decline, given.review)
+        costs = costs.changed(
+            given.bad_approval,
+            given.good_decline,
+            given.review,
+            given.review_catches,
+            given.review_turns_away,
+        )
         complete = given.review and (given.matrix or (given.bad_approval and given.good_decline))
         if costs.per_loan and not complete:
             raise SettingsError(

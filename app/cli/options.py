@@ -71,6 +71,12 @@ COST_FLAGS = {
     "cost_bad_approval": _cost("Of approving a bad loan. A new model takes 5."),
     "cost_good_decline": _cost("Of declining a good one. A new model takes 1."),
     "cost_review": _cost("Of a referral. A new model takes 0.75."),
+    "review_catches": _flag(
+        float, "Costs", "SHARE", "Of bad loans, that a review declines. A new model takes 1."
+    ),
+    "review_turns_away": _flag(
+        float, "Costs", "SHARE", "Of good loans, that a review declines. A new model takes 0."
+    ),
 }
 CONFIDENCE_FLAG = {"confidence": _share("That all the limits hold. A new model takes 0.95.")}
 LIMIT_FLAGS = {

@@ -62,7 +62,7 @@ def recalibrate(
     """
     from app.bodies import validate
     from app.cli.console import plain_console, warn
-    from app.cli.summary import guarantee, standing, warn_if_infeasible
+    from app.cli.summary import guarantee, savings, standing, warn_if_infeasible
     from app.recalibration import job
     from app.recalibration.schemas import Recalibration
     from app.settings import read_settings
@@ -90,7 +90,9 @@ def recalibrate(
     if as_json:
         print(json.dumps(result, allow_nan=False))
         return
-    lines = [*_comparison(result), "", "Guarantee", *guarantee(child.certificate)]
+    model = models.load(child.name).model
+    lines = [*_comparison(result), *savings(child.test, model)]
+    lines += ["", "Guarantee", *guarantee(child.certificate)]
     plain_console().print("\n".join([*lines, "", standing(child, models)]))
 
 

@@ -12,6 +12,7 @@ from scarf_core.certification.limits import LIMITS
 from scarf_core.metrics.performance import Performance
 from scarf_core.model import Model
 from scarf_core.schema import BAD, GOOD
+from training.report.wording import against_approving_all, money
 
 _PAST_TENSE = {"approve": "approved", "decline": "declined", "refer": "referred"}
 _GERUNDS = {"approve": "approving all", "decline": "declining all", "refer": "referring all"}
@@ -36,7 +37,7 @@ def summarise(version: Version) -> str:
     if summary.test:
         latest = summary.provenance.settings.get("test_part") == "latest"
         lines += ["", f"On {'the latest ' * latest}{summary.test.rows:,} held-out rows"]
-        lines += _performance(summary.test, version.model.schema.is_binary)
+        lines += _performance(summary.test, version.model)
     return "\n".join([*lines, "", "Guarantee", *guarantee(summary.certificate)])
 
 
@@ -52,6 +53,12 @@ def guarantee(certificate: Certificate) -> Iterator[str]:
             evidence = f", {whose}{counts}, upper bound {result.bound:.2%}"
         yield f"  {name}: {result.status}{evidence}. {result.advice or ''}".rstrip()
     yield from (f"  {note}" for note in (*certificate.assumptions, *certificate.doubts))
+
+
+def savings(test: Performance | None, model: Model) -> Iterator[str]:
+    """Only per-loan costs are known to be in currency."""
+    if test and model.schema.is_binary and model.layer.costs.per_loan:
+        yield f"  {against_approving_all(test.rows, test.cost, test.cost_if_all['approve'])}"
 
 
 def standing(summary: Summary, store: ModelStore) -> str:
@@ -83,19 +90,23 @@ def _costs(model: Model) -> Iterator[str]:
         for label, row in zip(schema.classes, costs.matrix, strict=True):
             yield f"  When the truth is {label}, each answer costs: {', '.join(map(str, row))}"
     yield f"  Review by an underwriter: {costs.review}"
+    yield f"  A review {costs.review_quality}."
     if schema.amount:
         yield f"  The amount is the column {schema.amount}."
 
 
-def _performance(test: Performance, binary: bool) -> Iterator[str]:
+def _performance(test: Performance, model: Model) -> Iterator[str]:
+    binary, in_money = model.schema.is_binary, model.layer.costs.per_loan
+    written = money if in_money else "{:,.3f}".format
     names = _PAST_TENSE if binary else {"refer": "referred"}
     yield "  " + ", ".join(
         f"{share:.1%} {names.get(action, f'answered {action}')}"
         for action, share in test.shares.items()
     )
     others = {_GERUNDS[a]: cost for a, cost in test.cost_if_all.items() if binary or a == "refer"}
-    against = ", ".join(f"{cost:,.3f} for {name}" for name, cost in others.items())
-    yield f"  Cost per application {test.cost:,.3f}, against {against}"
+    against = ", ".join(f"{written(cost)} for {name}" for name, cost in others.items())
+    yield f"  Cost per application {written(test.cost)}, against {against}"
+    yield from savings(test, model)
     for name, rate in test.rates.items():
         if rate.estimate is not None and (limit := LIMITS.get(f"max_{name}")) and limit.is_risk:
             interval = f"95% interval {rate.low:.1%} to {rate.high:.1%}"

@@ -169,10 +169,14 @@ def _needless(parent: Version, child: Child, before: Performance, after: Perform
 
 
 def _costs(old: Costs, new: NewCosts | None) -> Costs:
-    def build(cost: float | PerLoanCost) -> Cost:
+    def build(cost: float | PerLoanCost | None) -> Cost | None:
+        if cost is None:
+            return None
         return Cost(cost.fixed, cost.share) if isinstance(cost, PerLoanCost) else Cost(cost)
 
-    return old.changed(**{name: build(cost) for name, cost in new or () if cost is not None})
+    new = new or NewCosts()
+    bad, good, review = map(build, (new.bad_approval, new.good_decline, new.review))
+    return old.changed(bad, good, review, new.review_catches, new.review_turns_away)
 
 
 def _version(parent: Version, child: Child, evidence: Evidence, test: Performance) -> Version:

@@ -32,6 +32,12 @@ class NewCosts(RequestModel):
     bad_approval: Sum | PerLoanCost | None = None
     good_decline: Sum | PerLoanCost | None = None
     review: Sum | PerLoanCost | None = None
+    review_catches: Annotated[float, Field(ge=0, le=1)] | None = Field(
+        default=None, description="The share of bad loans that a review declines."
+    )
+    review_turns_away: Annotated[float, Field(ge=0, le=1)] | None = Field(
+        default=None, description="The share of good loans that a review declines."
+    )
 
 
 _LIMIT_FIELDS: dict[str, Any] = dict.fromkeys(LIMITS, (Share | None, None))

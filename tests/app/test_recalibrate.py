@@ -100,6 +100,17 @@ def test_the_command_recalibrates_from_a_file(store, tmp_path):
     assert store.summary().parent == "v1"
 
 
+def test_a_child_takes_new_rates_for_reviews_and_hands_them_on(store, tmp_path):
+    LOANS.to_csv(tmp_path / "recent.csv", index=False)
+    flags = ("--sample", "all_applicants", "--review-catches", 0.6, "--review-turns-away", 0.15)
+    done = run_scarf("recalibrate", tmp_path / "recent.csv", *flags, "--promote", store=store.root)
+    assert done.returncode == 0, done.stderr
+    assert store.summary("v2").test.shares["refer"] < store.summary("v1").test.shares["refer"] / 2
+    answer(store, json.dumps(EVERYONE | {"costs": {"review_turns_away": 0}}).encode(), "test")
+    costs = store.load("v3").describe()["costs"]
+    assert (costs["review_catches"], costs["review_turns_away"]) == (0.6, 0)
+
+
 def test_a_files_dates_borrowers_and_losses_are_read_as_in_training(tmp_path):
     def book_of(seed):
         book = books.independent(np.random.default_rng(seed))

@@ -46,6 +46,11 @@ def test_a_saved_estimator_serves_the_decisions_that_it_gave(tmp_path):
     assert [answer["decision"] for answer in served] == fitted.decide(X)["decision"].tolist()
 
 
+def test_fallible_reviews_reach_the_cost_of_a_referral():
+    got = ScarfClassifier(trees=5, review_catches=0.6, review_turns_away=0.15).fit(X, Y).decide(X)
+    assert np.allclose(got.cost_refer, 0.75 + 0.4 * got.cost_approve + 0.15 * got.cost_decline)
+
+
 def test_a_missing_column_is_named():
     with pytest.raises(ValueError, match="credit_score"):
         ScarfClassifier(trees=5).fit(X, Y).predict(X.drop(columns="credit_score"))

@@ -8,7 +8,7 @@ from scarf_core import causes
 from scarf_core.assessment import CalibratedScores
 from scarf_core.certification.certificate import Certificate
 from scarf_core.certification.limits import LIMITS
-from scarf_core.decision import apply_policy
+from scarf_core.decision import Verdicts, apply_policy
 from scarf_core.metrics.performance import Performance
 from scarf_core.model import Model
 from scarf_core.policy.cheapest import CheapestPolicy
@@ -42,6 +42,21 @@ def cautions(settings: Settings, certificate: Certificate, test: Performance) ->
         )
     if settings.preset:
         yield "The paper preset has no gate, so it decides even absurd input. Do not lend on it."
+
+
+def review_warnings(model: Model, settings: Settings, test: Verdicts) -> list[str]:
+    """A lender who states the reviews' rates, even perfect ones, has assumed nothing."""
+    given = settings.costs
+    is_assumed = given.review_catches is None and given.review_turns_away is None
+    referred = float(np.mean(test.causes != 0))
+    by_choice = float(np.mean(test.causes == causes.REVIEW_IS_CHEAPEST))
+    if not (model.schema.is_binary and is_assumed and referred > 0.5 and by_choice > referred / 2):
+        return []
+    return [
+        f"{referred:.1%} of the test rows are referred, mostly because a review is taken to be "
+        "always right, which makes it look cheap. Give the shares of bad loans and of good ones "
+        "that your underwriters decline, such as --review-catches 0.6 --review-turns-away 0.15."
+    ]
 
 
 FEW_SURVIVORS = 0.05

@@ -41,6 +41,22 @@ def figure(value: float | None) -> str:
     return f"{value:,.3f}" if abs(value) < 100 else f"{value:,.2f}"
 
 
+def money(value: float) -> str:
+    return f"{value:,.2f}" if abs(value) < 10_000 else f"{value:,.0f}"
+
+
+def against_approving_all(rows: int, cost: float, cost_if_approved: float) -> str:
+    """For costs in currency, which are given as means per application."""
+    saving = cost_if_approved - cost
+    part = f" ({abs(saving) / cost_if_approved:.1%})" if cost_if_approved else ""
+    return (
+        f"Mistakes and reviews cost {money(rows * cost)} in all, against "
+        f"{money(rows * cost_if_approved)} for approving everyone. That "
+        f"{'saves' if saving >= 0 else 'loses'} {money(rows * abs(saving))}{part}, or "
+        f"{money(abs(saving))} for each application."
+    )
+
+
 def settings_in_force(settings: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """What was asked for and what tuning chose, less the settings of a family not in use."""
     skipped = {*_SHOWN_ELSEWHERE, *(name for own in FAMILIES.values() for name in own.settings)}

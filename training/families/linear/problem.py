@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from scarf_core.arrays import Bools, Floats, Ints
-from scarf_core.costs import Cost, Costs
+from scarf_core.costs import Costs
 from scarf_core.errors import SettingsError
 from scarf_core.families.linear import Link
 from scarf_core.schema import BAD, GOOD
@@ -79,13 +79,9 @@ def symmetric_costs(costs: Costs) -> SymmetricCosts:
             f"The robust-linear family needs two classes, and the target has {len(costs.matrix)}. "
             "Use --family forest."
         )
-
-    def typical(cost: Cost) -> float:
-        return cost.fixed + cost.share * costs.typical_amount
-
-    review = typical(costs.review)
+    typical = costs.at(costs.typical_amount)
     # What each action costs beyond a review, for a good loan and for a bad one.
-    good, bad = ([typical(cost) - review for cost in costs.matrix[truth]] for truth in (GOOD, BAD))
+    good, bad = (typical[:, :-1] - typical[:, -1:]).tolist()
     if max(good[GOOD], bad[BAD]) >= 0:
         raise SettingsError(
             "The robust-linear family needs a review to cost more than a right decision, or it "
@@ -96,8 +92,9 @@ def symmetric_costs(costs: Costs) -> SymmetricCosts:
         ratio = math.sqrt(approve_odds / decline_odds)
         if ratio < 1 - 1e-9:
             return SymmetricCosts(ratio / (1 + ratio), 1 / math.sqrt(approve_odds * decline_odds))
+    bound = "review_catches - review_turns_away" if costs.reviews_err else "1"
     raise SettingsError(
         "The robust-linear family learns a band of cases to refer, and at these costs a review is "
         "never the cheapest action: review / bad_approval + review / good_decline must be below "
-        "1. Lower the review's cost, or use --family forest."
+        f"{bound}. Lower the review's cost, or use --family forest."
     )

@@ -50,7 +50,7 @@ def describe(table: LoanTable, design: Design) -> list[str]:
         f"Data: {table.source}, {len(table.labels):,} rows, SHA-256 {table.sha256}.",
         f"Seeds: {', '.join(map(str, design.seeds))}. Trees: {design.settings.trees}.",
         *(f"At most {rows:,} {part} rows." for part, rows in caps if rows),
-        f"Own costs: {mistakes}, and {costs.review} for a review.",
+        f"Own costs: {mistakes}, and {costs.review} for a review, which {costs.review_quality}.",
         *(["The worst-case regime is in worst-case.png."] if design.worst_case_models else []),
     ]
 
