@@ -121,11 +121,10 @@ class Database:
         try:
             with (
                 self._engine.connect() as connection,
+                self._file.staying_in_place(connection) if self._file else nullcontext(),
                 self._atomically(connection, exclusive) if atomic else nullcontext(),
             ):
                 yield connection
-            if self._file:  # after the commit, so that no reply rests on a file that had gone
-                self._file.require_in_place()
         except (sa.exc.DBAPIError, sa.exc.TimeoutError, OSError) as error:
             if getattr(getattr(error, "orig", None), "sqlstate", None) in _UNENCODABLE:
                 raise UnstorableValueError from None

@@ -4,7 +4,8 @@ import os
 import shutil
 import sqlite3
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -15,13 +16,14 @@ SPARE_BYTES = 2**20
 
 
 class LedgerFile:
-    """The file that this process first opened.
+    """The file that this process first opened, and its write-ahead log.
 
     SQLite goes on writing to one that was deleted or replaced, where nobody will ever read it.
     """
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._path, self._log = path, Path(f"{path.resolve()}-wal")
+        self._has_lost_log = False
         self._identity: os.stat_result | None = None
 
     def connect(self, timeout: float) -> sqlite3.Connection:
@@ -31,11 +33,39 @@ class LedgerFile:
             with suppress(FileExistsError):
                 os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
             self._identity = self._path.stat()
-        self.require_in_place()
+        self._require_in_place()
+        self._require_log()
         address = f"{self._path.absolute().as_uri()}?mode=rw"  # which never creates the file
         return sqlite3.connect(address, timeout, check_same_thread=False, uri=True)
 
-    def require_in_place(self) -> None:
+    @contextmanager
+    def staying_in_place(self, connection: sa.Connection) -> Iterator[None]:
+        """Raises after the block, so that no reply rests on a file that had gone."""
+        self._require_log()
+        if "log" not in connection.info:  # SQLite keeps its log for as long as any connection
+            connection.info["log"] = self._log_inode()
+        log = connection.info["log"]
+        yield
+        self._require_in_place()
+        if not connection.invalidated and self._log_inode() != log:
+            self._has_lost_log = True
+            # The log is still open here, so the decisions in it can be saved.
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(FULL)").all()
+        self._require_log()
+
+    def _log_inode(self) -> int | None:
+        with suppress(FileNotFoundError):
+            return self._log.stat().st_ino
+        return None
+
+    def _require_log(self) -> None:
+        """For good, since a new connection would start a second log beside the lost one."""
+        if self._has_lost_log:
+            raise LedgerUnavailableError(
+                f"{self._log} was deleted or replaced while in use; restart the service"
+            )
+
+    def _require_in_place(self) -> None:
         with suppress(FileNotFoundError):
             if self._identity is None or os.path.samestat(self._path.stat(), self._identity):
                 return
@@ -62,8 +92,9 @@ def sqlite_engine(file: LedgerFile, timeout: float) -> sa.Engine:
                 "fullfsync=ON",
                 "foreign_keys=ON",
                 "secure_delete=ON",
+                "schema_version",  # a read, which opens the log
             ):
-                connection.execute(f"PRAGMA {pragma}")
+                connection.execute(f"PRAGMA {pragma}").fetchall()
         except sqlite3.Error:
             connection.close()
             raise

@@ -32,6 +32,18 @@ def test_nothing_is_answered_into_a_ledger_that_was_replaced(store, call, tmp_pa
         assert [record.decision_id for record in ledger.records()] == [before, after]
 
 
+def test_nothing_is_answered_into_a_log_that_was_deleted(store, call):
+    with Server(store.root) as server:
+        before = call(server).json()["decision_id"]
+        (store.root / "ledger.sqlite3-wal").unlink()
+        assert {call(server).status_code for _ in range(5)} == {503}
+        assert server.http.get("/health/ready").status_code == 503
+        wait_until(lambda: "-wal was deleted" in server.log)
+        server.kill()
+    with open_ledger(store.root) as ledger:
+        assert ledger.find(before)
+
+
 def test_another_version_of_the_same_name_inherits_nothing(store, applications, tmp_path):
     backup = shutil.copytree(store.root, tmp_path / "backup")
     old = store.publish(small_version(seed=1), by="test")
