@@ -16,6 +16,7 @@ from training.data.book import like_the_book
 from training.data.split import Split
 from training.evaluation.benchmark import logistic_benchmark
 from training.evaluation.fairness import compare_groups
+from training.evaluation.shapes import reversals, risk_shapes
 from training.evaluation.stress import stress_test
 from training.families.base import FittingRows
 from training.settings import Settings
@@ -46,6 +47,20 @@ def validate(
             lambda: logistic_benchmark(data, table.take(held), test, decisions, settings)
         ),
         "protected": _protected(model, table, np.append(split.test, usual), decisions),
+        **_responses(model, data, test, sensitivities),
+    }
+
+
+def _responses(
+    model: Model, data: FittingRows, test: LoanTable, shares: Floats | None
+) -> dict[str, Any]:
+    """With more than two classes there is no one risk to follow."""
+    if shares is None or not model.schema.is_binary:
+        return {}
+    ranked = np.argsort(-shares, kind="stable")
+    return {
+        "shapes": risk_shapes(model, data.rows, test.rows, ranked),
+        "reversals": reversals(model, data.rows, test.rows, ranked),
     }
 
 

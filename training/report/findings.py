@@ -10,6 +10,7 @@ from training.report.wording import STRESSORS, figure, share
 FOUR_FIFTHS = 0.8
 FEW_TEST_ROWS = 500
 MOSTLY_REFERRED = 0.5
+OFTEN_REVERSED = 0.01
 STRAY_BINS = 3  # of ten bins, three miss a 95% interval by chance about once in a hundred
 
 
@@ -23,7 +24,7 @@ class Finding(NamedTuple):
 
 def findings(version: Version) -> list[Finding]:
     child = version.summary.parent is not None
-    of_training = (*_fairness(version), *_benchmark(version), *_stress(version))
+    of_training = (*_fairness(version), *_benchmark(version), *_stress(version), *_shapes(version))
     return [*_results(version), *(found._replace(inherited=child) for found in of_training)]
 
 
@@ -91,6 +92,20 @@ def _benchmark(version: Version) -> Iterator[Finding]:
             "benchmark",
             f"A logistic regression costs {figure(-benchmark['saving']['estimate'])} less per "
             "application, which is more than chance explains.",
+        )
+
+
+def _shapes(version: Version) -> Iterator[Finding]:
+    often = [
+        f"{own['feature']} ({share(own['worse']['estimate'])})"
+        for own in version.validation.get("reversals") or ()
+        if own["worse"]["low"] > OFTEN_REVERSED
+    ]
+    if often:
+        yield Finding(
+            "shapes",
+            f"A better value gets a worse decision in over {OFTEN_REVERSED:.0%} of trials for: "
+            f"{', '.join(often)}. No direction is declared for them.",
         )
 
 

@@ -12,6 +12,7 @@ from scarf_core.certification.limits import LIMITS
 from scarf_core.errors import SettingsError
 from scarf_core.families import FAMILIES
 from scarf_core.metrics.diagnostics import FEWEST_ROWS
+from training.evaluation.shapes import MOST_MOVED_FEATURES
 from training.report import plots, wording
 from training.report.budget_units import budget_in_own_units
 from training.report.findings import FOUR_FIFTHS, findings, impact_reading
@@ -51,6 +52,12 @@ def render(version: Version, standing: Standing | None = None) -> str:
         stress=validation.get("stress"),
         benchmark=validation.get("benchmark"),
         groupings=validation.get("protected", []),
+        shapes=validation.get("shapes"),
+        shape_plot=plots.risk_shape,
+        reversals=validation.get("reversals"),
+        directions=wording.declared_directions(model.schema),
+        MOST_MOVED_FEATURES=MOST_MOVED_FEATURES,
+        zip=zip,
         findings=findings(version),
         budget=budget_in_own_units(model),
         reliability_plot=diagnostics and plots.reliability(diagnostics["reliability"], binary),

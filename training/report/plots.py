@@ -1,4 +1,4 @@
-"""The report's two plots, as image addresses that hold their own content.
+"""The report's plots, as image addresses that hold their own content.
 
 They show numbers and fixed labels only. A user's text stays in the HTML, which escapes it and
 has fonts for any script.
@@ -84,10 +84,28 @@ def trade_off(found: dict[str, Any], binary: bool) -> str:
         return _address(figure)
 
 
+def risk_shape(shape: dict[str, Any], highest_risk: float) -> str:
+    """Every shape has the same scale and margins, so that they can be compared."""
+    values, last = shape["values"], len(shape["values"]) - 1
+    ticks = range(last + 1) if last < 4 else (0, last // 2, last)
+    with _figure(2.3, 1.6, layout=None) as figure:
+        axes = figure.add_axes((0.19, 0.16, 0.71, 0.8))
+        axes.plot(shape["risks"], "o-", color=BLUE, markersize=3, linewidth=1.4)
+        axes.set_xticks(ticks, [_short(values[at]) for at in ticks])
+        axes.set_ylim(0, 1.08 * highest_risk)
+        axes.locator_params("y", nbins=4, steps=[1, 2, 5, 10])
+        axes.yaxis.set_major_formatter(lambda risk, _: f"{100 * risk:.3g}%")
+        return _address(figure)
+
+
+def _short(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
+
+
 @contextmanager
-def _figure(width: float, height: float) -> Iterator[Figure]:
+def _figure(width: float, height: float, layout: Any = "constrained") -> Iterator[Figure]:
     with style.context(["default", LOOK]):
-        yield Figure((width, height), layout="constrained")
+        yield Figure((width, height), layout=layout)
 
 
 def _address(figure: Figure) -> str:

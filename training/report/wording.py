@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from scarf_core.families import FAMILIES
+from scarf_core.schema import Schema
 
 ABSENT = "n/a"
 STATUSES = {
@@ -39,6 +40,14 @@ def figure(value: float | None) -> str:
     if 0 < abs(value) < 0.001:
         return f"{value:.5f}"
     return f"{value:,.3f}" if abs(value) < 100 else f"{value:,.2f}"
+
+
+def declared_directions(schema: Schema) -> dict[str, str]:
+    return {
+        own.name: f"{'riskier' if own.direction > 0 else 'safer'} when higher"
+        for own in schema.features
+        if own.direction
+    }
 
 
 def money(value: float) -> str:

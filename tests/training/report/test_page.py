@@ -86,7 +86,8 @@ def test_a_browser_shows_odd_names_as_text_with_no_error_and_no_request(tmp_path
     shown = visit(page.as_uri(), tmp_path)
     assert "&lt;script&gt;console.error(1)" in shown.page
     assert "$x_$ 額" in shown.page
-    assert (shown.page.count("<script"), shown.page.count("<img")) == (0, 2)
+    assert (shown.page.count("<script"), shown.page.count('<img src="absent')) == (0, 0)
+    assert shown.page.count("<img") == shown.page.count('<img src="data:image/svg+xml') > 2
     # The page's security policy turns any attempt to load something into a console message.
     assert "default-src 'none'" in shown.page
     assert "CONSOLE" not in shown.log
