@@ -40,7 +40,7 @@ def validate(
     usual, test = held[like_the_book(table.labels[held], data.sampling)], table.take(split.test)
     return {
         "diagnostics": diagnose(model, decisions, test.labels),
-        "columns": [asdict(note) for note in table.columns],
+        "columns": [asdict(note) | {"doubts": list(note.doubts)} for note in table.columns],
         "sensitivities": _main_sensitivities(model, sensitivities),
         "stress": _if_possible(lambda: stress_test(model, data.rows, test, sensitivities, rng)),
         "benchmark": _if_possible(
