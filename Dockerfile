@@ -1,4 +1,9 @@
-FROM python:3.12-slim AS build
+FROM python:3.12-slim AS base
+# LightGBM needs OpenMP, to train.
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 \
+    && rm -rf /var/lib/apt/lists/*
+
+FROM base AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/scarf \
@@ -10,7 +15,7 @@ RUN python deploy/image/compile_kernels.py \
     && install deploy/image/entrypoint deploy/image/processor /opt/scarf/bin \
     && processor > /opt/scarf/compiled-for
 
-FROM python:3.12-slim
+FROM base
 RUN useradd --create-home --uid 10001 scarf && install -d -o scarf -g scarf /models
 COPY --from=build /opt/scarf /opt/scarf
 ENV PATH=/opt/scarf/bin:$PATH SCARF_STORE=/models NUMBA_CACHE_DIR=/tmp/kernels

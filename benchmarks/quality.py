@@ -1,39 +1,92 @@
-"""The default model against gradient boosting under the same policy, and under stress."""
+"""The default model against tuned LightGBM under the same policy, and under stress."""
 
+import argparse
+from dataclasses import dataclass, replace
+from typing import Any
+
+import lightgbm
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier
+from joblib import Parallel, delayed, parallel_config
 
 from benchmarks import datasets
 from scarf_core.decision import decide
+from scarf_core.families.base import Prediction
+from scarf_core.families.boosted import both_classes
 from scarf_core.metrics.performance import measure
 from training.data import LoanTable
-from training.data.split import split_rows
+from training.data.split import folds_of, split_rows
 from training.evaluation import stressors
 from training.families.assembly import calibrate
-from training.families.cross_fitting import cross_fit
-from training.families.forest.fit import fit as fit_forest
+from training.families.base import FittedFamily, FittingRows, fit_family, with_directions
+from training.inspection.profile import profile_of
 from training.pipeline import fitting_rows
 from training.settings import Settings
 
 SEEDS = (0, 1, 2)
-FIGURES = (
-    "AUC",
-    "boosting AUC",
-    "cost",
-    "boosting cost",
-    "blanked cost",
-    "gated",
-    "shift referred",
-)
+TABLES = ("taiwan", "heloc", "gmsc", "german", "lending_club")
+FIGURES = ("AUC", "LightGBM's", "cost", "LightGBM's", "blanked cost", "gated", "shift referred")
 
 
-def one_run(table: LoanTable, seed: int) -> list[float | None]:
+@dataclass(frozen=True, eq=False)
+class Peer:
+    boosters: list[Any]
+    width: int
+    class_count: int = 2
+    kind: str = "peer"
+
+    def predict(self, encoded) -> Prediction:
+        risks = np.mean([own.predict(encoded, num_threads=1) for own in self.boosters], axis=0)
+        return Prediction(both_classes(risks), np.zeros(len(risks)))
+
+
+def tuned_lightgbm(data: FittingRows, seed: int) -> FittedFamily:
+    """The best of 4, 12 and 40 leaves by five-fold early stopping, with its folds averaged."""
+    fold_of, rows = folds_of(data.labels, 5), np.arange(len(data.labels))
+    folds = [(rows[fold_of != fold], rows[fold_of == fold]) for fold in range(5)]
+    common = {"objective": "binary", "learning_rate": 0.05, "lambda_l2": 5, "seed": seed}
+    common |= {"feature_fraction": 0.7, "bagging_fraction": 0.8, "bagging_freq": 1}
+    common |= {"monotone_constraints": data.directions.tolist(), "num_threads": 1, "verbosity": -1}
+    trials = (
+        lightgbm.cv(
+            common | {"num_leaves": leaves},
+            lightgbm.Dataset(data.encoded, data.labels),
+            2000,
+            folds,
+            callbacks=[lightgbm.early_stopping(50, verbose=False)],
+            return_cvbooster=True,
+        )
+        for leaves in (4, 12, 40)
+    )
+    boosters = min(trials, key=lambda own: own["valid binary_logloss-mean"][-1])[
+        "cvbooster"
+    ].boosters
+    risks = np.empty(len(rows))
+    for booster, (_, held) in zip(boosters, folds, strict=True):
+        risks[held] = booster.predict(data.encoded[held], num_threads=1)
+    prediction = Prediction(both_classes(risks), np.zeros(len(rows)))
+    return FittedFamily(Peer(boosters, data.encoder.width), rows, prediction)
+
+
+def suggested(fitting: LoanTable, settings: Settings) -> Settings:
+    """With every direction that `scarf inspect` finds in the fitting rows."""
+    found = {
+        feature.name: profile_of(feature, fitting.rows[:, at], fitting.labels).direction
+        for at, feature in enumerate(fitting.schema.features)
+    }
+    keys = ("safer_when_higher", "riskier_when_higher")
+    return replace(settings, **{k: tuple(n for n in found if found[n] == k) for k in keys})
+
+
+def one_run(table: LoanTable, seed: int, directed: bool) -> list[float | None]:
     settings, rng = Settings(seed=seed), np.random.default_rng(seed)
     split = split_rows(table.labels, table.dates, seed, certifying=False)
+    if directed:
+        settings = suggested(table.take(split.fitting), settings)
+        table = replace(table, schema=with_directions(table.schema, settings))
     data, test = fitting_rows(table, split, settings), table.take(split.test)
-    ours = calibrate(data, fit_forest(data, settings), settings).model
-    boosted = cross_fit(data, HistGradientBoostingClassifier(random_state=seed))
-    peer = calibrate(data, boosted, settings).model
+    with parallel_config("sequential"):
+        ours = calibrate(data, fit_family(data, settings), settings).model
+    peer = calibrate(data, tuned_lightgbm(data, seed), settings).model
     offsets = stressors.shift_offsets(ours, data.rows, data.labels, rng)
     clean, theirs, gappy, moved = (
         measure(model, decide(model, rows), test.labels)
@@ -48,9 +101,19 @@ def one_run(table: LoanTable, seed: int) -> list[float | None]:
     return [clean.auc, theirs.auc, clean.cost, theirs.cost, *stressed]
 
 
+def report(name: str, means) -> None:
+    figures = (f"{label} {value:.4f}" for label, value in zip(FIGURES, means, strict=True))
+    print(f"{name}: {', '.join(figures)}", flush=True)
+
+
 if __name__ == "__main__":
-    for name in datasets.CREDIT_SETS:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", default=TABLES)
+    parser.add_argument("--directions", action="store_true", help="Give both the same directions.")
+    given, every = parser.parse_args(), []
+    for name in given.tables:
         loans = datasets.load(name)
-        means = np.array([one_run(loans, seed) for seed in SEEDS], float).mean(axis=0)
-        figures = (f"{label} {value:.4f}" for label, value in zip(FIGURES, means, strict=True))
-        print(f"{name}: {', '.join(figures)}", flush=True)
+        runs = Parallel(-1)(delayed(one_run)(loans, seed, given.directions) for seed in SEEDS)
+        every.append(np.array(runs, float).mean(axis=0))
+        report(name, every[-1])
+    report("mean", np.mean(every, axis=0))

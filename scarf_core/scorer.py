@@ -1,6 +1,6 @@
 """Decisions in the words and fields that callers see, the same in replies and scored files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -47,7 +47,7 @@ class Scorer:
 
     def __sizeof__(self) -> int:
         """Dask sends a large argument to the cluster once, but must be told that it is large."""
-        return sum(getattr(part, "nbytes", 0) for part in vars(self.model.family).values())
+        return _bytes_in(self.model.family)
 
     def answer(self, rows: Floats, halted: bool = False) -> list[Answer]:
         """One answer for each coded row, without ids or the version. Reasons are `Reason`s."""
@@ -99,3 +99,8 @@ def flat_numbers(model: Model) -> dict[str, tuple[str, str | None]]:
         numbers |= {f"probability_{name}": ("probabilities", name) for name in schema.classes}
     numbers |= {f"cost_{name}": ("expected_costs", name) for name in schema.actions}
     return numbers | ({"robust_radius": ("robust_radius", None)} if model.robustness else {})
+
+
+def _bytes_in(part: Any) -> int:
+    inner = vars(part).values() if is_dataclass(part) else ()
+    return getattr(part, "nbytes", 0) + sum(map(_bytes_in, inner))

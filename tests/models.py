@@ -21,7 +21,7 @@ def loan_table(rows=4000, seed=0, **rules):
 @cache
 def small_version(seed=0, rows=4000, drop=(), amount=None, **settings):
     """An unpublished version. `settings` are fields of `Settings`."""
-    settings = {"trees": 40, "forest": UNTUNED} | settings
+    settings = {"family": "forest", "trees": 40, "forest": UNTUNED} | settings
     return train(loan_table(rows, seed, drop=drop, amount=amount), Settings(seed=seed, **settings))
 
 

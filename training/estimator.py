@@ -59,7 +59,8 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     population_bad_rate : The book's real bad rate, where X is a sample with another.
     accepted_doubts : For a kind of doubt, your reason to accept it.
     confidence : That all the limits hold together. 0.95.
-    family : The kind of model, from `scarf_core.families.FAMILIES`.
+    family : The kind of model, from `scarf_core.families.FAMILIES`. "blend".
+    safer_when_higher, riskier_when_higher : Numbers with which risk may only fall, or only rise.
     robust_budget : Refer approvals that a change of this length, rank-scaled, might overturn.
     robust_features : The features that the budget covers. Every number.
     preset : "paper" follows the SCARF paper.
@@ -113,9 +114,13 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         robust_features: tuple[str, ...] | None = None,
         accepted_doubts: Mapping[str, str] | None = None,
         good: Labels | None = None,
+        safer_when_higher: tuple[str, ...] | None = None,
+        riskier_when_higher: tuple[str, ...] | None = None,
     ) -> None:
         self.bad = bad
         self.good = good
+        self.safer_when_higher = safer_when_higher
+        self.riskier_when_higher = riskier_when_higher
         self.drop = drop
         self.protected = protected
         self.cost_bad_approval = cost_bad_approval

@@ -29,6 +29,7 @@ from training.families.base import (
     fit_family,
     robustness_for,
     silent,
+    with_directions,
 )
 from training.settings import Settings
 
@@ -102,6 +103,7 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
 
 def fit(table: LoanTable, settings: Settings, progress: Progress = silent) -> Fitted:
     # Fail before the slow part.
+    table = replace(table, schema=with_directions(table.schema, settings))
     settings.limits.check_classes(len(table.schema.classes))
     complete_groups(table.schema, settings.reasons)
     robustness_for(table.schema, settings)

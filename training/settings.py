@@ -53,6 +53,17 @@ class ForestSettings:
 
 
 @dataclass(frozen=True)
+class BoostedSettings:
+    """A choice left as None is tuned on held-out folds."""
+
+    leaves: int | None = None  # of each tree
+
+    def __post_init__(self) -> None:
+        if self.leaves is not None and not 2 <= self.leaves <= 256:
+            raise SettingsError("boosted.leaves must be from 2 to 256.")
+
+
+@dataclass(frozen=True)
 class LinearSettings:
     """A choice left as None is tuned on cross-fitted rows, among losses that the checker passes."""
 
@@ -86,7 +97,7 @@ class CostSettings:
 class Settings:
     costs: CostSettings = field(default_factory=CostSettings)
     limits: Limits = field(default_factory=Limits)
-    family: str = DEFAULT_FAMILY
+    family: str | None = None  # the default, or with a preset the forest
     robust_budget: float | None = None
     robust_features: tuple[str, ...] = ()  # every number, if empty
     preset: Literal["paper"] | None = None
@@ -100,9 +111,17 @@ class Settings:
     population_bad_rate: float | None = None
     loss_given_default: float | None = field(default=None, metadata={"section": "costs"})
     accepted_doubts: dict[DoubtKind, str] = field(default_factory=dict, hash=False)
+    boosted: BoostedSettings = field(default_factory=BoostedSettings)
+    safer_when_higher: tuple[str, ...] = ()
+    riskier_when_higher: tuple[str, ...] = ()
+
+    @property
+    def family_name(self) -> str:
+        usual = "forest" if self.preset else DEFAULT_FAMILY
+        return usual if self.family is None else self.family
 
     def __post_init__(self) -> None:
-        if self.family not in FAMILIES:
+        if self.family_name not in FAMILIES:
             raise SettingsError(f"The setting family is wrong. Use one of {', '.join(FAMILIES)}.")
         if not 1 <= self.trees <= MOST_TREES:
             raise SettingsError(f"trees must be from 1 to {MOST_TREES:,}.")
@@ -115,7 +134,7 @@ class Settings:
             )
         if self.robust_features and not self.robust_budget:
             raise SettingsError("robust_features need a robust_budget above 0, such as 0.1.")
-        if self.preset and (self.robust_budget or self.family != "forest"):
+        if self.preset and (self.robust_budget or self.family_name != "forest"):
             raise SettingsError("The paper preset takes no robust_budget and no other family.")
         if self.preset and self.limits.max_loss_rate:
             raise SettingsError("The paper preset takes no max_loss_rate.")
@@ -140,7 +159,7 @@ class Settings:
     def with_preset(self) -> "Settings":
         """The preset's choices, wherever the user made none."""
         if self.preset is None:
-            return self
+            return replace(self, family=self.family_name)
         forest = replace(
             self.forest,
             leaf_size=self.forest.leaf_size or 1,
@@ -149,7 +168,7 @@ class Settings:
             masked_share=self.forest.masked_share or 0.0,
         )
         limits = replace(self.limits, max_error=self.limits.max_error or PAPER_MAX_ERROR)
-        return replace(self, forest=forest, limits=limits)
+        return replace(self, family="forest", forest=forest, limits=limits)
 
     def costs_for(self, classes: int) -> Costs:
         given = self.costs

@@ -102,7 +102,7 @@ BOOK_FLAGS = {
     ),
 }
 MODEL_FLAGS = {
-    "family": _flag(str, "Model", "NAME", f"{' or '.join(FAMILIES)}.", show_default=DEFAULT_FAMILY),
+    "family": _flag(str, "Model", "NAME", f"{', '.join(FAMILIES)}.", show_default=DEFAULT_FAMILY),
     "robust_budget": _flag(
         float,
         "Model",
@@ -116,8 +116,14 @@ MODEL_FLAGS = {
         "A feature that applicants can influence. Repeatable.",
         "--robust-feature",
     ),
+    "safer_when_higher": _flag(
+        list[str], "Model", "COLUMN", "Risk never rises with it. Repeatable."
+    ),
+    "riskier_when_higher": _flag(
+        list[str], "Model", "COLUMN", "Risk never falls with it. Repeatable."
+    ),
     "preset": _flag(str, "Model", "NAME", "'paper' follows the SCARF paper."),
-    "trees": _flag(int, "Model", "N", "Trees to grow.", show_default="500"),
+    "trees": _flag(int, "Model", "N", "Trees in the forest.", show_default="500"),
     "seed": _flag(int, "Model", "N", "Fixes all chance.", show_default="0"),
 }
 

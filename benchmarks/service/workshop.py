@@ -26,7 +26,7 @@ def prepare(folder: Path) -> None:
     if (folder / "ready").exists():
         return
     table, store = datasets.load("taiwan"), ModelStore(folder / "models")
-    forest = store.publish(train(table, Settings()), by="benchmark").model.family
+    forest = store.publish(train(table, Settings()), by="benchmark").model.family.forest
     split = split_rows(table.labels, None, 0, certifying=False)
     trees = len(forest.roots)
     peer = RandomForestClassifier(

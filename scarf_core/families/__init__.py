@@ -21,7 +21,9 @@ class FamilyEntry(NamedTuple):
 
 
 FAMILIES = {
+    "blend": FamilyEntry("blend", "Blend", ("trees", "forest", "boosted")),
+    "boosted": FamilyEntry("boosted", "Boosted", ("boosted",)),
     "forest": FamilyEntry("forest", "Forest", ("trees", "forest")),
     "robust-linear": FamilyEntry("linear", "RobustLinear", ("linear",)),
 }
-DEFAULT_FAMILY = "forest"
+DEFAULT_FAMILY = "blend"

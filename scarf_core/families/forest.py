@@ -76,17 +76,17 @@ class Forest:
 
     def predict(self, encoded: Floats) -> Prediction:
         """Mean and variance across the trees, in one pass."""
-        return Prediction(*self._run(encoded, self.roots))
+        return Prediction(*self.run(encoded, self.roots))
 
     def sketch(self, encoded: Floats) -> Floats:
-        return self._run(encoded, self.roots[:SKETCH_TREES])[0]
+        return self.run(encoded, self.roots[:SKETCH_TREES])[0]
 
     def thinned(self, encoded: Floats, share: float) -> Floats:
         rng, raw = np.random.default_rng(0), np.empty((len(encoded), self.class_count))
         for first in range(min(THINNINGS, len(encoded))):
             draws, rows = rng.random(len(self.roots)), slice(first, None, THINNINGS)
             roots = self.roots[draws <= max(share, draws.min())]
-            raw[rows] = self._run(encoded[rows].copy(), roots)[0]
+            raw[rows] = self.run(encoded[rows].copy(), roots)[0]
         return raw
 
     def reach(self, encoded: Floats, movable: Bools, budget: float) -> Reach:
@@ -102,7 +102,8 @@ class Forest:
     def _risks(self) -> Floats:
         return self.leaf_values[:, BAD].copy()
 
-    def _run(self, encoded: Floats, roots: Ints) -> tuple[Floats, Floats]:
+    def run(self, encoded: Floats, roots: Ints) -> tuple[Floats, Floats]:
+        """Mean and variance across the trees that start at `roots`, which are among its own."""
         require(encoded.shape[1] == self.width, "rows of the wrong width")
         return forest_kernels.mean_and_variance(
             encoded, self.transform, self._words, self._bits, roots, self.leaf_values

@@ -41,6 +41,15 @@ from training.tables import ColumnRules, code_frame, load_table, read_applicatio
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "release-1.0"
 RELEASED = yaml.safe_load((FIXTURE / "surface.yaml").read_text())
+# Changed on purpose: the default family is the blend, and --bad may name several labels.
+RELEASED["train"]["train"]["gives"]["family"] = "blend"
+RELEASED["configuration"]["defaults"]["gives"]["settings"][".family"] = None
+for _name in ("scarf train", "scarf benchmark"):
+    RELEASED["commands"][_name]["--bad"] = RELEASED["commands"][_name]["--bad"] | {
+        "repeatable": True
+    }
+_SETTINGS = "training.settings.Settings"
+RELEASED["python"][_SETTINGS] = RELEASED["python"][_SETTINGS].replace("'forest'", "None")
 TOKENS = {"decide": "decide-token", "outcomes": "outcomes-token", "admin": ADMIN_TOKEN}
 LOANS, APPLICATIONS = simulate_loans(3000, 99), simulated_applications(3000, 99)
 ABSENT = "<absent>"

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from importlib import import_module
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -54,6 +54,12 @@ class FittingRows:
     def class_count(self) -> int:
         return len(self.schema.classes)
 
+    @property
+    def directions(self) -> Ints:
+        """Of each encoded column. The flags of gaps and codes have none."""
+        declared = [feature.direction for feature in self.schema.features]
+        return np.pad(declared, (0, self.encoder.width - len(declared)))
+
 
 @dataclass(frozen=True, eq=False)
 class FittedFamily:
@@ -80,8 +86,8 @@ def robustness_for(schema: Schema, settings: Settings) -> Robustness | None:
         return None
     if not schema.is_binary:
         raise SettingsError("robust_budget guards approvals, so it needs two classes.")
-    if not hasattr(FAMILIES[settings.family].served_class(), "reach"):
-        raise SettingsError(f"The family {settings.family} has no bound, so no robust_budget.")
+    if not hasattr(FAMILIES[settings.family_name].served_class(), "reach"):
+        raise SettingsError(f"The family {settings.family_name} has no bound, so no robust_budget.")
     numbers = [f.name for f in schema.features if f.kind == "number" and f.name != schema.amount]
     index = NameIndex([feature.name for feature in schema.features])
     named = [index.require(name, "robust_features") for name in settings.robust_features]
@@ -95,7 +101,33 @@ def robustness_for(schema: Schema, settings: Settings) -> Robustness | None:
     return Robustness(settings.robust_budget, tuple(dict.fromkeys(named or numbers)))
 
 
+def with_directions(schema: Schema, settings: Settings) -> Schema:
+    if not (settings.safer_when_higher or settings.riskier_when_higher):
+        return schema
+    if not schema.is_binary:
+        raise SettingsError("A direction is one of default risk, so it needs two classes.")
+    features = {feature.name: feature for feature in schema.features}
+    index = NameIndex(dict.fromkeys([*features, *schema.ignored, *schema.protected]))
+    sides: dict[str, Literal[-1, 1]] = {"safer_when_higher": -1, "riskier_when_higher": 1}
+    for key, direction in sides.items():
+        for name in (index.require(given, key) for given in getattr(settings, key)):
+            if name not in features or features[name].kind != "number":
+                found = (
+                    "holds categories, which have no order" if name in features else "is set aside"
+                )
+                raise SettingsError(
+                    f"{key} names {name!r}, which {found}. Only a feature that is a number can "
+                    "have a direction. `scarf inspect` shows each column's role and kind."
+                )
+            if features[name].direction == -direction:
+                raise SettingsError(
+                    f"{name!r} is in both safer_when_higher and riskier_when_higher. Choose one."
+                )
+            features[name] = replace(features[name], direction=direction)
+    return replace(schema, features=tuple(features.values()))
+
+
 def fit_family(data: FittingRows, settings: Settings, progress: Progress = silent) -> FittedFamily:
-    module = import_module(f"training.families.{FAMILIES[settings.family].module}.fit")
+    module = import_module(f"training.families.{FAMILIES[settings.family_name].module}.fit")
     fitted: FittedFamily = module.fit(data, settings, progress)
     return fitted

@@ -140,6 +140,7 @@ def _grow_some(
             splitter=recipe.splits,
             min_samples_leaf=recipe.leaf_size,
             max_features=max(1, round(recipe.split_share * len(used))),
+            monotonic_cst=None if pool.directions is None else pool.directions[used],
             random_state=int(rng.integers(2**31)),
         ).fit(np.asfortranarray(inputs[:, used]), pool.labels[bag], draws[bag], check_input=False)
         trees.append(pack_estimator(estimator, used, columns, pool.class_count))

@@ -28,6 +28,7 @@ class RowPool:
     masked: Floats32  # each row with cells blanked, or no rows
     pushes: Floats32  # DIR-G's unit step for each of the first rows
     groups: Ints | None = None  # a borrower is drawn with all of their loans
+    directions: Ints | None = None  # of each column that the trees read, if any is declared
 
     @classmethod
     def plain(cls, encoded: Floats, labels: Ints, features: int, classes: int) -> Self:
@@ -39,6 +40,7 @@ class RowPool:
     def augmented(cls, data: FittingRows, found: Sensitivities, seed: int) -> Self:
         pushes = np.zeros((len(found.directions), data.encoder.width))
         pushes[:, : data.encoder.feature_count] = found.directions
+        directions = np.append(data.directions, data.directions[: data.encoder.feature_count])
         return cls(
             width=data.encoder.width,
             transform=found.transform,
@@ -48,6 +50,7 @@ class RowPool:
             masked=tree_inputs(_masked(data, np.random.default_rng([seed, 2])), found.transform),
             pushes=tree_inputs(pushes, found.transform),
             groups=data.groups,
+            directions=directions if directions.any() else None,
         )
 
     def __sizeof__(self) -> int:

@@ -33,7 +33,10 @@ def measure_sensitivities(
     wanted = max(round(settings.probe_share * len(data.labels)), ROWS_PER_FEATURE * features)
     sample = slopes[:wanted]
     outer = np.einsum("nfk,ngk->fg", sample, sample) / len(sample)
-    transform = outer + RIDGE * np.eye(features)
+    # H leaves a column with a direction unmixed, so that the trees can keep to it.
+    free = data.directions[:features] == 0
+    transform = np.where(np.outer(free, free), outer, np.diag(outer.diagonal()))
+    transform += RIDGE * np.eye(features)
     return Sensitivities(
         transform=np.ascontiguousarray(transform * features / transform.trace()),
         directions=_cost_directions(data, slopes, surrogate(data.encoded[:probed])),

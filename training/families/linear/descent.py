@@ -83,13 +83,14 @@ def logistic_start(problem: Problem) -> Start:
     weights = fit.coef_[0] / spread
     if not weights.any():
         weights = np.ones(len(weights))
+    weights = weights.clip(*problem.weight_bounds)
     slope = float(np.linalg.norm(weights))
     return Start(Line(weights / slope, float(fit.intercept_[0]) / slope), slope)
 
 
 def descend(problem: Problem, recipe: Recipe, start: Line) -> Line:
     limit = recipe.bias_limit
-    bounds = [(None, None)] * len(start.weights) + [(-limit, limit)]
+    bounds = [*zip(*problem.weight_bounds, strict=True), (-limit, limit)]
     line = start
     for softening in SOFTENINGS:
         softer = replace(recipe, loss=replace(recipe.loss, mu=recipe.loss.mu / softening))

@@ -35,6 +35,7 @@ def fit(data: FittingRows, settings: Settings, progress: Progress = silent) -> F
         gamma=(settings.robust_budget or 0.0) / length,
         link=given.link,
         groups=data.groups,
+        directions=data.directions[varying],
     )
     recipe = tune(problem, given, progress)
     line = descend(problem, recipe, logistic_start(problem).line)

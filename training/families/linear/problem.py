@@ -39,6 +39,13 @@ class Problem:
     gamma: float
     link: Link
     groups: Ints | None = None
+    directions: Ints | None = None  # the sign that each weight must have, or 0
+
+    @property
+    def weight_bounds(self) -> tuple[Floats, Floats]:
+        """They stop short of 0, so that the weights always have a length."""
+        signs = np.zeros(self.rows.shape[1]) if self.directions is None else self.directions
+        return np.where(signs > 0, 1e-9, -np.inf), np.where(signs < 0, -1e-9, np.inf)
 
     def take(self, chosen: Ints | Bools | slice) -> Self:
         rows, signs, importance = self.rows[chosen], self.signs[chosen], self.importance[chosen]

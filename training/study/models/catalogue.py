@@ -6,6 +6,8 @@ from functools import partial
 from typing import Any
 
 from training.families.base import FittedFamily, FittingRows
+from training.families.blend.fit import fit as fit_blend
+from training.families.boosted.fit import fit as fit_boosted
 from training.families.forest.fit import fit as fit_forest
 from training.families.linear.fit import fit as fit_linear
 from training.settings import ForestSettings, Settings
@@ -39,7 +41,9 @@ class Ablation:
 
 
 def _preset(settings: Settings, **forest: Any) -> Settings:
-    return replace(settings, preset="paper", forest=ForestSettings(**forest)).with_preset()
+    return replace(
+        settings, preset="paper", family=None, forest=ForestSettings(**forest)
+    ).with_preset()
 
 
 def _fit_robust_linear(data: FittingRows, settings: Settings) -> FittedFamily:
@@ -49,6 +53,8 @@ def _fit_robust_linear(data: FittingRows, settings: Settings) -> FittedFamily:
 
 MODELS = {
     REFERENCE: Contender("SCARF", fit_forest),
+    "blend": Contender("SCARF blend", fit_blend),
+    "boosted": Contender("SCARF boosted", fit_boosted),
     "paper": Contender("Paper preset", fit_forest, rules.main_text, _preset),
     "appendix": Contender(
         "Paper's appendix", fit_forest, rules.appendix, partial(_preset, nudge=0.5, probe_share=0.2)

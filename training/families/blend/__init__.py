@@ -1,0 +1,1 @@
+"""The SCARF forest and boosted trees, blended."""

@@ -1,0 +1,1 @@
+"""Gradient-boosted trees: LightGBM grows them, and they are packed to be served without it."""
