@@ -3,6 +3,7 @@
 import argparse
 import math
 import random
+import re
 import resource
 import shutil
 import socket
@@ -55,7 +56,7 @@ class Site:
         self.halts: list[tuple[float, float]] = []
         self.tenures: list[tuple[Path, float, float]] = []  # each store, from when, until when
         self.placed_at, self.halted_at = -math.inf, math.inf
-        self.idle = ExitStack()
+        self.idle, self.killed = ExitStack(), set[int]()
 
     def start(self) -> None:
         self.server.launch()
@@ -65,10 +66,13 @@ class Site:
         self.server.wait()
 
     def kill_a_worker(self) -> None:
-        listening = [own for own in self.server.processes()[1:] if own.net_connections()]
-        if len(listening) < WORKERS:  # the last one that was killed is not back yet
-            return self.kill_the_service()
-        return self.rng.choice(listening).kill()
+        started = re.findall(r"Worker (\d+) has started", self.server.log)
+        alive = [int(pid) for pid in started if int(pid) not in self.killed]
+        if len(alive) < WORKERS:  # the last one that was killed is not back yet
+            self.kill_the_service()
+        else:
+            self.killed.add(pid := self.rng.choice(alive))
+            psutil.Process(pid).kill()
 
     def kill_the_service(self) -> None:
         self.server.kill()
