@@ -185,5 +185,7 @@ class Schema:
         others = {key: at for at, keys in enumerate(self.synonyms[: len(indices)]) for key in keys}
         # Where true means repaid, a reporter's 1 may still mean a default, so it is not guessed.
         if [TRUTHS.get(key) for key in indices] == [False, True]:
-            others |= {word: int(truth) for word, truth in TRUTHS.items()}
+            others = {
+                w: int(truth) for w, truth in TRUTHS.items() if w not in self.undecided
+            } | others
         return others | indices

@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 _PADDED_DECIMAL = re.compile(r"(-?(?:0|[1-9]\d*))\.(\d*?)0*", re.ASCII)
 _WHOLE = re.compile(r"(?=.*[.,e])\+?(?=[\d.,])(\d*)(?:\.0+|,00?)?(?:e[+-]?0+)?", re.ASCII)
@@ -29,6 +29,17 @@ def label_key(value: str | float | bool) -> str:
     """As `text_key`, for outcomes. `.00` is 0 too, and `1,00` and `1e0` are 1."""
     key = text_key(value)
     return (whole[1] or "0") if (whole := _WHOLE.fullmatch(key)) else key
+
+
+def are_truths(keys: Collection[str]) -> bool:
+    """Whether these are only true and false. A letter may be a code, as in F, N or in Y, N, T."""
+    if not keys or not all(key in TRUTHS for key in keys):
+        return False
+    if not any(len(key) == 1 and key.isalpha() for key in keys):
+        return True
+    initials = {key[0] for key in keys}
+    pairs = [used for pair in ("yn", "tf", "10") if (used := initials.intersection(pair))]
+    return len(pairs) == 1 or all(len(used) == 2 for used in pairs)
 
 
 def nearest_name(name: str, known: Iterable[str]) -> str | None:

@@ -260,3 +260,16 @@ def test_the_first_accent_may_come_late(encoding, tmp_path):
     content = f"{header}\n{rows * 220}1,Genève,1,1,0\n".encode(encoding)
     assert len(content) > 1 << 20
     assert "genève" in feature(load(tmp_path, content), "region").levels
+
+
+@pytest.mark.parametrize("codes", ["FN", "TY", "FTN", "YNT", "YN0", "01F"])
+def test_letters_that_are_codes_are_not_merged_as_true_or_false(codes):
+    assert feature(learn(book(x=codes)), "x").levels == tuple(sorted(codes.lower()))
+
+
+def test_a_status_that_is_a_letter_keeps_the_lenders_meaning():
+    with pytest.raises(DataError, match="--bad"):
+        learn(book(defaulted="FFFY"))
+    table = learn(book(defaulted="0001FN"), bad=("1", "F"), good="0")
+    assert table.labels[:6].tolist() == [0, 0, 0, 1, 1, 0]
+    assert [table.schema.class_index(label) for label in ("F", "N", True)] == [1, None, 1]

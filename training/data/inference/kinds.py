@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from scarf_core.spelling import TRUTHS, text_key
+from scarf_core.spelling import TRUTHS, are_truths, text_key
 from training.data.cells.column import Column
 from training.data.cells.dates import PLACEHOLDER, numbers_as_days, read_dates
 from training.data.cells.number_text import MISSING_WORDS
@@ -61,8 +61,7 @@ def holds_truths(column: Column) -> bool:
     """Whether the cells say only true or false, in any spelling, or that it is not known."""
     if len(column.distinct) > FEW_VALUES:
         return False
-    keys = set(column.keys) - {"", *MISSING_WORDS}
-    return bool(keys) and keys <= TRUTHS.keys()
+    return are_truths(set(column.keys) - {"", *MISSING_WORDS})
 
 
 def one_spelling_each(keys: list[str], counts: list[int]) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from scarf_core.errors import DataError
 from scarf_core.schema import BAD, GOOD
-from scarf_core.spelling import TRUTHS, label_key, text_key
+from scarf_core.spelling import TRUTHS, are_truths, label_key, text_key
 from training.data.cells.column import Column, Places
 from training.data.cells.number_text import MISSING_WORDS, parse_number
 from training.data.inference.kinds import holds_truths, one_spelling_each
@@ -21,7 +21,12 @@ from training.data.rules import ColumnRules
 LEFT_OUT = -1
 _GOOD_AND_BAD = (
     ("good", "bad"),
-    *((no, yes) for no in TRUTHS for yes in TRUTHS if TRUTHS[yes] and not TRUTHS[no]),
+    *(
+        (no, yes)
+        for no in TRUTHS
+        for yes in TRUTHS
+        if TRUTHS[yes] > TRUTHS[no] and are_truths([no, yes])
+    ),
 )
 _SLIPS = 4  # rows
 LARGE_MAJORITY = 2 / 3
