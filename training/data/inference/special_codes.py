@@ -1,5 +1,6 @@
 """Numbers that stand for a state, such as a bureau's -9 for "no record" or 99 for "refused"."""
 
+import math
 import re
 from itertools import product
 
@@ -22,10 +23,10 @@ def find_special_codes(numbers: Floats) -> tuple[float, ...]:
 
 
 def _remote_codes(values: Floats, counts: Ints) -> list[float]:
-    """Frequent whole numbers at either end, parted from the rest by several times its range."""
+    """Frequent numbers at either end, parted from the rest by several times its range."""
     if len(values) <= _FEWEST_OTHERS:
         return []
-    could_be = (counts >= _FREQUENT) & (values == np.floor(values))
+    could_be = counts >= _FREQUENT
     lows, highs = (int(np.cumprod(end[:_MOST_CODES]).sum()) for end in (could_be, could_be[::-1]))
     for low, high in sorted(product(range(lows + 1), range(highs + 1)), key=sum, reverse=True):
         end = len(values) - high
@@ -34,8 +35,15 @@ def _remote_codes(values: Floats, counts: Ints) -> list[float]:
             gaps = [first - float(values[low - 1])] if low else []
             gaps += [float(values[end]) - last] if high else []
             if all(gap > _RANGES_AWAY * (last - first) for gap in gaps):
-                return [*values[:low].tolist(), *values[end:].tolist()]
+                highest = [own for own in values[end:].tolist() if not _is_on(values[low:end], own)]
+                return [*values[:low].tolist(), *highest]
     return []
+
+
+def _is_on(scale: Floats, value: float) -> bool:
+    """Whether a value keeps to the others' step, as a term of 360 does beside 12, 24 and 36."""
+    step = math.gcd(*map(int, scale)) if not (scale % 1).any() else 1
+    return step > 1 and value > 0 and value % step == 0
 
 
 def _usual_codes(values: Floats, counts: Ints) -> list[float]:
