@@ -19,7 +19,7 @@ from training.data.files.opening import open_table
 from training.data.files.source import Layout, Source
 from training.data.files.typed import open_frame
 from training.data.inference.borrowers import read_groups, repeated_borrowers
-from training.data.inference.cautions import outcome_warnings, trait_warnings
+from training.data.inference.cautions import date_warnings, outcome_warnings, trait_warnings
 from training.data.inference.labels import LEFT_OUT, read_labels
 from training.data.inference.roles import SET_ASIDE, Roles
 from training.data.limits import MAX_TRAINING_CELLS
@@ -156,7 +156,8 @@ def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
     doubts = defaultdict(list, {rules.target: labels.warnings} | roles.doubts)
     telling = {own.feature.name: outcome_warnings(own, outcomes) for own in roles.features}
     for column in roles.features:
-        doubts[column.feature.name] += trait_warnings(column) + telling[column.feature.name]
+        doubts[column.feature.name] += trait_warnings(column) + date_warnings(column)
+        doubts[column.feature.name] += telling[column.feature.name]
     warnings = (*source.warnings, *chain(*doubts.values()))
     for name, doubt in repeating.items():  # which the certificate will carry
         doubts[name].append(doubt.text)

@@ -96,6 +96,11 @@ def test_a_table_sorted_by_a_measurement_keeps_it_with_a_doubt():
         ["1st July 2022", "Dec 3rd, 2021"],
         ["01-Jul-22", "03-Dec-21"],
         ["07/2022", "12/2021"],
+        ["1. 7. 2022", "13. 12. 2021."],
+        ["2022-Jul-01", "2021-Dec-03"],
+        ["Friday, July 1, 2022", "Fri 3 Dec 2021"],
+        ["Jul '22", "Dec '21"],
+        ["2022-07-01 10:11:12 EST", "2021-12-03-10.11.12.000000"],
     ],
 )
 def test_periods_and_other_languages_are_dates(cells):
@@ -276,3 +281,25 @@ def test_a_status_that_is_a_letter_keeps_the_lenders_meaning():
     table = learn(book(defaulted="0001FN"), bad=("1", "F"), good="0")
     assert table.labels[:6].tolist() == [0, 0, 0, 1, 1, 0]
     assert [table.schema.class_index(label) for label in ("F", "N", True)] == [1, None, 1]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [20220701101112, 20211203090000],
+        ["07.2022", "12.2021"],
+        ["22-Jul", "21-Dec"],
+        ["07/22", "12/21"],
+    ],
+)
+def test_a_feature_that_is_named_like_a_date_is_a_doubt(cells):
+    table = learn(book(issue_date=cells, days_since_date=[1, 2, 3]))
+    assert warned(table, "'issue_date'", "not read as dates")
+    assert not warned(table, "'days_since_date'")
+
+
+def test_loans_dated_in_the_future_are_a_doubt():
+    """SAS counts seconds from 1960, so they come out ten years late."""
+    recent = pd.Timestamp.now().timestamp() // 1 - 86_400 * np.arange(2, 9)
+    assert not warned(learn(book(issue_date=recent)), "future")
+    assert warned(learn(book(issue_date=recent + 3653 * 86_400)), "'issue_date'", "future")

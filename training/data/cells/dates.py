@@ -11,7 +11,7 @@ from training.data.loan_table import Floats, Mask
 PLACEHOLDER = -62_091.0  # 1800-01-01, which stands for 9999-12-31 and its like
 _SPREADSHEET_EPOCH, _SAS_EPOCH = 25_569, 3_653
 _SERIAL_1980 = 29_221
-_NUMBER_PLACEHOLDERS = (0, 999_912, 99_991_231, 2_958_465, 2_936_549)
+_NUMBER_PLACEHOLDERS = (0, 999_912, 99_991_231, 99_999_999, 2_958_465, 2_936_549)
 _MONTHS = (
     "january|januar|janvier|janv|janeiro|enero|ene|gennaio|gen|januari|jan",
     "february|februar|février|févr|fevereiro|fev|febrero|febbraio|februari|feb",
@@ -26,10 +26,14 @@ _MONTHS = (
     "november|novembre|novembro|noviembre|nov",
     "december|dezember|dez|décembre|déc|dezembro|diciembre|dicembre|dic|dec",
 )
-_TIME = r"[t ,:]+\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-]\d\d(:?\d\d)?)?$"
+_TIME = (
+    r"([t ,:]+\d{1,2}:\d\d(:\d\d)?|[ -]\d\d\.\d\d\.\d\d)([.,]\d+)? ?([ap]\.?m\.?)?"
+    r" ?([+-]\d\d(:?\d\d)?)? ?(z|utc|[a-z]{2,3}t)?$"
+)
 # Rewrites that leave one spelling of each order. A month that was named becomes m3.
 _REWRITES = (
     (r"^(9999|0001|0000)[-/.]\d+[-/.]\d+$|^\d+[-/.]\w+[-/.](9999|0001)$", "1800-01-01"),
+    (r"^(mon|tues?|wed|wednes|thu|thurs|fri|sat|satur|sun)(day)?,? |'", ""),
     (r"(\d)(st|nd|rd|th)\b| de ", r"\1 "),
     *(
         (rf"^(\d*)[-/. ]*(?:{names})[-/., ]*(\d)", rf"\1 m{n} \2")
@@ -41,12 +45,12 @@ _REWRITES = (
     ),
     (r"^(\d{4}) ?[m年년] ?(\d\d?)[月월]?$", r"\1-\2"),
     (r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?)[日일]$", r"\1-\2-\3"),
-    (r"^(\d+)\.(\d+)\.(\d+)$", r"\1-\2-\3"),
+    (r"^(\d+)\. ?(\d+)\. ?(\d+)\.?$", r"\1-\2-\3"),
     (r"/", "-"),
     (r"^ |,", ""),
     (r"(m\d+ \d+)(?:-| +)", r"\1 "),
 )
-_PLAIN = ("%Y-%m-%d", "%Y-%m", "%m-%Y", "%d m%m %Y", "m%m %d %Y", "m%m %Y")
+_PLAIN = ("%Y-%m-%d", "%Y-%m", "%m-%Y", "%d m%m %Y", "m%m %d %Y", "m%m %Y", "%Y m%m %d")
 _SHORT = ("%d m%m %y", "m%m %d %y", "m%m %y")
 
 
@@ -90,7 +94,9 @@ def read_dates(texts: Sequence[str]) -> DateCells:
     plain = pd.Series(distinct, dtype=object)
     if not plain.any():
         return DateCells(*np.full((2, len(texts)), np.nan))
-    is_dotted = plain.str.match(r"\d\d?\.\d\d?\.").any() and not plain.str.match(r"\d\d?[-/]").any()
+    is_dotted = (
+        plain.str.match(r"\d\d?\. ?\d\d?\.").any() and not plain.str.match(r"\d\d?[-/]").any()
+    )
     for pattern, rewritten in _REWRITES:
         plain = plain.str.replace(pattern, rewritten, regex=True)
     certain = _parsed(plain, *_PLAIN, *_SHORT)

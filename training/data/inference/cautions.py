@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from training.data.inference.features import CodedColumn
+from training.data.inference.kinds import names_a_date
 from training.data.loan_table import Ints
 from training.data.names import name_words, names_money
 
@@ -39,6 +40,17 @@ def trait_warnings(column: CodedColumn) -> list[str]:
     else:
         return []
     return [f"{why} Use --protected to keep it for audit only."]
+
+
+def date_warnings(column: CodedColumn) -> list[str]:
+    """A model that learns when loans were made meets only later dates in service."""
+    name = column.feature.name
+    if not names_a_date(name) or column.feature.is_flag:
+        return []
+    return [
+        f"The feature {name!r} is named like a date, but its cells were not read as dates. "
+        "If they are, write them as year-month-day, or --drop it."
+    ]
 
 
 def _holds_postcodes(column: CodedColumn) -> bool:

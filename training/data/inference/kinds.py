@@ -14,6 +14,7 @@ from training.data.rules import Kind
 
 FEW_VALUES = 32
 _DATE_WORDS = frozenset({"date", "dt", "datum", "fecha", "timestamp", "dob", "birthdate"})
+_MEASURES = frozenset({"to", "per", "since", "days", "months", "years", "has", "is"})
 _DATE_ENDINGS = frozenset({"d", "day", "at", "on", "issued", "opened", "applied", "originated"})
 
 
@@ -96,6 +97,12 @@ def _holds_dates(column: Column) -> bool:
     texts, counts = column.distinct[::step].to_pylist(), column.counts[::step]
     filled = [bool(text) and text_key(text) not in MISSING_WORDS for text in texts]
     return bool(counts[~np.isnan(read_dates(texts).either)].sum() > 0.8 * counts[filled].sum())
+
+
+def names_a_date(name: str) -> bool:
+    """Not `paid_to_date` or `days_since_date`, which are measured from one."""
+    words = name_words(name)
+    return not _DATE_WORDS.isdisjoint(words) and _MEASURES.isdisjoint(words)
 
 
 def _holds_date_numbers(column: Column, cells: NumberCells) -> bool:

@@ -89,6 +89,11 @@ def read_loan_dates(
             f"unknown: {places.describe(unreadable)}."
         )
     first, last = (np.datetime64(int(day), "D") for day in (np.nanmin(days), np.nanmax(days)))
+    if last > np.datetime64("today") + 1:
+        warnings.append(
+            f"Column {name!r} was read as dates from {first} to {last}, which is in the future. "
+            "If that is wrong, write them as year-month-day with all four digits of the year."
+        )
     chosen = "" if rules.date else "; taken for the loan's date, as --date names none"
     detail = f"orders the loans, {first} to {last}{chosen}"
     return LoanDates(days, detail, warnings, day_first if order_matters else None)
