@@ -86,6 +86,11 @@ class RowCoder:
             faults.append((~cells.with_percent & (abs(values) > 0), _STORED_PERCENT))
         elif feature.unit == "" and cells.with_percent.any():
             self._warn(f"The training table had no percent signs in {name!r}. Check its scale.")
+        elif feature.unit and (~cells.with_percent & ~cells.with_unit & (abs(values) > 0)).any():
+            self._warn(
+                f"Column {name!r} has numbers without the training table's {feature.unit!r}, "
+                "which were taken to be in that unit. Check their scale."
+            )
         return values, faults
 
     def _warn(self, warning: str) -> None:

@@ -303,3 +303,12 @@ def test_loans_dated_in_the_future_are_a_doubt():
     recent = pd.Timestamp.now().timestamp() // 1 - 86_400 * np.arange(2, 9)
     assert not warned(learn(book(issue_date=recent)), "future")
     assert warned(learn(book(issue_date=recent + 3653 * 86_400)), "'issue_date'", "future")
+
+
+@pytest.mark.parametrize(("unit", "bare"), [("%", "0.135"), (" lacs", "38800")])
+def test_a_number_without_the_unit_of_training_is_warned_of(unit, bare, tmp_path):
+    schema = learn(book(x=[f"{n}.5{unit}" for n in range(40)]), features=("x", "amount")).schema
+    for cell, is_warned in ((bare, True), (f"2{unit}", False)):
+        stream = read_applications(saved(tmp_path, f"amount,x\n1,{cell}\n1,0\n"), schema)
+        list(stream)
+        assert any("Check their scale" in warning for warning in stream.warnings) == is_warned
