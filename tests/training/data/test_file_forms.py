@@ -165,9 +165,14 @@ def one_string_in_every_cell():
     return content.getvalue()
 
 
-def parquet_of(cells):
+def parquet_of(cells, **options):
     table = pa.table({"defaulted": cells})
-    return written(lambda file: pq.write_table(table, file, store_schema=False))
+    return written(lambda file: pq.write_table(table, file, store_schema=False, **options))
+
+
+def long_text(kind):
+    """80 MB, which Parquet stores in next to nothing."""
+    return pa.chunked_array([pa.array([b"x" * 200_000] * 10, kind)] * 40)
 
 
 def zipped():
@@ -195,6 +200,16 @@ def zipped():
         (one_string_in_every_cell, "limit of"),
         (
             lambda: parquet_of(pa.DictionaryArray.from_arrays([0] * 20_000, ["x" * 200_000])),
+            "limit",
+        ),
+        (lambda: parquet_of(long_text(pa.binary(200_000))), "limit"),
+        (lambda: parquet_of(pa.table({"a": long_text(pa.string())}).to_struct_array()), "limit"),
+        (
+            lambda: parquet_of(
+                long_text(pa.string()),
+                use_dictionary=False,
+                column_encoding="DELTA_BYTE_ARRAY",
+            ),
             "limit",
         ),
         (lambda: parquet_of(pa.nulls(40_000_000, pa.int8())), "limit"),

@@ -14,7 +14,7 @@ from charset_normalizer import from_bytes
 from scarf_core.errors import DataError
 from training.data.files.header import BLANK, HEAD_ROWS, Record, find_header
 from training.data.files.records import source_from_records
-from training.data.files.source import Layout, Source, check_width
+from training.data.files.source import Layout, Source
 from training.data.limits import MAX_LINE_CHARACTERS, MAX_LINES_IN_A_ROW, Allowance
 
 Line = tuple[int, str]
@@ -79,8 +79,6 @@ def _fit(head: list[Line], separator: str, expected: Collection[str]) -> tuple[i
         return 0, 0.0
     start, matches = find_header(records, expected)
     width = len(records[start].cells)
-    if matches:
-        check_width(width)
     fitting = [0 <= len(record.cells) - width <= 1 for record in records[start:]]
     share = sum(fitting) / len(fitting) if width > 1 else 0.0
     if separator == " ":  # spaces also stand inside names and titles

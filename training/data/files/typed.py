@@ -22,19 +22,23 @@ from training.data.files.source import Batch, Source, batch_rows, check_width
 from training.data.limits import Allowance
 from training.data.names import tidy_name, unique_names
 
-_SAS_ENCODINGS = {"sas7bdat": "infer", "xport": "cp1252"}
-
 
 def open_parquet(file: BinaryIO, allowance: Allowance) -> Source:
     layout = pq.read_metadata(file)
     groups = map(layout.row_group, range(layout.num_row_groups))
     chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
     allowance.spend(sum(max(own.total_uncompressed_size, 4 * own.num_values) for own in chunks))
-    # Text that repeats is measured before it is copied into every row.
-    coded = {own.path_in_schema for own in chunks if own.has_dictionary_page}
-    coded -= {own.path_in_schema for own in chunks if "DELTA_BYTE_ARRAY" in own.encodings}
+    # Text that repeats is measured before it is copied into every row: by its codes, or else a few
+    # rows at a time, since no cell is longer than its chunk.
+    other = {own.path for own in layout.schema if own.path != own.name or own.length > 32}
+    other |= {own.path_in_schema for own in chunks if "DELTA_BYTE_ARRAY" in own.encodings}
+    coded = {own.path_in_schema for own in chunks if own.has_dictionary_page} - other
     parquet = pq.ParquetFile(file, read_dictionary=coded, buffer_size=1 << 20, pre_buffer=False)
     schema = parquet.schema_arrow
+    for path in other:
+        sizes = [own.total_uncompressed_size for own in chunks if own.path_in_schema == path]
+        for few in parquet.iter_batches(1 + (128 << 20) // max([1 << 12, *sizes]), columns=[path]):
+            allowance.spend(few.nbytes)
 
     def parts() -> Iterator[list[pa.Array]]:
         for batch in parquet.iter_batches(batch_rows(len(schema)), use_threads=False):
@@ -56,7 +60,8 @@ def open_statistical(
 ) -> Source:
     def frames() -> Iterator[pd.DataFrame]:
         warnings.filterwarnings("ignore", category=pd.errors.CategoricalConversionWarning)
-        sas = partial(pd.read_sas, format=kind, encoding=encoding or _SAS_ENCODINGS.get(kind))
+        usual = "cp1252" if kind == "xport" else "infer"
+        sas = partial(pd.read_sas, format=kind, encoding=encoding or usual)
         try:
             with (pd.read_stata if kind == "Stata" else sas)(file, chunksize=2000) as reader:
                 yield from reader
