@@ -113,6 +113,15 @@ def _from_file(path: Path, schema: "Schema", flags: dict[str, Any]) -> "Evidence
     if named and not schema.is_binary:
         raise SettingsError("--bad and --good are for a model of two classes.")
 
+    if len(named) < sum(len({*map(label_key, labels or ())}) for _, labels in sides):
+        raise SettingsError("--bad and --good name the same label. Give each label to one.")
+    # A slip in a bad label would leave out those loans, and flatter the certificate.
+    if absent := sorted(named.keys() - set(map(label_key, found.labels))):
+        raise DataError(
+            f"No row of {schema.target!r} has the label {absent[0]!r}, named by --bad or --good. "
+            "Correct it, or leave it off."
+        )
+
     def class_of(at: int, label: str) -> int:
         try:
             if label_key(label) in named:
