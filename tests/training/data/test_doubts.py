@@ -312,3 +312,10 @@ def test_a_number_without_the_unit_of_training_is_warned_of(unit, bare, tmp_path
         stream = read_applications(saved(tmp_path, f"amount,x\n1,{cell}\n1,0\n"), schema)
         list(stream)
         assert any("Check their scale" in warning for warning in stream.warnings) == is_warned
+
+
+def test_a_given_decimal_mark_that_other_columns_contradict_is_a_doubt(tmp_path):
+    """As when last year's configuration meets this year's export."""
+    text = as_text(book(debt=["28.519", "950"], amount=["1200,5", "90,25"]), ";")
+    assert warned(load(tmp_path, text, decimal="."), "'debt'", "decimal mark")
+    assert not warned(load(tmp_path, text, decimal=","), "decimal mark")

@@ -153,6 +153,11 @@ class DecimalEvidence:
         continental = self._separator == ";" or self._table[","] or cells.symbols - {"%"}
         return "." if not continental and _has_decimal_points(cells) else None
 
+    def contradicts(self, name: str, mark: DecimalMark) -> bool:
+        """Whether the column, or failing that the table, mostly has the other mark."""
+        marks = self._columns[name] if self._columns[name].total() else self._table
+        return 2 * marks[mark] < marks.total()
+
     def to_remember(self, name: str, cells: NumberCells) -> DecimalMark | None:
         """Whole numbers take only a comma from the table: a point is too common to prove much."""
         if cells.ambiguous.any():

@@ -71,10 +71,10 @@ def code_numbers(
     if (mark := decimals.mark(name, cells)) is None:
         where = places.describe(cells.ambiguous[column.index])
         raise OpenQuestionError(f"Column {name!r}, {where}, has {AMBIGUITY}", name, decimal=".")
-    if cells.ambiguous.any() and cells.marks["," if mark == "." else "."] > cells.marks[mark]:
+    if cells.ambiguous.any() and decimals.contradicts(name, mark):
         warnings.append(
-            f"Column {name!r} mostly has another decimal mark than the {mark!r} that was given, "
-            f"which was used for {places.describe(cells.ambiguous[column.index])}."
+            f"The cells mostly show another decimal mark than the {mark!r} that was given, "
+            f"which was used for {name!r}, {places.describe(cells.ambiguous[column.index])}."
         )
     if name not in rules.kinds and padded_length(column):
         warnings.append(f"Column {name!r} is padded with zeros, and was read as amounts. {_KINDS}")
