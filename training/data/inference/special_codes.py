@@ -27,6 +27,8 @@ def _remote_codes(values: Floats, counts: Ints) -> list[float]:
     if len(values) <= _FEWEST_OTHERS:
         return []
     could_be = counts >= _FREQUENT
+    frequent = set(values[could_be].tolist())
+    could_be[[0, -1]] = True  # a slip that lies further out does not hide a code
     lows, highs = (int(np.cumprod(end[:_MOST_CODES]).sum()) for end in (could_be, could_be[::-1]))
     for low, high in sorted(product(range(lows + 1), range(highs + 1)), key=sum, reverse=True):
         end = len(values) - high
@@ -36,7 +38,7 @@ def _remote_codes(values: Floats, counts: Ints) -> list[float]:
             gaps += [float(values[end]) - last] if high else []
             if all(gap > _RANGES_AWAY * (last - first) for gap in gaps):
                 highest = [own for own in values[end:].tolist() if not _is_on(values[low:end], own)]
-                return [*values[:low].tolist(), *highest]
+                return [own for own in (*values[:low].tolist(), *highest) if own in frequent]
     return []
 
 
