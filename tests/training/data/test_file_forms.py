@@ -194,6 +194,7 @@ def zipped():
         (lambda: workbook(("A", [[1]]))[:-50], "damaged"),
         (zipped, "another kind of archive"),
         (lambda: gzip.compress(b"\n" * (1 << 20)) * 80, "unpacks"),
+        (lambda: gzip.compress(b"\n" * (1 << 20)) * 80 + b"never reached" * 100_000, "unpacks"),
         (lambda: "defaulted" + ",x" * 6000, "limit is 5,000"),
         (lambda: "x" * 2_000_000, "longer than the limit"),
         (far_off_cell, "far-off"),

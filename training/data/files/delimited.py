@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from io import BufferedIOBase, TextIOWrapper
 from itertools import chain, islice
-from typing import Any
+from typing import Any, BinaryIO
 
 from charset_normalizer import from_bytes
 
@@ -23,9 +23,9 @@ _UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
 
 def open_delimited(
-    stream: Any, expected: Collection[str], layout: Layout, allowance: Allowance
+    stream: Any, expected: Collection[str], layout: Layout, file: BinaryIO
 ) -> Source:
-    sample = _telling_block(stream, allowance)
+    sample = _telling_block(stream, file)
     if not (encoding := layout.encoding or encoding_of(sample, layout.legacy)):
         raise DataError(
             "The file is not in a known format, or its text is neither Unicode nor Western "
@@ -51,11 +51,11 @@ def encoding_of(text: bytes, legacy: str | None = None) -> str | None:
     return best.encoding if best else None
 
 
-def _telling_block(stream: BufferedIOBase, allowance: Allowance) -> bytes:
+def _telling_block(stream: BufferedIOBase, file: BinaryIO) -> bytes:
     """The first block that is not ASCII, if any. Reading it all also finds a bomb at once."""
     telling = b""
     while block := stream.read(1 << 20):
-        allowance.spend(len(block))
+        Allowance(file.tell()).spend(stream.tell())  # so far, or a large bomb would take long
         if not telling or (telling.isascii() and not block.isascii()):
             telling = block
             while telling[-1] > 127 and len(telling) < 1025 << 10 and (more := stream.read(4)):

@@ -49,7 +49,7 @@ def open_table(path: Path, expected: Collection[str], layout: Layout) -> Iterato
             kind = next((n for n, mark in _SIGNATURES.items() if re.match(mark, start)), None)
             match f"{kind} in gzip" if kind and is_packed else kind:
                 case None:
-                    yield open_delimited(stream, expected, layout, allowance)
+                    yield open_delimited(stream, expected, layout, file)
                 case "workbook":
                     yield open_workbook(path, expected, layout, allowance)
                 case "Parquet":
