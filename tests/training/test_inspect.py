@@ -1,6 +1,7 @@
 """`scarf inspect`, and the commands that read a file as training did."""
 
 import json
+import re
 import tomllib
 
 import numpy as np
@@ -20,6 +21,7 @@ from training.data import ColumnRules, load_table
 from training.estimator import ScarfClassifier
 from training.inspection.config_file import config_text
 from training.inspection.survey import survey
+from training.settings import Settings
 
 UNTUNED = ("--config", __file__.replace("test_inspect.py", "untuned.toml"))
 
@@ -71,6 +73,21 @@ def test_it_shows_each_columns_role_strength_and_direction(tmp_path, monkeypatch
     assert [path.name for path in tmp_path.iterdir()] == ["loans.csv"]
     with pytest.raises(SettingsError, match="being read"):
         scarf(*command, "--out", "loans.csv")
+
+
+def test_directions_are_suggested_and_take_effect_only_once_confirmed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    loans().rename(columns={"late": 'late "30"'}).to_csv("loans.csv", index=False)
+    shown = scarf("inspect", "loans.csv", "--target", "bad", "--out", "scarf.toml")
+    assert 'safer_when_higher = ["score"]' in shown
+    written = (tmp_path / "scarf.toml").read_text()
+    assert load_config(tmp_path / "scarf.toml", {}).settings() == Settings()
+    confirmed = re.sub(r"(?m)^# (?=\w+_when_higher|    |\])", "", written)
+    settings = load_config(saved(tmp_path, confirmed, "own.toml"), {}).settings()
+    assert (settings.safer_when_higher, settings.riskier_when_higher) == (
+        ("score",),
+        ('late "30"',),
+    )
 
 
 def assert_config_changes_nothing(path, rules, tmp_path):

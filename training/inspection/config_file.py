@@ -7,7 +7,7 @@ from typing import Any
 
 from scarf_core.schema import BAD, GOOD
 from training.data.rules import EVERY_COLUMN
-from training.inspection.survey import Finding, Survey
+from training.inspection.survey import ON_DIRECTIONS, Finding, Survey
 
 
 def config_text(found: Survey) -> str:
@@ -16,7 +16,8 @@ def config_text(found: Survey) -> str:
         f"How {found.table.source!r} was read. Correct what is wrong, and give this file to "
         "`scarf train` with --config. Costs and limits can go here too."
     )
-    parts = (opening, _labels(found), _reading(found), _roles(found), _kinds(found), _codes(found))
+    writers = (_labels, _reading, _directions, _roles, _kinds, _codes)
+    parts = (opening, *(write(found) for write in writers))
     return "\n\n".join(text for part in parts if (text := "\n".join(part))) + "\n"
 
 
@@ -58,6 +59,15 @@ def _reading(found: Survey) -> Iterator[str]:
             yield _setting(key, found.guesses[key], is_guessed=True)
         elif value is not None:
             yield _setting(key, value)
+
+
+def _directions(found: Survey) -> Iterator[str]:
+    if found.directions:
+        yield from _comment(f"Suggested directions. {ON_DIRECTIONS} Then remove each #.")
+    for key, names in found.directions.items():
+        yield f"# {key} = ["
+        yield from (f"#     {_value(name)}," for name in names)
+        yield "# ]"
 
 
 def _roles(found: Survey) -> Iterator[str]:

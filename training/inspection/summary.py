@@ -1,8 +1,9 @@
 """What was found, as a table for a terminal."""
 
+import json
 from collections.abc import Iterator
 
-from training.inspection.survey import Finding, Survey
+from training.inspection.survey import ON_DIRECTIONS, Finding, Survey
 
 _HEADINGS = ("Column", "Role", "Kind", "Gaps", "AUC", "Risk", "Typical values, or why")
 _RISKS = {"riskier_when_higher": "rises with it", "safer_when_higher": "falls with it"}
@@ -15,11 +16,15 @@ def summarise(found: Survey) -> Iterator[str]:
     widths = [min(_WIDEST, max(map(len, cells))) for cells in zip(*rows, strict=True)]
     for row in rows:
         line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-        yield "".join(own if own.isprintable() else "?" for own in line.rstrip())
+        yield _printable(line.rstrip())
     yield (
         "\nAUC is that of the column alone: 0.5 tells nothing, and over 0.9 suggests a leak."
         "\nTypical numbers are the 5th, 50th and 95th percentiles."
     )
+    if found.directions:
+        yield f"\nSuggested directions, for the configuration\n  {ON_DIRECTIONS}"
+        for key, names in found.directions.items():
+            yield _printable(f"  {key} = {json.dumps(names, ensure_ascii=False)}")
     doubts = [own for column in found.columns for own in column.doubts]
     for title, texts in (
         ("Doubts", [own for own in (*found.warnings, *doubts) if own not in found.questions]),
@@ -28,6 +33,10 @@ def summarise(found: Survey) -> Iterator[str]:
         if texts:
             yield f"\n{title}"
             yield from (f"  - {text}" for text in texts)
+
+
+def _printable(line: str) -> str:
+    return "".join(own if own.isprintable() else "?" for own in line)
 
 
 def _row(column: Finding) -> tuple[str, ...]:

@@ -14,6 +14,10 @@ from training.data.inference.roles import SET_ASIDE
 from training.data.load import code_table, read_cells, with_applications
 from training.inspection.profile import Profile, profile_of, tally_of
 
+ON_DIRECTIONS = (
+    "Where one is declared, a better value never raises the risk. These come from each column "
+    "alone, and a wrong one costs accuracy, so keep only those that you know to be true."
+)
 _KINDS = ("number", "category")
 
 
@@ -43,6 +47,15 @@ class Survey:
     columns: list[Finding]
     warnings: list[str]
     questions: list[str]
+
+    @property
+    def directions(self) -> dict[str, list[str]]:
+        """For each setting that declares a direction, the numbers that alone run that way."""
+        named = {
+            key: [own.name for own in self.columns if own.profile.direction == key]
+            for key in ("safer_when_higher", "riskier_when_higher")
+        }
+        return {key: names for key, names in named.items() if names}
 
     def describe(self) -> dict[str, Any]:
         columns = [asdict(own) for own in self.columns]
