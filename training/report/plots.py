@@ -84,7 +84,7 @@ def trade_off(found: dict[str, Any], binary: bool) -> str:
         return _address(figure)
 
 
-def risk_shape(shape: dict[str, Any], highest_risk: float) -> str:
+def risk_shape(shape: dict[str, Any], lowest_risk: float, highest_risk: float) -> str:
     """Every shape has the same scale and margins, so that they can be compared."""
     values, last = shape["values"], len(shape["values"]) - 1
     ticks = range(last + 1) if last < 4 else (0, last // 2, last)
@@ -92,8 +92,9 @@ def risk_shape(shape: dict[str, Any], highest_risk: float) -> str:
         axes = figure.add_axes((0.19, 0.16, 0.71, 0.8))
         axes.plot(shape["risks"], "o-", color=BLUE, markersize=3, linewidth=1.4)
         axes.set_xticks(ticks, [_short(values[at]) for at in ticks])
-        axes.set_ylim(0, 1.08 * highest_risk)
-        axes.locator_params("y", nbins=4, steps=[1, 2, 5, 10])
+        margin = 0.06 * (highest_risk - lowest_risk) + 0.001
+        axes.set_ylim(max(lowest_risk - margin, 0), highest_risk + margin)
+        axes.locator_params("y", nbins=5, steps=[1, 2, 5, 10])
         axes.yaxis.set_major_formatter(lambda risk, _: f"{100 * risk:.3g}%")
         return _address(figure)
 
