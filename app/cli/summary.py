@@ -12,7 +12,12 @@ from scarf_core.certification.limits import LIMITS
 from scarf_core.metrics.performance import Performance
 from scarf_core.model import Model
 from scarf_core.schema import BAD, GOOD
-from training.report.wording import against_approving_all, money
+from training.report.wording import (
+    against_approving_all,
+    cost_of_directions,
+    declared_directions,
+    money,
+)
 
 _PAST_TENSE = {"approve": "approved", "decline": "declined", "refer": "referred"}
 _GERUNDS = {"approve": "approving all", "decline": "declining all", "refer": "referring all"}
@@ -27,6 +32,7 @@ def summarise(version: Version) -> str:
         "",
         "Costs",
         *_costs(version.model),
+        *_directions(version),
     ]
     if robustness := version.model.robustness:
         lines += [
@@ -93,6 +99,17 @@ def _costs(model: Model) -> Iterator[str]:
     yield f"  A review {costs.review_quality}."
     if schema.amount:
         yield f"  The amount is the column {schema.amount}."
+
+
+def _directions(version: Version) -> Iterator[str]:
+    declared = declared_directions(version.model.schema)
+    if declared:
+        yield "\nDeclared directions"
+    for direction in sorted(set(declared.values())):
+        names = (name for name, own in declared.items() if own == direction)
+        yield f"  {direction.capitalize()}: {', '.join(names)}"
+    if compared := version.validation.get("directions"):
+        yield f"  {cost_of_directions(**compared)}"
 
 
 def _performance(test: Performance, model: Model) -> Iterator[str]:

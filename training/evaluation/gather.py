@@ -19,6 +19,7 @@ from training.evaluation.fairness import compare_groups
 from training.evaluation.shapes import reversals, risk_shapes
 from training.evaluation.stress import stress_test
 from training.families.base import FittingRows
+from training.families.boosted.fit import cost_of_directions
 from training.settings import Settings
 
 MOST_CERTIFICATION_ROWS = 50_000
@@ -48,7 +49,15 @@ def validate(
         ),
         "protected": _protected(model, table, np.append(split.test, usual), decisions),
         **_responses(model, data, test, sensitivities),
+        "directions": _if_possible(lambda: _directions(data, settings)),
     }
+
+
+def _directions(data: FittingRows, settings: Settings) -> dict[str, Any] | None:
+    if not any(feature.direction for feature in data.schema.features):
+        return None
+    held, free = cost_of_directions(data, settings)
+    return None if held is None or free is None else {"auc": held, "auc_without": free}
 
 
 def _responses(

@@ -11,6 +11,7 @@ FOUR_FIFTHS = 0.8
 FEW_TEST_ROWS = 500
 MOSTLY_REFERRED = 0.5
 OFTEN_REVERSED = 0.01
+COSTLY_DIRECTIONS = 0.01  # of AUC
 STRAY_BINS = 3  # of ten bins, three miss a 95% interval by chance about once in a hundred
 
 
@@ -96,6 +97,11 @@ def _benchmark(version: Version) -> Iterator[Finding]:
 
 
 def _shapes(version: Version) -> Iterator[Finding]:
+    compared = version.validation.get("directions")
+    if compared and (cost := compared["auc_without"] - compared["auc"]) > COSTLY_DIRECTIONS:
+        yield Finding(
+            "shapes", f"The declared directions cost {cost:.3f} of AUC, so one may be wrong."
+        )
     often = [
         f"{own['feature']} ({share(own['worse']['estimate'])})"
         for own in version.validation.get("reversals") or ()

@@ -50,6 +50,15 @@ def declared_directions(schema: Schema) -> dict[str, str]:
     }
 
 
+def cost_of_directions(auc: float, auc_without: float) -> str:
+    cost = round(auc_without, 3) - round(auc, 3)
+    verdict = f"cost {cost:.3f} of AUC" if cost > 0 else "cost no accuracy"
+    return (
+        f"They {verdict}: boosted trees reach {auc:.3f} with them and {auc_without:.3f} without, "
+        "in cross-validation on the fitting rows."
+    )
+
+
 def money(value: float) -> str:
     return f"{value:,.2f}" if abs(value) < 10_000 else f"{value:,.0f}"
 

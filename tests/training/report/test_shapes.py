@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
+from app.cli.summary import summarise
 from scarf_core.decision import decide
 from tests.models import UNTUNED
 from training.data import ColumnRules, table_from_frame
@@ -80,3 +81,16 @@ def test_a_linear_model_never_treats_a_better_value_worse():
     found = version.validation["reversals"]
     assert [(own["riskier"], own["worse"]["events"]) for own in found] == [(0, 0)] * 4
     assert not [own for own in findings(version) if own.section == "shapes"]
+
+
+def test_a_true_direction_costs_little_and_a_false_one_is_raised():
+    true, false = (trained(safer_when_higher=(name,)) for name in ("score", "tenure"))
+    for version, name, is_costly in ((true, "score", False), (false, "tenure", True)):
+        found = version.validation
+        assert name not in by_feature(found["reversals"])
+        assert (np.diff(by_feature(found["shapes"])[name]["risks"]) <= 0).all()
+        assert any("may be wrong" in own.text for own in findings(version)) == is_costly
+        for text in (summarise(version), render(version)):
+            assert "Safer when higher: " in text
+            assert "{auc:.3f} with them and {auc_without:.3f}".format(**found["directions"]) in text
+    assert "directions" not in summarise(trained())
