@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections import Counter, OrderedDict
 from enum import Enum
 from typing import Any
@@ -15,6 +16,8 @@ from app.api.errors import closing_reply
 SWEEP_SECONDS = 1.0
 REPORT_SECONDS = 10
 READING_GRACE_SECONDS = 5  # for which a reply on its way is safe from a flood
+# Java's client sends this by default, and the parser would then drop the call's body.
+_OFFER_OF_HTTP_2 = re.compile(rb"(?i)\r\nupgrade: *h2c(?=\r|\Z)")
 log = logging.getLogger("scarf")
 
 
@@ -123,6 +126,9 @@ class Connection(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         self._peers.open.move_to_end(self)
         self._header_bytes += len(data)
+        if b"h2c" in data and self._next is not Awaited.BODY:
+            head, end, rest = data.partition(b"\r\n\r\n")
+            data = _OFFER_OF_HTTP_2.sub(b"", head) + end + rest
         super().data_received(data)
         if self._header_bytes > limits.HEADER_BYTES and not self.transport.is_closing():
             self.drop(f"The headers are over {limits.in_words(limits.HEADER_BYTES)}.", 431)

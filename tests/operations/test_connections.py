@@ -198,3 +198,9 @@ def test_a_compressed_body_is_refused_for_what_it_is(http):
     assert "gzip" in http.post("/decide", content=gzip.compress(body)).json()["detail"]
     mislabelled = http.post("/decide", content=body, headers={"Content-Encoding": "gzip"})
     assert mislabelled.status_code == 200
+
+
+def test_a_call_that_offers_http_2_is_answered_in_http_1(http):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAEA"}
+    reply = http.post("/decide", json={"application_id": "h2c", "features": {}}, headers=offer)
+    assert (reply.status_code, reply.json()["application_id"]) == (200, "h2c")
