@@ -43,9 +43,8 @@ def _labels(found: Survey) -> Iterator[str]:
 def _reading(found: Survey) -> Iterator[str]:
     rules, schema, source = found.rules, found.table.schema, found.source
     marks = {own.decimal for own in schema.features if own.decimal}
-    is_unicode = (source.encoding or "utf").startswith("utf")
     settings = {
-        "encoding": rules.encoding or (None if is_unicode else source.encoding),
+        "encoding": rules.encoding,  # one that was detected would garble a later export in UTF-8
         "sheet": source.sheet,
         "no_header": rules.no_header or None,
         "decimal": rules.decimal or (marks.pop() if len(marks) == 1 else None),

@@ -42,9 +42,10 @@ def run(path, table, design=SMALL, **options):
         return run_study(table, design, folder, **options)
 
 
-@pytest.mark.parametrize(("model", "preset"), [("scarf", None), ("paper", "paper")])
-def test_the_study_measures_the_model_that_training_would_publish(table, model, preset):
-    settings = Settings(trees=20) if preset else Settings(trees=20, forest=UNTUNED)
+@pytest.mark.parametrize("model", ["scarf", "blend", "paper"])
+def test_the_study_measures_the_model_that_training_would_publish(table, model):
+    preset, family = "paper" if model == "paper" else None, "forest" if model == "scarf" else None
+    settings = Settings(trees=20) if preset else Settings(trees=20, forest=UNTUNED, family=family)
     design = Design(settings, regimes=("clean",), ablations="none")
     results = run_unit(table, design, np.zeros(0), Unit(3, "clean", model))[1]["results"]
     (ours,) = (r for r in results if (r["costs"], r["limit"]) == ("own", "0.20"))

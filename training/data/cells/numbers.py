@@ -107,7 +107,8 @@ def _read_written(
             cells.with_unit[place] = True
     has_bare = (cells.readable & ~cells.with_unit & (cells.by_point != 0)).any()
     for unit, followed in units.items():
-        if unit == known or (known is None and len(units) == 1 and not has_bare):
+        is_usual = 2 * column.counts[followed].sum() > column.counts[cells.readable].sum()
+        if unit == known or (known is None and len(units) == 1 and is_usual and not has_bare):
             cells.unit = unit
         else:
             cells.by_point[followed] = np.nan
