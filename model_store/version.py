@@ -111,5 +111,9 @@ class Version:
             "amount": schema.amount,
             "costs": layer.costs.describe(),
             "policy": asdict(layer.policy),
+            "rules": [asdict(rule) for rule in layer.credit_policy.rules],
+            "required": list(layer.credit_policy.required),
+            "rule_inputs": [feature.name for feature in schema.rule_inputs],
+            "rule_counts": self.validation.get("rules"),
             "robustness": asdict(self.model.robustness) if self.model.robustness else None,
         }

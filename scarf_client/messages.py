@@ -1,7 +1,7 @@
 """What the client sends and gets back. Fields that a newer service adds are ignored."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from datetime import date
 from typing import Any, ClassVar, Self
 
@@ -28,9 +28,7 @@ class _FromReply:
 
     @classmethod
     def read(cls, reply: Mapping[str, Any]) -> Self:
-        return cls(
-            **{field.name: reply[field.name] for field in fields(cls) if field.name in reply}
-        )
+        return cls(**{own.name: reply[own.name] for own in fields(cls) if own.name in reply})
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class Decision(_FromReply):
     expected_costs: dict[str, float]
     """Of each action, for this application."""
     score: float
-    """What automating saves. Below 0 is always referred."""
+    """What automating saves. Below 0 is referred, unless a rule declines."""
     severity: float
     """The share of tuning rows that were less unusual."""
     severity_parts: dict[str, float]
@@ -70,6 +68,8 @@ class Decision(_FromReply):
     """With more than two classes."""
     robust_radius: float | None = None
     """With a robustness budget: how far the input can move and leave the decision as it is."""
+    rules: list[str] = field(default_factory=list)
+    """The codes of the lender's rules that fired, those that decline first."""
 
     @classmethod
     def read(cls, reply: Mapping[str, Any]) -> Self:

@@ -7,18 +7,19 @@ import numpy as np
 
 from scarf_core import causes
 from scarf_core.arrays import Bools, Floats, Ints
-from scarf_core.arrays.checks import require_array, require_within
+from scarf_core.arrays.checks import require, require_array, require_within
 from scarf_core.costs import LARGEST_SUM, ExpectedCosts
 from scarf_core.families.base import Prediction, Reach
 from scarf_core.features.encoding import States
 from scarf_core.features.severity import Severity
 from scarf_core.model import DecisionLayer, Model
+from scarf_core.rules.rulebook import Checks
 from scarf_core.schema import BAD, GOOD
 
 
 @dataclass(frozen=True, eq=False)
 class RawScores:
-    """All that a decision layer needs of each row. `gate` holds causes that refer it in any case.
+    """All that a decision layer needs of each row. `gate` holds what overrules any policy.
 
     `worst_raw` is the score at the highest risk within the robustness budget, if there is one.
     """
@@ -34,6 +35,9 @@ class RawScores:
         return RawScores(
             self.raw[:rows], self.amounts[:rows], self.severity[:rows], self.gate[:rows], worst
         )
+
+    def without_rules(self) -> "RawScores":
+        return replace(self, gate=self.gate & ~causes.OF_RULES)
 
     def check(self) -> None:
         require_array("raw", self.raw, np.float64, None, None)
@@ -83,10 +87,12 @@ class Assessment(CalibratedScores):
     states: States
     severity: Severity
     reach: Reach | None
+    checks: Checks | None = None  # with a credit policy
 
 
 def assess(model: Model, rows: Floats, prediction: Prediction | None = None) -> Assessment:
     """Assess coded rows. Training passes its cross-fitted `prediction` for the tuning rows."""
+    require(rows.shape[1:] == (len(model.schema.inputs),), "rows of the wrong width")
     encoded, states = model.encoder.encode(rows)
     raw, disagreement = prediction or model.family.predict(encoded)
     severity = model.severity.measure(encoded, states, disagreement)
@@ -96,7 +102,10 @@ def assess(model: Model, rows: Floats, prediction: Prediction | None = None) -> 
         usable = (amounts >= 0) & (amounts <= LARGEST_SUM)
         amounts = np.where(usable, amounts, model.layer.costs.typical_amount)
         gate = gate | np.where(usable, 0, causes.INVALID_AMOUNT)
-    reach = worst_raw = None
+    reach = worst_raw = checks = None
+    if model.rulebook is not None:
+        checks = model.rulebook.check(rows)
+        gate = gate | model.rulebook.gate(rows, checks)
     if model.robustness is not None:
         reach = model.reach(encoded)
         highest = reach.highest[:, np.searchsorted(reach.radii, model.robustness.budget)]
@@ -114,6 +123,7 @@ def assess(model: Model, rows: Floats, prediction: Prediction | None = None) -> 
         states,
         severity,
         reach,
+        checks,
     )
 
 
@@ -123,6 +133,8 @@ def calibrated_scores(model: Model, raw_scores: RawScores) -> CalibratedScores:
         capped = np.where(raw_scores.amounts > min(caps), causes.RISK_LIMIT, 0)
         raw_scores = replace(raw_scores, gate=raw_scores.gate | capped)
     allowed = np.ones(len(raw_scores.raw), np.bool_)
+    if model.vetoes:
+        allowed = raw_scores.gate & causes.STOPPED_BY_ANCESTOR == 0
     for veto in model.vetoes:
         allowed = (
             veto.policy.choose(_expected(veto, raw_scores), raw_scores.severity, allowed)[0] == GOOD

@@ -11,10 +11,19 @@ REVIEW_IS_CHEAPEST = 32
 RISK_LIMIT = 64
 NOT_ROBUST = 128
 UNFAMILIAR_GAPS = 256
+POLICY_RULE = 512
+REQUIRED_MISSING = 1024
+
+# Two more bits of a row's gate, which refer nobody and are in no reply.
+DECLINED_BY_RULE = 1 << 20
+STOPPED_BY_ANCESTOR = 1 << 21  # by a rule that is gone, so that no approved loan was like this one
+OF_RULES = POLICY_RULE | REQUIRED_MISSING | DECLINED_BY_RULE | STOPPED_BY_ANCESTOR
 
 # In the order of a reply.
 CAUSES = {
     "halted": HALTED,
+    "policy_rule": POLICY_RULE,
+    "required_missing": REQUIRED_MISSING,
     "invalid_amount": INVALID_AMOUNT,
     "out_of_range": OUT_OF_RANGE,
     "too_many_missing": TOO_MANY_MISSING,

@@ -10,7 +10,7 @@ from scarf_core.arrays import Floats, Ints
 from scarf_core.arrays.compiler import kernel
 from scarf_core.assessment import Assessment, CalibratedScores, assess
 from scarf_core.model import Model, Policy
-from scarf_core.schema import GOOD
+from scarf_core.schema import BAD, GOOD
 
 
 class Verdicts(NamedTuple):
@@ -19,7 +19,7 @@ class Verdicts(NamedTuple):
     actions: Ints
     scores: Floats
     causes: Ints
-    proposed: Ints  # the policy's own action, before the guard, the gate and the stop switch
+    proposed: Ints  # the policy's own action, before the guard, the gate, rules and stop switch
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ def decide(model: Model, rows: Floats, halted: bool = False) -> Decisions:
 
 
 def apply_policy(policy: Policy, rows: CalibratedScores, halted: bool = False) -> Verdicts:
-    """The policy, then the robustness guard, the gate and the stop switch."""
+    """The policy, then the robustness guard, the gate, the lender's rules and the stop switch."""
     severity = rows.raw_scores.severity
     chosen, scores = policy.choose(rows.expected, severity, rows.may_approve)
     upheld = chosen
@@ -50,7 +50,7 @@ def _overrule(
     chosen: Ints, upheld: Ints, costs: Floats, gate: Ints, halted: bool
 ) -> tuple[Ints, Ints]:
     refer = costs.shape[1] - 1
-    actions, found = chosen.copy(), gate.copy()
+    actions, found = chosen.copy(), gate & ~(causes.DECLINED_BY_RULE | causes.STOPPED_BY_ANCESTOR)
     for row in range(len(chosen)):
         if not np.isfinite(costs[row].sum()):
             raise FloatingPointError("an expected cost is not finite")
@@ -61,6 +61,8 @@ def _overrule(
             found[row] |= causes.REVIEW_IS_CHEAPEST if cheapest else causes.RISK_LIMIT
         elif chosen[row] == GOOD and upheld[row] != GOOD:
             found[row] |= causes.NOT_ROBUST
-        if found[row]:
+        if gate[row] & causes.DECLINED_BY_RULE and not halted:
+            actions[row], found[row] = BAD, 0
+        elif found[row]:
             actions[row] = refer
     return actions, found

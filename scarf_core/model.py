@@ -1,6 +1,6 @@
 """Everything that a decision depends on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
 from typing import cast
@@ -16,6 +16,7 @@ from scarf_core.features.severity import SeverityReference
 from scarf_core.policy.calibration import Calibrator
 from scarf_core.policy.cheapest import CheapestPolicy
 from scarf_core.policy.paper import PaperPolicy
+from scarf_core.rules.rulebook import CreditPolicy, Rulebook
 from scarf_core.schema import Schema
 
 
@@ -64,6 +65,7 @@ class DecisionLayer:
     costs: Costs
     policy: Policy
     amount_cap: float | None = None
+    credit_policy: CreditPolicy = field(default_factory=CreditPolicy)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +90,7 @@ class Model:
         features, classes = len(self.schema.features), len(self.schema.classes)
         require(
             features == self.encoder.feature_count == len(self.severity.ellipsoid.centre)
-            and len(self.schema.inputs) == len(self.encoder.lowest)
+            and len(self.schema.model_inputs) == len(self.encoder.lowest)
             and self.encoder.width == self.family.width == len(self.reasons.encoded),
             "the parts disagree on the features",
         )
@@ -111,6 +113,13 @@ class Model:
         if self.robustness:
             require(classes == 2 and isinstance(self.family, BoundedFamily), "no bound is known")
             require(self.movable.sum() == len(self.robustness.features), "no such numeric feature")
+        for book in (self.rulebook, *self.rulebook.retired) if self.rulebook else ():
+            require(not book.unknown_levels, "a rule names a category that has no code")
+
+    @cached_property
+    def rulebook(self) -> Rulebook | None:
+        own, *older = (layer.credit_policy for layer in (self.layer, *self.vetoes))
+        return Rulebook(own, self.schema, older) if own or any(older) else None
 
     @cached_property
     def movable(self) -> Bools:

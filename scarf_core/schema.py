@@ -1,7 +1,7 @@
 """The lender's columns, and how an application's values become a coded row.
 
 A coded row holds one float64 for each of `Schema.inputs`: a number as it is, a category as the
-index of its level (`UNSEEN` for any other), and NaN for what is missing.
+index of its level (`UNSEEN` for any other, or less if a rule names it), and NaN for a gap.
 """
 
 import math
@@ -10,6 +10,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
 
 from scarf_core.errors import FeatureError
 from scarf_core.spelling import TRUTHS, label_key, suggestion, text_key
@@ -31,7 +34,7 @@ class Feature:
     `levels` and `missing_markers` are in `text_key` spelling. `special_codes` are numbers that
     stand for a state, not an amount. `missing_markers` are the words that meant "missing" in the
     training table. `direction` is 1 if the lender declared that risk never falls as the number
-    rises, and -1 if it never rises.
+    rises, and -1 if it never rises. `rule_levels` are further categories, which only rules know.
 
     The rest is how that table wrote the column, and is absent from versions of release 1.0. A flag
     takes every spelling of true and false. `digits` is the length to which codes were padded with
@@ -48,10 +51,12 @@ class Feature:
     digits: int = 0
     decimal: DecimalMark | None = field(default=None, compare=False)
     unit: str | None = field(default=None, compare=False)
+    rule_levels: tuple[str, ...] = ()
 
     @cached_property
     def _level_codes(self) -> dict[str, float]:
         codes = {level: float(index) for index, level in enumerate(self.levels)}
+        codes |= {level: UNSEEN - place for place, level in enumerate(self.rule_levels, 1)}
         others = dict.fromkeys(("", *self.missing_markers), math.nan)
         for level, code in codes.items():
             if self.is_flag and level in TRUTHS:
@@ -105,8 +110,9 @@ class Schema:
 
     `classes` are the labels as the table spelt them, (good, bad) when there are two. `amount`
     names the number that per-loan costs scale with; it need not be a feature. `ignored` and
-    `protected` columns are accepted and never read. Among them, `date`, `group` and `loss` name
-    those that held the loans' date, their borrower and what they lost.
+    `protected` columns are accepted, and the model never sees them. Among them, `date`, `group` and
+    `loss` name those that held the loans' date, their borrower and what they lost, and
+    `rule_inputs` are those that the credit policy reads.
 
     `synonyms` has each class's further labels, and `undecided` the labels that the lender's
     definition of default leaves out. `day_first` and `encoding` are how the table was read.
@@ -125,10 +131,16 @@ class Schema:
     undecided: tuple[str, ...] = ()
     day_first: bool | None = field(default=None, compare=False)
     encoding: str | None = field(default=None, compare=False)
+    rule_inputs: tuple[Feature, ...] = ()
 
     @cached_property
     def inputs(self) -> tuple[Feature, ...]:
-        """The columns of a coded row: the features, then the amount if it is not among them."""
+        """The columns of a coded row."""
+        return (*self.model_inputs, *self.rule_inputs)
+
+    @cached_property
+    def model_inputs(self) -> tuple[Feature, ...]:
+        """The features, then the amount if it is not among them."""
         if self.amount is None or any(f.name == self.amount for f in self.features):
             return self.features
         return (*self.features, Feature(self.amount, "number"))
@@ -136,6 +148,18 @@ class Schema:
     @cached_property
     def positions(self) -> dict[str, int]:
         return {feature.name: position for position, feature in enumerate(self.inputs)}
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """Every name that an application may hold."""
+        return tuple(dict.fromkeys((*self.positions, *self.protected, *self.ignored, self.target)))
+
+    def model_part(self, rows: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Coded rows as they would be with no rules, by which a loan is recognised."""
+        own = rows[:, : len(self.model_inputs)]
+        if not any(feature.rule_levels for feature in self.features):
+            return own
+        return np.maximum(own, [UNSEEN if f.rule_levels else -np.inf for f in self.model_inputs])
 
     @property
     def is_binary(self) -> bool:

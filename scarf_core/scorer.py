@@ -13,6 +13,7 @@ from scarf_core.features.encoding import OUT_OF_RANGE, UNSEEN_LEVEL
 from scarf_core.features.severity import PARTS
 from scarf_core.model import Model
 from scarf_core.reasons.explainer import Explainer
+from scarf_core.rule_reasons import RuleReasons
 from scarf_core.schema import BAD
 
 Answer = dict[str, Any]
@@ -43,6 +44,7 @@ class Scorer:
     def __init__(self, model: Model) -> None:
         self.model = model
         self._explainer = Explainer(model)
+        self._rule_reasons = model.rulebook and RuleReasons(model, model.rulebook)
         self.answer(np.full((1, len(model.schema.inputs)), np.nan), halted=True)
 
     def __sizeof__(self) -> int:
@@ -79,7 +81,10 @@ class Scorer:
             "severity_parts": Keyed(PARTS, assessment.severity.parts),
             "reasons": self._explainer.explain(decisions),
             "warnings": [[] for _ in range(len(assessment))],
+            "rules": [()] * len(assessment),
         }
+        if self._rule_reasons:
+            self._rule_reasons.lead(decisions, columns["reasons"], columns["rules"])
         if assessment.reach is not None:
             columns["robust_radius"] = robust_radii(self.model, assessment, assessment.reach)
         if assessment.states.any():

@@ -42,6 +42,11 @@ def are_truths(keys: Collection[str]) -> bool:
     return len(pairs) == 1 or all(len(used) == 2 for used in pairs)
 
 
+def name_key(name: str) -> str:
+    """The spelling by which names are compared: case, spaces and underscores do not count."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
 def nearest_name(name: str, known: Iterable[str]) -> str | None:
     """The known name that `name` is a slip for, or a part of, if there is one."""
     wanted, by_key = name[:100].casefold(), {own.casefold(): own for own in known}

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import asdict, dataclass, fields, is_dataclass
 from datetime import date, datetime
 from functools import cache
 from pathlib import Path
@@ -23,6 +23,7 @@ from scarf_core.certification.limits import Limits
 from scarf_core.costs import Cost
 from scarf_core.errors import SettingsError
 from scarf_core.model import ReasonGroup
+from scarf_core.rules.rulebook import CreditPolicy, Rule
 from scarf_core.spelling import nearest_name
 from training.data import ColumnRules
 from training.data.files.delimited import encoding_of
@@ -31,7 +32,7 @@ from training.settings import Settings
 LARGEST_FILE = 2**20
 Label = NewType("Label", str)  # text that may be written as a number
 _Labels = NewType("_Labels", tuple[Label, ...])  # one label, or a list
-_FOR_PROGRAMS_ONLY = ("min_rows", "min_class_rows", "infer")
+_FOR_PROGRAMS_ONLY = ("min_rows", "min_class_rows", "infer", "for_rules")
 # Keys that stand in the table of the settings that use them.
 _SECTION_OF = {
     f.name: f.metadata["section"] for f in (*fields(ColumnRules), *fields(Settings)) if f.metadata
@@ -52,7 +53,8 @@ class Config:
     def rules(self) -> ColumnRules:
         if "target" not in self.given:
             raise SettingsError("Name the column that holds the outcome with --target COLUMN.")
-        return ColumnRules(**self._fields_of(ColumnRules))
+        policy = CreditPolicy(**self._fields_of(CreditPolicy))
+        return ColumnRules(**self._fields_of(ColumnRules), for_rules=policy.columns)
 
     def settings(self) -> Settings:
         return Settings(**self._fields_of(Settings))
@@ -106,6 +108,13 @@ def _year_month_day(value: object) -> object:
     return value.date() if isinstance(value, datetime) else value
 
 
+def _whole_rule(value: object) -> object:
+    if isinstance(value, dict) and len(value) < len(fields(Rule)):
+        absent = next(key.name for key in fields(Rule) if key.name not in value)
+        raise ValueError(f"A rule needs code, when, action and text, and this one has no {absent}")
+    return asdict(value) if isinstance(value, Rule) else value
+
+
 # How people may write each type, beyond what pydantic takes.
 _SHORTHANDS: dict[Any, Callable[[Any], object]] = {
     float: _not_boolean,
@@ -113,6 +122,8 @@ _SHORTHANDS: dict[Any, Callable[[Any], object]] = {
     Label: lambda value: str(value) if isinstance(value, int | float) else value,
     tuple[str, ...]: lambda value: [value] if isinstance(value, str) else value,
     date: _year_month_day,
+    Rule: _whole_rule,
+    tuple[Rule, ...]: _listed,
     Cost: lambda value: value if isinstance(value, dict) else {"fixed": value},
 }
 

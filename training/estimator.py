@@ -58,6 +58,9 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     applications : Recent ones as they arrive, in a file or a frame, to find columns that leak.
     population_bad_rate : The book's real bad rate, where X is a sample with another.
     accepted_doubts : For a kind of doubt, your reason to accept it.
+    rules : Knock-out rules, each a mapping of `code`, `when`, `action` ("decline" or "refer") and
+        `text`. They may use dropped and protected columns, and bear on `decide` alone.
+    required : Columns without which an application is referred.
     confidence : That all the limits hold together. 0.95.
     family : The kind of model, from `scarf_core.families.FAMILIES`. "blend".
     safer_when_higher, riskier_when_higher : Numbers with which risk may only fall, or only rise.
@@ -116,11 +119,15 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         good: Labels | None = None,
         safer_when_higher: tuple[str, ...] | None = None,
         riskier_when_higher: tuple[str, ...] | None = None,
+        rules: Sequence[Mapping[str, str]] | None = None,
+        required: tuple[str, ...] | None = None,
     ) -> None:
         self.bad = bad
         self.good = good
         self.safer_when_higher = safer_when_higher
         self.riskier_when_higher = riskier_when_higher
+        self.rules = rules
+        self.required = required
         self.drop = drop
         self.protected = protected
         self.cost_bad_approval = cost_bad_approval

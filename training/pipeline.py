@@ -13,10 +13,12 @@ from scarf_core.drift.reference import DriftReference
 from scarf_core.errors import DataError, SettingsError
 from scarf_core.features.fingerprints import row_hashes
 from scarf_core.metrics.performance import measure
+from scarf_core.metrics.rule_counts import rule_warnings
 from scarf_core.model import Model
 from scarf_core.reasons.reference import complete_groups
 from training.data import LoanTable
 from training.data.book import like_the_book, matured, sampling_factor, with_losses, without_copies
+from training.data.rule_inputs import with_rule_inputs
 from training.data.split import Split, split_rows
 from training.evaluation.cautions import budget_warnings, cautions, review_warnings
 from training.evaluation.doubts import latest_doubts, leak_doubts
@@ -87,6 +89,7 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
         warnings=(
             *table.warnings,
             *budget_warnings(model, calibrated.tuning),
+            *rule_warnings(validation["rules"]),
             *cautions(settings, certificate, performance),
             *review_warnings(model, settings, decisions.verdicts),
         ),
@@ -95,8 +98,10 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
         Summary(certificate, performance, provenance),
         model,
         DriftReference.fit(model, calibrated.as_traffic(model)),
-        fitted_rows=np.unique(row_hashes(data.rows)),
-        certification_rows=np.unique(row_hashes(table.rows[split.certification])),
+        fitted_rows=np.unique(row_hashes(table.schema.model_part(data.rows))),
+        certification_rows=np.unique(
+            row_hashes(table.schema.model_part(table.rows[split.certification]))
+        ),
         validation=validation,
     )
 
@@ -122,6 +127,7 @@ def fit(table: LoanTable, settings: Settings, progress: Progress = silent) -> Fi
 
 
 def usable_loans(table: LoanTable, settings: Settings) -> LoanTable:
+    table = with_rule_inputs(table, settings.credit_policy)
     table = matured(without_copies(table), settings.horizon_days, settings.as_of)
     table = with_losses(table, settings.loss_given_default)
     if settings.limits.max_loss_rate and table.losses is None:

@@ -103,4 +103,5 @@ def score_chunk(scorer: Scorer, version: str, chunk: Chunk) -> Columns:
         "model_version": [version] * len(readable),
         "line": chunk.lines,
         "error": [chunk.problems.get(row, "") for row in range(len(readable))],
+        "rules": texts("rules", "|".join),
     }

@@ -11,6 +11,7 @@ from scarf_core.errors import SettingsError
 from scarf_core.families import DEFAULT_FAMILY, FAMILIES
 from scarf_core.families.linear import Link
 from scarf_core.model import ReasonGroup
+from scarf_core.rules.rulebook import CreditPolicy, Rule
 
 PAPER_COSTS = Costs.binary(Cost(25.0), Cost(1.0), Cost(2.0))
 PAPER_MAX_ERROR = 0.10
@@ -114,6 +115,8 @@ class Settings:
     boosted: BoostedSettings = field(default_factory=BoostedSettings)
     safer_when_higher: tuple[str, ...] = ()
     riskier_when_higher: tuple[str, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    required: tuple[str, ...] = ()
 
     @property
     def family_name(self) -> str:
@@ -121,6 +124,7 @@ class Settings:
         return usual if self.family is None else self.family
 
     def __post_init__(self) -> None:
+        _ = self.credit_policy
         if self.family_name not in FAMILIES:
             raise SettingsError(f"The setting family is wrong. Use one of {', '.join(FAMILIES)}.")
         if not 1 <= self.trees <= MOST_TREES:
@@ -155,6 +159,10 @@ class Settings:
             )
         if not all(reason.strip() for reason in self.accepted_doubts.values()):
             raise SettingsError("Give your reason for each of [accepted_doubts]. It is shown.")
+
+    @property
+    def credit_policy(self) -> CreditPolicy:
+        return CreditPolicy(tuple(self.rules), tuple(self.required))
 
     def with_preset(self) -> "Settings":
         """The preset's choices, wherever the user made none."""

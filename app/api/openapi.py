@@ -55,7 +55,7 @@ def _tighten(schemas: dict[str, Any]) -> None:
         for name in shape["properties"].keys() - shape["required"]:  # left out, and never null
             field = shape["properties"][name]
             field.pop("default", None)
-            field |= field.pop("anyOf")[0]
+            field |= field.pop("anyOf", [{}])[0]
     decision = schemas["Decision"]["properties"]
     for share in ("severity", "probability_of_default"):
         decision[share] |= {"minimum": 0, "maximum": 1}

@@ -23,6 +23,9 @@ def narrow_to_version(shapes: dict[str, Any], version: Version) -> None:
         "properties": {feature.name: _feature(feature) for feature in schema.inputs},
         "additionalProperties": False,
     }
+    for feature in schema.rule_inputs:
+        read = "Read by the lender's rules, which refer if it is missing. The model never sees it."
+        shapes["Features"]["properties"][feature.name]["description"] = read
     for name in (*schema.protected, *schema.ignored, schema.target):
         shapes["Features"]["properties"].setdefault(name, unread)
 
@@ -39,6 +42,8 @@ def narrow_to_version(shapes: dict[str, Any], version: Version) -> None:
 
     decision = shapes["Decision"]
     decision["properties"]["decision"]["enum"] = list(schema.actions)
+    if codes := [rule.code for rule in version.model.layer.credit_policy.rules]:
+        decision["properties"]["rules"]["items"]["examples"] = codes
     odds = ("probability_of_default", "probabilities")
     given, absent = odds if schema.is_binary else reversed(odds)
     decision["required"].append(given)
@@ -91,7 +96,7 @@ def example_features(model: Model) -> dict[str, str | float | None]:
             example[feature.name] = feature.levels[int(values[np.abs(scores - typical).argmin()])]
         else:
             example[feature.name] = None
-    for amount in schema.inputs[len(schema.features) :]:
+    for amount in schema.model_inputs[len(schema.features) :]:
         example[amount.name] = _rounded(
             min(max(_PLAIN_AMOUNT, encoder.lowest[-1]), encoder.highest[-1])
         )

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -50,6 +51,10 @@ def recalibrate(
     as_of: Annotated[
         str | None, typer.Option(metavar="DATE", help="When the file was drawn, if not today.")
     ] = None,
+    rules: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A TOML file with the new rules and required columns."),
+    ] = None,
     version: Annotated[str | None, typer.Option(help="The parent, if not the champion.")] = None,
     promote: Annotated[bool, typer.Option("--promote", help="Make it the champion.")] = False,
     as_json: JsonOption = False,
@@ -58,11 +63,11 @@ def recalibrate(
 ) -> None:
     """Refit calibration and policy on outcomes, as a child version.
 
-    Costs and limits that are not given stay as the parent has them.
+    Costs, limits and rules that are not given stay as the parent has them.
     """
     from app.bodies import validate
     from app.cli.console import plain_console, warn
-    from app.cli.summary import guarantee, savings, standing, warn_if_infeasible
+    from app.cli.summary import credit_policy, guarantee, savings, standing, warn_if_infeasible
     from app.recalibration import job
     from app.recalibration.schemas import Recalibration
     from app.settings import read_settings
@@ -79,6 +84,7 @@ def recalibrate(
         "limits": given(LIMIT_FLAGS),
         "loss_given_default": flags["loss_given_default"],
         "promote": promote,
+        **(_credit_policy(rules) if rules else {}),
     }
     models = ModelStore(store)
     read_rows = None if data is None else lambda schema: _from_file(data, schema, flags)
@@ -90,10 +96,24 @@ def recalibrate(
     if as_json:
         print(json.dumps(result, allow_nan=False))
         return
-    model = models.load(child.name).model
-    lines = [*_comparison(result), *savings(child.test, model)]
+    made = models.load(child.name)
+    lines = [*_comparison(result), *savings(child.test, made.model), *credit_policy(made)]
     lines += ["", "Guarantee", *guarantee(child.certificate)]
     plain_console().print("\n".join([*lines, "", standing(child, models)]))
+
+
+def _credit_policy(path: Path) -> dict[str, Any]:
+    """The file may be the one that training was given. Its other settings are not used."""
+    from training.config import load_config
+
+    given = load_config(path, {}).given
+    asked = {"rules": [asdict(rule) for rule in given["rules"]]} if "rules" in given else {}
+    asked |= {"required": list(given["required"])} if "required" in given else {}
+    if not asked:
+        raise SettingsError(
+            f"{path} has neither [[rules]] nor required. To remove every rule, write rules = []."
+        )
+    return asked
 
 
 def _from_file(path: Path, schema: "Schema", flags: dict[str, Any]) -> "Evidence":

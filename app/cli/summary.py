@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from typing import Any
 
 from app.cli.console import warn
 from app.cli.options import DEFAULT_STORE
@@ -40,11 +41,32 @@ def summarise(version: Version) -> str:
             f"An approval must withstand any change of length {robustness.budget:g}, in "
             f"rank-scaled units, to: {', '.join(robustness.features)}",
         ]
+    lines += credit_policy(version)
     if summary.test:
         latest = summary.provenance.settings.get("test_part") == "latest"
         lines += ["", f"On {'the latest ' * latest}{summary.test.rows:,} held-out rows"]
         lines += _performance(summary.test, version.model)
     return "\n".join([*lines, "", "Guarantee", *guarantee(summary.certificate)])
+
+
+def credit_policy(version: Version) -> Iterator[str]:
+    if not (counts := version.validation.get("rules")):
+        return
+
+    def rows(own: dict[str, Any]) -> str:
+        seen = own["bad_rate"]
+        bad = f", of which {seen['estimate']:.1%} went bad" if seen else ""
+        return f"{own['caught']:,} row(s) ({own['caught'] / counts['rows']:.1%}){bad}"
+
+    is_selected = version.summary.certificate.sample == "approved_only"
+    yield f"\nRules, on {counts['rows']:,} {'approved loans' if is_selected else 'rows'}"
+    for own in counts["rules"]:
+        yield f"  {own['code']} {own['action']}s {rows(own)}"
+        if own["unsettled"]:
+            yield f"    It cannot be settled for {own['unsettled']:,} more, and refers those."
+    for own in counts["required"]:
+        yield f"  {own['column']} is required, and missing from {rows(own)}"
+    yield f"  No rule stops {rows(counts['passed'])}"
 
 
 def guarantee(certificate: Certificate) -> Iterator[str]:

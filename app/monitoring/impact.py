@@ -105,7 +105,8 @@ def _try(schema: Schema, calls: list[dict[str, Any]], new_inputs: set[str]) -> T
         gaps = [
             own.name
             for at, own in watched
-            if isnan(row[at]) or (own.kind == "category" and row[at] == UNSEEN)
+            if isnan(row[at])
+            or (row[at] <= UNSEEN and own.kind == "category" and own in schema.features)
         ]
         lacking.update(gaps)
         incomplete += bool(gaps)

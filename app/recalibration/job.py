@@ -15,6 +15,7 @@ from app.ledger.decisions import Ledger
 from app.monitoring.guarantee import remedy_for
 from app.monitoring.impact import change_champion
 from app.monitoring.monitor import Monitor
+from app.recalibration import credit_policy
 from app.recalibration.evidence import Evidence, recorded
 from app.recalibration.history import doubts_of, history_of, matured
 from app.recalibration.schemas import NewCosts, PerLoanCost, Recalibration
@@ -31,6 +32,7 @@ from scarf_core.drift.reference import DriftReference
 from scarf_core.features.fingerprints import row_hashes
 from scarf_core.metrics.diagnostics import diagnose
 from scarf_core.metrics.performance import Performance, measure
+from scarf_core.metrics.rule_counts import count_rules, rule_warnings
 from scarf_core.recalibration.refit import Child, recalibrate
 from scarf_core.schema import Schema
 
@@ -47,7 +49,8 @@ def run(
 ) -> dict[str, Any]:
     """Without `read_rows` it uses recorded outcomes. A refusal changes nothing."""
     champion = store.state().champion
-    parent = store.load(parent_name)
+    stored = store.load(parent_name)
+    rules, parent = credit_policy.asked_of(stored, request)
     costs = _costs(parent.model.layer.costs, request.costs)
     changes = request.model_dump(include={"limits"}, exclude_unset=True).get("limits") or {}
     inherited, schema = parent.summary.certificate, parent.model.schema
@@ -61,12 +64,20 @@ def run(
     else:
         with closing(Database.configured(store.root, patient)) as database:
             evidence = _recorded(store, Ledger(database), request, parent, horizon)
-            warnings = _look_at_live_state(store, database, settings, parent)
+            warnings = _look_at_live_state(store, database, settings, stored)
     breach = next((doubt.text for doubt in store.doubts_after(parent.name)), None)
     rows, labels = evidence.rows, evidence.labels
     history = history_of(evidence, schema, loss_share, follows_breach=breach is not None)
     child = recalibrate(
-        parent.model, parent.fitted_rows, rows, labels, request.sample, costs, limits, history
+        parent.model,
+        parent.fitted_rows,
+        rows,
+        labels,
+        request.sample,
+        costs,
+        limits,
+        history,
+        rules,
     )
     certificate = replace(
         child.certificate,
@@ -81,15 +92,20 @@ def run(
         measure(child.model, own, labels[child.held], child.held_losses) for own in (before, after)
     )
     # The studies that need the training table stay as the first ancestor left them.
+    used = np.append(child.tuning, child.held)
+    counts = count_rules(child.model, rows[used], labels[used])
     validation = parent.validation | {
+        "rules": counts,
         "diagnostics": diagnose(child.model, after, labels[child.held]),
         "lineage": [*parent.validation.get("lineage", ()), parent.summary.describe()],
     }
     made = replace(_version(parent, child, evidence, childs), validation=validation)
-    version = store.publish(made, by)
+    version = store.publish(credit_policy.without_idle_inputs(made), by)
 
     changed = before.verdicts.actions != after.verdicts.actions
     warnings += _needless(parent, child, parents, childs)
+    warnings += credit_policy.unsupported(parent.model, child, rows[used])
+    warnings += rule_warnings(counts)
     promoted = request.promote
     if request.promote:
         try:
@@ -152,6 +168,7 @@ def _needless(parent: Version, child: Child, before: Performance, after: Perform
     """An approved-only child can only tighten, so each needless one loses approvals for good."""
     old, new = parent.summary.certificate, child.certificate
     is_same = old.asked == new.asked and parent.model.layer.costs == child.model.layer.costs
+    is_same &= parent.model.layer.credit_policy == child.model.layer.credit_policy
     rates = [
         (before.rates.get(LIMITS[name].rate_name), own)
         for name, own in old.limits.items()
@@ -180,7 +197,7 @@ def _costs(old: Costs, new: NewCosts | None) -> Costs:
 
 
 def _version(parent: Version, child: Child, evidence: Evidence, test: Performance) -> Version:
-    hashes = row_hashes(evidence.rows)
+    hashes = row_hashes(child.model.schema.model_part(evidence.rows))
     provenance = Provenance(
         source=evidence.source,
         data_sha256=hashlib.sha256(hashes.tobytes() + evidence.labels.tobytes()).hexdigest(),
@@ -199,6 +216,8 @@ def _version(parent: Version, child: Child, evidence: Evidence, test: Performanc
     if child.certificate.sample == "all_applicants":
         used = evidence.rows[np.append(child.tuning, child.held)]
         reference = DriftReference.fit(child.model, assess(child.model, used))
+    elif credit_policy.decides_otherwise(parent.model, child.model):
+        reference = replace(reference, knows_rules=False)
     return Version(
         Summary(child.certificate, test, provenance, parent=parent.name),
         child.model,

@@ -9,6 +9,7 @@ from app.ledger.timestamps import Moment
 from app.limits import HORIZON_DAYS, UPLOAD_BYTES, UPLOAD_ROWS
 from scarf_core.certification.limits import LARGEST_STRESS, LIMITS
 from scarf_core.costs import LARGEST_SUM
+from scarf_core.rules.rulebook import MOST_RULES
 
 Sum = Annotated[float, Field(ge=0, le=LARGEST_SUM)]
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -40,6 +41,13 @@ class NewCosts(RequestModel):
     )
 
 
+class NewRule(RequestModel):
+    code: str
+    when: str = Field(examples=["age < 18"])
+    action: Literal["decline", "refer"]
+    text: str
+
+
 _LIMIT_FIELDS: dict[str, Any] = dict.fromkeys(LIMITS, (Share | None, None))
 NewLimits = create_model(
     "NewLimits",
@@ -66,6 +74,12 @@ class Recalibration(RequestModel):
     limits: NewLimits | None = None  # type: ignore[valid-type]
     loss_given_default: Annotated[float, Field(gt=0, le=1)] | None = Field(
         default=None, description="The share of its amount that a default without a loss lost."
+    )
+    rules: Annotated[list[NewRule], Field(max_length=MOST_RULES)] | None = Field(
+        default=None, description="All of the child's rules. Left out, they are the parent's."
+    )
+    required: Annotated[list[str], Field(max_length=MOST_RULES)] | None = Field(
+        default=None, description="Its required columns. Left out, they are the parent's."
     )
     promote: bool = False
 

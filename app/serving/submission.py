@@ -61,7 +61,7 @@ class Submission:
                 feature.name: None
                 for feature in schema.inputs
                 if (value := sent.features.get(feature.name)) in _GAP_WORDS
-                and text_key(value) not in feature.levels
+                and text_key(value) not in feature.levels + feature.rule_levels
             }
             self.applications[position] = Application(sent.id, features, orjson.dumps(features))
 

@@ -31,7 +31,12 @@ def advise(
         return _advise_on_company(forecaster, name, limits, base, shift)
     advice = f"A limit of about {_reachable(rates, rows, shift)} could probably be certified."
     if not LIMITS[name].is_risk:
-        return f"{advice} The gate and the guard refer {rates.min():.1%} under any policy."
+        return f"{advice} The gate, guard and rules refer {rates.min():.1%} under any policy."
+    if forecaster.good_ruled_out > limit * forecaster.ruled_out and not LIMITS[name].is_observable:
+        advice += (
+            f" The rules' declines count too: they are {forecaster.ruled_out:.1%} of applicants, "
+            f"of whom about {forecaster.good_ruled_out / forecaster.ruled_out:.0%} are good."
+        )
     under = (rates < limit) & (rows >= 1)
     if not under.any():
         return f"{advice} More rows are unlikely to help: no group of cases is that safe."

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from scarf_core import causes
 from scarf_core.arrays import Floats, Ints
 from scarf_core.assessment import CalibratedScores, two_class
 from scarf_core.certification.binomial import scale_odds
@@ -12,7 +13,7 @@ from scarf_core.certification.limits import LIMITS
 from scarf_core.certification.limits.base import Counts, Terms
 from scarf_core.certification.trial import money_unit
 from scarf_core.policy.cheapest import tally
-from scarf_core.schema import BAD
+from scarf_core.schema import BAD, GOOD
 
 CERTAIN = 5.0  # a margin past which a pass is taken for granted
 HOPELESS = -50.0
@@ -55,8 +56,12 @@ class Forecaster:
         truths = trust * np.eye(classes)[labels] + (1 - trust) * in_table
         money = _money(tuning.amounts, labels, losses, in_table[:, BAD], terms.sampling)
         figures = np.column_stack([truths, money])
-        rows = np.flatnonzero(tuning.gate == 0)
+        rows = np.flatnonzero(tuning.gate & ~causes.STOPPED_BY_ANCESTOR == 0)
         self._gated_share = 1 - len(rows) / len(tuning)
+        # Of all rows: those that rules decline under any policy, and the good loans among them.
+        declined = tuning.gate & causes.DECLINED_BY_RULE != 0
+        self.ruled_out = float(declined.mean())
+        self.good_ruled_out = float(truths[declined, GOOD].sum() / len(tuning))
         if classes == 2 and len(rows):
             rows = rows[np.lexsort((probabilities[rows, BAD], ~tuning.may_approve[rows]))]
             points = PER_LOAN_POINTS if np.ptp(tuning.amounts) else FLAT_COST_POINTS
@@ -87,7 +92,9 @@ class Forecaster:
     def outlook(self, pool: Floats) -> Outlook:
         """`pool` has the settings of one `CheapestPolicy` in each row."""
         cost, taken, wrong, money = tally(pool, *self._points)
-        taken[:, -1] += self._gated_share
+        taken[:, -1] += self._gated_share - self.ruled_out
+        taken[:, BAD] += self.ruled_out
+        wrong[:, BAD] += self.good_ruled_out
         return Outlook(cost, Counts(taken, wrong, money))
 
     def rates(self, limit: str, outlook: Outlook) -> tuple[Floats, Floats]:

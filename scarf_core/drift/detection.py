@@ -113,7 +113,7 @@ def detect_drift(
         pulls = (offsets[is_far] * (offsets[is_far] @ precision)).sum(axis=0)
         blame = blame + far * pulls / max(pulls.sum(), 1e-12)
 
-    referred = share(window.verdicts.causes != 0)
+    referred = share(reference.referred(model, assessment.raw_scores))
     expected = reference.expected_referral_rate(model)
     swung = changed(referred, expected, ABSTENTION_CHANGE, len(reference.scores.raw))
     alarms = (

@@ -23,7 +23,8 @@ KEPT_SCORES = 5000
 class DriftReference:
     """`edges` and `counts` have a row for each feature, and a last one for the model's score.
 
-    `scores` lets the referral rate be worked out for whichever policy a descendant has.
+    `scores` lets the referral rate be worked out for whichever policy a descendant has. They
+    cannot show what other rules would do, so where those have changed, `knows_rules` is false.
     """
 
     rows: int
@@ -34,6 +35,7 @@ class DriftReference:
     unseen_rates: Floats
     far_share: float
     scores: RawScores
+    knows_rules: bool = True
 
     def __post_init__(self) -> None:
         require_array("means", self.means, np.float64, None)
@@ -75,11 +77,14 @@ class DriftReference:
         )
 
     def expected_referral_rate(self, model: Model) -> float:
-        return float(
-            np.mean(
-                apply_policy(model.layer.policy, calibrated_scores(model, self.scores)).causes != 0
-            )
+        return float(np.mean(self.referred(model, self.scores)))
+
+    def referred(self, model: Model, scores: RawScores) -> Bools:
+        """Which rows the model refers, as far as this reference can be compared."""
+        comparable = calibrated_scores(
+            model, scores if self.knows_rules else scores.without_rules()
         )
+        return np.asarray(apply_policy(model.layer.policy, comparable).causes != 0)
 
 
 def columns_of(model: Model, rows: Assessment) -> tuple[Floats, Ints]:

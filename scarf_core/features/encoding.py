@@ -72,8 +72,11 @@ class Encoder:
         return len(self.column_features)
 
     def encode(self, rows: Floats) -> tuple[Floats, States]:
-        """Encoded columns (n, width) and cell states (n, inputs) of coded rows (n, inputs)."""
-        require(rows.ndim == 2 and rows.shape[1] == len(self.lowest), "rows of the wrong width")
+        """Encoded columns (n, width) and cell states (n, inputs) of coded rows.
+
+        The last columns of a row, which only rules read, go no further than here.
+        """
+        require(rows.ndim == 2 and rows.shape[1] >= len(self.lowest), "rows of the wrong width")
         return _encode(
             np.require(rows, np.float64, ("C", "W")),
             self.width,
@@ -128,9 +131,9 @@ def _encode(
     highest: Floats,
 ) -> tuple[Floats, States]:
     encoded = np.zeros((len(rows), width))
-    states = np.zeros(rows.shape, np.uint8)
+    states = np.zeros((len(rows), len(lowest)), np.uint8)
     for row in range(len(rows)):
-        for feature in range(rows.shape[1]):
+        for feature in range(len(lowest)):
             value = rows[row, feature]
             state = ORDINARY
             if np.isnan(value):

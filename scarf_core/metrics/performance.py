@@ -14,6 +14,8 @@ from scarf_core.decision import Decisions
 from scarf_core.model import Model
 from scarf_core.schema import BAD
 
+_NOT_SEVERITY = causes.INVALID_AMOUNT | causes.RISK_LIMIT | causes.OF_RULES
+
 
 @dataclass(frozen=True)
 class Rate:
@@ -69,9 +71,7 @@ def measure(
         coverage=float(1 - counts.taken[-1] / len(labels)),
         auc=auc(assessment.expected.probabilities, labels),
         shares=dict(zip(names, (counts.taken / len(labels)).tolist(), strict=True)),
-        gated_share=float(
-            np.mean(assessment.gate & ~(causes.INVALID_AMOUNT | causes.RISK_LIMIT) != 0)
-        ),
+        gated_share=float(np.mean(assessment.gate & ~_NOT_SEVERITY != 0)),
         cost_if_all={name: mean_cost(np.full_like(labels, at)) for at, name in enumerate(names)},
         rates={
             limit.rate_name: rate_of(limit)

@@ -20,6 +20,7 @@ from scarf_core.policy.calibration import Calibrator, fit_calibrator
 from scarf_core.policy.cheapest import CheapestPolicy
 from scarf_core.policy.paper import PaperPolicy
 from scarf_core.recalibration.sample import History, usable_rows
+from scarf_core.rules.rulebook import CreditPolicy
 from scarf_core.schema import BAD
 
 EDGE_ROWS = 10  # a range with fewer labels than this beyond it counts as unobserved
@@ -48,8 +49,13 @@ def recalibrate(
     costs: Costs,
     limits: Limits,
     history: History | None = None,
+    credit_policy: CreditPolicy | None = None,
 ) -> Child:
-    """`seen` hashes the rows that made the parent. No bound is inherited from it."""
+    """`seen` hashes the rows that made the parent. No bound is inherited from it.
+
+    The parent's schema must already read whatever a new `credit_policy` names.
+    """
+    rules = parent.layer.credit_policy if credit_policy is None else credit_policy
     approved_only, history = sample == "approved_only", history or History()
     _check(parent, approved_only, costs, limits)
     usable = usable_rows(parent, seen, rows, labels, approved_only, history)
@@ -63,7 +69,7 @@ def recalibrate(
     calibrator = refit_calibrator(parent.layer.calibrator, prediction.raw, labels[tuning])
     model = replace(
         parent,
-        layer=DecisionLayer(calibrator, costs, CheapestPolicy()),
+        layer=DecisionLayer(calibrator, costs, CheapestPolicy(), credit_policy=rules),
         vetoes=(*parent.vetoes, parent.layer) if approved_only else (),
     )
     terms, losses = Terms(approved_only=approved_only), history.losses

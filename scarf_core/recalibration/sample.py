@@ -51,8 +51,9 @@ def usable_rows(
     parent: Model, seen: Hashes, rows: Floats, labels: Ints, approved_only: bool, history: History
 ) -> Usable:
     """Loans that an underwriter or another model picked are a selected sample, and are left out."""
-    old = _seen_before(rows, seen)
-    repeated = copies(rows, labels) & ~old
+    loans = parent.schema.model_part(rows)
+    old = _seen_before(loans, seen)
+    repeated = copies(loans, labels) & ~old
     fresh = ~old & ~repeated
     set_aside = {"seen_before": int(old.sum()), "repeated": int(repeated.sum())}
     decisions = decide(parent, rows)

@@ -12,15 +12,16 @@ from scarf_core.decision import apply_policy
 class Population:
     """Equally common kinds of applicant, each with a `believed` and a `true` risk."""
 
-    def __init__(self, believed, true, costs=None):
+    def __init__(self, believed, true, costs=None, gate=None):
         self.believed, self.true = np.asarray(believed), np.asarray(true)
         self.costs = costs or Costs.default(2)
+        self.gate = np.zeros(len(self.true), np.int64) if gate is None else gate
         self.everyone = self.assess(np.arange(len(self.true)))
 
     def assess(self, kinds):
         odds = np.column_stack([1 - self.believed[kinds], self.believed[kinds]])
-        zeros, open_gate = np.zeros(len(kinds)), np.zeros(len(kinds), np.int64)
-        raw_scores = RawScores(odds, zeros, zeros, open_gate)
+        zeros = np.zeros(len(kinds))
+        raw_scores = RawScores(odds, zeros, zeros, self.gate[kinds])
         expected = self.costs.expected(odds, zeros)
         return CalibratedScores(raw_scores, expected, np.ones(len(kinds), bool), None)
 

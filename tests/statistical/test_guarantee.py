@@ -10,6 +10,8 @@ from scarf_core.certification.certify import certify, examine
 from scarf_core.certification.limits import Limits
 from scarf_core.certification.plan import plan_cheapest, plan_paper
 from scarf_core.costs import Cost, Costs
+from scarf_core.rules.rulebook import CreditPolicy, Rule, Rulebook
+from scarf_core.schema import Feature, Schema
 from tests.statistical.population import Population
 
 RUNS, ALLOWED = 1000, 73
@@ -65,6 +67,52 @@ def test_a_served_policy_exceeds_a_limit_in_at_most_one_run_of_twenty(
     over = runs_over_the_limit(population(shape, kinds), LIMITS[limits], rows)
     record_property("over", over)
     assert over <= ALLOWED
+
+
+def under_rules(shape):
+    """One applicant in 40 is declined by a rule, one referred, and one leaves it unsettled."""
+    believed, ages = (np.arange(1000) + 0.5) / 1000, np.resize([17, 70, np.nan, *[40] * 37], 1000)
+    rules = Rule("YOUNG", "age < 18", "decline", "-"), Rule("OLD", "age > 65", "refer", "-")
+    book = Rulebook(CreditPolicy(rules), Schema((Feature("age", "number"),), "y", ("0", "1")))
+    gate = book.gate(ages[:, None], book.check(ages[:, None]))
+    true = believed**2 / (believed**2 + (1 - believed) ** 2)
+    if shape == "just_above":  # the model errs on 8%, and the rule's declines make that 10.4%
+        true = np.where(ages < 18, 0.0, np.where(believed < 0.5, 0.08, 0.92))
+    return Population(believed, true, EVEN_COSTS, gate)
+
+
+def certificates(people, limits):
+    """How many runs certify a limit, and how many do so falsely.
+
+    A rule declines even when a limit fails, so only what is certified can be held to its limit.
+    """
+    rng, issued, false = np.random.default_rng(0), 0, 0
+    for _ in range(PLANS):
+        plan = without_advice(plan_cheapest(*people.draw(2000, rng), limits, 2000))
+        for _ in range(RUNS // PLANS):
+            policy, certificate = certify(plan, *people.draw(2000, rng))
+            claims = {n: r.limit for n, r in certificate.limits.items() if r.status == "certified"}
+            issued += bool(claims)
+            false += any(people.true_rate(policy, name) > limit for name, limit in claims.items())
+    return issued, false
+
+
+@pytest.mark.parametrize(("shape", "limits"), [("steep", "two"), ("just_above", "error")])
+def test_a_certificate_holds_with_rules_in_place(shape, limits, record_property):
+    issued, false = certificates(under_rules(shape), LIMITS[limits])
+    record_property("over", false)
+    record_property("certified", issued)
+    assert false <= ALLOWED
+    assert issued > 0.9 * RUNS or shape == "just_above"
+
+
+def test_a_certifier_that_cannot_see_the_rules_fails_the_same_test(record_property):
+    people = under_rules("just_above")
+    blind = Population(people.believed, people.true, EVEN_COSTS)
+    blind.true_rate = people.true_rate
+    _, false = certificates(blind, LIMITS["error"])
+    record_property("over", false)
+    assert false > ALLOWED
 
 
 def test_a_naive_certifier_fails_the_same_test(record_property):

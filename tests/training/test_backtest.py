@@ -54,6 +54,14 @@ def fits(monkeypatch):
     return given
 
 
+def test_a_backtest_decides_under_the_rules():
+    loans = book().assign(channel=np.resize(["broker", "branch"], len(book())))
+    rule = {"code": "BROKER", "when": "channel == 'broker'", "action": "decline", "text": "No"}
+    table, settings = prepared(loans, drop=["channel"], rules=[rule], max_bad_rate=0.5)
+    replay = Replay(table, Calendar(1, "quarter").periods(table, 0)[-1], settings, 1.0)
+    assert 0.25 < replay.under(1.0).approved_share < 0.55
+
+
 @pytest.mark.parametrize("horizon", [None, 0, 200])
 def test_no_model_sees_a_loan_that_had_not_matured_by_its_period(fits, horizon):
     table, settings = prepared(book(), horizon_days=horizon, max_bad_rate=0.15)

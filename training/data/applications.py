@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 from scarf_core.errors import DataError, SettingsError
 from scarf_core.schema import DecimalMark, Schema
+from scarf_core.spelling import name_key
 from training.data.files.opening import open_table
 from training.data.files.source import Layout, Source
 from training.data.files.typed import cell_text, open_frame
 from training.data.loan_table import Floats, Ints
-from training.data.names import NameIndex, is_unnamed, name_key, names_a_serial, names_an_id
+from training.data.names import NameIndex, is_unnamed, names_a_serial, names_an_id
 from training.data.row_coder import RowCoder
 from training.data.rules import check_decimal, check_encoding
 

@@ -49,6 +49,10 @@ def as_they_arrive(table: LoanTable, source: Source, decimal: DecimalMark | None
     }
     if schema.amount in late and late.pop(schema.amount) != "constant":
         raise DataError(f"The applications lack {schema.amount!r}, the amount that costs need.")
+    lacking = [n for n in table.for_rules if not index.find(n) or late.get(n) == "blank"]
+    if lacking:
+        warning = f"The applications lack {listed(lacking)}, so rules that need it will refer them."
+        table = replace(table, warnings=(*table.warnings, warning))
     return _without(replace(table, applications=recent), late)
 
 

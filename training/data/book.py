@@ -16,7 +16,7 @@ _EPOCH = date(1970, 1, 1)
 
 
 def without_copies(table: LoanTable) -> LoanTable:
-    repeats = copies(table.rows, table.labels)
+    repeats = copies(table.schema.model_part(table.rows), table.labels)
     if not repeats.any():
         return table
     warning = (

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from scarf_core.errors import DataError
+from scarf_core.rules.compiler import find_column
 from scarf_core.schema import Schema
 from training.data.applications import open_for
 from training.data.arrival import as_they_arrive
@@ -120,6 +121,8 @@ def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
     places = Places(places.lines[kept], places.unit)
     columns = {name: columns.pop(name).where(kept) for name in list(columns)}
     roles = Roles(list(columns.values()), rules, places, source)
+    named = (find_column(wanted, columns) for wanted in rules.for_rules)
+    for_rules = [roles.code_for_rules(columns[name]) for name in named if name]
     groups = None
     if rules.group is not None:
         groups = read_groups(columns[rules.group])
@@ -175,6 +178,7 @@ def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
         roles.losses,
         doubts=tuple(repeating.values()),
         telling=tuple(name for name, found in telling.items() if found),
+        for_rules={own.feature.name: (own.feature, own.values) for own in for_rules if own},
     )
 
 

@@ -1,13 +1,13 @@
 """A table of past loans, coded for training."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from scarf_core.certification.certificate import Doubt
-from scarf_core.schema import Schema
+from scarf_core.schema import Feature, Schema
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -46,6 +46,7 @@ class LoanTable:
     applications: Floats | None = None  # recent ones, coded as `rows` are
     doubts: tuple[Doubt, ...] = ()
     telling: tuple[str, ...] = ()  # features that give the outcome away by themselves
+    for_rules: dict[str, tuple[Feature, Floats]] = field(default_factory=dict)  # not yet in `rows`
 
     def take(self, indices: ArrayLike) -> "LoanTable":
         """The loans at these positions, or where this mask is true."""
@@ -58,4 +59,5 @@ class LoanTable:
             groups=None if self.groups is None else self.groups[chosen],
             losses=None if self.losses is None else self.losses[chosen],
             protected={name: values[chosen] for name, values in self.protected.items()},
+            for_rules={name: (f, values[chosen]) for name, (f, values) in self.for_rules.items()},
         )

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from scarf_core.errors import DataError
-from scarf_core.spelling import suggestion
+from scarf_core.spelling import name_key, suggestion
 
 _WORD_BREAK = re.compile(
     r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\D)(?=\d)|(?<=\d)(?=\D)"
@@ -17,11 +17,6 @@ _SERIAL_WORDS = frozenset({"no", "nr", "num", "number", "ref", "reference", "key
 _MONEY_WORDS = frozenset(
     {"amount", "amt", "amnt", "income", "salary", "balance", "limit", "price", "value", "debt"}
 )
-
-
-def name_key(name: str) -> str:
-    """The spelling by which names are compared: case, spaces and underscores do not count."""
-    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def _pattern_key(name: str) -> str:

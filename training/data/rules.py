@@ -24,7 +24,8 @@ class ColumnRules:
 
     Only `features` may be features, if any are named. They and `drop` take patterns with `*`.
     `group` names the borrower, and `loss` the money that a loan lost. `applications` is a file of
-    recent ones, which shows what is known when a loan is decided.
+    recent ones, which shows what is known when a loan is decided. `for_rules` are the columns that
+    the credit policy names, which are kept for it even if the model never sees them.
     """
 
     target: str
@@ -49,6 +50,7 @@ class ColumnRules:
     good: str | tuple[str, ...] | None = None
     encoding: str | None = None
     no_header: bool = False
+    for_rules: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         check_decimal(self.decimal)

@@ -10,6 +10,7 @@ from scarf_core.arrays import Floats, Ints
 from scarf_core.decision import Decisions, decide
 from scarf_core.errors import ScarfError
 from scarf_core.metrics.diagnostics import diagnose
+from scarf_core.metrics.rule_counts import count_rules
 from scarf_core.model import Model
 from training.data import LoanTable
 from training.data.book import like_the_book
@@ -39,7 +40,10 @@ def validate(
     rng = np.random.default_rng([settings.seed, 9])
     held = rng.permutation(split.certification)[:MOST_CERTIFICATION_ROWS]
     usual, test = held[like_the_book(table.labels[held], data.sampling)], table.take(split.test)
+    # No rule is fitted, so every row may speak of it.
+    book = like_the_book(table.labels, data.sampling) if model.rulebook else usual[:0]
     return {
+        "rules": count_rules(model, table.rows[book], table.labels[book]),
         "diagnostics": diagnose(model, decisions, test.labels),
         "columns": [asdict(note) | {"doubts": list(note.doubts)} for note in table.columns],
         "sensitivities": _main_sensitivities(model, sensitivities),

@@ -73,7 +73,12 @@ def calibrate(data: FittingRows, fitted: FittedFamily, settings: Settings) -> Ca
             gated=not paper,
             importance=fitted.sensitivities,
         ),
-        layer=DecisionLayer(replace(calibrator, curves=curves), data.costs, CheapestPolicy()),
+        layer=DecisionLayer(
+            replace(calibrator, curves=curves),
+            data.costs,
+            CheapestPolicy(),
+            credit_policy=settings.credit_policy,
+        ),
         reasons=ReasonReference(
             np.zeros(data.encoder.width), complete_groups(data.schema, settings.reasons)
         ),

@@ -28,7 +28,7 @@ def fit_encoder(schema: Schema, rows: Floats, labels: Ints) -> Encoder:
     count = len(schema.features)
     truths = np.eye(len(schema.classes))[labels]
     scales, ranges = [], []
-    for position, feature in enumerate(schema.inputs):
+    for position, feature in enumerate(schema.model_inputs):
         column = rows[:, position]
         if feature.kind == "category":
             scales.append(_risk_scale(feature, column, truths))

@@ -44,6 +44,7 @@ def render(version: Version, standing: Standing | None = None) -> str:
         prices=model.layer.costs,
         gate=model.severity,
         vetoes=len(model.vetoes),
+        rulebook=model.rulebook,
         diagnostics=diagnostics,
         lineage=lineage,
         origin=lineage[0] if lineage else facts,

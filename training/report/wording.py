@@ -27,6 +27,7 @@ STRESSORS = {
     "lost_feed": "Main feed lost",
 }
 _SHOWN_ELSEWHERE = ("costs", "limits", "chosen", "reasons", "seed", "test_part", "accepted_doubts")
+_SHOWN_WITH_RULES = ("rules", "required")
 
 
 def share(value: float | None, places: int = 1) -> str:
@@ -78,6 +79,7 @@ def against_approving_all(rows: int, cost: float, cost_if_approved: float) -> st
 def settings_in_force(settings: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """What was asked for and what tuning chose, less the settings of a family not in use."""
     skipped = {*_SHOWN_ELSEWHERE, *(name for own in FAMILIES.values() for name in own.settings)}
+    skipped |= {*_SHOWN_WITH_RULES}
     if family := FAMILIES.get(settings.get("family", "")):
         skipped -= {*family.settings}
     flat: dict[str, Any] = {}

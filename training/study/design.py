@@ -103,7 +103,7 @@ class Design:
         if settings != replace(given, reasons=()):
             notices.append(
                 "Ignored the configured limits, preset, seed, family and robustness budget, and "
-                "any horizon or population bad rate: a study sets its own."
+                "any rules, horizon or population bad rate: a study sets its own."
             )
         wanted = (REFERENCE, *self.models)
         models = tuple(name for name in MODELS if name in wanted and not obstacles.get(name))

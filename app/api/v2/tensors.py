@@ -117,4 +117,6 @@ def outputs_of(model: Model) -> dict[str, Output]:
         **{name: plain("FP64", *source) for name, source in numbers},
         **{name: as_json(name) for name in ("referral_causes", "reasons", "warnings")},
         "decision_id": plain("BYTES", "decision_id"),
+        # A repeated call may be owed a reply that release 1.0 recorded.
+        "rules": Output("BYTES", lambda own: orjson.dumps(own.get("rules", [])).decode()),
     }

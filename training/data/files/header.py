@@ -5,10 +5,10 @@ from statistics import median_high
 from typing import NamedTuple
 
 from scarf_core.errors import DataError
-from scarf_core.spelling import text_key
+from scarf_core.spelling import name_key, text_key
 from training.data.cells.number_text import MISSING_WORDS, parse_number
 from training.data.files.source import check_width
-from training.data.names import name_key, tidy_name
+from training.data.names import tidy_name
 
 HEAD_ROWS = 100
 BLANK = " \t\x1a\xa0-=_+:|\u2013\u2014\u2500"  # a row of only these is empty, or a rule

@@ -72,6 +72,20 @@ class Roles:
                 "immature loans or rising defaults. If one is, name it with --date."
             )
 
+    def code_for_rules(self, column: Column) -> CodedColumn | None:
+        """Any column but a date, whatever its role."""
+        name = column.name
+        if name not in self.kinds:
+            self._numbers[name] = read_numbers(column)
+            self.kinds[name] = self._kind(column)
+            if self.kinds[name] == "number":
+                self._decimals.add(name, self._numbers[name])
+        if self.kinds[name] == "date":
+            return None
+        coded = self._code(column)
+        self.doubts[name] += [own for own in coded.warnings if own not in self.doubts[name]]
+        return coded
+
     def _kind(self, column: Column) -> Kind:
         rules, name = self._rules, column.name
         if name in (rules.date, rules.amount, rules.loss):

@@ -1,0 +1,63 @@
+"""A recalibration that changes the rules, and what its rows can say of the change."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from app.recalibration.schemas import Recalibration
+from model_store import Version
+from scarf_core.arrays import Floats
+from scarf_core.model import Model
+from scarf_core.recalibration.refit import Child
+from scarf_core.rules.inputs import widened
+from scarf_core.rules.rulebook import CreditPolicy, Rule, Rulebook
+
+
+def asked_of(parent: Version, request: Recalibration) -> tuple[CreditPolicy, Version]:
+    """The child's policy, and the parent with a schema in which both can read the same rows."""
+    policy = parent.model.layer.credit_policy
+    if request.rules is not None:
+        policy = replace(policy, rules=tuple(Rule(**own.model_dump()) for own in request.rules))
+    if request.required is not None:
+        policy = replace(policy, required=tuple(request.required))
+    model = replace(parent.model, schema=widened(parent.model.schema, policy))
+    return policy, replace(parent, model=model)
+
+
+def without_idle_inputs(child: Version) -> Version:
+    """Callers need no longer send a column that only a removed rule read."""
+    schema, book = child.model.schema, child.model.rulebook
+    read = {name for own in ((book, *book.retired) if book else ()) for name in own.reads}
+    schema = replace(schema, rule_inputs=tuple(f for f in schema.rule_inputs if f.name in read))
+    return replace(child, model=replace(child.model, schema=schema))
+
+
+def decides_otherwise(parent: Model, child: Model) -> bool:
+    """Whether the rules differ in more than their codes and texts."""
+    before, after = (
+        ({(rule.condition.source, rule.action) for rule in own.rules}, {*own.required})
+        for own in (parent.layer.credit_policy, child.layer.credit_policy)
+    )
+    return before != after
+
+
+def unsupported(parent: Model, child: Child, rows: Floats) -> Iterator[str]:
+    """Warns of applicants whom the child's rules may let through, and no row speaks for."""
+    gone = Rulebook(
+        parent.layer.credit_policy.without(child.model.layer.credit_policy), parent.schema
+    )
+    checks = gone.check(rows)
+    names = [f"rule {r.code}" for r in gone.rules] + [f"requiring {n!r}" for n in gone.required]
+    for name, caught in zip(names, np.hstack([checks.fired, checks.missing]).T, strict=True):
+        if child.certificate.sample == "approved_only":
+            yield (
+                f"Approved loans say nothing of the applicants whom the parent stopped by {name}, "
+                "so the child will refer or decline them, and never approve them. To let them in, "
+                "give rows that include them, with the sample all_applicants."
+            )
+        elif not caught.any():
+            yield (
+                f"None of these rows is an applicant whom the parent stopped by {name}. If the "
+                "child lets such applicants in, its certificate does not speak for them."
+            )

@@ -1,0 +1,56 @@
+"""Puts what the credit policy found ahead of the model's own reasons."""
+
+from itertools import compress
+
+import numpy as np
+
+from scarf_core import causes
+from scarf_core.decision import Decisions
+from scarf_core.model import Model
+from scarf_core.reasons import wording
+from scarf_core.reasons.explainer import Reason
+from scarf_core.reasons.search import MOST_REASONS
+from scarf_core.rules.rulebook import Rulebook
+from scarf_core.schema import BAD
+
+UNSETTLED_TEXT = "The rule {code} could not be checked, because a value that it needs is missing"
+REQUIRED_TEXT = "{name} is required, and is missing"
+_FILLER = (None, "policy")  # the explainer's reason for want of any other
+
+
+class RuleReasons:
+    """A reason's `feature` is only ever one that the model sees."""
+
+    def __init__(self, model: Model, book: Rulebook) -> None:
+        self._order = np.argsort([rule.action != "decline" for rule in book.rules], kind="stable")
+        rules = [book.rules[at] for at in self._order]
+        self._fired = [Reason(None, rule.code, rule.text) for rule in rules]
+        self._unsettled = [Reason(None, r.code, UNSETTLED_TEXT.format(code=r.code)) for r in rules]
+        codes = {name: group.code for group in model.reasons.groups for name in group.features}
+        self._missing = [
+            Reason(
+                name if name in codes else None,
+                codes.get(name, name),
+                REQUIRED_TEXT.format(name=wording.readable(name)),
+            )
+            for name in book.required
+        ]
+
+    def lead(
+        self, decisions: Decisions, reasons: list[list[Reason]], codes: list[tuple[str, ...]]
+    ) -> None:
+        """Changes `reasons`, and the `codes` of the rules that fired, in place."""
+        checks, verdicts = decisions.assessment.checks, decisions.verdicts
+        assert checks is not None
+        stopped = decisions.assessment.gate & (causes.POLICY_RULE | causes.REQUIRED_MISSING)
+        for row in stopped.nonzero()[0].tolist():
+            leading = list(compress(self._fired, checks.fired[row, self._order]))
+            codes[row] = tuple(reason.code for reason in leading)
+            others = [own for own in reasons[row] if (own.feature, own.code) != _FILLER]
+            if verdicts.causes[row]:
+                leading += compress(self._unsettled, checks.unsettled[row, self._order])
+                leading += compress(self._missing, checks.missing[row])
+            elif verdicts.proposed[row] != BAD:  # the model would not have declined
+                others = []
+            taken = {reason.code for reason in leading}
+            reasons[row] = [*leading, *(r for r in others if r.code not in taken)][:MOST_REASONS]

@@ -1,0 +1,1 @@
+"""A lender's knock-out rules and required fields."""

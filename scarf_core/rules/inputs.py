@@ -1,0 +1,58 @@
+"""Makes a schema read the columns and categories that a credit policy names."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import replace
+
+from scarf_core.rules.compiler import find_column
+from scarf_core.rules.rulebook import CreditPolicy, Rulebook
+from scarf_core.rules.syntax import Condition
+from scarf_core.schema import UNSEEN, Feature, Schema
+
+
+def unread_columns(schema: Schema, policy: CreditPolicy) -> list[str]:
+    """Those that the policy names, and that a coded row could hold but does not."""
+    names = dict.fromkeys(find_column(wanted, schema.columns) for wanted in policy.columns)
+    unfit = {*schema.positions, schema.target, schema.loss, schema.date}
+    return [name for name in names if name and name not in unfit]
+
+
+def with_rule_levels(schema: Schema, policy: CreditPolicy) -> Schema:
+    """Gives a code to each category that a rule names. Those that have one keep it."""
+    named = {feature.name: feature for feature in schema.inputs}
+    for name, level in Rulebook(policy, schema).unknown_levels:
+        if named[name].code(level) == UNSEEN:
+            named[name] = replace(named[name], rule_levels=(*named[name].rule_levels, level))
+    return replace(
+        schema,
+        features=tuple(named[own.name] for own in schema.features),
+        rule_inputs=tuple(named[own.name] for own in schema.rule_inputs),
+    )
+
+
+def widened(schema: Schema, policy: CreditPolicy) -> Schema:
+    """For a new policy on a trained model. With no table at hand, a column's use gives its kind."""
+    uses = (own for rule in policy.rules for own in _as_used(rule.condition, rule.condition.tree))
+    # The last use counts, and a category may be compared with a number too.
+    ranked = sorted(uses, key=lambda own: (own.kind == "category", own.is_flag))
+    used = {find_column(own.name, schema.columns): own for own in ranked}
+    added = (
+        replace(used.get(name, Feature(name, "category")), name=name)
+        for name in unread_columns(schema, policy)
+    )
+    return with_rule_levels(replace(schema, rule_inputs=(*schema.rule_inputs, *added)), policy)
+
+
+def _as_used(condition: Condition, node: ast.expr) -> Iterator[Feature]:
+    if isinstance(node, ast.BoolOp | ast.UnaryOp):
+        for part in node.values if isinstance(node, ast.BoolOp) else [node.operand]:
+            yield from _as_used(condition, part)
+    elif not (isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Is | ast.IsNot)):
+        names = (own for own in ast.walk(node) if isinstance(own, ast.Name))
+        atoms = [condition.atoms[own.col_offset] for own in names]
+        kinds = {atom.kind for atom in atoms}
+        is_flag = isinstance(node, ast.Name) or "truth" in kinds
+        for atom in atoms:
+            if atom.kind == "name":
+                is_category = is_flag or "text" in kinds
+                yield Feature(atom.text, "category" if is_category else "number", is_flag=is_flag)

@@ -1,0 +1,140 @@
+"""What the lender wrote, and what it makes of coded rows."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from scarf_core import causes
+from scarf_core.arrays import Bools, Floats, Ints
+from scarf_core.errors import SettingsError
+from scarf_core.rules.compiler import Compiler, position_of, values_of
+from scarf_core.rules.syntax import Condition, parse
+from scarf_core.schema import MAX_TEXT_LENGTH, Schema
+
+MOST_RULES = 200
+_CODE = re.compile(r"\w[\w.:/ -]{0,63}")
+_TEXT = re.compile(rf"[^\x00-\x1f\x7f\ud800-\udfff]{{1,{MAX_TEXT_LENGTH}}}")
+
+
+@dataclass(frozen=True)
+class Rule:
+    """An application of which `when` holds is declined or referred, with `text` as the reason."""
+
+    code: str
+    when: str
+    action: Literal["decline", "refer"]
+    text: str
+
+    def __post_init__(self) -> None:
+        if not _CODE.fullmatch(self.code):
+            raise SettingsError(
+                f"The rule code {self.code[:70]!r} cannot be used. Write up to 64 letters, digits "
+                "or underscores, such as MIN_AGE."
+            )
+        if self.action not in ("decline", "refer"):
+            raise SettingsError(f"Rule {self.code} must decline or refer. A rule never approves.")
+        if not (self.text.strip() and _TEXT.fullmatch(self.text)):
+            raise SettingsError(
+                f"Rule {self.code} needs a text for the applicant, on one line of at most "
+                f"{MAX_TEXT_LENGTH:,} characters."
+            )
+        _ = self.condition
+
+    @cached_property
+    def condition(self) -> Condition:
+        return parse(self.code, self.when)
+
+
+@dataclass(frozen=True)
+class CreditPolicy:
+    """An application that lacks one of the `required` columns is referred."""
+
+    rules: tuple[Rule, ...] = ()
+    required: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len(self.rules) > MOST_RULES:
+            raise SettingsError(f"There are {len(self.rules):,} rules, and {MOST_RULES} may be.")
+        for code, count in Counter(rule.code for rule in self.rules).items():
+            if count > 1:
+                raise SettingsError(f"{count} rules have the code {code}. Give each its own.")
+
+    def __bool__(self) -> bool:
+        return bool(self.rules or self.required)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """As the lender spelt them."""
+        named = (atom.text for rule in self.rules for atom in rule.condition.columns())
+        return tuple(dict.fromkeys((*named, *self.required)))
+
+    def without(self, other: "CreditPolicy") -> "CreditPolicy":
+        """What may stop an application that `other` lets through."""
+        same = {rule.condition.source for rule in other.rules}
+        return CreditPolicy(
+            tuple(rule for rule in self.rules if rule.condition.source not in same),
+            tuple(name for name in self.required if name not in other.required),
+        )
+
+
+class Checks(NamedTuple):
+    """Of each row: `fired` and `unsettled` by rule, and `missing` by required column."""
+
+    fired: Bools
+    unsettled: Bools
+    missing: Bools
+
+    @property
+    def stopped(self) -> Bools:
+        return np.asarray(np.hstack(self).any(axis=1))
+
+
+class Rulebook:
+    """A credit policy compiled for one schema, and the `retired` parts of its ancestors' ones."""
+
+    def __init__(
+        self, policy: CreditPolicy, schema: Schema, ancestors: Iterable[CreditPolicy] = ()
+    ) -> None:
+        self.rules = policy.rules
+        self._declines = np.array([rule.action == "decline" for rule in self.rules], np.bool_)
+        if self._declines.any() and not schema.is_binary:
+            raise SettingsError(
+                f"Rule {self.rules[self._declines.argmax()].code} declines, which a model of more "
+                "than two classes cannot do. Let it refer."
+            )
+        compiled = [Compiler(rule.condition, schema) for rule in self.rules]
+        try:
+            required = dict.fromkeys(position_of(schema, name) for name in policy.required)
+        except SettingsError as error:
+            raise SettingsError(f"The setting required is wrong. {error}") from None
+        self.required = tuple(schema.inputs[at].name for at in required)
+        self.reads = {*self.required, *(name for own in compiled for name in own.reads)}
+        self.unknown_levels = [pair for own in compiled for pair in own.unknown_levels]
+        self._tests = [own.test for own in compiled]
+        self._required = [values_of(schema, at) for at in required]
+        retired = dict.fromkeys(old.without(policy) for old in ancestors)
+        self.retired = [Rulebook(old, schema) for old in retired if old]
+
+    def check(self, rows: Floats) -> Checks:
+        fired, passed = np.empty((2, len(self.rules), len(rows)), np.bool_)
+        with np.errstate(all="ignore"):
+            for at, test in enumerate(self._tests):
+                fired[at], passed[at] = test(rows)
+        missing = np.empty((len(self._required), len(rows)), np.bool_)
+        for at, values in enumerate(self._required):
+            missing[at] = np.isnan(values(rows))
+        return Checks(fired.T, ~(fired | passed).T, missing.T)
+
+    def gate(self, rows: Floats, checks: Checks) -> Ints:
+        """The bits that the rules add to each row's gate."""
+        bits = (checks.fired | checks.unsettled).any(axis=1) * causes.POLICY_RULE
+        bits |= (checks.fired @ self._declines) * causes.DECLINED_BY_RULE
+        bits |= checks.missing.any(axis=1) * causes.REQUIRED_MISSING
+        for old in self.retired:
+            bits |= old.check(rows).stopped * causes.STOPPED_BY_ANCESTOR
+        return np.asarray(bits)

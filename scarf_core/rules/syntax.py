@@ -1,0 +1,138 @@
+"""Reads the text of a rule's condition. Nothing in it is ever run."""
+
+import ast
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from scarf_core.errors import SettingsError
+from scarf_core.schema import MAX_TEXT_LENGTH
+
+LONGEST = 10_000  # characters, which leaves room for a list of postcodes
+MOST_OPERATORS = 150
+DEEPEST = 50
+
+_TOKEN = re.compile(
+    r"""(?P<space>\s+)
+    | (?P<keyword>(?ai:and|or|not|in|is)\b)
+    | (?P<truth>(?ai:true|false)\b)
+    | (?P<number>(?a:(\d+(_\d+)*(\.\d*)?|\.\d+)([eE][+-]?\d+)?)(?![\w.]))
+    | (?P<name>[^\W\d]\w*|`[^`]+`)
+    | (?P<text>"[^"]*"|'[^']*')
+    | (?P<operator>[<>=!]=|[-+*/<>(\[])
+    | (?P<mark>[)\],])""",
+    re.VERBOSE,
+)
+_ALLOWED = (
+    *(ast.Name, ast.Load, ast.List, ast.Tuple, ast.Compare, ast.cmpop, ast.BoolOp, ast.boolop),
+    *(ast.UnaryOp, ast.Not, ast.USub, ast.UAdd, ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.Div),
+)
+_GRAMMAR = "A rule has only columns, numbers, quoted text, comparisons, in, + - * /, and, or, not"
+_STRAYS = dict.fromkeys("\"'`", "This quote is not closed, or holds no name") | {
+    "=": "Write == to compare",
+    "&": "Write `and`",
+    "|": "Write `or`",
+    "%": "Write a percentage as the number that the column holds",
+}
+_UNREADABLE = "This cannot be read. A name with spaces or signs goes in backticks: `net income`"
+
+
+class Atom(NamedTuple):
+    """A name or a literal, without its quotes, and the characters that it spans."""
+
+    kind: Literal["name", "number", "text", "truth"]
+    text: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Condition:
+    """Every `ast.Name` of `tree` stands for the atom that starts where it does."""
+
+    owner: str
+    source: str
+    tree: ast.expr
+    atoms: dict[int, Atom]
+
+    def atom(self, node: ast.expr) -> Atom | None:
+        return self.atoms[node.col_offset] if isinstance(node, ast.Name) else None
+
+    def columns(self) -> Iterator[Atom]:
+        """The names that stand for columns, which the word after `is` does not."""
+        words = {
+            right.col_offset
+            for node in ast.walk(self.tree)
+            if isinstance(node, ast.Compare)
+            for operator, right in zip(node.ops, node.comparators, strict=True)
+            if isinstance(operator, ast.Is | ast.IsNot)
+        }
+        return (own for at, own in self.atoms.items() if own.kind == "name" and at not in words)
+
+    def refusal(self, part: ast.expr | Atom, why: str) -> SettingsError:
+        at = part.start if isinstance(part, Atom) else part.col_offset
+        return _refusal(self.owner, self.source, at, why)
+
+
+def parse(owner: str, source: str) -> Condition:
+    """Python's parser sees only the operators, so its own literals and keywords mean nothing."""
+    source = source.strip()
+    if len(source) > LONGEST:
+        raise _refusal(owner, source, LONGEST, f"A rule has at most {LONGEST:,} characters")
+    outline, atoms = _outline(owner, source)
+    try:
+        condition = Condition(owner, source, ast.parse(outline, mode="eval").body, atoms)
+    except SyntaxError as error:
+        at = error.offset - 1 if error.offset else len(source)
+        why = "This bracket has no partner" if re.search("closed|match", error.msg) else _UNREADABLE
+        raise _refusal(owner, source, at, why if at < len(source) else "It is unfinished") from None
+    _check(condition, condition.tree, 1)
+    return condition
+
+
+def _outline(owner: str, source: str) -> tuple[str, dict[int, Atom]]:
+    """The source with each atom blanked to a name of the same length, and the atoms."""
+    parts, atoms, at, operators, brackets = [], {}, 0, 0, 0
+    while at < len(source):
+        if not (token := _TOKEN.match(source, at)):
+            why = _UNREADABLE if source[at].isalnum() else _STRAYS.get(source[at], _GRAMMAR)
+            raise _refusal(owner, source, at, why)
+        kind, text = token.lastgroup, token[0]
+        operators += kind in ("keyword", "operator")
+        brackets += (text in ("(", "[")) - (text in (")", "]"))
+        if brackets > DEEPEST or operators > MOST_OPERATORS:
+            raise _refusal(owner, source, at, "It is too long or nested too deeply. Split it")
+        if kind == "number" and not math.isfinite(float(text)):
+            raise _refusal(owner, source, at, "This number is too large")
+        if kind != "space" and len(text) > MAX_TEXT_LENGTH:
+            raise _refusal(owner, source, at, f"This is over {MAX_TEXT_LENGTH:,} characters long")
+        if kind in ("name", "number", "text", "truth"):
+            bare = text[1:-1] if text[0] in "\"'`" else text
+            atoms[at] = Atom(kind, bare, at, token.end())  # type: ignore[arg-type]
+            parts.append("_" * len(text))
+        else:
+            parts.append(" " * len(text) if kind == "space" else text.lower())
+        at = token.end()
+    return "".join(parts), atoms
+
+
+def _check(condition: Condition, node: ast.expr, depth: int) -> None:
+    if depth > DEEPEST:
+        raise condition.refusal(node, "It is nested too deeply. Split it")
+    children = list(ast.iter_child_nodes(node))
+    signs = [own for own in children if not isinstance(own, ast.expr)]
+    if not all(isinstance(own, _ALLOWED) for own in (node, *signs)):
+        raise condition.refusal(node, f"This is not allowed. {_GRAMMAR}")
+    if (atom := condition.atom(node)) and atom.end != node.end_col_offset:
+        raise condition.refusal(node, _UNREADABLE)
+    for child in children:
+        if isinstance(child, ast.expr):
+            _check(condition, child, depth + 1)
+
+
+def _refusal(owner: str, source: str, at: int, why: str) -> SettingsError:
+    near = f" ({source[at : at + 30]!r})" if at < len(source) else ""
+    ending = "" if why.endswith(("?", ".")) else "."
+    return SettingsError(f"Rule {owner}, at character {at + 1}{near}: {why}{ending}")
