@@ -11,9 +11,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-import numpy as np
-from numpy.typing import NDArray
-
 from scarf_core.errors import FeatureError
 from scarf_core.spelling import TRUTHS, label_key, suggestion, text_key
 
@@ -153,13 +150,6 @@ class Schema:
     def columns(self) -> tuple[str, ...]:
         """Every name that an application may hold."""
         return tuple(dict.fromkeys((*self.positions, *self.protected, *self.ignored, self.target)))
-
-    def model_part(self, rows: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Coded rows as they would be with no rules, by which a loan is recognised."""
-        own = rows[:, : len(self.model_inputs)]
-        if not any(feature.rule_levels for feature in self.features):
-            return own
-        return np.maximum(own, [UNSEEN if f.rule_levels else -np.inf for f in self.model_inputs])
 
     @property
     def is_binary(self) -> bool:

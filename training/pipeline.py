@@ -11,7 +11,7 @@ from scarf_core.costs import LARGEST_SUM, Costs
 from scarf_core.decision import decide
 from scarf_core.drift.reference import DriftReference
 from scarf_core.errors import DataError, SettingsError
-from scarf_core.features.fingerprints import row_hashes
+from scarf_core.features.fingerprints import model_part, row_hashes
 from scarf_core.metrics.performance import measure
 from scarf_core.metrics.rule_counts import rule_warnings
 from scarf_core.model import Model
@@ -98,9 +98,9 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
         Summary(certificate, performance, provenance),
         model,
         DriftReference.fit(model, calibrated.as_traffic(model)),
-        fitted_rows=np.unique(row_hashes(table.schema.model_part(data.rows))),
+        fitted_rows=np.unique(row_hashes(model_part(table.schema, data.rows))),
         certification_rows=np.unique(
-            row_hashes(table.schema.model_part(table.rows[split.certification]))
+            row_hashes(model_part(table.schema, table.rows[split.certification]))
         ),
         validation=validation,
     )

@@ -29,7 +29,7 @@ from scarf_core.certification.limits import LIMITS
 from scarf_core.costs import Cost, Costs
 from scarf_core.decision import decide
 from scarf_core.drift.reference import DriftReference
-from scarf_core.features.fingerprints import row_hashes
+from scarf_core.features.fingerprints import model_part, row_hashes
 from scarf_core.metrics.diagnostics import diagnose
 from scarf_core.metrics.performance import Performance, measure
 from scarf_core.metrics.rule_counts import count_rules, rule_warnings
@@ -197,7 +197,7 @@ def _costs(old: Costs, new: NewCosts | None) -> Costs:
 
 
 def _version(parent: Version, child: Child, evidence: Evidence, test: Performance) -> Version:
-    hashes = row_hashes(child.model.schema.model_part(evidence.rows))
+    hashes = row_hashes(model_part(child.model.schema, evidence.rows))
     provenance = Provenance(
         source=evidence.source,
         data_sha256=hashlib.sha256(hashes.tobytes() + evidence.labels.tobytes()).hexdigest(),

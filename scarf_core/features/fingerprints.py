@@ -3,10 +3,19 @@
 import numpy as np
 
 from scarf_core.arrays import Bools, Floats, Hashes, Ints
+from scarf_core.schema import UNSEEN, Schema
 
 RAREST_CELLS = 4
 TWIN_CHANCE = 1e-3
 HARMLESS_COPIES = 0.01
+
+
+def model_part(schema: Schema, rows: Floats) -> Floats:
+    """Coded rows as they would be with no rules, so that new rules disguise no old loan."""
+    own = rows[:, : len(schema.model_inputs)]
+    if not any(feature.rule_levels for feature in schema.features):
+        return own
+    return np.maximum(own, [UNSEEN if f.rule_levels else -np.inf for f in schema.model_inputs])
 
 
 def row_hashes(rows: Floats) -> Hashes:

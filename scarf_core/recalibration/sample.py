@@ -9,7 +9,13 @@ from scarf_core.arrays import Bools, Floats, Hashes, Ints
 from scarf_core.decision import decide
 from scarf_core.drift.turn import find_turn
 from scarf_core.errors import DataError
-from scarf_core.features.fingerprints import HARMLESS_COPIES, copies, distinctive, row_hashes
+from scarf_core.features.fingerprints import (
+    HARMLESS_COPIES,
+    copies,
+    distinctive,
+    model_part,
+    row_hashes,
+)
 from scarf_core.model import Model
 from scarf_core.schema import BAD, GOOD
 
@@ -51,7 +57,7 @@ def usable_rows(
     parent: Model, seen: Hashes, rows: Floats, labels: Ints, approved_only: bool, history: History
 ) -> Usable:
     """Loans that an underwriter or another model picked are a selected sample, and are left out."""
-    loans = parent.schema.model_part(rows)
+    loans = model_part(parent.schema, rows)
     old = _seen_before(loans, seen)
     repeated = copies(loans, labels) & ~old
     fresh = ~old & ~repeated

@@ -7,7 +7,7 @@ import numpy as np
 
 from scarf_core.certification.trial import loan_losses
 from scarf_core.errors import DataError, SettingsError
-from scarf_core.features.fingerprints import copies
+from scarf_core.features.fingerprints import copies, model_part
 from scarf_core.schema import BAD
 from training.data.loan_table import Floats, Ints, LoanTable
 
@@ -16,7 +16,7 @@ _EPOCH = date(1970, 1, 1)
 
 
 def without_copies(table: LoanTable) -> LoanTable:
-    repeats = copies(table.schema.model_part(table.rows), table.labels)
+    repeats = copies(model_part(table.schema, table.rows), table.labels)
     if not repeats.any():
         return table
     warning = (
