@@ -15,11 +15,13 @@ from app.api.version_schemas import example_features
 from app.monitoring.guarantee import judge_guarantee
 from model_store import ModelStore
 from model_store.errors import DamagedVersionError, StoreError
+from model_store.findings import Standing
 from model_store.folder import CHECKSUM, MANIFEST
 from scarf_core.certification.limits import Limits
 from scarf_core.costs import Cost
 from scarf_core.decision import decide
 from scarf_core.drift.detection import detect_drift
+from scarf_core.rules.rulebook import Rule
 from scarf_core.scorer import Scorer
 from tests.fuzz.damage import damaged_array, damaged_bytes, damaged_document
 from tests.fuzz.effort import fuzzing, randoms
@@ -35,6 +37,8 @@ MODELS = {
     "per-loan costs": {
         "amount": "amount",
         "costs": CostSettings(Cost(0, 0.5), Cost(0, 0.1), Cost(50)),
+        "rules": (Rule("R", "purpose == 'boat' or amount / annual_income > 1", "decline", "No"),),
+        "required": ("credit_score",),
     },
 }
 
@@ -47,7 +51,7 @@ def use(version):
     drift = detect_drift(model, version.reference, decisions)
     json.dumps([answers, drift], default=asdict, allow_nan=False)
     orjson.dumps([answers, version.describe(), example_features(model)])
-    judge_guarantee(version.summary.certificate, [], None, False)
+    judge_guarantee(Standing(version.summary.certificate), [], None, False)
     assert all(len(answer["expected_costs"]) == len(model.schema.actions) for answer in answers)
     assert all(answer["decision"] == "approve" or answer["reasons"] for answer in answers)
 
