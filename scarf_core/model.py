@@ -29,12 +29,26 @@ class ReasonGroup:
     text: str | None = None
 
 
+@dataclass(frozen=True)
+class Label:
+    """What the lender calls a feature, or one `level` of a category."""
+
+    feature: str
+    level: str | None
+    text: str
+
+
 @dataclass(frozen=True, eq=False)
 class ReasonReference:
-    """`encoded` is the typical approved applicant. Every feature is in exactly one group."""
+    """`encoded` is the typical approved applicant. Every feature is in exactly one group.
+
+    `trends` says whether risk rose or fell with each feature in training. Release 1.0 stored none.
+    """
 
     encoded: Floats
     groups: tuple[ReasonGroup, ...]
+    labels: tuple[Label, ...] = ()
+    trends: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         require_array("encoded", self.encoded, np.float64, None)
@@ -110,6 +124,7 @@ class Model:
             require(self.schema.amount or not layer.costs.per_loan, "per-loan costs need an amount")
         grouped = sorted(name for group in self.reasons.groups for name in group.features)
         require(grouped == sorted(f.name for f in self.schema.features), "reasons miss a feature")
+        require(len(self.reasons.trends) in (0, features), "the trends have other features")
         if self.robustness:
             require(classes == 2 and isinstance(self.family, BoundedFamily), "no bound is known")
             require(self.movable.sum() == len(self.robustness.features), "no such numeric feature")

@@ -8,7 +8,7 @@ from scarf_core import causes
 from scarf_core.decision import Decisions
 from scarf_core.model import Model
 from scarf_core.reasons import wording
-from scarf_core.reasons.explainer import Reason
+from scarf_core.reasons.phrasebook import Reason
 from scarf_core.reasons.search import MOST_REASONS
 from scarf_core.rules.rulebook import Rulebook
 from scarf_core.schema import BAD
@@ -27,14 +27,18 @@ class RuleReasons:
         self._fired = [Reason(None, rule.code, rule.text) for rule in rules]
         self._unsettled = [Reason(None, r.code, UNSETTLED_TEXT.format(code=r.code)) for r in rules]
         codes = {name: group.code for group in model.reasons.groups for name in group.features}
+        labels = {own.feature: own.text for own in model.reasons.labels if own.level is None}
         self._missing = [
             Reason(
                 name if name in codes else None,
                 codes.get(name, name),
-                REQUIRED_TEXT.format(name=wording.readable(name)),
+                REQUIRED_TEXT.format(name=labels.get(name) or wording.readable(name)),
             )
             for name in book.required
         ]
+
+    def every_reason(self) -> list[Reason]:
+        return [*self._fired, *self._unsettled, *self._missing]
 
     def lead(
         self, decisions: Decisions, reasons: list[list[Reason]], codes: list[tuple[str, ...]]

@@ -45,7 +45,10 @@ def test_a_stored_version_gives_the_answers_that_it_gave(old_store, name):
     version = old_store.load(name)
     rows = np.array([version.model.schema.code_row(own) for own in EXPECTED["applications"]])
     answers = orjson.loads(orjson.dumps(Scorer(version.model).answer(rows)))
-    assert_holds(answers, EXPECTED["answers"][name])
+    for answer, released in zip(answers, EXPECTED["answers"][name], strict=True):
+        # Reasons alone are found by today's method.
+        assert_holds(answer, {key: own for key, own in released.items() if key != "reasons"})
+        assert bool(answer["reasons"]) == bool(released["reasons"])
     assert version.summary.certificate.statement == EXPECTED["statements"][name]
 
 

@@ -61,6 +61,7 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     rules : Knock-out rules, each a mapping of `code`, `when`, `action` ("decline" or "refer") and
         `text`. They may use dropped and protected columns, and bear on `decide` alone.
     required : Columns without which an application is referred.
+    labels : What reasons call each feature, or a category's level, whose key is "name=level".
     confidence : That all the limits hold together. 0.95.
     family : The kind of model, from `scarf_core.families.FAMILIES`. "blend".
     safer_when_higher, riskier_when_higher : Numbers with which risk may only fall, or only rise.
@@ -121,6 +122,7 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         riskier_when_higher: tuple[str, ...] | None = None,
         rules: Sequence[Mapping[str, str]] | None = None,
         required: tuple[str, ...] | None = None,
+        labels: Mapping[str, str] | None = None,
     ) -> None:
         self.bad = bad
         self.good = good
@@ -128,6 +130,7 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.riskier_when_higher = riskier_when_higher
         self.rules = rules
         self.required = required
+        self.labels = labels
         self.drop = drop
         self.protected = protected
         self.cost_bad_approval = cost_bad_approval

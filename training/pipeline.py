@@ -15,12 +15,12 @@ from scarf_core.features.fingerprints import model_part, row_hashes
 from scarf_core.metrics.performance import measure
 from scarf_core.metrics.rule_counts import rule_warnings
 from scarf_core.model import Model
-from scarf_core.reasons.reference import complete_groups
+from scarf_core.reasons.reference import complete_groups, resolve_labels
 from training.data import LoanTable
 from training.data.book import like_the_book, matured, sampling_factor, with_losses, without_copies
 from training.data.rule_inputs import with_rule_inputs
 from training.data.split import Split, split_rows
-from training.evaluation.cautions import budget_warnings, cautions, review_warnings
+from training.evaluation.cautions import budget_warnings, cautions, reason_warnings, review_warnings
 from training.evaluation.doubts import latest_doubts, leak_doubts
 from training.evaluation.gather import validate
 from training.families.assembly import Calibrated, calibrate, certified
@@ -88,6 +88,7 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
         libraries=library_versions(),
         warnings=(
             *table.warnings,
+            *reason_warnings(model),
             *budget_warnings(model, calibrated.tuning),
             *rule_warnings(validation["rules"]),
             *cautions(settings, certificate, performance),
@@ -111,6 +112,7 @@ def fit(table: LoanTable, settings: Settings, progress: Progress = silent) -> Fi
     table = replace(table, schema=with_directions(table.schema, settings))
     settings.limits.check_classes(len(table.schema.classes))
     complete_groups(table.schema, settings.reasons)
+    resolve_labels(table.schema, settings.labels)
     robustness_for(table.schema, settings)
     table = usable_loans(table, settings)
     certifying, has_horizon = bool(settings.limits.given), settings.horizon_days is not None

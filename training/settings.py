@@ -117,6 +117,7 @@ class Settings:
     riskier_when_higher: tuple[str, ...] = ()
     rules: tuple[Rule, ...] = ()
     required: tuple[str, ...] = ()
+    labels: dict[str, str] = field(default_factory=dict, hash=False)
 
     @property
     def family_name(self) -> str:

@@ -95,6 +95,11 @@ def replay(
         )
         for (was, now), count in sorted(result.moves.items()):
             print(f"  {was} -> {now}: {count:,}")
+        if result.reasons_not_compared:
+            print(
+                f"The reasons of {result.reasons_not_compared:,} were not compared, "
+                "since an earlier release found them by another method."
+            )
     if result.version_missing:
         raise ScarfError(
             f"{result.version_missing:,} decision(s) were made by a version that this store does "

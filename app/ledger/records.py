@@ -57,6 +57,11 @@ class Record:
     model_checksum: str | None
     outcome: str | None
 
+    @property
+    def has_current_reasons(self) -> bool:
+        """Release 1.0 found reasons by another method, and it alone recorded no checksum."""
+        return self.model_checksum is not None
+
     def describe(self) -> dict[str, Any]:
         request = None
         if self.features is not None:

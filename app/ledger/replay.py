@@ -25,6 +25,7 @@ class Replay:
     """Against its own version all of the stored reply must match. A challenger's decision must.
 
     `version_missing` counts decisions whose version the store has lost or replaced.
+    `reasons_not_compared` counts those whose reasons were found by an earlier method.
     """
 
     same: int = 0
@@ -32,6 +33,7 @@ class Replay:
     erased: int = 0
     unreadable: int = 0
     version_missing: int = 0
+    reasons_not_compared: int = 0
     moves: Counter[tuple[str, str]] = field(default_factory=Counter)
     different_ids: list[str] = field(default_factory=list)
 
@@ -58,6 +60,8 @@ def replay(records: Iterable[Record], store: ModelStore, challenger: str | None 
                 result.erased += 1
                 continue
             reply = orjson.loads(record.reply)
+            if not (instead or record.has_current_reasons):
+                result.reasons_not_compared += bool(reply.pop("reasons", None))
             features = orjson.loads(record.features)
             halted = "halted" in reply["referral_causes"]
             version = instead or (record.model_version, record.model_checksum)

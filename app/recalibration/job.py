@@ -33,8 +33,10 @@ from scarf_core.features.fingerprints import model_part, row_hashes
 from scarf_core.metrics.diagnostics import diagnose
 from scarf_core.metrics.performance import Performance, measure
 from scarf_core.metrics.rule_counts import count_rules, rule_warnings
+from scarf_core.reasons.tally import tally
 from scarf_core.recalibration.refit import Child, recalibrate
 from scarf_core.schema import Schema
+from scarf_core.scorer import Scorer
 
 LEDGER_PATIENCE_SECONDS = 600
 
@@ -97,6 +99,7 @@ def run(
     validation = parent.validation | {
         "rules": counts,
         "diagnostics": diagnose(child.model, after, labels[child.held]),
+        "reasons": tally(Scorer(child.model).columns(after)["reasons"]),
         "lineage": [*parent.validation.get("lineage", ()), parent.summary.describe()],
     }
     made = replace(_version(parent, child, evidence, childs), validation=validation)

@@ -1,8 +1,13 @@
 """What `decide` needs from a model family."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol, runtime_checkable
 
-from scarf_core.arrays import Bools, Floats
+from scarf_core.arrays import Bools, Floats, Ints
+
+# From encoded rows and a class for each, how far each column lowers that class's log odds from
+# those of a reference row: (n, width). Its cost must grow no faster than the width.
+Attribution = Callable[[Floats, Ints], Floats]
 
 
 class Prediction(NamedTuple):
@@ -37,11 +42,15 @@ class Family(Protocol):
 
     def predict(self, encoded: Floats) -> Prediction: ...
 
-    def sketch(self, encoded: Floats) -> Floats:
-        """A cheap likeness of `predict(encoded).raw`, good enough to rank reasons."""
+
+class ExplainedFamily(Family, Protocol):
+    """A family whose decisions can be given reasons."""
+
+    def attribution(self, reference: Floats) -> Attribution:
+        """Prepare to explain rows against one encoded row."""
 
 
-class StoredFamily(Family, Protocol):
+class StoredFamily(ExplainedFamily, Protocol):
     """A dataclass of plain arrays and values, which a version can hold."""
 
     def check_features(self, count: int) -> None:

@@ -1,7 +1,8 @@
 """Gradient-boosted trees, packed as a forest so that they share its kernels."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from scarf_core.arrays import Bools, Floats, Ints
 from scarf_core.arrays.checks import require, require_array, require_within
 from scarf_core.arrays.compiler import kernel
-from scarf_core.families.base import Prediction, Reach
+from scarf_core.families.base import Attribution, Prediction, Reach
 from scarf_core.families.forest import Forest
 from scarf_core.schema import BAD, GOOD
 
@@ -53,10 +54,18 @@ class Boosted:
 
     def predict(self, encoded: Floats) -> Prediction:
         """The trees correct each other, so their spread is no disagreement."""
-        return Prediction(self.sketch(encoded), np.zeros(len(encoded)))
+        return Prediction(softmax(self.log_odds(encoded)), np.zeros(len(encoded)))
 
-    def sketch(self, encoded: Floats) -> Floats:
-        return softmax(self.log_odds(encoded))
+    def attribution(self, reference: Floats) -> Attribution:
+        """A class is measured against the others, each by its probability at the reference."""
+        trees = self.trees.against(reference, len(self.trees.roots))
+        values = trees.class_values.copy()
+        if self.class_count == 2:
+            values[GOOD] = 0.0
+        rivals = (1 - np.eye(self.class_count)) * self.predict(reference[None].copy()).raw
+        values -= (rivals[:, :, None] * values).sum(axis=1) / rivals.sum(axis=1, keepdims=True)
+        trees = replace(trees, class_values=values)
+        return partial(trees.falls, scale=self.scale, as_log_odds=False)
 
     def log_odds(self, encoded: Floats) -> Floats:
         """(n, classes). With two classes, the good one's are 0."""

@@ -4,7 +4,7 @@ import mmap
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,11 +13,13 @@ from scarf_core.arrays import AnyArray, Bools, Floats, Floats32, Ints
 from scarf_core.arrays.checks import require, require_array, require_within
 from scarf_core.errors import DataError
 from scarf_core.families import forest_kernels, forest_reach
-from scarf_core.families.base import Prediction, Reach
+from scarf_core.families.base import Attribution, Prediction, Reach
 from scarf_core.families.forest_kernels import Words
+from scarf_core.families.tree_attribution import TreeAttribution
 from scarf_core.schema import BAD
 
 SKETCH_TREES = 48
+EXPLAINING_TREES = 256  # more hardly change the reasons
 THINNINGS = 64  # sets of trees, which the rows take in turn
 
 
@@ -79,7 +81,18 @@ class Forest:
         return Prediction(*self.run(encoded, self.roots))
 
     def sketch(self, encoded: Floats) -> Floats:
+        """A cheap likeness of `predict(encoded).raw`, which release 1.0 offered."""
         return self.run(encoded, self.roots[:SKETCH_TREES])[0]
+
+    def attribution(self, reference: Floats) -> Attribution:
+        return partial(self.against(reference, EXPLAINING_TREES).falls, scale=1.0, as_log_odds=True)
+
+    def against(self, reference: Floats, trees: int) -> TreeAttribution:
+        """The first `trees`, ready to be walked beside `reference`."""
+        nodes = self.nodes[: self.roots[trees]] if trees < len(self.roots) else self.nodes
+        return TreeAttribution.prepare(
+            nodes, self._bits, self.roots[:trees], self.leaf_values, self.transform, reference
+        )
 
     def thinned(self, encoded: Floats, share: float) -> Floats:
         rng, raw = np.random.default_rng(0), np.empty((len(encoded), self.class_count))

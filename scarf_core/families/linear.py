@@ -7,10 +7,10 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from scarf_core.arrays import Bools, Floats
+from scarf_core.arrays import Bools, Floats, Ints
 from scarf_core.arrays.checks import require, require_array, require_within
 from scarf_core.arrays.compiler import kernel
-from scarf_core.families.base import Prediction, Reach
+from scarf_core.families.base import Attribution, Prediction, Reach
 from scarf_core.schema import BAD, GOOD
 
 Link = Literal["identity", "relu"]
@@ -65,6 +65,18 @@ class RobustLinear:
         raw = np.empty((len(risks), 2))
         raw[:, GOOD], raw[:, BAD] = 1 - risks, risks
         return raw
+
+    def attribution(self, reference: Floats) -> Attribution:
+        """Each column's term of the sum. Where the link is flat, no column adds to the risk."""
+        slopes = self.weights * (self.sharpness / self.row_length)
+
+        def falls(encoded: Floats, classes: Ints) -> Floats:
+            signs = np.where(classes == GOOD, 1.0, -1.0)
+            if self.link == "relu":
+                signs *= (encoded * self.weights).sum(axis=1) > 0
+            return np.asarray((encoded - reference) * slopes * signs[:, None])
+
+        return falls
 
     def reach(self, encoded: Floats, movable: Bools, budget: float) -> Reach:
         """Exact: the worst change of any length runs along the movable features' weights."""

@@ -1,17 +1,20 @@
 """Puts reasons to decisions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from scarf_core import causes
-from scarf_core.arrays import Bools, Floats, Ints
+from scarf_core.arrays import Bools
 from scarf_core.assessment import calibrated_scores
 from scarf_core.decision import Decisions, apply_policy
+from scarf_core.families.base import ExplainedFamily
 from scarf_core.features.encoding import MISSING, OUT_OF_RANGE
 from scarf_core.model import Model
 from scarf_core.reasons import wording
-from scarf_core.reasons.search import MOST_REASONS, rank_groups
+from scarf_core.reasons.phrasebook import HALTED, POLICY, Phrasebook, Reason
+from scarf_core.reasons.search import MOST_REASONS, leading_features
 from scarf_core.schema import GOOD
 
 _GATE = (
@@ -23,40 +26,15 @@ _GATE = (
 )
 
 
-@dataclass(frozen=True)
-class Reason:
-    """`feature` is None for the stop switch, or when no feature counts against the applicant."""
-
-    feature: str | None
-    code: str
-    text: str
-
-
-_HALTED = Reason(None, "halted", wording.HALTED_TEXT)
-_POLICY = Reason(None, "policy", wording.POLICY_TEXT)
-
-
 class Explainer:
     """Gives every decline and referral up to four reasons, the most important first."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        schema, groups = model.schema, model.reasons.groups
-        members = [[schema.positions[name] for name in group.features] for group in groups]
-        self._members = np.array([np.isin(model.encoder.column_features, own) for own in members])
-        self._first_members = np.array([*(own[0] for own in members), -1])
-        self._joint = {group: np.array(own) for group, own in enumerate(members) if len(own) > 1}
-        self._groups = {name: group for group in groups for name in group.features}
-        self._reference: list[float] = model.reasons.encoded.tolist()
-        # A comparison of size needs a number on both sides.
-        flagged = model.encoder.column_features[len(schema.features) :][
-            model.reasons.encoded[len(schema.features) :] != 0
-        ]
-        self._comparable = [
-            feature.kind == "number" and position not in flagged
-            for position, feature in enumerate(schema.features)
-        ]
-        self._issued: dict[tuple[int, str], Reason] = {}
+        self._phrasebook = Phrasebook(model)
+        self._attribute = cast(ExplainedFamily, model.family).attribution(model.reasons.encoded)
+        groups = {name: at for at, own in enumerate(model.reasons.groups) for name in own.features}
+        self._feature_groups = np.array([groups[own.name] for own in model.schema.features])
 
     def explain(self, decisions: Decisions) -> list[list[Reason]]:
         model, assessment, verdicts = self._model, decisions.assessment, decisions.verdicts
@@ -66,44 +44,35 @@ class Explainer:
         if not len(rows):
             return reasons
         encoded, found_by_row = assessment.encoded[rows], verdicts.causes[rows]
-        groups = rank_groups(model.family, encoded, model.reasons.encoded, self._members)
+        # With more classes, the risk is that of the likeliest being wrong.
+        hoped = (
+            np.full(len(rows), GOOD) if model.schema.is_binary else assessment.raw[rows].argmax(1)
+        )
+        harms = self._attribute(encoded, hoped)
+        leaders = leading_features(harms, model.encoder.column_features, self._feature_groups)
         if model.schema.is_binary:
             # Where the policy would approve, the applicant's risk is not why the case is referred.
             approvable = verdicts.proposed[rows] == GOOD
-            groups[approvable & (found_by_row & causes.NOT_ROBUST == 0)] = -1
+            leaders[approvable & (found_by_row & causes.NOT_ROBUST == 0)] = -1
         for row, features, values, states, found, by_amount in zip(
             rows.tolist(),
-            self._leading_features(groups, encoded).tolist(),
+            leaders.tolist(),
             encoded.tolist(),
             assessment.states[rows].tolist(),
             found_by_row.tolist(),
             self._turns_on_amount(decisions)[rows].tolist(),
             strict=True,
         ):
-            own = [self._for_risk(feature, values, states) for feature in features if feature >= 0]
+            own = [self._phrasebook.for_risk(f, values[f], states[f]) for f in features if f >= 0]
             if found & _GATE or by_amount:
                 by_code: dict[str, Reason] = {}
                 for reason in self._for_gate(found, values, states, by_amount) + own:
                     by_code.setdefault(reason.code, reason)
                 own = list(by_code.values())
             if found & causes.HALTED:
-                own.insert(0, _HALTED)
-            reasons[row] = own[:MOST_REASONS] or [_POLICY]
+                own.insert(0, HALTED)
+            reasons[row] = own[:MOST_REASONS] or [POLICY]
         return reasons
-
-    def _leading_features(self, groups: Ints, encoded: Floats) -> Ints:
-        """For each group picked, the member whose own reset lowers the risk most. -1 stays."""
-        model, leaders = self._model, self._first_members[groups]
-        for group, features in self._joint.items():
-            rows, places = np.nonzero(groups == group)
-            if len(rows):
-                members = model.encoder.column_features == features[:, None]
-                best = rank_groups(model.family, encoded[rows], model.reasons.encoded, members, 1)
-                # Where they matter only together, the one that differs most speaks for them.
-                gaps = np.abs(encoded[rows] - model.reasons.encoded)[:, None] * members
-                best = np.where(best[:, 0] >= 0, best[:, 0], gaps.sum(axis=2).argmax(axis=1))
-                leaders[rows, places] = features[best]
-        return leaders
 
     def _turns_on_amount(self, decisions: Decisions) -> Bools:
         """Which rows are held back, but would be approved for a loan of the typical amount."""
@@ -116,15 +85,6 @@ class Explainer:
         typical = calibrated_scores(model, replace(raw_scores, amounts=amounts, worst_raw=None))
         approvable = apply_policy(model.layer.policy, typical).proposed == GOOD
         return np.asarray(capped | approvable & (decisions.verdicts.proposed != GOOD))
-
-    def _for_risk(self, feature: int, values: list[float], states: list[int]) -> Reason:
-        reference = self._reference
-        if states[feature] > OUT_OF_RANGE:
-            return self._reason(feature, wording.STATE_TEXTS[states[feature]])
-        if not self._comparable[feature]:
-            return self._reason(feature, wording.DIFFERS_TEXT)
-        higher = values[feature] > reference[feature]
-        return self._reason(feature, wording.HIGHER_TEXT if higher else wording.LOWER_TEXT)
 
     def _for_gate(
         self, found: int, values: list[float], states: list[int], by_amount: bool
@@ -151,18 +111,4 @@ class Explainer:
             named.append((int(shares.argmax()), wording.UNUSUAL_TEXT))
         if by_amount and schema.amount:
             named.append((schema.positions[schema.amount], wording.AMOUNT_TEXT))
-        return [self._reason(feature, text) for feature, text in named]
-
-    def _reason(self, feature: int, template: str) -> Reason:
-        if reason := self._issued.get((feature, template)):
-            return reason
-        schema = self._model.schema
-        name = schema.inputs[feature].name
-        group = self._groups.get(name)
-        peer = "approved applicant" if schema.is_binary else "case"
-        text = template.format(name=wording.readable(name), peer=peer)
-        # The lender's text describes an adverse value, so it would be untrue of a gap.
-        if group and group.text and "{peer}" in template:
-            text = group.text
-        reason = self._issued[feature, template] = Reason(name, group.code if group else name, text)
-        return reason
+        return [self._phrasebook.worded(feature, text) for feature, text in named]

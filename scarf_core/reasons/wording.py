@@ -12,7 +12,10 @@ INVALID_AMOUNT_TEXT = "{name} is missing or not a valid amount"
 AMOUNT_TEXT = "{name} is outside what is approved automatically at this level of risk"
 HIGHER_TEXT = "{name} is higher than for a typical {peer}"
 LOWER_TEXT = "{name} is lower than for a typical {peer}"
-DIFFERS_TEXT = "{name} differs from that of a typical {peer}"
+HAS_VALUE_TEXT = "{name} has a value, where a typical {peer} has none"
+RISKIER_LEVEL_TEXT = '{name} is "{level}", which has proved riskier than "{typical}"'
+SAFER_LEVEL_TEXT = '{name} is "{level}", which raises the risk given the rest of the application'
+LEVEL_TEXT = '{name} is "{level}", unlike that of a typical {peer}'
 STATE_TEXTS = {
     MISSING: "{name} is missing",
     SPECIAL_CODE: "{name} holds a special code in place of a value",

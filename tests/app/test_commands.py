@@ -125,6 +125,14 @@ def test_a_replay_compares_the_fields_that_the_stored_reply_has(scarf, store, de
         scarf("ledger", "replay", status=status)
 
 
+def test_a_replay_compares_reasons_that_todays_method_found(scarf, store, decide):
+    reply = decide({"amount": 500}).json()
+    assert scarf("ledger", "replay", "--json")["reasons_not_compared"] == 0
+    reply["reasons"][0]["text"] = "Other words"
+    change_decisions(store, decisions.c.sequence > 0, reply=json.dumps(reply))
+    assert "do not replay" in scarf("ledger", "replay", status=1)
+
+
 def test_a_replay_counts_what_a_challenger_would_change(scarf, store, http, decided, applications):
     store.publish(small_version(drop=("housing",)), by="test")
     forecast = scarf("ledger", "replay", "--against", "v2", "--json")

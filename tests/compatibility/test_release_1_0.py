@@ -168,6 +168,7 @@ def test_what_1_0_wrote_opens_replays_and_repeats(release_1_0, old_versions, dat
     # Five single calls, two tensor rows and three batches by 1.0, and one call today.
     count = 5 + 2 + len(APPLICATIONS) + 2 * 101 + 1
     assert_holds(replay, {"replayed": count, "same": count, "different": 0, "unreadable": 0})
+    assert 0 < replay["reasons_not_compared"] < count
     assert version_files(store) == written
 
 

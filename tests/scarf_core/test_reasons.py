@@ -1,11 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
 
 from scarf_core.errors import SettingsError
+from scarf_core.families import FAMILIES
+from scarf_core.families.blend import FLOOR
 from scarf_core.model import ReasonGroup
 from scarf_core.reasons.wording import readable
+from scarf_core.schema import GOOD
 from scarf_core.scorer import Scorer
 from tests.models import UNTUNED, loan_table, small_version
 from training.data import ColumnRules, code_frame, table_from_frame
@@ -45,6 +50,30 @@ def test_the_first_reason_is_the_planted_cause(record_property):
     record_property("hits", f"{sum(hits)} of {len(hits)}")
     assert len(hits) > 500
     assert np.mean(hits) >= 0.95
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_columns_parts_sum_to_the_rise_in_log_odds(family):
+    model = small_version(family=family).model
+    encoded, reference = model.encoder.encode(ROWS)[0], model.reasons.encoded
+    parts = model.family.attribution(reference)(encoded, np.full(len(ROWS), GOOD))
+    raw = model.family.predict(np.vstack([encoded, reference])).raw
+    odds = np.diff(np.log(raw + FLOOR * (family == "forest")))[:, 0]
+    assert parts.sum(axis=1) == pytest.approx(odds[:-1] - odds[-1], abs=1e-6)
+    assert not parts[encoded == reference].any()
+
+
+def test_a_wide_table_whose_trees_see_only_mixed_columns_gives_the_planted_cause():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(3000, 80))).add_prefix("x")
+    frame["bad"] = (rng.random(3000) < expit(2 * frame.x50 - 2 * frame.x70 - 2)).astype(int)
+    forest = replace(UNTUNED, columns="transformed")
+    settings = Settings(family="forest", trees=20, forest=forest)
+    model = train(table_from_frame(frame, ColumnRules("bad")), settings).model
+    rows = rng.normal(scale=0.5, size=(200, 80))
+    rows[:100, 50], rows[100:, 70] = 2.5, -2.5
+    firsts = [answer["reasons"][0].feature for answer in Scorer(model).answer(rows)]
+    assert firsts == ["x50"] * 100 + ["x70"] * 100
 
 
 @pytest.mark.parametrize("halted", [False, True])

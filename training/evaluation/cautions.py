@@ -12,6 +12,7 @@ from scarf_core.decision import Verdicts, apply_policy
 from scarf_core.metrics.performance import Performance
 from scarf_core.model import Model
 from scarf_core.policy.cheapest import CheapestPolicy
+from scarf_core.reasons.phrasebook import Phrasebook
 from scarf_core.schema import GOOD
 from training.settings import Settings
 
@@ -60,6 +61,16 @@ def review_warnings(model: Model, settings: Settings, test: Verdicts) -> list[st
 
 
 FEW_SURVIVORS = 0.05
+
+
+def reason_warnings(model: Model) -> list[str]:
+    return [
+        f"The text of reason {reason.code} will not be given for {reason.feature!r}, which has no "
+        "clear adverse direction, or is blank for a typical applicant. A default text stands in. "
+        "If you know the direction, declare it with riskier_when_higher or safer_when_higher."
+        for reason, side in Phrasebook(model).lender_texts()
+        if not side
+    ]
 
 
 def budget_warnings(model: Model, tuning: CalibratedScores) -> list[str]:

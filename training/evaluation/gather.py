@@ -12,6 +12,8 @@ from scarf_core.errors import ScarfError
 from scarf_core.metrics.diagnostics import diagnose
 from scarf_core.metrics.rule_counts import count_rules
 from scarf_core.model import Model
+from scarf_core.reasons.tally import tally
+from scarf_core.scorer import Scorer
 from training.data import LoanTable
 from training.data.book import like_the_book
 from training.data.split import Split
@@ -45,6 +47,7 @@ def validate(
     return {
         "rules": count_rules(model, table.rows[book], table.labels[book]),
         "diagnostics": diagnose(model, decisions, test.labels),
+        "reasons": tally(Scorer(model).columns(decisions)["reasons"]),
         "columns": [asdict(note) | {"doubts": list(note.doubts)} for note in table.columns],
         "sensitivities": _main_sensitivities(model, sensitivities),
         "stress": _if_possible(lambda: stress_test(model, data.rows, test, sensitivities, rng)),

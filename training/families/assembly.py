@@ -14,11 +14,13 @@ from scarf_core.certification.limits.base import Terms
 from scarf_core.certification.plan import plan_cheapest, plan_paper
 from scarf_core.decision import apply_policy
 from scarf_core.families.base import Prediction
+from scarf_core.features.encoding import OUT_OF_RANGE
 from scarf_core.features.severity import SeverityReference
 from scarf_core.model import DecisionLayer, Model, ReasonReference
 from scarf_core.policy.calibration import fit_calibrator
 from scarf_core.policy.cheapest import CheapestPolicy
-from scarf_core.reasons.reference import complete_groups, typical_applicant
+from scarf_core.reasons.directions import trends
+from scarf_core.reasons.reference import complete_groups, resolve_labels, typical_applicant
 from scarf_core.schema import BAD, GOOD
 from training.data import LoanTable
 from training.data.book import like_the_book
@@ -61,6 +63,8 @@ def calibrate(data: FittingRows, fitted: FittedFamily, settings: Settings) -> Ca
         prediction.raw, labels, "isotonic-steps" if paper else "auto", groups
     )
     curves = np.maximum.accumulate(scale_odds(calibrator.curves, data.sampling), axis=1)
+    went_wrong = labels != (GOOD if data.schema.is_binary else prediction.raw.argmax(axis=1))
+    has_value = states[:, : data.encoder.feature_count] <= OUT_OF_RANGE
     model = Model(
         schema=data.schema,
         encoder=data.encoder,
@@ -80,7 +84,10 @@ def calibrate(data: FittingRows, fitted: FittedFamily, settings: Settings) -> Ca
             credit_policy=settings.credit_policy,
         ),
         reasons=ReasonReference(
-            np.zeros(data.encoder.width), complete_groups(data.schema, settings.reasons)
+            np.zeros(data.encoder.width),
+            complete_groups(data.schema, settings.reasons),
+            resolve_labels(data.schema, settings.labels),
+            trends(encoded, has_value, went_wrong[usual].astype(float)),
         ),
         robustness=robustness_for(data.schema, settings),
     )

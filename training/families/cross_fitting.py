@@ -22,13 +22,10 @@ class EstimatorFamily:
     kind: str = "estimator"
 
     def predict(self, encoded: Floats) -> Prediction:
-        return Prediction(self.sketch(encoded), np.zeros(len(encoded)))
-
-    def sketch(self, encoded: Floats) -> Floats:
         raw = np.zeros((len(encoded), self.class_count))
         if len(encoded):
             raw[:, self.estimator.classes_] = self.estimator.predict_proba(encoded)
-        return raw
+        return Prediction(raw, np.zeros(len(encoded)))
 
 
 def cross_fit(data: FittingRows, estimator: Any, folds: int = 5) -> FittedFamily:
@@ -43,5 +40,5 @@ def cross_fit(data: FittingRows, estimator: Any, folds: int = 5) -> FittedFamily
     raw = np.empty((len(rows), data.class_count))
     for fold in range(folds):
         held = fold_of == fold
-        raw[held] = family(~held).sketch(data.encoded[held])
+        raw[held] = family(~held).predict(data.encoded[held]).raw
     return FittedFamily(family(rows), rows, Prediction(raw, np.zeros(len(rows))))

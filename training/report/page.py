@@ -16,6 +16,7 @@ from training.evaluation.shapes import MOST_MOVED_FEATURES
 from training.report import plots, wording
 from training.report.budget_units import budget_in_own_units
 from training.report.findings import FOUR_FIFTHS, findings, impact_reading
+from training.report.reason_texts import reason_texts
 
 
 def render(version: Version, standing: Standing | None = None) -> str:
@@ -61,6 +62,7 @@ def render(version: Version, standing: Standing | None = None) -> str:
         cost_of_directions=wording.cost_of_directions,
         MOST_MOVED_FEATURES=MOST_MOVED_FEATURES,
         zip=zip,
+        reason_texts=reason_texts(version),
         findings=findings(version),
         budget=budget_in_own_units(model),
         reliability_plot=diagnostics and plots.reliability(diagnostics["reliability"], binary),

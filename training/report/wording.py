@@ -26,7 +26,16 @@ STRESSORS = {
     "blanks": "20% of cells blank",
     "lost_feed": "Main feed lost",
 }
-_SHOWN_ELSEWHERE = ("costs", "limits", "chosen", "reasons", "seed", "test_part", "accepted_doubts")
+_SHOWN_ELSEWHERE = (
+    "costs",
+    "limits",
+    "chosen",
+    "reasons",
+    "labels",
+    "seed",
+    "test_part",
+    "accepted_doubts",
+)
 _SHOWN_WITH_RULES = ("rules", "required")
 
 

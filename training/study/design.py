@@ -100,7 +100,7 @@ class Design:
         given = self.settings
         limits = Limits(confidence=given.limits.confidence)
         settings = Settings(given.costs, limits, trees=given.trees, forest=given.forest)
-        if settings != replace(given, reasons=()):
+        if settings != replace(given, reasons=(), labels={}):
             notices.append(
                 "Ignored the configured limits, preset, seed, family and robustness budget, and "
                 "any rules, horizon or population bad rate: a study sets its own."

@@ -63,7 +63,11 @@ def _identity(table: LoanTable, design: Design) -> dict[str, Any]:
     settings = asdict(design.settings)
     return {
         "data": {"file_sha256": table.sha256, "coded_sha256": coded.hexdigest()},
-        **{name: value for name, value in settings.items() if name not in ("seed", "reasons")},
+        **{
+            name: value
+            for name, value in settings.items()
+            if name not in ("seed", "reasons", "labels")
+        },
         "regimes": design.regimes,
         "subsample": design.subsample,
         "held_rows": design.held_rows,

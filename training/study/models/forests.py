@@ -44,9 +44,6 @@ class ProjectedForest:
             _count(votes, slice(None), tree.vote(columns))
         return votes.prediction(np.arange(len(encoded)))
 
-    def sketch(self, encoded: Floats) -> Floats:
-        return self.predict(encoded).raw
-
 
 def fit_projected(
     project: Projection, split_shares: Sequence[float], data: FittingRows, settings: Settings

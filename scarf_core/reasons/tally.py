@@ -1,0 +1,19 @@
+"""How often each text was given, for the report."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from scarf_core.reasons.phrasebook import Reason
+
+
+def tally(issued: Sequence[Sequence[Reason]]) -> dict[str, Any]:
+    """`issued` has each decision's reasons. The layout is in docs/report.md."""
+    explained = [[(reason.code, reason.text) for reason in own] for own in issued if own]
+    given = Counter(said for own in explained for said in own)
+    first = Counter(own[0] for own in explained)
+    texts = [
+        {"code": code, "text": text, "given": count, "first": first[code, text]}
+        for (code, text), count in given.most_common()
+    ]
+    return {"decisions": len(explained), "texts": texts}
