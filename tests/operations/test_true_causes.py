@@ -41,7 +41,7 @@ def test_slow_reasons_do_not_use_up_the_time_for_the_ledger(store, monkeypatch):
 def test_reasons_that_take_too_long_fail_their_own_call(store, monkeypatch):
     monkeypatch.setattr(batcher, "QUICK_SECONDS", 3)
     with worker_on_a_thread(store.root) as http:
-        slow, queued = behind_slow_reasons(http, monkeypatch, 2, [{"features": {}}] * 3)
+        slow, queued = behind_slow_reasons(http, monkeypatch, 4.5, [{"features": {}}] * 3)
     assert slow.status_code == 503
     assert "The model took over" in slow.text
     assert {reply.status_code for reply in queued} == {200}
