@@ -19,7 +19,7 @@ from scarf_core.errors import SettingsError
 DEMO_STORE = Path("demo-models")
 SOURCE = "a simulated loan book"
 LOANS = 20_000
-MAX_BAD_RATE = 0.05
+CONFIG = Path(__file__).with_name("demo.toml")
 EXAMPLE = {
     "amount": 12000,
     "annual_income": 48000,
@@ -71,15 +71,13 @@ def _train(store: Path) -> None:
 
     from app.cli.train import train_and_publish
     from model_store import ModelStore
-    from scarf_core.certification.limits import Limits
-    from training.data import ColumnRules, table_from_frame
-    from training.settings import Settings
-    from training.simulation import TARGET, simulate_loans
+    from training.config import load_config
+    from training.data import table_from_frame
+    from training.simulation import simulate_loans
 
-    rules = ColumnRules(TARGET, drop=("loan_id",), protected=("age",))
-    table = replace(table_from_frame(simulate_loans(LOANS), rules), source=SOURCE)
-    settings = Settings(limits=Limits(max_bad_rate=MAX_BAD_RATE), trees=200)
-    train_and_publish(table, settings, ModelStore(store), promote=True)
+    config = load_config(CONFIG, {})
+    table = replace(table_from_frame(simulate_loans(LOANS), config.rules()), source=SOURCE)
+    train_and_publish(table, config.settings(), ModelStore(store), promote=True)
 
 
 def _invitation(url: str, store: Path) -> str:
@@ -89,6 +87,8 @@ def _invitation(url: str, store: Path) -> str:
     return (
         f"\nThe service is running, with its API page at {url}/docs. In another terminal, try:\n\n"
         f"curl -s {url}/decide{token} -H 'Content-Type: application/json' -d '{body}'\n\n"
+        "With late_payments at 4, a rule declines it. The rule, the directions and the labels in "
+        f"the reasons are in {CONFIG}\n\n"
         "To see a drift alarm fire and clear, watch the monitor while you send traffic:\n\n"
         f"{scarf} monitor --watch --store {shlex.quote(str(store.absolute()))}\n"
         f"{scarf} traffic shifted --url {url}    # then try ordinary, and gappy\n\n"

@@ -1,7 +1,9 @@
 import json
+import re
 import signal
 import subprocess
 from functools import partial
+from pathlib import Path
 
 import httpx
 import pandas as pd
@@ -70,17 +72,29 @@ def test_scoring_keeps_order_and_ids_and_refers_an_unreadable_row(store, tmp_pat
     assert "secret" not in done.stderr + scored["error"][5000]
 
 
-def test_the_demo_serves_a_certified_model_and_its_call_works(tmp_path):
+def test_the_demo_serves_a_certified_model_and_answers_as_the_readme_shows(tmp_path):
+    readme = (Path(__file__).parents[2] / "README.md").read_text()
+    call = json.loads(re.search(r"-d '(.*?)'", readme, re.DOTALL)[1])
+    shown = json.loads(re.search(r"```jsonc\n(.*?)//", readme, re.DOTALL)[1])
     with start("demo", "--port", 0, "--store", tmp_path, stdout=subprocess.PIPE) as run:
         try:
             lines = []
             while not lines or not lines[-1].startswith("curl"):
                 lines.append(next(run.stdout))
             url, body = lines[-1].split()[2], lines[-1].split("-d '")[1].rstrip("'\n")
-            reply = httpx.post(url, content=body, trust_env=False)
+            reply = httpx.post(url, content=body, trust_env=False).json()
+            late = {"features": call["features"] | {"late_payments": 4}}
+            ruled = httpx.post(url, json=late, trust_env=False).json()
         finally:
             run.terminate()
-    assert reply.json()["model_version"] == "v1"
+    assert json.loads(body)["features"] == call["features"]
+    for reason in shown.pop("reasons"):
+        assert reason | {"feature": reason["code"]} in reply["reasons"]
+    for name, value in shown.items():  # other versions of the libraries grow other trees
+        assert reply[name] == pytest.approx(value, abs=0.1)
+    assert (ruled["decision"], ruled["rules"]) == ("decline", ["ARREARS"])
+    assert ruled["reasons"][0]["text"] in readme
+    assert reply["model_version"] == "v1"
     assert "simulated" in lines[0]
     summary = ModelStore(tmp_path).summary()
     assert summary.certificate.status == "certified"
