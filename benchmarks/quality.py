@@ -22,7 +22,6 @@ from training.inspection.profile import profile_of
 from training.pipeline import fitting_rows
 from training.settings import Settings
 
-SEEDS = (0, 1, 2)
 TABLES = ("taiwan", "heloc", "gmsc", "german", "lending_club")
 FIGURES = ("AUC", "LightGBM's", "cost", "LightGBM's", "blanked cost", "gated", "shift referred")
 
@@ -110,10 +109,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=TABLES)
     parser.add_argument("--directions", action="store_true", help="Give both the same directions.")
+    parser.add_argument("--seeds", type=int, default=3)
     given, every = parser.parse_args(), []
+    seeds = range(given.seeds)
     for name in given.tables:
         loans = datasets.load(name)
-        runs = Parallel(-1)(delayed(one_run)(loans, seed, given.directions) for seed in SEEDS)
+        runs = Parallel(-1)(delayed(one_run)(loans, seed, given.directions) for seed in seeds)
         every.append(np.array(runs, float).mean(axis=0))
         report(name, every[-1])
     report("mean", np.mean(every, axis=0))
