@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple, Protocol, runtime_checkable
 
-from scarf_core.arrays import Bools, Floats, Ints
+from scarf_core.arrays import Bools, Floats
 
-# From encoded rows and a class for each, how far each column lowers that class's log odds from
-# those of a reference row: (n, width). Its cost must grow no faster than the width.
-Attribution = Callable[[Floats, Ints], Floats]
+# From encoded rows, how far each column lowers one class's log odds from those of a reference row:
+# (n, width). Its cost must grow no faster than the width.
+Attribution = Callable[[Floats], Floats]
 
 
 class Prediction(NamedTuple):
@@ -46,8 +46,8 @@ class Family(Protocol):
 class ExplainedFamily(Family, Protocol):
     """A family whose decisions can be given reasons."""
 
-    def attribution(self, reference: Floats) -> Attribution:
-        """Prepare to explain rows against one encoded row."""
+    def attribution(self, reference: Floats, label: int) -> Attribution:
+        """Prepare to explain the class `label`, against one encoded row."""
 
 
 class StoredFamily(ExplainedFamily, Protocol):

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from scarf_core.arrays import Bools, Floats, Ints
+from scarf_core.arrays import Bools, Floats
 from scarf_core.arrays.checks import require, require_array, require_within
 from scarf_core.arrays.compiler import kernel
 from scarf_core.families.base import Attribution, Prediction, Reach
@@ -66,16 +66,11 @@ class Blend:
         """Release 1.0's default model offered this."""
         return self.mix(self.forest.sketch(encoded), self.boosted.log_odds(encoded))
 
-    def attribution(self, reference: Floats) -> Attribution:
-        forest, boosted = self.forest.attribution(reference), self.boosted.attribution(reference)
+    def attribution(self, reference: Floats, label: int) -> Attribution:
+        forest = self.forest.attribution(reference, label)
+        boosted = self.boosted.attribution(reference, label)
         of_forest, of_boosted = self.weights.tolist()
-
-        def falls(encoded: Floats, classes: Ints) -> Floats:
-            found: Floats = of_forest * forest(encoded, classes)
-            found += of_boosted * boosted(encoded, classes)
-            return found
-
-        return falls
+        return lambda encoded: of_forest * forest(encoded) + of_boosted * boosted(encoded)
 
     def thinned(self, encoded: Floats, share: float) -> Floats:
         return self.mix(self.forest.thinned(encoded, share), self.boosted.members_in_turn(encoded))

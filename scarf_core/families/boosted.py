@@ -1,7 +1,7 @@
 """Gradient-boosted trees, packed as a forest so that they share its kernels."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
@@ -56,15 +56,15 @@ class Boosted:
         """The trees correct each other, so their spread is no disagreement."""
         return Prediction(softmax(self.log_odds(encoded)), np.zeros(len(encoded)))
 
-    def attribution(self, reference: Floats) -> Attribution:
+    def attribution(self, reference: Floats, label: int) -> Attribution:
         """A class is measured against the others, each by its probability at the reference."""
-        trees = self.trees.against(reference, len(self.trees.roots))
-        values = trees.class_values.copy()
+        values = self.trees.leaf_values.copy()
         if self.class_count == 2:
-            values[GOOD] = 0.0
-        rivals = (1 - np.eye(self.class_count)) * self.predict(reference[None].copy()).raw
-        values -= (rivals[:, :, None] * values).sum(axis=1) / rivals.sum(axis=1, keepdims=True)
-        trees = replace(trees, class_values=values)
+            values[:, GOOD] = 0.0
+        rivals = self.predict(reference[None].copy()).raw[0]
+        rivals[label] = 0.0
+        leads = values[:, label] - np.average(values, axis=1, weights=rivals)
+        trees = self.trees.against(reference, len(self.trees.roots), leads)
         return partial(trees.falls, scale=self.scale, as_log_odds=False)
 
     def log_odds(self, encoded: Floats) -> Floats:

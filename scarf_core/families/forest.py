@@ -84,14 +84,15 @@ class Forest:
         """A cheap likeness of `predict(encoded).raw`, which release 1.0 offered."""
         return self.run(encoded, self.roots[:SKETCH_TREES])[0]
 
-    def attribution(self, reference: Floats) -> Attribution:
-        return partial(self.against(reference, EXPLAINING_TREES).falls, scale=1.0, as_log_odds=True)
+    def attribution(self, reference: Floats, label: int) -> Attribution:
+        trees = self.against(reference, EXPLAINING_TREES, self.leaf_values[:, label].copy())
+        return partial(trees.falls, scale=1.0, as_log_odds=True)
 
-    def against(self, reference: Floats, trees: int) -> TreeAttribution:
-        """The first `trees`, ready to be walked beside `reference`."""
+    def against(self, reference: Floats, trees: int, values: Floats) -> TreeAttribution:
+        """The first `trees`, ready to be walked beside `reference`, with a value for each leaf."""
         nodes = self.nodes[: self.roots[trees]] if trees < len(self.roots) else self.nodes
         return TreeAttribution.prepare(
-            nodes, self._bits, self.roots[:trees], self.leaf_values, self.transform, reference
+            nodes, self._bits, self.roots[:trees], values, self.transform, reference
         )
 
     def thinned(self, encoded: Floats, share: float) -> Floats:

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from scarf_core.arrays import Bools, Floats, Ints
+from scarf_core.arrays import Bools, Floats
 from scarf_core.arrays.checks import require, require_array, require_within
 from scarf_core.arrays.compiler import kernel
 from scarf_core.families.base import Attribution, Prediction, Reach
@@ -66,15 +66,15 @@ class RobustLinear:
         raw[:, GOOD], raw[:, BAD] = 1 - risks, risks
         return raw
 
-    def attribution(self, reference: Floats) -> Attribution:
+    def attribution(self, reference: Floats, label: int) -> Attribution:
         """Each column's term of the sum. Where the link is flat, no column adds to the risk."""
-        slopes = self.weights * (self.sharpness / self.row_length)
+        slopes = self.weights * (self.sharpness / self.row_length) * (1 if label == GOOD else -1)
 
-        def falls(encoded: Floats, classes: Ints) -> Floats:
-            signs = np.where(classes == GOOD, 1.0, -1.0)
+        def falls(encoded: Floats) -> Floats:
+            found: Floats = (encoded - reference) * slopes
             if self.link == "relu":
-                signs *= (encoded * self.weights).sum(axis=1) > 0
-            return np.asarray((encoded - reference) * slopes * signs[:, None])
+                found[(encoded * self.weights).sum(axis=1) <= 0] = 0.0
+            return found
 
         return falls
 

@@ -26,7 +26,7 @@ class TreeAttribution:
     words: Words
     bits: int
     roots: Ints
-    class_values: Floats  # (classes, distinct leaves)
+    values: Floats  # of each distinct leaf
     leaves: Words  # the reference's, from each node
     reference: Floats
     reference_inputs: Floats32
@@ -39,30 +39,29 @@ class TreeAttribution:
         nodes: Words,
         bits: int,
         roots: Ints,
-        leaf_values: Floats,
+        values: Floats,
         transform: Floats,
         reference: Floats,
     ) -> Self:
         words, inputs = nodes.reshape(-1), tree_inputs(reference[None].copy(), transform)[0]
         sources = np.argsort(-np.abs(transform.T), axis=1, kind="stable")[:, :MOST_SOURCES].copy()
         weights = np.take_along_axis(transform.T, sources, axis=1).copy()
-        leaves, values = _leaves_from(inputs, words, bits), leaf_values.T.copy()
+        leaves = _leaves_from(inputs, words, bits)
         return cls(words, bits, roots, values, leaves, reference, inputs, sources, weights)
 
-    def falls(self, encoded: Floats, classes: Ints, scale: float, as_log_odds: bool) -> Floats:
-        """How far each column lowers the mean leaf value of the row's class, times `scale`.
+    def falls(self, encoded: Floats, scale: float, as_log_odds: bool) -> Floats:
+        """How far each column lowers the mean leaf value, times `scale`.
 
         `as_log_odds` takes the mean for a probability, and gives the parts of its log odds.
         """
         return _falls(
             encoded,
-            classes,
             scale,
             as_log_odds,
             self.words,
             self.bits,
             self.roots,
-            self.class_values,
+            self.values,
             self.leaves,
             self.reference,
             self.reference_inputs,
@@ -126,13 +125,12 @@ def _log_odds_slope(before: float, after: float) -> float:
 @long_kernel
 def _falls(
     encoded: Floats,
-    classes: Ints,
     scale: float,
     as_log_odds: bool,
     words: Words,
     bits: int,
     roots: Ints,
-    class_values: Floats,
+    values: Floats,
     leaves: Words,
     reference: Floats,
     reference_inputs: Floats32,
@@ -152,7 +150,7 @@ def _falls(
             for at in range(sources.shape[1]):
                 move += gaps[np.uint64(sources[mixed, at])] * weights[mixed, at]
             moves[mixed], inputs[width + mixed] = move, reference_inputs[width + mixed] + move
-        values, factor = class_values[classes[row]], scale / trees
+        factor = scale / trees
         falls[:] = 0.0
         for tree in range(trees):
             nodes[tree] = roots[tree]

@@ -32,7 +32,10 @@ class Explainer:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._phrasebook = Phrasebook(model)
-        self._attribute = cast(ExplainedFamily, model.family).attribution(model.reasons.encoded)
+        typical, hoped = model.reasons.encoded, GOOD
+        if not model.schema.is_binary:  # what counts is what sets the case apart from a typical one
+            hoped = int(model.family.predict(typical[None].copy()).raw.argmax())
+        self._attribute = cast(ExplainedFamily, model.family).attribution(typical, hoped)
         groups = {name: at for at, own in enumerate(model.reasons.groups) for name in own.features}
         self._feature_groups = np.array([groups[own.name] for own in model.schema.features])
 
@@ -44,11 +47,7 @@ class Explainer:
         if not len(rows):
             return reasons
         encoded, found_by_row = assessment.encoded[rows], verdicts.causes[rows]
-        # With more classes, the risk is that of the likeliest being wrong.
-        hoped = (
-            np.full(len(rows), GOOD) if model.schema.is_binary else assessment.raw[rows].argmax(1)
-        )
-        harms = self._attribute(encoded, hoped)
+        harms = self._attribute(encoded)
         leaders = leading_features(harms, model.encoder.column_features, self._feature_groups)
         if model.schema.is_binary:
             # Where the policy would approve, the applicant's risk is not why the case is referred.

@@ -56,7 +56,7 @@ def test_the_first_reason_is_the_planted_cause(record_property):
 def test_the_columns_parts_sum_to_the_rise_in_log_odds(family):
     model = small_version(family=family).model
     encoded, reference = model.encoder.encode(ROWS)[0], model.reasons.encoded
-    parts = model.family.attribution(reference)(encoded, np.full(len(ROWS), GOOD))
+    parts = model.family.attribution(reference, GOOD)(encoded)
     raw = model.family.predict(np.vstack([encoded, reference])).raw
     odds = np.diff(np.log(raw + FLOOR * (family == "forest")))[:, 0]
     assert parts.sum(axis=1) == pytest.approx(odds[:-1] - odds[-1], abs=1e-6)
@@ -74,6 +74,22 @@ def test_a_wide_table_whose_trees_see_only_mixed_columns_gives_the_planted_cause
     rows[:100, 50], rows[100:, 70] = 2.5, -2.5
     firsts = [answer["reasons"][0].feature for answer in Scorer(model).answer(rows)]
     assert firsts == ["x50"] * 100 + ["x70"] * 100
+
+
+def test_with_three_classes_a_referral_names_the_feature_that_is_in_doubt():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(2000, 4))).add_prefix("x")
+    frame["grade"] = np.array(list("abc"))[
+        np.digitize(frame.x2 + rng.normal(0, 0.3, 2000), [-1, 1])
+    ]
+    table = table_from_frame(frame, ColumnRules("grade"))
+    model = train(table, Settings(trees=20, forest=UNTUNED)).model
+    answers = Scorer(model).answer(table.rows)
+    features = [
+        a["reasons"][0].feature for a in answers if a["referral_causes"] == ("review_is_cheapest",)
+    ]
+    assert len(features) > 50
+    assert features.count("x2") > 0.8 * len(features)
 
 
 @pytest.mark.parametrize("halted", [False, True])
