@@ -45,9 +45,9 @@ def trained(book, **flags):
         ({}, {"as_of": "20260131", "horizon_days": 9}, "year-month-day"),
         ({}, {"as_of": "31/01/2026", "horizon_days": 9}, "year-month-day"),
         (
-            {"issued": lambda f: f.issued.mask(f.index == 5, np.datetime64("2204-03-01"))},
+            {"issued": lambda f: f.issued.mask(f.index == 5, np.datetime64("today") + 400)},
             {"horizon_days": 300},
-            "2204-03-01, its latest date, since that is in the future",
+            "its latest date, since that is in the future",
         ),
         ({}, {"group": "amount", "amount": "amount"}, "cannot also be the group"),
         ({}, {"stress": 0.8}, "must be from 1"),
