@@ -26,12 +26,13 @@ from scarf_core.scorer import Scorer
 from tests.fuzz.damage import damaged_array, damaged_bytes, damaged_document
 from tests.fuzz.effort import fuzzing, randoms
 from tests.models import loan_table, small_version
-from training.settings import CostSettings
+from training.settings import BoostedSettings, CostSettings
 
 ROWS = loan_table(30, seed=7, min_rows=1, min_class_rows=1).rows
 ROWS[0], ROWS[1], ROWS[2] = np.nan, 1e308, -1.0
 MODELS = {
     "guarded forest": {"robust_budget": 0.1, "limits": Limits(max_bad_rate=0.1)},
+    "guarded blend": {"family": "blend", "boosted": BoostedSettings(4), "robust_budget": 0.1},
     "robust-linear": {"family": "robust-linear", "robust_budget": 0.1},
     "paper": {"preset": "paper"},
     "per-loan costs": {
