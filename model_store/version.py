@@ -15,7 +15,7 @@ from scarf_core.drift.reference import DriftReference
 from scarf_core.metrics.performance import Performance
 from scarf_core.model import Model
 
-LIBRARIES = ("scarf-decisions", "numpy", "scipy", "scikit-learn", "numba")
+LIBRARIES = ("scarf-decisions", "numpy", "scipy", "scikit-learn", "lightgbm", "numba")
 
 
 def library_versions() -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import lightgbm
 import numpy as np
 import pytest
 
@@ -122,4 +123,5 @@ def test_the_default_is_the_blend_for_any_number_of_classes_and_the_preset_is_th
     graded = replace(table, labels=grades, schema=replace(table.schema, classes=("c", "b", "a")))
     version = train(graded, Settings(trees=20, forest=UNTUNED))
     assert (version.model.family.kind, version.summary.test.auc > 0.95) == ("blend", True)
+    assert version.summary.provenance.libraries["lightgbm"] == lightgbm.__version__
     assert replace(Settings(), preset="paper").with_preset().family == "forest"
