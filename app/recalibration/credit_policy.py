@@ -10,8 +10,9 @@ from model_store import Version
 from scarf_core.arrays import Floats
 from scarf_core.model import Model
 from scarf_core.recalibration.refit import Child
-from scarf_core.rules.inputs import widened
+from scarf_core.rules.inputs import UNKNOWN_LEVEL, widened
 from scarf_core.rules.rulebook import CreditPolicy, Rule, Rulebook
+from scarf_core.schema import Schema
 
 
 def asked_of(parent: Version, request: Recalibration) -> tuple[CreditPolicy, Version]:
@@ -40,6 +41,15 @@ def decides_otherwise(parent: Model, child: Model) -> bool:
         for own in (parent.layer.credit_policy, child.layer.credit_policy)
     )
     return before != after
+
+
+def misspelt(before: Schema, after: Schema, rows: Floats) -> Iterator[str]:
+    """Warns of each category that the rules name for the first time, and no row has."""
+    known = {(own.name, level) for own in before.inputs for level in own.rule_levels}
+    for own, column in zip(after.inputs, rows.T, strict=True):
+        for level in own.rule_levels:
+            if (own.name, level) not in known and own.code(level) not in column:
+                yield UNKNOWN_LEVEL.format(level=level[:60], name=own.name)
 
 
 def unsupported(parent: Model, child: Child, rows: Floats) -> Iterator[str]:

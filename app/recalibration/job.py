@@ -108,6 +108,7 @@ def run(
     changed = before.verdicts.actions != after.verdicts.actions
     warnings += _needless(parent, child, parents, childs)
     warnings += credit_policy.unsupported(parent.model, child, rows[used])
+    warnings += credit_policy.misspelt(stored.model.schema, schema, rows)
     warnings += rule_warnings(counts)
     promoted = request.promote
     if request.promote:

@@ -8,6 +8,9 @@ from scarf_core.rules.compiler import find_column
 from scarf_core.rules.rulebook import CreditPolicy, Rulebook
 from scarf_core.rules.syntax import Condition
 from scarf_core.schema import UNSEEN, Feature, Schema
+from scarf_core.spelling import TRUTHS, text_key
+
+UNKNOWN_LEVEL = "A rule names {level!r}, which no row has in {name!r}. Check its spelling."
 
 
 def unread_columns(schema: Schema, policy: CreditPolicy) -> list[str]:
@@ -51,7 +54,9 @@ def _as_used(condition: Condition, node: ast.expr) -> Iterator[Feature]:
         names = (own for own in ast.walk(node) if isinstance(own, ast.Name))
         atoms = [condition.atoms[own.col_offset] for own in names]
         kinds = {atom.kind for atom in atoms}
-        is_flag = isinstance(node, ast.Name) or "truth" in kinds
+        words = {text_key(atom.text) for atom in atoms if atom.kind in ("text", "truth")}
+        # A single letter or digit may be a code, such as the grade F.
+        is_flag = isinstance(node, ast.Name) or any(w in TRUTHS and len(w) > 1 for w in words)
         for atom in atoms:
             if atom.kind == "name":
                 is_category = is_flag or "text" in kinds

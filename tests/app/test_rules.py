@@ -149,6 +149,19 @@ def test_approved_loans_can_tighten_a_rule_but_cannot_let_anyone_new_in(http, st
     assert "an ancestor stopped with" in render(child)
 
 
+def test_a_new_rule_takes_every_spelling_of_yes_and_a_misspelt_category_is_warned_of(http, store):
+    when = "loan_id == 'Yes' or purpose == 'baot' or `home state` == 'CA'"
+    new = {"code": "NEW", "when": when, "action": "decline", "text": "No"}
+    frame = loans(5000, 7).assign(loan_id=np.arange(5000) % 50 == 0)
+    reply = recalibrated(http, frame, rules=[*RULES, new]).json()
+    assert [own for own in reply["warnings"] if "spelling" in own] == [
+        "A rule names 'baot', which no row has in 'purpose'. Check its spelling."
+    ]
+    child = store.load(reply["version"])
+    found = [action(child, loan_id=own) for own in ("yes", True, "Y", False)]
+    assert found == ["decline", "decline", "decline", "approve"]
+
+
 def test_rows_of_all_applicants_can_loosen_a_rule(store, tmp_path):
     frame = pd.concat([loans(3000, 9), loans(4000, 0)[:1000]])
     frame.to_csv(tmp_path / "all.csv", index=False)

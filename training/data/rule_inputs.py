@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from scarf_core.errors import SettingsError
-from scarf_core.rules.inputs import unread_columns, with_rule_levels
+from scarf_core.rules.inputs import UNKNOWN_LEVEL, unread_columns, with_rule_levels
 from scarf_core.rules.rulebook import CreditPolicy, Rulebook
 from training.data.loan_table import LoanTable
 from training.data.names import listed
@@ -23,7 +23,7 @@ def with_rule_inputs(table: LoanTable, policy: CreditPolicy) -> LoanTable:
     found = [table.for_rules[name][0] for name in names]
     book = Rulebook(policy, replace(schema, rule_inputs=(*schema.rule_inputs, *found)))
     warnings = [
-        f"A rule names {level[:60]!r}, which no row has in {name!r}. Check its spelling."
+        UNKNOWN_LEVEL.format(level=level[:60], name=name)
         for name, level in dict.fromkeys(book.unknown_levels)
     ]
     # Such a column may hold names or numbers of people, so a version keeps none of its categories.
