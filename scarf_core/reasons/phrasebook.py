@@ -11,7 +11,7 @@ from scarf_core.reasons.directions import adverse_directions
 
 @dataclass(frozen=True)
 class Reason:
-    """`feature` is None for the stop switch, or when no feature counts against the applicant."""
+    """`feature` is None for a rule, the stop switch, or when no feature is to blame."""
 
     feature: str | None
     code: str

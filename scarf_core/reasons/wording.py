@@ -13,7 +13,8 @@ AMOUNT_TEXT = "{name} is outside what is approved automatically at this level of
 HIGHER_TEXT = "{name} is higher than for a typical {peer}"
 LOWER_TEXT = "{name} is lower than for a typical {peer}"
 HAS_VALUE_TEXT = "{name} has a value, where a typical {peer} has none"
-RISKIER_LEVEL_TEXT = '{name} is "{level}", which has proved riskier than "{typical}"'
+# A rare level is rated near the average, whatever became of its own few loans.
+RISKIER_LEVEL_TEXT = '{name} is "{level}", which is rated riskier than "{typical}"'
 SAFER_LEVEL_TEXT = '{name} is "{level}", which raises the risk given the rest of the application'
 LEVEL_TEXT = '{name} is "{level}", unlike that of a typical {peer}'
 STATE_TEXTS = {

@@ -112,7 +112,7 @@ def test_a_text_is_withheld_where_no_direction_is_adverse():
 def test_a_category_or_a_flag_is_named_with_what_counts_against_it():
     reasons, _ = issued(trained("blend").model, 3000)
     for text, column, value in (
-        ('<Use> of the loan is "a holiday", which has proved riskier than "p1"', "purpose", "P3"),
+        ('<Use> of the loan is "a holiday", which is rated riskier than "p1"', "purpose", "P3"),
         ('In arrears is "yes", unlike that of a typical approved applicant', "in_arrears", 1),
     ):
         assert set(reasons[column][reasons.text == text]) == {value}
