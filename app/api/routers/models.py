@@ -86,7 +86,7 @@ async def recalibrate(
 ) -> Recalibrated:
     """Refit the champion's calibration and policy on outcomes, as a new version
 
-    The forest stays as it is. Nothing live changes unless `promote` is true, and an infeasible
+    The model is not refitted. Nothing live changes unless `promote` is true, and an infeasible
     version is never promoted.
     """
     if state.recalibrating.locked():
