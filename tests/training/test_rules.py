@@ -51,6 +51,17 @@ def test_the_summary_and_report_count_each_rules_rows_and_their_bad_rate():
     assert version.summary.test.gated_share < 0.03
 
 
+@pytest.mark.parametrize(("codes", "warned"), [("", True), ("[special_codes]\ndays = []", False)])
+def test_a_code_that_is_guessed_in_a_column_that_only_rules_read_is_named(tmp_path, codes, warned):
+    (tmp_path / "scarf.toml").write_text(f'{RULE}when = "days > 90"\n{codes}')
+    config = load_config(tmp_path / "scarf.toml", {"target": TARGET, "protected": ["days"]})
+    days = np.where(FRAME.index % 20, FRAME.index % 120, 999)
+    table = table_from_frame(FRAME.assign(days=days), config.rules())
+    assert table.for_rules["days"][0].special_codes == (999,) * warned
+    assert any("Rules count 999 in 'days' as missing" in own for own in table.warnings) == warned
+    assert "audit and rules" in next(own.detail for own in table.columns if own.name == "days")
+
+
 def test_the_plan_foresees_what_the_rules_decline():
     model = ruled_classifier().version_.model
     rows, labels = assess(model, code_frame(FRAME, model.schema)), FRAME[TARGET].to_numpy()

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scarf_core.errors import DataError
+from scarf_core.schema import Feature
 from training.data.cells.column import Column, Places
 from training.data.cells.numbers import DecimalEvidence, read_numbers
 from training.data.files.source import Source
@@ -16,7 +17,7 @@ from training.data.inference.loan_date import names_a_start, read_loan_dates
 from training.data.inference.set_aside import Redundancy, identifier_reason, runs_in_order
 from training.data.loan_table import ColumnNote, Floats
 from training.data.names import is_unnamed, listed, names_money
-from training.data.rules import ColumnRules, Kind
+from training.data.rules import EVERY_COLUMN, ColumnRules, Kind
 
 SET_ASIDE = "set aside"
 
@@ -84,7 +85,22 @@ class Roles:
             return None
         coded = self._code(column)
         self.doubts[name] += [own for own in coded.warnings if own not in self.doubts[name]]
+        if name in self.protected:
+            self._note(name, "protected", "for audit and rules only; the model never sees it")
+        self._tell_of_guessed_codes(coded.feature)
         return coded
+
+    def _tell_of_guessed_codes(self, feature: Feature) -> None:
+        """A rule takes them for gaps, and only a feature's note would show them."""
+        name, rules = feature.name, self._rules
+        is_given = name in rules.special_codes or EVERY_COLUMN in rules.special_codes
+        is_shown = name == rules.amount or any(own.feature.name == name for own in self.features)
+        if feature.special_codes and not (is_given or is_shown):
+            codes = ", ".join(f"{code:.15g}" for code in feature.special_codes)
+            self.doubts[name].append(
+                f"Rules count {codes} in {name!r} as missing, since it looks like a special code. "
+                "Give the column's codes in [special_codes], or [] if it has none."
+            )
 
     def _kind(self, column: Column) -> Kind:
         rules, name = self._rules, column.name
