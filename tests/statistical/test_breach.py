@@ -32,7 +32,7 @@ def test_a_long_good_run_does_not_hide_a_turn_and_batching_changes_nothing():
     assert breach_at(outcomes) == breach_at(outcomes, pieces=37) > 50_000
 
 
-def test_the_upper_bound_is_rarely_ever_too_low_and_closes_in(record_property):
+def test_the_upper_bound_is_rarely_ever_too_low_and_closes_in():
     counts = np.unique(np.geomspace(20, 20_000, 60).astype(int))
 
     def most_defaults_that_confirm(outcomes):
@@ -43,9 +43,6 @@ def test_the_upper_bound_is_rarely_ever_too_low_and_closes_in(record_property):
     at_the_limit, under_it = (
         rng.binomial(steps, rate, (1000, len(steps))).cumsum(axis=1) <= most
         for rate in (0.05, 0.03)
-    )
-    record_property(
-        "confirmed", (at_the_limit.any(axis=1).sum(), under_it[:, counts <= 3000].any(axis=1).sum())
     )
     assert at_the_limit.any(axis=1).sum() <= 50
     assert under_it[:, counts <= 3000].any(axis=1).sum() >= 950
