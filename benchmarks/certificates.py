@@ -98,9 +98,9 @@ CASES = {
 }
 
 
-def _alone(function, *arguments) -> Run:
+def _alone(function, *arguments, **settings) -> Run:
     with parallel_config("sequential"):
-        return function(*arguments)
+        return function(*arguments, **settings)
 
 
 def describe(runs: list[Run]) -> str:
@@ -121,9 +121,12 @@ if __name__ == "__main__":
     parser.add_argument("cases", nargs="*", default=CASES)
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--family")
     given = parser.parse_args()
     seeds = range(given.first_seed, given.first_seed + given.runs)
     with Parallel(n_jobs=-1) as parallel:
         for case in given.cases:
-            found = parallel(delayed(_alone)(*CASES[case], seed) for seed in seeds)
+            found = parallel(
+                delayed(_alone)(*CASES[case], seed, family=given.family) for seed in seeds
+            )
             print(f"{case}: {describe(found)}", flush=True)

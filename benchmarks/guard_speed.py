@@ -38,4 +38,4 @@ def compare(guarded: Model, rows: Floats) -> None:
 
 if __name__ == "__main__":
     table = datasets.load("taiwan")
-    compare(train(table, Settings(robust_budget=0.1)).model, table.rows[:ROWS])
+    compare(train(table, Settings(family="forest", robust_budget=0.1)).model, table.rows[:ROWS])

@@ -24,7 +24,14 @@ def write_larger(path: Path) -> None:
 
 def measure(data: Path, folder: Path) -> tuple[Usage, Usage]:
     """Both sizes are scored by the first model, so that only the file differs."""
-    flags = ("--target", datasets.DATASETS["gmsc"][1].target, "--trees", TREES)
+    flags = (
+        "--target",
+        datasets.DATASETS["gmsc"][1].target,
+        "--trees",
+        TREES,
+        "--family",
+        "forest",
+    )
     trained = run_measured(SCARF, "train", data, *flags, "--store", folder)
     return trained, run_measured(
         SCARF, "score", data, "--out", folder / "out.csv", "--store", folder
