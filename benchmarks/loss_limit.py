@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from scarf_core import causes
-from scarf_core.assessment import CalibratedScores, RawScores, two_class
+from scarf_core.assessment import CalibratedScores, RawScores
 from scarf_core.certification.betting import with_money
 from scarf_core.certification.certify import certify
 from scarf_core.certification.limits import Limits
 from scarf_core.certification.limits.base import Terms
 from scarf_core.certification.plan import plan_cheapest
 from scarf_core.costs import Costs
+from scarf_core.families.base import two_class
 
 LIMIT, MEAN_SHARE = 0.03, 0.55
 PLANS = 10  # tuning samples; the guarantee must hold for each, so runs may share them

@@ -10,8 +10,7 @@ from joblib import Parallel, delayed, parallel_config
 
 from benchmarks import datasets
 from scarf_core.decision import decide
-from scarf_core.families.base import Prediction
-from scarf_core.families.boosted import both_classes
+from scarf_core.families.base import Prediction, two_class
 from scarf_core.metrics.performance import measure
 from training.data import LoanTable
 from training.data.split import folds_of, split_rows
@@ -35,7 +34,7 @@ class Peer:
 
     def predict(self, encoded) -> Prediction:
         risks = np.mean([own.predict(encoded, num_threads=1) for own in self.boosters], axis=0)
-        return Prediction(both_classes(risks), np.zeros(len(risks)))
+        return Prediction(two_class(risks), np.zeros(len(risks)))
 
 
 def tuned_lightgbm(data: FittingRows, seed: int) -> FittedFamily:
@@ -62,7 +61,7 @@ def tuned_lightgbm(data: FittingRows, seed: int) -> FittedFamily:
     risks = np.empty(len(rows))
     for booster, (_, held) in zip(boosters, folds, strict=True):
         risks[held] = booster.predict(data.encoded[held], num_threads=1)
-    prediction = Prediction(both_classes(risks), np.zeros(len(rows)))
+    prediction = Prediction(two_class(risks), np.zeros(len(rows)))
     return FittedFamily(Peer(boosters, data.encoder.width), rows, prediction)
 
 

@@ -9,7 +9,7 @@ from scarf_core import causes
 from scarf_core.arrays import Bools, Floats, Ints
 from scarf_core.arrays.checks import require, require_array, require_within
 from scarf_core.costs import LARGEST_SUM, ExpectedCosts
-from scarf_core.families.base import Prediction, Reach
+from scarf_core.families.base import Prediction, Reach, two_class
 from scarf_core.features.encoding import States
 from scarf_core.features.severity import Severity
 from scarf_core.model import DecisionLayer, Model
@@ -146,13 +146,6 @@ def calibrated_scores(model: Model, raw_scores: RawScores) -> CalibratedScores:
         )
         worst = calibrated_scores(model, at_worst)
     return CalibratedScores(raw_scores, _expected(model.layer, raw_scores), allowed, worst)
-
-
-def two_class(risks: Floats) -> Floats:
-    """Raw scores (n, 2) from those of the bad class."""
-    raw = np.empty((len(risks), 2))
-    raw[:, GOOD], raw[:, BAD] = 1 - risks, risks
-    return raw
 
 
 def _expected(layer: DecisionLayer, raw_scores: RawScores) -> ExpectedCosts:

@@ -7,11 +7,12 @@ import numpy as np
 
 from scarf_core import causes
 from scarf_core.arrays import Floats, Ints
-from scarf_core.assessment import CalibratedScores, two_class
+from scarf_core.assessment import CalibratedScores
 from scarf_core.certification.binomial import scale_odds
 from scarf_core.certification.limits import LIMITS
 from scarf_core.certification.limits.base import Counts, Terms
 from scarf_core.certification.trial import money_unit
+from scarf_core.families.base import two_class
 from scarf_core.policy.cheapest import tally
 from scarf_core.schema import BAD, GOOD
 

@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple, Protocol, runtime_checkable
 
+import numpy as np
+
 from scarf_core.arrays import Bools, Floats
+from scarf_core.schema import BAD, GOOD
 
 # From encoded rows, how far each column lowers one class's log odds from those of a reference row:
 # (n, width). Its cost must grow no faster than the width.
@@ -71,3 +74,10 @@ class BoundedFamily(Family, Protocol):
 
     def reach(self, encoded: Floats, movable: Bools, budget: float) -> Reach:
         """`movable` marks the features whose main columns may change."""
+
+
+def two_class(risks: Floats) -> Floats:
+    """Raw scores (n, 2) from those of the bad class."""
+    raw = np.empty((len(risks), 2))
+    raw[:, GOOD], raw[:, BAD] = 1 - risks, risks
+    return raw

@@ -10,12 +10,11 @@ import numpy as np
 from scarf_core.arrays import Bools, Floats
 from scarf_core.arrays.checks import require, require_array, require_within
 from scarf_core.arrays.compiler import kernel
-from scarf_core.families.base import Attribution, Prediction, Reach
-from scarf_core.families.boosted import Boosted, both_classes, softmax
+from scarf_core.families.base import Attribution, Prediction, Reach, two_class
+from scarf_core.families.boosted import Boosted, softmax
 from scarf_core.families.forest import Forest
+from scarf_core.families.tree_attribution import FLOOR
 from scarf_core.schema import BAD
-
-FLOOR = 1e-3  # added to the forest's shares, which may be 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +77,7 @@ class Blend:
     def reach(self, encoded: Floats, movable: Bools, budget: float) -> Reach:
         radii, *shares = self.forest.reach(encoded, movable, budget)
         _, *log_odds = self.boosted.reach_in_log_odds(encoded, movable, budget)
-        bounds = map(self.mix, map(both_classes, shares), log_odds)
+        bounds = map(self.mix, (two_class(own.ravel()) for own in shares), log_odds)
         return Reach(radii, *(own[:, BAD].reshape(-1, len(radii)) for own in bounds))
 
     def mix(self, shares: Floats, log_odds: Floats) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from scarf_core.arrays import Bools, Floats, Ints
 from scarf_core.arrays.checks import require, require_array, require_within
 from scarf_core.arrays.compiler import kernel
-from scarf_core.families.base import Attribution, Prediction, Reach
+from scarf_core.families.base import Attribution, Prediction, Reach, two_class
 from scarf_core.families.forest import Forest
 from scarf_core.schema import BAD, GOOD
 
@@ -93,7 +93,7 @@ class Boosted:
     def reach_in_log_odds(self, encoded: Floats, movable: Bools, budget: float) -> Reach:
         """Each bound is (n * radii, 2), as `log_odds` would give it."""
         radii, *bounds = self.trees.reach(encoded, movable, budget)
-        return Reach(radii, *(self._from_leaves(both_classes(own)) for own in bounds))
+        return Reach(radii, *(self._from_leaves(two_class(own.ravel())) for own in bounds))
 
     def _from_leaves(self, means: Floats, trees: float | None = None) -> Floats:
         trees = trees or len(self.trees.roots) / len(self.members)
@@ -101,10 +101,6 @@ class Boosted:
         if self.class_count == 2:
             log_odds[:, GOOD] = 0.0
         return log_odds
-
-
-def both_classes(risks: Floats) -> Floats:
-    return np.column_stack([1 - risks.ravel(), risks.ravel()])
 
 
 @kernel

@@ -16,7 +16,7 @@ from scarf_core.families.forest_kernels import Words, tree_inputs
 
 # A transformed column follows only its weightiest features, or the cost would be quadratic.
 MOST_SOURCES = 32
-FLOOR = 1e-3  # added to a share before its logarithm is taken, as in the blend
+FLOOR = 1e-3  # added to a forest's share, which may be 0, before its logarithm is taken
 
 
 @dataclass(frozen=True, eq=False)

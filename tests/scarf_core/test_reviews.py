@@ -7,12 +7,13 @@ import pytest
 from scipy.special import expit
 
 from app.cli.summary import summarise
-from scarf_core.assessment import CalibratedScores, RawScores, two_class
+from scarf_core.assessment import CalibratedScores, RawScores
 from scarf_core.certification.limits import Limits
 from scarf_core.certification.plan import plan_cheapest
 from scarf_core.costs import Cost, Costs
 from scarf_core.decision import apply_policy, decide
 from scarf_core.errors import SettingsError
+from scarf_core.families.base import two_class
 from scarf_core.metrics.performance import measure
 from scarf_core.policy.cheapest import CheapestPolicy
 from tests.models import loan_table, small_version

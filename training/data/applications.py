@@ -114,10 +114,7 @@ def open_for(schema: Schema, path: Path, layout: Layout) -> Iterator[Source]:
         path, list(schema.positions), layout._replace(legacy=schema.encoding)
     ) as source:
         trained = {*schema.positions, *schema.ignored, *schema.protected, schema.target}
-        if (
-            layout.no_header
-            and trained - {*source.names} - {schema.target} | {*source.names} - trained
-        ):
+        if layout.no_header and set(source.names) not in (trained, trained - {schema.target}):
             raise DataError(
                 f"The file has {len(source.names)} columns, and the training table {len(trained)}. "
                 "With --no-header, a file needs the columns of a training table that had none."

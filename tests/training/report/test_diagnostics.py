@@ -3,8 +3,8 @@ import pytest
 from scipy.stats import ks_2samp
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
-from scarf_core.assessment import two_class
 from scarf_core.certification.limits import Limits
+from scarf_core.families.base import two_class
 from scarf_core.metrics.diagnostics import FEWEST_ROWS, reliability, score_quality
 from tests.models import small_version
 

@@ -6,8 +6,9 @@ from scipy.special import log_softmax
 
 from scarf_core.arrays import Floats, Ints
 from scarf_core.families.base import Prediction
-from scarf_core.families.blend import FLOOR, Blend
+from scarf_core.families.blend import Blend
 from scarf_core.families.forest import Forest
+from scarf_core.families.tree_attribution import FLOOR
 from training.families.base import FittedFamily, FittingRows, Progress, silent
 from training.families.boosted.fit import cross_fit
 from training.families.forest.fit import fit as fit_forest
