@@ -110,7 +110,9 @@ class Phrasebook:
         )
         is_number = feature.kind == "number"
         for value in (scores[[0, -1]] if is_number else scores).tolist():
-            if position in self._blank or value != self._typical[position]:
+            gap = value - self._typical[position]
+            # On the safer side of a declared direction, a value never adds to the risk.
+            if position in self._blank or (gap and gap * feature.direction >= 0):
                 yield self.for_risk(position, value, 0)
         yield self.worded(position, wording.STATE_TEXTS[MISSING])
         if feature.special_codes:

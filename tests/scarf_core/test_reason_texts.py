@@ -140,6 +140,21 @@ def test_the_report_lists_every_text_and_counts_those_given(tmp_path):
     assert f"<td>{commonest['given']}</td><td>{share:.1%}</td>" in page
 
 
+@pytest.mark.parametrize("family", ["blend", "robust-linear"])
+def test_the_report_lists_no_text_that_a_declared_direction_rules_out(family):
+    directions = {"riskier_when_higher": ("amount", "in_arrears"), "safer_when_higher": ("tenure",)}
+    settings = Settings(family=family, trees=10, forest=UNTUNED, **directions)
+    version = train(table_from_frame(loans(1500, 0), ColumnRules("bad")), settings)
+    given, page = set(issued(version.model, 3000)[0].text), render(version)
+    assert given <= {reason.text for reason in Phrasebook(version.model).every_reason()}
+    for possible, impossible in (
+        ("Amount is higher", "Amount is lower"),
+        ("Tenure is lower", "Tenure is higher"),
+    ):
+        assert possible in page
+        assert impossible not in page
+
+
 def test_labels_come_from_the_file_or_the_estimator(tmp_path):
     (config := tmp_path / "scarf.toml").write_text('[labels]\ntenure = "Time in work"')
     frame = loans(600, 0)
