@@ -53,7 +53,10 @@ def misspelt(before: Schema, after: Schema, rows: Floats) -> Iterator[str]:
 
 
 def unsupported(parent: Model, child: Child, rows: Floats) -> Iterator[str]:
-    """Warns of applicants whom the child's rules may let through, and no row speaks for."""
+    """Warns of applicants whom the child's rules may let through, and no row speaks for.
+
+    Rows that hold none of them cannot show whether a changed rule is looser or tighter.
+    """
     gone = Rulebook(
         parent.layer.credit_policy.without(child.model.layer.credit_policy), parent.schema
     )
@@ -62,9 +65,10 @@ def unsupported(parent: Model, child: Child, rows: Floats) -> Iterator[str]:
     for name, caught in zip(names, np.hstack([checks.fired, checks.missing]).T, strict=True):
         if child.certificate.sample == "approved_only":
             yield (
-                f"Approved loans say nothing of the applicants whom the parent stopped by {name}, "
-                "so the child will refer or decline them, and never approve them. To let them in, "
-                "give rows that include them, with the sample all_applicants."
+                f"The child will never approve an applicant whom the parent stopped by {name}, "
+                "since approved loans say nothing of them. If your change only tightens the "
+                "policy, there is nothing to do. If it was meant to let some of them in, give "
+                "rows that include them, with the sample all_applicants."
             )
         elif not caught.any():
             yield (

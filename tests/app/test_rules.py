@@ -149,6 +149,13 @@ def test_approved_loans_can_tighten_a_rule_but_cannot_let_anyone_new_in(http, st
     assert "an ancestor stopped with" in render(child)
 
 
+def test_a_tighter_rule_is_not_said_to_be_looser(http):
+    rules = [RULES[0], RULES[1] | {"when": "age < 25"}, RULES[2]]
+    warnings = recalibrated(http, loans(5000, 7), rules=rules).json()["warnings"]
+    [warning] = [own for own in warnings if "stopped by rule MIN_AGE" in own]
+    assert "only tightens the policy, there is nothing to do" in warning
+
+
 def test_a_new_rule_takes_every_spelling_of_yes_and_a_misspelt_category_is_warned_of(http, store):
     when = "loan_id == 'Yes' or purpose == 'baot' or `home state` == 'CA'"
     new = {"code": "NEW", "when": when, "action": "decline", "text": "No"}
