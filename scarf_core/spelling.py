@@ -11,6 +11,11 @@ _WHOLE = re.compile(r"(?=.*[.,e])\+?(?=[\d.,])(\d*)(?:\.0+|,00?)?(?:e[+-]?0+)?",
 TRUTHS = dict.fromkeys(
     ("1", "true", "t", "yes", "y", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"), True
 ) | dict.fromkeys(("0", "false", "f", "no", "n", "falsch", "faux", "falso", "onwaar"), False)
+MISSING_WORDS = frozenset(
+    {"na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "nat", "null", "(null)", "\\n"}
+    | {"none", "missing", "unknown", "(blank)", "not available", "not applicable", "n/d", "k.a."}
+    | {"?", "??", ".", "..", "-", "--", "---", "\u2013", "\u2014"}
+)
 
 
 def text_key(value: str | float | bool) -> str:

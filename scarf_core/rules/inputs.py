@@ -8,7 +8,7 @@ from scarf_core.rules.compiler import find_column
 from scarf_core.rules.rulebook import CreditPolicy, Rulebook
 from scarf_core.rules.syntax import Condition
 from scarf_core.schema import UNSEEN, Feature, Schema
-from scarf_core.spelling import TRUTHS, text_key
+from scarf_core.spelling import MISSING_WORDS, TRUTHS, text_key
 
 UNKNOWN_LEVEL = "A rule names {level!r}, which no row has in {name!r}. Check its spelling."
 
@@ -39,11 +39,27 @@ def widened(schema: Schema, policy: CreditPolicy) -> Schema:
     # The last use counts, and a category may be compared with a number too.
     ranked = sorted(uses, key=lambda own: (own.kind == "category", own.is_flag))
     used = {find_column(own.name, schema.columns): own for own in ranked}
+    kept = (
+        replace(own, kind=use.kind, is_flag=use.is_flag)
+        if _is_kind_open(own) and (use := used.get(own.name))
+        else own
+        for own in schema.rule_inputs
+    )
     added = (
-        replace(used.get(name, Feature(name, "category")), name=name)
+        replace(used.get(name) or _of_open_kind(name), name=name)
         for name in unread_columns(schema, policy)
     )
-    return with_rule_levels(replace(schema, rule_inputs=(*schema.rule_inputs, *added)), policy)
+    return with_rule_levels(replace(schema, rule_inputs=(*kept, *added)), policy)
+
+
+def _of_open_kind(name: str) -> Feature:
+    """For a column of which only the presence is asked. It takes numbers and text alike."""
+    return Feature(name, "category", missing_markers=tuple(sorted(MISSING_WORDS)))
+
+
+def _is_kind_open(feature: Feature) -> bool:
+    """Training gives a category no markers, and a rule that compares one gives it levels."""
+    return feature.kind == "category" and bool(feature.missing_markers) and not feature.rule_levels
 
 
 def _as_used(condition: Condition, node: ast.expr) -> Iterator[Feature]:

@@ -169,6 +169,21 @@ def test_a_new_rule_takes_every_spelling_of_yes_and_a_misspelt_category_is_warne
     assert found == ["decline", "decline", "decline", "approve"]
 
 
+def test_a_newly_required_column_takes_any_value_until_a_rule_gives_its_kind(http, store):
+    frame = loans(5000, 7).assign(loan_id=np.arange(5000))
+    reply = recalibrated(http, frame, required=["loan_id"], promote=True).json()
+    child = store.load(reply["version"])
+    found = [action(child, loan_id=own) for own in (7, "L-7", None, "N/A")]
+    assert found == ["approve", "approve", "refer", "refer"]
+
+    new = {"code": "NEW", "when": "loan_id < 10", "action": "decline", "text": "No"}
+    frame = loans(5000, 8).assign(loan_id=np.arange(5000))
+    reply = recalibrated(http, frame, rules=[*RULES, new]).json()
+    assert reply["parent"] == child.name
+    found = [action(store.load(reply["version"]), loan_id=own) for own in (7, 70, "N/A")]
+    assert found == ["decline", "approve", "refer"]
+
+
 def test_rows_of_all_applicants_can_loosen_a_rule(store, tmp_path):
     frame = pd.concat([loans(3000, 9), loans(4000, 0)[:1000]])
     frame.to_csv(tmp_path / "all.csv", index=False)

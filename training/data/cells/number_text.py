@@ -9,11 +9,6 @@ from typing import NamedTuple
 # Python counts it as white space, so it vanishes when the cell is read as a category.
 STORED_NUMBER = "\x1f"
 
-MISSING_WORDS = frozenset(
-    {"na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "nat", "null", "(null)", "\\n"}
-    | {"none", "missing", "unknown", "(blank)", "not available", "not applicable", "n/d", "k.a."}
-    | {"?", "??", ".", "..", "-", "--", "---", "\u2013", "\u2014"}
-)
 
 _SYMBOL = (
     r"(?:US|[ACRS]|NT|HK|NZ)?\$|[€£¥₹₩₽₺₪₦₱฿]|zł|Kč|kr\.?|Rs\.?"

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from scarf_core.schema import DecimalMark
-from scarf_core.spelling import TRUTHS, text_key
+from scarf_core.spelling import MISSING_WORDS, TRUTHS, text_key
 from training.data.cells.column import Column
-from training.data.cells.number_text import MISSING_WORDS, parse_number
+from training.data.cells.number_text import parse_number
 from training.data.loan_table import Floats, Mask
 
 _PLAIN = r"-?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"

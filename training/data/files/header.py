@@ -5,8 +5,8 @@ from statistics import median_high
 from typing import NamedTuple
 
 from scarf_core.errors import DataError
-from scarf_core.spelling import name_key, text_key
-from training.data.cells.number_text import MISSING_WORDS, parse_number
+from scarf_core.spelling import MISSING_WORDS, name_key, text_key
+from training.data.cells.number_text import parse_number
 from training.data.files.source import check_width
 from training.data.names import tidy_name
 

@@ -6,9 +6,8 @@ import numpy as np
 
 from scarf_core.certification.certificate import Doubt
 from scarf_core.errors import DataError
-from scarf_core.spelling import text_key
+from scarf_core.spelling import MISSING_WORDS, text_key
 from training.data.cells.column import Column
-from training.data.cells.number_text import MISSING_WORDS
 from training.data.loan_table import Floats, Ints
 from training.data.names import names_a_serial, names_an_id, names_money
 

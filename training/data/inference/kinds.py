@@ -4,10 +4,9 @@ import re
 
 import numpy as np
 
-from scarf_core.spelling import TRUTHS, are_truths, text_key
+from scarf_core.spelling import MISSING_WORDS, TRUTHS, are_truths, text_key
 from training.data.cells.column import Column
 from training.data.cells.dates import PLACEHOLDER, numbers_as_days, read_dates
-from training.data.cells.number_text import MISSING_WORDS
 from training.data.cells.numbers import NumberCells
 from training.data.names import name_words, names_money
 from training.data.rules import Kind
