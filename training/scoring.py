@@ -13,6 +13,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 from model_store import Version
 from scarf_core.decision import decide
 from scarf_core.errors import DataError, SettingsError
+from scarf_core.reasons.phrasebook import Reason
 from scarf_core.scorer import Scorer, flat_numbers
 from training.data import ApplicationStream, Chunk, TableWriter
 
@@ -97,7 +98,7 @@ def score_chunk(scorer: Scorer, version: str, chunk: Chunk) -> Columns:
             for name, (own, key) in flat_numbers(scorer.model).items()
         },
         "referral_causes": texts("referral_causes", "|".join),
-        "reasons": texts("reasons", lambda own: " | ".join(f"{r.code}: {r.text}" for r in own)),
+        "reasons": texts("reasons", _joined),
         "reason_features": texts("reasons", lambda own: "|".join(r.feature or "" for r in own)),
         "warnings": texts("warnings", " | ".join),
         "model_version": [version] * len(readable),
@@ -105,3 +106,8 @@ def score_chunk(scorer: Scorer, version: str, chunk: Chunk) -> Columns:
         "error": [chunk.problems.get(row, "") for row in range(len(readable))],
         "rules": texts("rules", "|".join),
     }
+
+
+def _joined(reasons: list[Reason]) -> str:
+    """A bar within a reason is escaped, so that it is never taken for the separator."""
+    return " | ".join(f"{own.code}: {own.text}".replace("|", r"\|") for own in reasons)

@@ -164,6 +164,18 @@ def test_labels_come_from_the_file_or_the_estimator(tmp_path):
         assert fitted.decide(frame).reasons.str.contains("tenure: Time in work is lower").any()
 
 
+def test_a_bar_in_a_text_is_not_taken_for_the_separator():
+    frame, labels = loans(600, 0), {"tenure": r"Work | study \| training"}
+    outcomes = frame.pop("bad")
+    fitted = ScarfClassifier(family="robust-linear", labels=labels).fit(frame, outcomes)
+    model, cells = fitted.version_.model, fitted.decide(frame).reasons
+    answers = Scorer(model).answer(code_frame(frame, model.schema))
+    assert cells.str.contains("study").any()
+    for cell, answer in zip(cells, answers, strict=True):
+        parts = [part.replace(r"\|", "|") for part in cell.split(" | ") if part]
+        assert parts == [f"{own.code}: {own.text}" for own in answer["reasons"]]
+
+
 @pytest.mark.parametrize(
     ("labels", "complaint"),
     [
