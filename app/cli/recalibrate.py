@@ -1,6 +1,7 @@
 """`scarf recalibrate`."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -122,31 +123,24 @@ def _from_file(path: Path, schema: "Schema", flags: dict[str, Any]) -> "Evidence
     from app.cli.console import warn
     from app.recalibration.evidence import UNDECIDED, Evidence, label_of
     from training.data.files.source import Layout
+    from training.data.inference.labels import named_labels
     from training.data.outcomes import read_beside, read_labelled
     from training.data.rules import check_encoding
 
     check_encoding(flags["encoding"])
     layout = Layout(flags["sheet"], flags["encoding"], bool(flags["no_header"]))
     found = read_labelled(path, schema, flags["decimal"], layout)
-    sides = ((GOOD, flags["good"]), (BAD, flags["bad"]))
-    named = {label_key(label): side for side, labels in sides for label in labels or ()}
-    if named and not schema.is_binary:
+    goods, bads = flags["good"] or (), flags["bad"] or ()
+    if (goods or bads) and not schema.is_binary:
         raise SettingsError("--bad and --good are for a model of two classes.")
-
-    if len(named) < sum(len({*map(label_key, labels or ())}) for _, labels in sides):
-        raise SettingsError("--bad and --good name the same label. Give each label to one.")
-    # A slip in a bad label would leave out those loans, and flatter the certificate.
-    if absent := sorted(named.keys() - set(map(label_key, found.labels))):
-        raise DataError(
-            f"No row of {schema.target!r} has the label {absent[0]!r}, named by --bad or --good. "
-            "Correct it, or leave it off."
-        )
+    good, bad = named_labels(goods, bads, Counter(map(label_key, found.labels)), schema.target)
+    named = dict.fromkeys(good, GOOD) | dict.fromkeys(bad, BAD)
 
     def class_of(at: int, label: str) -> int:
         try:
             if label_key(label) in named:
                 return named[label_key(label)]
-            return UNDECIDED if flags["bad"] and flags["good"] else label_of(schema, label)
+            return UNDECIDED if good and bad else label_of(schema, label)
         except DataError as error:
             line = found.lines[np.argmax(found.outcomes == at)]
             raise DataError(f"Line {line}, column {schema.target!r}: {error}") from None

@@ -165,8 +165,11 @@ def test_a_version_keeps_the_lenders_labels_and_date_order(tmp_path):
     recent.to_csv(path, index=False)
     child = json.loads(scarf("recalibrate", path, "--as-of", "2023-04-05", "--json", *store))
     assert (child["rows"]["other_label"], child["rows"]["immature"]) == (200, 1000)
-    for slip, message in (("Laet", "No row"), ("Paid", "the same label")):
-        with pytest.raises((DataError, SettingsError), match=message):
+    for slip, message in (
+        ("Laet", "No row .* Its labels are .*'late'"),
+        ("Paid", "both name 'paid'"),
+    ):
+        with pytest.raises(DataError, match=message):
             scarf("recalibrate", path, "--bad", "Lost", "--bad", slip, "--good", "Paid", *store)
 
     with open_ledger(store[1]) as ledger:

@@ -1,7 +1,7 @@
 """The target column: which labels are classes, which is bad, and which rows have no use."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -110,12 +110,7 @@ def _members(counts: Counter[str], rules: ColumnRules) -> list[list[str]]:
         return [[key] for key in _given_classes(counts, rules)]
     if not (rules.bads or rules.goods) or len(counts) < 2:
         return [[key] for key in _found_classes(counts, rules)]
-    good, bad = ([*dict.fromkeys(map(label_key, own))] for own in (rules.goods, rules.bads))
-    for flag, own in (("--good", good), ("--bad", bad)):
-        for key in own:
-            _require_label(key, counts, rules.target, flag)
-    if both := sorted(set(good) & set(bad)):
-        raise DataError(f"--bad and --good both name {listed(both)}. Give each label to one.")
+    good, bad = named_labels(rules.goods, rules.bads, counts, rules.target)
     others = [key for key in _ranked(counts) if key not in (*good, *bad)]
     if not (good and bad):
         named, flag = ("bad", "good") if bad else ("good", "bad")
@@ -129,6 +124,22 @@ def _members(counts: Counter[str], rules: ColumnRules) -> list[list[str]]:
                 **{flag: tuple(others)},
             )
     return [good or others[:1], bad or others[:1]]
+
+
+def named_labels(
+    goods: Iterable[str | float | bool],
+    bads: Iterable[str | float | bool],
+    counts: Counter[str],
+    target: str,
+) -> tuple[list[str], list[str]]:
+    """The keys of --good and --bad. A slip in one would leave out its loans, so it is refused."""
+    good, bad = ([*dict.fromkeys(map(label_key, own))] for own in (goods, bads))
+    for flag, own in (("--good", good), ("--bad", bad)):
+        for key in own:
+            _require_label(key, counts, target, flag)
+    if both := sorted(set(good) & set(bad)):
+        raise DataError(f"--bad and --good both name {listed(both)}. Give each label to one.")
+    return good, bad
 
 
 def _ranked(counts: Counter[str]) -> list[str]:
