@@ -64,3 +64,8 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     """A question to add to a message, or nothing."""
     nearest = nearest_name(name, known)
     return "" if nearest is None else f" Did you mean {nearest[:100]!r}?"
+
+
+def printable(text: str) -> str:
+    """With escapes for whatever could break a line or steer a terminal."""
+    return "".join(own if own.isprintable() else repr(own)[1:-1] for own in text)

@@ -10,6 +10,7 @@ from app.monitoring.bursts import HOLD_SECONDS
 from app.monitoring.gauges import most_changed
 from app.monitoring.monitor import Snapshot
 from scarf_core.drift.detection import LEAST_ROWS, Drift
+from scarf_core.spelling import printable
 
 SHOWN_FEATURES = 8
 _COLOURS = {"stale": "yellow", "breached": "bold red", "infeasible": "red"}
@@ -63,7 +64,7 @@ def _alarms(drift: Drift, held: list[str]) -> Table:
     table = Table("Alarm", "State", "Measured", "Features", box=None, pad_edge=False)
     for kind, alarm in drift.alarms.items():
         state = Text("FIRING", "bold red") if alarm.firing else Text("quiet", "green")
-        named = [_printable(name) for name in alarm.features[:SHOWN_FEATURES]]
+        named = [printable(name) for name in alarm.features[:SHOWN_FEATURES]]
         if more := len(alarm.features) - len(named):
             named.append(f"and {more} more")
         table.add_row(kind, state, figures.get(kind, ""), Text(", ".join(named)))
@@ -75,9 +76,5 @@ def _features(drift: Drift) -> Table:
     for name in most_changed(drift, SHOWN_FEATURES):
         own = drift.features[name]
         shares = (own.missing_rate, own.expected_missing_rate, own.unseen_rate)
-        table.add_row(Text(_printable(name)), f"{own.psi:.2f}", *(f"{s:.1%}" for s in shares))
+        table.add_row(Text(printable(name)), f"{own.psi:.2f}", *(f"{s:.1%}" for s in shares))
     return table
-
-
-def _printable(name: str) -> str:
-    return name if name.isprintable() else repr(name)

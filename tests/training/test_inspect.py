@@ -20,6 +20,7 @@ from training.config import load_config
 from training.data import ColumnRules, load_table
 from training.estimator import ScarfClassifier
 from training.inspection.config_file import config_text
+from training.inspection.summary import summarise
 from training.inspection.survey import survey
 from training.settings import Settings
 
@@ -138,6 +139,13 @@ def test_its_configuration_keeps_awkward_names_and_every_setting(tmp_path):
     )
     path = saved(tmp_path, as_text(frame.astype({"amount": int}), ";").encode("gb18030"))
     assert_config_changes_nothing(path, rules, tmp_path)
+
+
+def test_a_control_character_in_a_cell_is_shown_as_its_escape(tmp_path):
+    path = saved(tmp_path, as_text(book(branch=["a\x1b[2J", "b"])))
+    shown = "\n".join(summarise(survey(path, ColumnRules("defaulted"))))
+    assert r"a\x1b[2j" in shown.lower()
+    assert "\x1b" not in shown
 
 
 def test_it_goes_past_questions_and_pins_no_guess(tmp_path):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from scarf_core.schema import BAD, GOOD
+from scarf_core.spelling import printable
 from training.data.rules import EVERY_COLUMN
 from training.inspection.survey import ON_DIRECTIONS, Finding, Survey
 
@@ -85,7 +86,7 @@ def _roles(found: Survey) -> Iterator[str]:
     for name in schema.ignored:
         if name not in (schema.date, schema.group, schema.loss):
             yield from (f"    {line}" for line in _doubts(columns[name]))
-            yield f"    {_value(name)},  # {_printable(columns[name].detail)}"
+            yield f"    {_value(name)},  # {printable(columns[name].detail)}"
     yield "]"
     if schema.amount is not None:
         yield "\n[costs]"
@@ -120,7 +121,7 @@ def _doubts(column: Finding) -> Iterator[str]:
 
 
 def _comment(text: str) -> list[str]:
-    return [f"# {line}" for line in textwrap.wrap(_printable(text), 94)]
+    return [f"# {line}" for line in textwrap.wrap(printable(text), 94)]
 
 
 def _setting(key: str, value: Any, is_guessed: bool = False) -> str:
@@ -131,7 +132,3 @@ def _setting(key: str, value: Any, is_guessed: bool = False) -> str:
 def _value(value: Any) -> str:
     """JSON's text, numbers, booleans and lists are TOML's too, but for the delete character."""
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
-
-
-def _printable(text: str) -> str:
-    return "".join(own if own.isprintable() else " " for own in text)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 
+from scarf_core.spelling import printable
 from training.inspection.survey import ON_DIRECTIONS, Finding, Survey
 
 _HEADINGS = ("Column", "Role", "Kind", "Gaps", "AUC", "Risk", "Typical values, or why")
@@ -12,11 +13,11 @@ _WIDEST = 40
 
 def summarise(found: Survey) -> Iterator[str]:
     yield f"{len(found.table.labels):,} loans in {found.table.source}\n"
-    rows = [_HEADINGS, *map(_row, found.columns)]
+    rows = [_HEADINGS, *(tuple(map(printable, _row(own))) for own in found.columns)]
     widths = [min(_WIDEST, max(map(len, cells))) for cells in zip(*rows, strict=True)]
     for row in rows:
         line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-        yield _printable(line.rstrip())
+        yield line.rstrip()
     yield (
         "\nAUC is that of the column alone: 0.5 tells nothing, and over 0.9 suggests a leak."
         "\nTypical numbers are the 5th, 50th and 95th percentiles."
@@ -24,7 +25,7 @@ def summarise(found: Survey) -> Iterator[str]:
     if found.directions:
         yield f"\nSuggested directions, for the configuration\n  {ON_DIRECTIONS}"
         for key, names in found.directions.items():
-            yield _printable(f"  {key} = {json.dumps(names, ensure_ascii=False)}")
+            yield printable(f"  {key} = {json.dumps(names, ensure_ascii=False)}")
     doubts = [own for column in found.columns for own in column.doubts]
     for title, texts in (
         ("Doubts", [own for own in (*found.warnings, *doubts) if own not in found.questions]),
@@ -33,10 +34,6 @@ def summarise(found: Survey) -> Iterator[str]:
         if texts:
             yield f"\n{title}"
             yield from (f"  - {text}" for text in texts)
-
-
-def _printable(line: str) -> str:
-    return "".join(own if own.isprintable() else "?" for own in line)
 
 
 def _row(column: Finding) -> tuple[str, ...]:
