@@ -2,39 +2,22 @@
 
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from model_store import Version
-from model_store.drafts import drafted_file
 from model_store.findings import Standing
-from scarf_core.certification.certificate import percent
 from scarf_core.certification.limits import LIMITS
-from scarf_core.errors import SettingsError
 from scarf_core.families import FAMILIES
 from scarf_core.metrics.diagnostics import FEWEST_ROWS
 from training.evaluation.shapes import MOST_MOVED_FEATURES
 from training.report import plots, wording
 from training.report.budget_units import budget_in_own_units
 from training.report.findings import FOUR_FIFTHS, findings, impact_reading
+from training.report.offline import page_environment, require_page_name, write_page
 from training.report.reason_texts import reason_texts
 
 
 def render(version: Version, standing: Standing | None = None) -> str:
-    environment = Environment(
-        loader=PackageLoader("training.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "share": wording.share,
-        "figure": wording.figure,
-        "count": "{:,}".format,
-        "limit": percent,
-        "settings": wording.settings_in_force,
-        "impact_reading": impact_reading,
-    }
+    environment = page_environment()
+    environment.filters |= {"settings": wording.settings_in_force, "impact_reading": impact_reading}
     facts = version.describe() | (standing or Standing(version.summary.certificate)).describe()
     model, validation = version.model, version.validation
     diagnostics, lineage = validation.get("diagnostics"), validation.get("lineage", [])
@@ -79,11 +62,5 @@ def render(version: Version, standing: Standing | None = None) -> str:
 
 
 def write_report(version: Version, path: Path, standing: Standing | None = None) -> None:
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise SettingsError(
-            f"The report is a web page, so end the name {path.name!r} in .html. "
-            "For a PDF, print the page from a browser."
-        )
-    page = render(version, standing)
-    with drafted_file(path) as file:
-        file.write(page.encode(errors="replace"))  # a file's name need not be valid UTF-8
+    require_page_name(path, "report")
+    write_page(render(version, standing), path)

@@ -40,7 +40,7 @@ def reliability(bins: list[dict[str, Any]], binary: bool) -> str | None:
         np.array([own["observed"][part] for own in bins]) for part in ("estimate", "low", "high")
     )
     top = min(1.0, 1.08 * max(high.max(), predicted.max()))
-    with _figure(4.2, 3.7) as figure:
+    with new_figure(4.2, 3.7) as figure:
         axes = figure.subplots()
         axes.plot([0, top], [0, top], "--", color=GREY, linewidth=1, label="Perfect calibration")
         axes.vlines(predicted, low, high, color=BLUE, linewidth=1.2)
@@ -56,7 +56,7 @@ def reliability(bins: list[dict[str, Any]], binary: bool) -> str | None:
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter(PercentFormatter(1, None if top < 0.2 else 0))
         axes.legend(loc="lower right")
-        return _address(figure)
+        return image_address(figure)
 
 
 def trade_off(found: dict[str, Any], binary: bool) -> str:
@@ -64,7 +64,7 @@ def trade_off(found: dict[str, Any], binary: bool) -> str:
         "risk": "Bad rate of approvals" if binary else "Error rate of automatic decisions",
         "cost": "Cost per application",
     }
-    with _figure(8.8, 3.2) as figure:
+    with new_figure(8.8, 3.2) as figure:
         panels = figure.subplots(1, 2)
         for axes, (measure, title) in zip(panels, titles.items(), strict=True):
             for points, line, colour, label in (
@@ -81,14 +81,14 @@ def trade_off(found: dict[str, Any], binary: bool) -> str:
         panels[0].set_ylim(0, 1.05 * max(panels[0].get_ylim()[1], 0.01))
         panels[0].yaxis.set_major_formatter(PercentFormatter(1))
         figure.legend(*panels[1].get_legend_handles_labels(), loc="outside upper center", ncols=3)
-        return _address(figure)
+        return image_address(figure)
 
 
 def risk_shape(shape: dict[str, Any], lowest_risk: float, highest_risk: float) -> str:
     """Every shape has the same scale and margins, so that they can be compared."""
     values, last = shape["values"], len(shape["values"]) - 1
     ticks = range(last + 1) if last < 4 else (0, last // 2, last)
-    with _figure(2.3, 1.6, layout=None) as figure:
+    with new_figure(2.3, 1.6, layout=None) as figure:
         axes = figure.add_axes((0.19, 0.16, 0.71, 0.8))
         axes.plot(shape["risks"], "o-", color=BLUE, markersize=3, linewidth=1.4)
         axes.set_xticks(ticks, [_short(values[at]) for at in ticks])
@@ -96,7 +96,7 @@ def risk_shape(shape: dict[str, Any], lowest_risk: float, highest_risk: float) -
         axes.set_ylim(max(lowest_risk - margin, 0), highest_risk + margin)
         axes.locator_params("y", nbins=5, steps=[1, 2, 5, 10])
         axes.yaxis.set_major_formatter(lambda risk, _: f"{100 * risk:.3g}%")
-        return _address(figure)
+        return image_address(figure)
 
 
 def _short(value: float) -> str:
@@ -104,12 +104,12 @@ def _short(value: float) -> str:
 
 
 @contextmanager
-def _figure(width: float, height: float, layout: Any = "constrained") -> Iterator[Figure]:
+def new_figure(width: float, height: float, layout: Any = "constrained") -> Iterator[Figure]:
     with style.context(["default", LOOK]):
         yield Figure((width, height), layout=layout)
 
 
-def _address(figure: Figure) -> str:
+def image_address(figure: Figure) -> str:
     drawing = io.BytesIO()
     figure.savefig(drawing, format="svg", metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()
