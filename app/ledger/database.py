@@ -61,7 +61,12 @@ class Database:
             is_current = _revision(connection) == tables.REVISION
         if not is_current:
             with self._connect(atomic=True, exclusive=True) as connection, self._preparing:
+                if not self.is_sqlite:
+                    from app.ledger.postgres import allow_slow_statements
+
+                    allow_slow_statements(connection)
                 _migrate(connection)
+            self._engine.dispose()  # so that no connection stays so patient
         self._prepared = True
 
     def connection(self) -> AbstractContextManager[sa.Connection]:

@@ -16,6 +16,7 @@ from psycopg.conninfo import conninfo_to_dict
 from scarf_core.errors import SettingsError
 
 Result = TypeVar("Result")
+SLOW_STATEMENT_SECONDS = 3600
 
 
 class _TimedConnection(psycopg.Connection[Any]):
@@ -53,6 +54,17 @@ def begin_statement(timeout: float) -> str:
         "SELECT set_config('synchronous_commit', 'on', true)"
         " WHERE current_setting('synchronous_commit') = 'off'"
     )
+
+
+def allow_slow_statements(connection: sa.Connection) -> None:
+    """For building an index on a large ledger. A wait for a lock keeps its usual timeout."""
+    connection.exec_driver_sql(
+        "SELECT set_config('lock_timeout', current_setting('statement_timeout'), true);"
+        f"SET LOCAL statement_timeout = '{SLOW_STATEMENT_SECONDS}s'"
+    )
+    own = connection.connection.driver_connection
+    assert isinstance(own, _TimedConnection)
+    own.patience = SLOW_STATEMENT_SECONDS + 0.5
 
 
 def postgres_engine(url: str, timeout: float) -> sa.Engine:

@@ -1,13 +1,16 @@
 """The ledger's format. A change here needs a migration, and a new `REVISION`."""
 
+from typing import Any
+
 import sqlalchemy as sa
 
 from model_store.version import Summary
 
-REVISION = "0002"
+REVISION = "0003"
 # Spelt out, since a database uses a partial index only if it sees the same words in the query.
 IS_APPROVAL = sa.text("decision = 'approve'")
 HAS_KEY = sa.text("request_key IS NOT NULL")
+HAS_APPLICATION_ID = sa.text("application_id IS NOT NULL")
 _SEQUENCE = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 metadata = sa.MetaData()
@@ -46,6 +49,12 @@ decisions = sa.Table(
         sqlite_where=IS_APPROVAL,
         postgresql_where=IS_APPROVAL,
     ),
+    sa.Index(
+        "decisions_by_application",
+        "application_id",
+        sqlite_where=HAS_APPLICATION_ID,
+        postgresql_where=HAS_APPLICATION_ID,
+    ),
     sqlite_autoincrement=True,
 )
 
@@ -64,6 +73,7 @@ outcomes = sa.Table(
     sa.Column("recorded_at", sa.BigInteger, nullable=False),
     sa.Column("recorded_by", sa.Text, nullable=False),
     sa.Column("outdated", sa.Boolean, nullable=False),
+    sa.Column("loss", sa.Double),
     sa.Index("outcomes_by_decision", "decision_sequence", "sequence", "outdated", "outcome"),
     sqlite_autoincrement=True,
 )
@@ -77,11 +87,21 @@ def made_by(version: Summary) -> sa.ColumnElement[bool]:
 
 def latest_outcome() -> sa.Label[str]:
     """A column for a query on `decisions`: the outcome that stands, or null."""
+    return _standing(outcomes.c.outcome)
+
+
+def latest_loss() -> sa.Label[float]:
+    """The loss that was reported with the outcome that stands, or null."""
+    return _standing(outcomes.c.loss)
+
+
+def _standing(column: sa.Column[Any]) -> sa.Label[Any]:
     return (
-        sa.select(outcomes.c.outcome)
+        sa.select(column)
         .where(outcomes.c.decision_sequence == decisions.c.sequence, ~outcomes.c.outdated)
         .order_by(outcomes.c.sequence.desc())
         .limit(1)
+        .correlate(decisions)
         .scalar_subquery()
-        .label("outcome")
+        .label(column.name)
     )

@@ -15,9 +15,10 @@ _INSERT = decisions.insert().values(
     decision_id="trial",
     decided_at=0,
     model_version="trial",
-    decision="approve",  # with a key, so that every index is written
+    decision="approve",  # with a key and an id, so that every index is written
     request_key="trial",
     position=0,
+    application_id="trial",
     reply=" " * 1800,  # about the most that PostgreSQL stores in a row uncompressed
 )
 _MAY_NUMBER = sa.text(

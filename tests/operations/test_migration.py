@@ -10,7 +10,7 @@ from alembic import command, config
 
 from app.ledger.database import Database
 from app.ledger.records import Entry
-from app.ledger.tables import decisions
+from app.ledger.tables import decisions, outcomes
 from app.settings import Settings
 from tests.app.test_ledger import entries
 from tests.servers import database_url, environment, on_both_databases, open_ledger
@@ -38,6 +38,8 @@ def test_a_migration_that_is_killed_loses_nothing(database, tmp_path):
             command.upgrade(setup, "0001")
             rows = [{name: getattr(entry, name) for name in old} for entry in written]
             connection.execute(decisions.insert(), rows)
+            report = {"decision_sequence": 1, "outcome": "1", "recorded_at": 0, "recorded_by": "x"}
+            connection.execute(outcomes.insert(), report | {"outdated": False})
 
             killed = [sys.executable, "-c", KILLED_BEFORE_ITS_COMMIT, tmp_path]
             status = subprocess.run(killed, env=environment(database_url=url)).returncode
@@ -48,4 +50,14 @@ def test_a_migration_that_is_killed_loses_nothing(database, tmp_path):
             found = [
                 (own.decision_id, own.features, own.model_checksum) for own in ledger.records()
             ]
+            with ledger.database.connection() as connection:
+                kept = connection.execute(sa.select(outcomes.c.outcome, outcomes.c.loss)).all()
+                explain = "EXPLAIN QUERY PLAN" if url is None else "EXPLAIN"
+                if url is not None:
+                    connection.exec_driver_sql("SET LOCAL enable_seqscan = off")
+                plan = connection.exec_driver_sql(
+                    f"{explain} SELECT * FROM decisions WHERE application_id IN ('a', 'b')"
+                ).all()
+    assert kept == [("1", None)]
+    assert "decisions_by_application" in str(plan)
     assert found == [(entry.decision_id, entry.features, None) for entry in written]
