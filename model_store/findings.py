@@ -11,12 +11,16 @@ from scarf_core.certification.certificate import Certificate
 @with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class Finding:
-    """`first_approval` is the time of the earliest one counted, in the ledger's microseconds."""
+    """`first_approval` is the time of the earliest one counted, in the ledger's microseconds.
+
+    `limits` names those that were breached or confirmed.
+    """
 
     state: Literal["breached", "confirmed"]
     text: str
     at: str
     first_approval: int | None
+    limits: tuple[str, ...] = ("max_bad_rate",)
 
 
 class Standing(NamedTuple):

@@ -89,7 +89,9 @@ def _encode(body: object) -> bytes:
 
 
 def _plain(value: Any) -> object:
-    if isinstance(value, Application | Outcome):
+    if isinstance(value, Outcome):  # an older service would refuse the newer fields
+        return {name: given for name, given in vars(value).items() if given is not None}
+    if isinstance(value, Application):
         return vars(value)
     if isinstance(value, Mapping):
         return dict(value)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from datetime import date
+from decimal import Decimal
 from typing import Any, ClassVar, Self
 
 Features = Mapping[str, str | float | bool | None]
@@ -16,11 +17,16 @@ class Application:
 
 @dataclass(frozen=True)
 class Outcome:
-    """`outcome` is a label as the training table spelt it, or `not_booked`."""
+    """`outcome` is a label as the training table spelt it, or `not_booked`.
 
-    decision_id: str
-    outcome: str | float | bool
+    Give either `decision_id` or your own `application_id`. `loss` is the money lost.
+    """
+
+    decision_id: str | None = None
+    outcome: str | float | bool | None = None
     observed_at: date | None = None
+    application_id: str | None = field(default=None, kw_only=True)
+    loss: float | Decimal | None = field(default=None, kw_only=True)
 
 
 class _FromReply:
@@ -78,7 +84,10 @@ class Decision(_FromReply):
 
 @dataclass(frozen=True)
 class Receipt(_FromReply):
-    """`unknown` lists the decision ids that the ledger does not hold."""
+    """`unknown` lists the ids that the ledger does not hold.
+
+    `ambiguous` has each `application_id` whose booking is unclear, with its `decision_ids`.
+    """
 
     recorded: int
     corrected: int
@@ -86,3 +95,4 @@ class Receipt(_FromReply):
     outdated: int
     unknown: list[str]
     pending: int = 0
+    ambiguous: list[dict[str, Any]] = field(default_factory=list)

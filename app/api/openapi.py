@@ -50,7 +50,9 @@ def build_document(
 
 def _tighten(schemas: dict[str, Any]) -> None:
     """What the service always sends is more exact than what the classes allow."""
-    schemas["Receipt"]["required"] = list(schemas["Receipt"]["properties"])
+    schemas["Receipt"]["required"] = [
+        n for n in schemas["Receipt"]["properties"] if n != "ambiguous"
+    ]
     for shape in (schemas["Decision"], schemas["Problem"]):
         for name in shape["properties"].keys() - shape["required"]:  # left out, and never null
             field = shape["properties"][name]

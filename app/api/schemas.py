@@ -1,8 +1,8 @@
 """The bodies of requests and replies, and how large each request may be."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from app import limits
 from app.bodies import Features, Label, RequestModel
@@ -12,6 +12,7 @@ from app.serving.submission import ID_PATTERN
 from model_store.findings import Finding
 from model_store.state import Change
 from scarf_client import Decision
+from scarf_core.costs import LARGEST_SUM
 
 
 class Application(RequestModel):
@@ -32,9 +33,30 @@ class Decisions(BaseModel):
 
 
 class Outcome(RequestModel):
-    decision_id: str = Field(max_length=limits.ID_CHARACTERS)
+    """It names either a decision or an application."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "oneOf": [
+                {"required": [name], "properties": {name: {"type": "string"}}}
+                for name in ("decision_id", "application_id")
+            ]
+        }
+    )
+
+    decision_id: str | None = Field(default=None, max_length=limits.ID_CHARACTERS)
+    application_id: str | None = Field(default=None, max_length=limits.ID_CHARACTERS)
     outcome: Label
     observed_at: Moment = None
+    loss: float | None = Field(
+        default=None, ge=0, le=LARGEST_SUM, description="The money lost, in the amount's currency."
+    )
+
+    @model_validator(mode="after")
+    def _has_one_id(self) -> Self:
+        if (self.decision_id is None) == (self.application_id is None):
+            raise ValueError("Give either decision_id or application_id")
+        return self
 
 
 class Outcomes(RequestModel):
@@ -49,6 +71,7 @@ class StoredOutcome(BaseModel):
     recorded_at: str
     recorded_by: str
     outdated: bool
+    loss: float | None
 
 
 class StoredDecision(BaseModel):
@@ -60,6 +83,7 @@ class StoredDecision(BaseModel):
     request: dict[str, Any] | None = Field(description="Null once erased.")
     reply: dict[str, Any]
     outcome: str | None = Field(description="The outcome that stands.")
+    loss: float | None = Field(description="The loss that stands with it.")
     outcomes: list[StoredOutcome]
     erased_at: str | None
     erased_by: str | None

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import orjson
 
@@ -24,6 +24,7 @@ _COLUMNS = (
     "features",
     "reply",
     "model_checksum",
+    "loss",
 )
 
 
@@ -45,13 +46,18 @@ def _write_lines(records: Iterator[Record], file: BinaryIO) -> int:
 
 
 def _write_table(records: Iterator[Record], out: Path) -> int:
+    import numpy as np
+
     from training.data import TableWriter
 
     written = 0
     with TableWriter(out, _COLUMNS, private=True) as writer:
         while page := list(islice(records, PAGE_ROWS)):
-            columns = {name: [getattr(record, name) for record in page] for name in _COLUMNS}
+            columns: dict[str, Any] = {
+                name: [getattr(record, name) for record in page] for name in _COLUMNS
+            }
             columns["decided_at"] = list(map(timestamps.to_text, columns["decided_at"]))
+            columns["loss"] = np.array(columns["loss"], float)  # a number even if all are null
             writer.write(columns)
             written += len(page)
     return written

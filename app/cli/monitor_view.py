@@ -44,7 +44,8 @@ def _guarantee_lines(snapshot: Snapshot) -> Iterator[str]:
         yield snapshot.certificate.remedy
     yield from map(str, snapshot.certificate.doubts)
     for name, own in snapshot.certificate.limits.items():
-        yield f"{name} {own.limit:.2%}: {own.state}"
+        seen = "" if own.observed is None else f", observed {own.observed:.2%}"
+        yield f"{name} {own.limit:.2%}: {own.state}{seen}"
     if predicted.cost is not None:
         risk = "" if predicted.bad_rate is None else f"bad rate {predicted.bad_rate:.2%}, "
         yield f"Predicted: {risk}cost {predicted.cost:,.3f} an application"

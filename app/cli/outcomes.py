@@ -1,9 +1,9 @@
 """`scarf outcomes`"""
 
 import json
+import re
 import sys
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -20,7 +20,10 @@ _SHOWN_IDS = 5
 def import_file(
     file: Annotated[
         Path,
-        typer.Argument(help="A table with decision_id, outcome and optionally observed_at."),
+        typer.Argument(
+            help="A table with decision_id or application_id, outcome, and optionally observed_at "
+            "and loss."
+        ),
     ],
     sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
     day_first: Annotated[
@@ -30,8 +33,12 @@ def import_file(
         str | None, typer.Option(help="Of text that is not Unicode or Western.")
     ] = None,
     no_header: Annotated[
-        bool, typer.Option("--no-header", help="The columns come unnamed, in the order above.")
+        bool,
+        typer.Option("--no-header", help="The columns are decision_id, outcome and observed_at."),
     ] = False,
+    decimal: Annotated[
+        str | None, typer.Option(help="'.' or ',', where the losses leave it in doubt.")
+    ] = None,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
@@ -44,22 +51,27 @@ def import_file(
     from model_store import ModelStore
     from training.data.outcomes import read_outcomes
 
-    rows = read_outcomes(file, sheet, day_first, encoding, no_header)
+    rows = read_outcomes(file, sheet, day_first, encoding, no_header, decimal)
     known = [row for row in rows if row.outcome]
     reports = [
         Report(
-            row.decision_id,
+            None if row.application_id else row.decision_id,
             row.outcome,
             from_datetime(row.observed_at) if row.observed_at else None,
+            row.loss,
+            row.application_id,
         )
         for row in known
     ]
+    # A file in which any number kept its leading zeros has lost none.
+    zeros_lost = not any(re.fullmatch(r"0\d+", row.application_id) for row in known)
     models = ModelStore(store)
     with open_ledger(store) as ledger:
         follower = OutcomeFollower(ledger.database, models, read_settings())
         follower.catch_up()
         try:
-            receipt = OutcomeRepository(ledger.database, models).record(reports, actor())
+            repository = OutcomeRepository(ledger.database, models)
+            receipt = repository.record(reports, actor(), zeros_lost)
         except RequestError as error:
             raise DataError(f"{known[error.index or 0].place}: {error}") from None
         follower.catch_up()
@@ -67,20 +79,28 @@ def import_file(
     for name, finding in follower.breaches():
         print(f"Warning: the certificate of {name} is breached. {finding.text}", file=sys.stderr)
     if as_json:
-        print(json.dumps(asdict(receipt)))
+        print(json.dumps(receipt.describe()))
         return
+    ambiguous = f"{len(receipt.ambiguous):,} ambiguous, " if receipt.ambiguous else ""
     print(
         f"{receipt.recorded:,} recorded, {receipt.corrected:,} corrected, "
         f"{receipt.repeated:,} already known, {receipt.outdated:,} outdated, "
-        f"{receipt.pending:,} without an outcome yet."
+        f"{ambiguous}{receipt.pending:,} without an outcome yet."
     )
-    if receipt.unknown:
-        shown = ", ".join(repr(given[:40]) for given in receipt.unknown[:_SHOWN_IDS])
-        print(
-            f"Warning: {len(receipt.unknown):,} decision id(s) are not in the ledger, "
-            f"such as {shown}. --json lists them all.",
-            file=sys.stderr,
-        )
+    kind = "decision id(s)" if receipt.ambiguous is None else "id(s)"
+    _warn_of(receipt.unknown, f"{kind} are not in the ledger", "--json lists them all.")
+    _warn_of(
+        [own.application_id for own in receipt.ambiguous or ()],
+        "outcome(s) were not recorded, since it is unclear which decision on the application "
+        "was booked",
+        "--json lists their decisions. Give the decision_id of the one that was booked.",
+    )
+
+
+def _warn_of(ids: list[str], what: str, advice: str) -> None:
+    if ids:
+        shown = ", ".join(repr(given[:40]) for given in ids[:_SHOWN_IDS])
+        print(f"Warning: {len(ids):,} {what}, such as {shown}. {advice}", file=sys.stderr)
 
 
 COMMANDS: dict[str, Callable[..., None]] = {"import": import_file}

@@ -14,7 +14,7 @@ from app.errors import KeyTakenError
 from app.ledger import timestamps, trial
 from app.ledger.database import Database
 from app.ledger.records import Approval, EarlierCall, Entry, Record
-from app.ledger.tables import IS_APPROVAL, decisions, latest_outcome, made_by
+from app.ledger.tables import IS_APPROVAL, decisions, latest_loss, latest_outcome, made_by
 from model_store.version import Summary
 
 # One statement for many rows: the driver gives up the GIL once, not once a row.
@@ -92,14 +92,13 @@ class Ledger:
         latest = sa.select(sa.func.max(column.sequence))
         with self.database.connection() as connection:
             last = connection.scalar(latest.where(IS_APPROVAL, made_by(version), is_old)) or 0
-        query = sa.select(column.sequence, column.decision_id, column.features, latest_outcome())
-        query = query.where(
+        query = sa.select(column.sequence, column.decision_id, column.features)
+        query = query.add_columns(latest_outcome(), latest_loss()).where(
             IS_APPROVAL, made_by(version), is_old | (column.decided_at > timestamps.now())
         )
-        for sequence, decision_id, features, outcome in self.database.in_order(query, newest=last):
-            yield Approval(
-                decision_id, orjson.loads(features) if features else None, outcome, sequence
-            )
+        for row in self.database.in_order(query, newest=last):
+            features = orjson.loads(row.features) if row.features else None
+            yield Approval(row.decision_id, features, row.outcome, row.sequence, row.loss)
 
     def count_stamped_ahead(self, version: Summary, after: int) -> int:
         """Of one version's automatic approvals after a sequence, those stamped in the future."""
@@ -120,8 +119,8 @@ class Ledger:
 
 
 def _select_records() -> sa.Select[*tuple[Any, ...]]:
-    stored = [decisions.c[field.name] for field in fields(Record) if field.name != "outcome"]
-    return sa.select(*stored, latest_outcome())
+    stored = [decisions.c[field.name] for field in fields(Record) if field.name in decisions.c]
+    return sa.select(*stored, latest_outcome(), latest_loss())
 
 
 @cache

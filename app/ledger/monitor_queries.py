@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from app.ledger.database import PAGE_ROWS, Database
-from app.ledger.tables import IS_APPROVAL, decisions, latest_outcome, made_by, outcomes
+from app.ledger.tables import IS_APPROVAL, decisions, latest_loss, latest_outcome, made_by, outcomes
 from model_store.version import Summary
 
 _FURTHEST_BACK = 50_000  # decisions
@@ -41,6 +41,8 @@ class Booking(NamedTuple):
     sequence: int
     decided_at: int
     outcome: str | None
+    loss: float | None = None
+    features: str | None = None
 
 
 class Reported(NamedTuple):
@@ -49,6 +51,7 @@ class Reported(NamedTuple):
     checksum: str | None
     decision: int
     outcome: str
+    loss: float | None
 
 
 def latest_span(database: Database, window: int) -> Span:
@@ -112,7 +115,7 @@ def next_reports(database: Database, after: int, up_to: int) -> list[Reported]:
     """One page of the reports on automatic approvals that are not outdated, as they came."""
     report, decision = outcomes.c, decisions.c
     version = decision.model_version, decision.model_checksum
-    query = sa.select(report.sequence, *version, decision.sequence, report.outcome)
+    query = sa.select(report.sequence, *version, decision.sequence, report.outcome, report.loss)
     query = query.join_from(outcomes, decisions).where(
         report.sequence.between(after + 1, up_to), ~report.outdated, IS_APPROVAL
     )
@@ -134,10 +137,14 @@ def last_reported(database: Database, version: Summary) -> int:
         return connection.scalar(latest) or 0
 
 
-def next_approvals(database: Database, version: Summary, after: int) -> list[Booking]:
+def next_approvals(
+    database: Database, version: Summary, after: int, with_money: bool = False
+) -> list[Booking]:
     """One page of a version's automatic approvals, in decision order."""
     column = decisions.c
     query = sa.select(column.sequence, column.decided_at, latest_outcome())
+    if with_money:
+        query = query.add_columns(latest_loss(), column.features)
     query = query.where(IS_APPROVAL, made_by(version), column.sequence > after)
     with database.connection() as connection:
         page = connection.execute(query.order_by(column.sequence).limit(PAGE_ROWS)).all()

@@ -38,6 +38,7 @@ class Approval(NamedTuple):
     features: dict[str, Any] | None
     outcome: str | None
     sequence: int
+    loss: float | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Record:
     erased_by: str | None
     model_checksum: str | None
     outcome: str | None
+    loss: float | None = None
 
     @property
     def has_current_reasons(self) -> bool:
@@ -76,6 +78,7 @@ class Record:
             "request": request,
             "reply": orjson.loads(self.reply),
             "outcome": self.outcome,
+            "loss": self.loss,
             "erased_at": timestamps.to_text(self.erased_at),
             "erased_by": self.erased_by,
         }

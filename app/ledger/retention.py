@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from app.errors import LedgerUnavailableError
 from app.ledger import timestamps
 from app.ledger.database import PAGE_ROWS, Database
-from app.ledger.tables import decisions
+from app.ledger.tables import decisions, outcomes
 
 _KEPT_IN_REPLY = ("decision", "abstained", "decision_id", "model_version")
 
@@ -35,7 +35,11 @@ def erase(database: Database, application_ids: list[str], decision_ids: list[str
             erased_at=timestamps.now(),
             erased_by=by,
         )
-        with database.connection() as connection:
+        # An exact sum could be traced back to its borrower.
+        has_loss = (outcomes.c.decision_sequence == sequence) & outcomes.c.loss.is_not(None)
+        with database.bulk_step() as connection:
+            if connection.scalar(sa.select(sa.exists().where(has_loss))):  # which needs a grant
+                connection.execute(outcomes.update().where(has_loss).values(loss=None))
             erased += connection.execute(change.where(column.sequence == sequence)).rowcount
     _empty_write_ahead_log(database)
     return erased

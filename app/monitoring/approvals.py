@@ -1,23 +1,32 @@
 """One version's automatic approvals in decision order, and what became of them."""
 
+import math
 import threading
 from bisect import bisect_left
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+import orjson
 
 from app.ledger import monitor_queries, timestamps
 from app.ledger.database import PAGE_ROWS, Database
 from app.ledger.outcomes import NOT_BOOKED
+from app.monitoring.money import Loans, Money, sum_money
 from model_store import Version
+from scarf_core.arrays import AnyArray, Bools
+from scarf_core.certification.limits.loss import LossRate
 from scarf_core.certification.limits.rates import BadRate
-from scarf_core.drift.breach import BreachTest, always_valid_bound
+from scarf_core.drift.breach import RISK, BreachTest, LossBreachTest, always_valid_bound
 from scarf_core.schema import BAD
 
 _REPAID, _DEFAULTED, _NOT_BOOKED, _UNKNOWN = range(4)
 _APPROVAL = np.dtype([("sequence", np.int64), ("decided_at", np.int64), ("outcome", np.int8)])
+_WITH_MONEY = np.dtype([*_APPROVAL.descr, ("amount", np.float64), ("loss", np.float64)])
 _TEST_ROWS = 20_000  # at a time, which bounds the test's memory
+LIVE_LIMITS = (BadRate.name, LossRate.name)
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,7 @@ class Matured:
     """What became of the approvals that are past the horizon.
 
     `breached_at` is the place, among all approvals, of the one that settled a breach.
+    `money` is counted only under a limit on the loss rate.
     """
 
     repaid: int = 0
@@ -32,6 +42,7 @@ class Matured:
     not_booked: int = 0
     unknown: int = 0
     breached_at: int | None = None
+    money: Money | None = None
 
     @property
     def upper_bound(self) -> float:
@@ -39,23 +50,52 @@ class Matured:
         worst = self.defaulted + self.unknown
         return always_valid_bound(worst, worst + self.repaid)
 
+    def bound_on(self, limit: str) -> float:
+        """The always-valid upper bound on the rate of one of `LIVE_LIMITS`."""
+        if limit == BadRate.name:
+            return self.upper_bound
+        return self.money.upper_bound if self.money else 1.0
+
+    def rate_of(self, limit: str) -> float | None:
+        if limit == BadRate.name:
+            return self.defaulted / known if (known := self.repaid + self.defaulted) else None
+        return self.money.loss_rate if self.money else None
+
+
+class _Tests(NamedTuple):
+    """`loss_at_worst` is the test of losses, with each erased loan at its worst."""
+
+    bad: BreachTest | None
+    loss: LossBreachTest | None
+    loss_at_worst: LossBreachTest | None
+
 
 class Approvals:
-    """Holds 17 bytes for each, as far as the last that has matured or been reported on."""
+    """Holds 17 bytes for each, as far as the last that has matured or been reported on.
+
+    A limit on the loss rate takes 16 more. `breaches` has the place that settled each limit's.
+    """
 
     def __init__(self, database: Database, version: Version, horizon_days: float | None) -> None:
         self.summary = version.summary
-        asked = version.summary.certificate.limits.get(BadRate.name)
-        self.limit = asked.limit if asked else None
-        self.breached_at: int | None = None
+        certificate, schema = version.summary.certificate, version.model.schema
+        self.limits = {n: own.limit for n, own in certificate.limits.items() if n in LIVE_LIMITS}
+        self._cap, self._share = certificate.amount_cap or 0.0, certificate.loss_given_default
+        self._amount = None
+        if LossRate.name in self.limits and self._cap and schema.amount:
+            self._amount = schema.inputs[schema.positions[schema.amount]]
+        else:
+            self.limits.pop(LossRate.name, None)
+        self.breaches: dict[str, int] = {}
+        self.erasure_may_hide_breach = False
         self.matured: Matured | None = None
         self._database = database
         self._horizon = None if horizon_days is None else round(horizon_days * timestamps.DAY)
         bad = version.model.schema.classes[BAD]
         self._codes = {bad: _DEFAULTED, NOT_BOOKED: _NOT_BOOKED, None: _UNKNOWN}
-        self._held = np.empty(0, _APPROVAL)
+        self._held = np.empty(0, _WITH_MONEY if self._amount else _APPROVAL)
         self._last_reported = monitor_queries.last_reported(database, version.summary)
-        self._is_tested = False
+        self._tested: list[_Tests] = []  # as they stood after each stretch that is unchanged since
 
     @property
     def first_decided_at(self) -> int | None:
@@ -68,22 +108,29 @@ class Approvals:
             place = bisect_left(self._held["sequence"], report.decision)
             if place < len(self._held) and self._held["sequence"][place] == report.decision:
                 self._held["outcome"][place] = self._codes.get(report.outcome, _REPAID)
+                if self._amount:
+                    self._held["loss"][place] = math.nan if report.loss is None else report.loss
             else:  # not read yet, or committed after its successors were
                 self._held = self._held[:place]
             self._last_reported = max(self._last_reported, report.decision)
-        self._is_tested = False
+            del self._tested[place // _TEST_ROWS :]
 
     def count(self, stopping: threading.Event) -> None:
         now = timestamps.now()
         if self._was_purged():
-            self._held, self._is_tested = np.empty(0, _APPROVAL), False
+            self._held, self._tested = self._held[:0], []
         self._read_on(now, stopping)
-        if not self._is_tested:
-            self.breached_at, self._is_tested = self._test(), True
+        self._test()
         if self._horizon is not None:
-            due = self._held["outcome"][self._held["decided_at"] < now - self._horizon]
+            is_due = self._held["decided_at"] < now - self._horizon
+            due = self._held["outcome"][is_due]
             repaid, defaulted, not_booked, unknown = np.bincount(due, minlength=4).tolist()
-            self.matured = Matured(repaid, defaulted, not_booked, unknown, self.breached_at)
+            money = None
+            if self._amount:
+                loans = self._loans(self._held, is_due)
+                money = sum_money(loans, self._cap, self._share, self.limits[LossRate.name])
+            first = min(self.breaches.values(), default=None)
+            self.matured = Matured(repaid, defaulted, not_booked, unknown, first, money)
 
     def _was_purged(self) -> bool:
         """The ledger's first decision may outlive a purge, if it was stamped ahead."""
@@ -95,25 +142,65 @@ class Approvals:
     def _read_on(self, now: int, stopping: threading.Event) -> None:
         pages = [self._held]
         while not stopping.is_set():
-            last, decided_at, _ = pages[-1][-1].item() if len(pages[-1]) else (0, 0, None)
+            last, decided_at = pages[-1][-1].item()[:2] if len(pages[-1]) else (0, 0)
             # A stamp from the future says nothing of the approvals after it.
             is_young = self._horizon is None or now - self._horizon <= decided_at <= now
             if last >= self._last_reported and is_young:
                 break
-            page = monitor_queries.next_approvals(self._database, self.summary, last)
-            coded = [(*own[:2], self._codes.get(own.outcome, _REPAID)) for own in page]
-            pages.append(np.array(coded, _APPROVAL))
+            page = monitor_queries.next_approvals(
+                self._database, self.summary, last, self._amount is not None
+            )
+            pages.append(np.array(list(map(self._code, page)), self._held.dtype))
             if len(page) < PAGE_ROWS:
                 break
         if any(map(len, pages[1:])):
+            del self._tested[len(self._held) // _TEST_ROWS :]
             self._held = np.concatenate(pages)
 
-    def _test(self) -> int | None:
+    def _code(self, booking: monitor_queries.Booking) -> tuple[float | None, ...]:
+        coded = *booking[:2], self._codes.get(booking.outcome, _REPAID)
+        if not self._amount:
+            return coded
+        given = orjson.loads(booking.features).get(self._amount.name) if booking.features else None
+        return *coded, self._amount.code(given), booking.loss
+
+    def _loans(self, held: AnyArray, counted: Bools) -> Loans:
+        outcomes = held["outcome"]
+        counted = counted & (outcomes != _NOT_BOOKED)
+        return Loans(
+            np.where(counted, (held["amount"] / self._cap).clip(0, 1), 0.0),
+            np.where(counted, held["loss"] / self._cap, 0.0),
+            counted & (outcomes == _DEFAULTED),
+            counted & (outcomes == _UNKNOWN),
+        )
+
+    def _test(self) -> None:
         """Unknown outcomes enter as repaid, so early defaults count, yet cause no false breach."""
-        if self.limit is None:
-            return None
-        test = BreachTest(self.limit)
-        for start in range(0, len(self._held), _TEST_ROWS):
-            outcomes = self._held["outcome"][start : start + _TEST_ROWS]
-            test.observe(outcomes == _DEFAULTED, booked=outcomes != _NOT_BOOKED)
-        return test.breached_at
+        tests = self._tested[-1] if self._tested else self._new_tests()
+        for start in range(len(self._tested) * _TEST_ROWS, len(self._held), _TEST_ROWS):
+            tests = self._observed(tests, self._held[start : start + _TEST_ROWS])
+            self._tested.append(tests)
+        named = zip(LIVE_LIMITS, (tests.bad, tests.loss), strict=True)
+        self.breaches = {name: own.breached_at for name, own in named if own and own.breached_at}
+        self.erasure_may_hide_breach = bool(tests.loss_at_worst and tests.loss_at_worst.breached_at)
+
+    def _new_tests(self) -> _Tests:
+        risk = RISK / max(len(self.limits), 1)  # of any false breach at all
+        bad, loss = map(self.limits.get, LIVE_LIMITS)
+        losses = LossBreachTest(loss, risk) if loss else None
+        return _Tests(BreachTest(bad, risk) if bad else None, losses, None)
+
+    def _observed(self, before: _Tests, held: AnyArray) -> _Tests:
+        bad, loss, at_worst = copy(before.bad), copy(before.loss), copy(before.loss_at_worst)
+        is_booked = held["outcome"] != _NOT_BOOKED
+        if bad:
+            bad.observe(held["outcome"] == _DEFAULTED, is_booked)
+        if loss:
+            loans = self._loans(held, is_booked)
+            lost, lent = loans.at_best(self._share)
+            if (is_erased := np.isnan(loans.amounts)).any():
+                at_worst = at_worst or copy(loss)
+            if at_worst:
+                at_worst.observe(*(np.where(is_erased, loans.defaulted, x) for x in (lost, lent)))
+            loss.observe(lost, lent)
+        return _Tests(bad, loss, at_worst)

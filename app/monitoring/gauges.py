@@ -97,6 +97,15 @@ def _certificate_gauges(snapshot: Snapshot) -> Iterator[Metric]:
     yield _labelled("certificate_state", "1 for the certificate's live state.", "state", states)
     yield _labelled("certificate_limit", "Each limit that was asked for.", "limit", limits)
     yield _labelled("certificate_bound", "The upper bound at certification.", "limit", bounds)
+    for figure, meaning in (
+        ("observed", "The rate of the matured approvals, for each limit that is tested live."),
+        ("upper_bound", "Its always-valid upper bound."),
+    ):
+        live = {name: getattr(own, figure) for name, own in guarantee.limits.items()}
+        known = {name: value for name, value in live.items() if value is not None}
+        yield _labelled(f"certificate_live_{figure}", meaning, "limit", known)
+    breached = {name: own.state == "breached" for name, own in guarantee.limits.items()}
+    yield _labelled("certificate_breached", "1 for each limit that is breached.", "limit", breached)
     doubted = {doubt.kind for doubt in guarantee.doubts if not doubt.accepted}
     doubts = {kind: kind in doubted for kind in get_args(DoubtKind)}
     yield _labelled("certificate_doubt", "1 for each doubt that is open.", "kind", doubts)
@@ -109,7 +118,7 @@ def _outcome_gauges(snapshot: Snapshot) -> Iterator[Metric]:
     yield _gauge("predicted_cost", "Mean expected cost in the window.", predicted.cost)
     if snapshot.matured and observed:
         counts = asdict(snapshot.matured)
-        del counts["breached_at"]
+        del counts["breached_at"], counts["money"]
         yield _labelled("matured_approvals", "Approvals past the horizon.", "outcome", counts)
         yield _gauge("observed_bad_rate", "Defaults among their outcomes.", observed.estimate)
         bound = snapshot.certificate.upper_bound

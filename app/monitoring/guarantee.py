@@ -1,13 +1,15 @@
 """Whether a certificate can still be believed."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
-from app.monitoring.approvals import Matured
+from app.monitoring.approvals import LIVE_LIMITS, Matured
+from app.monitoring.money import Money
 from model_store.findings import Standing
 from scarf_core.certification.binomial import interval
-from scarf_core.certification.certificate import Doubt, percent
+from scarf_core.certification.certificate import Certificate, Doubt, percent
+from scarf_core.certification.limits import LIMITS
 from scarf_core.certification.limits.rates import BadRate
 
 State = Literal[
@@ -28,7 +30,7 @@ _AFTER_A_BREACH = (
     "the loans since defaults rose, so it may be infeasible until more of them have matured."
 )
 _REASONS: dict[State, str] = {
-    "unobservable": "Only a limit on the bad rate can be tested on live outcomes.",
+    "unobservable": "Only limits on the bad rate and the loss rate can be tested on live outcomes.",
     "no_limits": "No limit was set, so nothing is guaranteed.",
     "infeasible": "A limit could not be certified, so it is not guaranteed.",
     "untested": "No limit was tested, so nothing is guaranteed.",
@@ -37,19 +39,29 @@ _REASONS: dict[State, str] = {
 
 @dataclass(frozen=True)
 class LiveLimit:
-    """`bound` is the upper bound that certification found."""
+    """`bound` is the upper bound that certification found.
+
+    `observed` is the rate of the matured approvals, and `upper_bound` its always-valid bound.
+    """
 
     state: State
     limit: float
     bound: float | None
+    observed: float | None = None
+    upper_bound: float | None = None
+
+    @property
+    def is_confirmed(self) -> bool:
+        return self.state == "holding" and (self.upper_bound or 1) <= self.limit
 
 
 @dataclass(frozen=True)
 class Guarantee:
-    """`holding` means only that the limit is not refuted.
+    """`holding` means only that no limit is refuted.
 
-    It is `confirmed` once `upper_bound`, which is valid however often it is read, is under the
-    limit too. `remedy` says what would clear a breached or a stale certificate.
+    It is `confirmed` once each tested limit's upper bound, which is valid however often it is
+    read, is under the limit too. `upper_bound` is that of the bad rate. `remedy` says what would
+    clear a breached or a stale certificate.
     """
 
     state: State
@@ -71,28 +83,41 @@ def judge_guarantee(
     """A breach outranks drift, and drift outranks good outcomes, which are months old."""
     certificate = standing.certificate
     certified = [name for name, own in certificate.limits.items() if own.status == "certified"]
+    tested = {
+        name: _from_outcomes(name, certificate, matured, has_horizon)
+        for name in LIVE_LIMITS
+        if name in certified
+    }
     live: State = "unobservable"
     reason, remedy = _REASONS[live], None
     if standing.breach:
         live, reason, remedy = "breached", standing.breach.text, _AFTER_A_BREACH
+        if matured and matured.money:
+            reason += _caveats(matured.money, certificate.loss_given_default)
     elif alarms and certified:
         live, remedy = "stale", remedy_for(alarms)
         reason = f"Applicants differ from those it was certified on ({', '.join(alarms)})."
-    elif BadRate.name in certified:
-        live, reason = _from_outcomes(certificate.limits[BadRate.name].limit, matured, has_horizon)
+    elif tested:
+        live = "holding" if all(own == "holding" for own, _ in tested.values()) else "unverified"
+        reason = " ".join(dict.fromkeys(text for own, text in tested.values() if own == live))
 
     limits = {}
     for name, own in certificate.limits.items():
-        state: State = live if name == BadRate.name else "unobservable"
-        if own.status != "certified" and state != "breached":
-            state = own.status
+        state: State = "unobservable" if own.status == "certified" else own.status
+        if standing.breach and name in standing.breach.limits:
+            state = "breached"
+        elif name in tested:
+            state = "stale" if alarms else tested[name][0]
         limits[name] = LiveLimit(state, own.limit, own.bound)
+        if matured and name in LIVE_LIMITS:
+            seen, most = matured.rate_of(name), matured.bound_on(name)
+            limits[name] = replace(limits[name], observed=seen, upper_bound=most)
     status = certificate.status
     unproved = status == "infeasible" or not certified
     if status != "certified" and unproved and live not in ("breached", "stale"):
         live, reason = status, _REASONS[status]
     bound = matured.upper_bound if matured else None
-    confirmed = live == "holding" and (bound or 1) <= limits[BadRate.name].limit
+    confirmed = live == "holding" and all(limits[name].is_confirmed for name in tested)
     return Guarantee(live, reason, limits, confirmed, bound, certificate.doubts, remedy)
 
 
@@ -106,7 +131,10 @@ def remedy_for(alarms: list[str]) -> str:
     )
 
 
-def _from_outcomes(limit: float, matured: Matured | None, has_horizon: bool) -> tuple[State, str]:
+def _from_outcomes(
+    name: str, certificate: Certificate, matured: Matured | None, has_horizon: bool
+) -> tuple[State, str]:
+    limit, share = certificate.limits[name].limit, certificate.loss_given_default
     if not has_horizon:
         return "unverified", (
             "Reported defaults show no breach. To confirm the limit, set "
@@ -115,24 +143,41 @@ def _from_outcomes(limit: float, matured: Matured | None, has_horizon: bool) -> 
     if matured is None:
         return "unverified", "The recorded outcomes are still being counted."
     known, unknown, needed = matured.repaid + matured.defaulted, matured.unknown, 1 / limit
+    money = None if name == BadRate.name else matured.money
     if unknown and (
         unknown > MOST_UNKNOWN * (known + unknown + matured.not_booked)
-        or interval(matured.defaulted + unknown, known + unknown)[0] > limit
+        or (
+            money.may_be_over
+            if money
+            else interval(matured.defaulted + unknown, known + unknown)[0] > limit
+        )
     ):
         return "unverified", (
             f"Matured approvals without an outcome ({unknown:,}) could hide a breach. Record them."
         )
+    seen, caveats = f"{matured.defaulted:,} of {known:,} matured approvals defaulted", ""
+    if money:
+        seen = f"Matured approvals lost {money.loss_rate or 0:.2%} of the {money.lent:,.0f} lent"
+        caveats = _caveats(money, share)
+        if money.may_be_over and (money.erased or (money.assumed and share is None)):
+            return "unverified", f"Losses that are not known could hide a breach.{caveats}"
     if known < needed:
         return "unverified", (
             f"{known:,} approvals have matured with an outcome, of {math.ceil(needed):,} needed."
         )
-    seen, bound = (
-        f"{matured.defaulted:,} of {known:,} matured approvals defaulted",
-        matured.upper_bound,
-    )
-    if bound <= limit:
-        return "holding", f"{seen}, which confirms the limit of {percent(limit)}."
+    if (bound := matured.bound_on(name)) <= limit:
+        return "holding", f"{seen}, which confirms the limit of {percent(limit)}.{caveats}"
     return "holding", (
         f"{seen}, which does not contradict the limit of {percent(limit)}. It does not confirm it "
-        f"yet: the bad rate could be as high as {bound:.1%}."
+        f"yet: the {LIMITS[name].title.lower()} could be as high as {bound:.1%}.{caveats}"
     )
+
+
+def _caveats(money: Money, loss_given_default: float | None) -> str:
+    taken = percent(loss_given_default) if loss_given_default else "up to all"
+    texts = (
+        (money.assumed, f"default(s) have no reported loss, and count as {taken} of the amount"),
+        (money.capped, "loss(es) are above the amount, and count as the amount"),
+        (money.erased, "approval(s) are erased, so neither a breach nor a proof rests on them"),
+    )
+    return "".join(f" {count:,} matured {text}." for count, text in texts if count)

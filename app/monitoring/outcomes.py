@@ -15,6 +15,8 @@ from model_store import ModelStore, Version
 from model_store.errors import StoreError
 from model_store.findings import Finding
 from scarf_core.certification.certificate import percent
+from scarf_core.certification.limits import LIMITS
+from scarf_core.certification.limits.loss import LossRate
 
 
 class Count(NamedTuple):
@@ -113,25 +115,32 @@ class OutcomeFollower:
 
 
 def _finding_of(approvals: Approvals) -> Finding | None:
-    limit, matured = approvals.limit, approvals.matured
-    if limit is None:
-        return None
+    limits, matured = approvals.limits, approvals.matured
     found = str(timestamps.to_text(timestamps.now())), approvals.first_decided_at
-    if approvals.breached_at is not None:
-        text = (
-            f"The first {approvals.breached_at:,} approvals hold more defaults than chance "
-            f"explains under the limit of {percent(limit)}."
+    if approvals.breaches:
+        text = " ".join(
+            f"The first {place:,} approvals "
+            f"{'lost more money' if name == LossRate.name else 'hold more defaults'} than chance "
+            f"explains under the limit of {percent(limits[name])}."
+            for name, place in approvals.breaches.items()
         )
-        return Finding("breached", text, *found)
-    if matured and matured.upper_bound <= limit:
-        text = f"Its matured approvals prove a bad rate under the limit of {percent(limit)}."
-        return Finding("confirmed", text, *found)
+        return Finding("breached", text, *found, tuple(approvals.breaches))
+    if limits and matured and all(matured.bound_on(name) <= own for name, own in limits.items()):
+        proved = " and ".join(
+            f"a {LIMITS[name].title.lower()} under the limit of {percent(own)}"
+            for name, own in limits.items()
+        )
+        return Finding("confirmed", f"Its matured approvals prove {proved}.", *found, tuple(limits))
     return None
 
 
 def _outlasts(stored: Finding, counted: Finding | None, approvals: Approvals) -> bool:
-    """A correction undoes a finding. A purge, another ledger or the lack of a horizon does not."""
-    if counted and counted.state in (stored.state, "breached"):
-        return counted.state == stored.state
-    is_blind = stored.state == "confirmed" and approvals.matured is None
+    """A correction undoes a finding. A purge, an erasure, another ledger or no horizon does not."""
+    if counted and counted.state == "breached" and stored.state != "breached":
+        return False
+    if counted and counted.state == stored.state and set(counted.limits) >= set(stored.limits):
+        return counted.limits == stored.limits
+    is_blind = approvals.matured is None
+    if stored.state == "breached":
+        is_blind = LossRate.name in stored.limits and approvals.erasure_may_hide_breach
     return is_blind or stored.first_approval != approvals.first_decided_at

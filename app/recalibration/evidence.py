@@ -110,7 +110,7 @@ def recorded(store: ModelStore, ledger: Ledger, parent: Version, horizon_days: f
             elif (label := label_of(schema, approval.outcome)) < 0:
                 left_out[NOT_BOOKED] += 1
             else:
-                row = np.array([*schema.code_row(approval.features), label])
+                row = np.array([*schema.code_row(approval.features), approval.loss, label], float)
                 own.append((approval.sequence, row, _borrower(schema, approval.features)))
         left_out += Counter(stamped_ahead=ledger.count_stamped_ahead(version, after=last))
         # After a rollback, an ancestor's approvals are later than its child's.
@@ -124,10 +124,13 @@ def recorded(store: ModelStore, ledger: Ledger, parent: Version, horizon_days: f
             f"{MOST_WITHOUT_OUTCOME:.0%} may. Record them ({NOT_BOOKED!r} counts as an outcome), "
             "or use a longer horizon."
         )
-    table = np.array([row for _, row, _ in found]).reshape(-1, len(schema.inputs) + 1)
+    table = np.array([row for _, row, _ in found]).reshape(-1, len(schema.inputs) + 2)
     borrowers = np.array([name for *_, name in found], object)
     labels, order = table[:, -1].astype(int), np.arange(len(found), dtype=float)
-    return Evidence(RECORDED, table[:, :-1], labels, dict(left_out), order, borrowers)
+    rows, losses = table[:, :-2], table[:, -2]
+    if schema.amount:  # as in the live test, since a limit on losses needs them bounded
+        losses = np.minimum(losses, rows[:, schema.positions[schema.amount]])
+    return Evidence(RECORDED, rows, labels, dict(left_out), order, borrowers, losses)
 
 
 def _versions_that_cover(store: ModelStore, version: Version) -> Iterator[Summary]:

@@ -119,7 +119,7 @@ def test_the_documented_grants_are_enough_and_all_needed(url, store):
         with open_ledger(store.root, service) as ledger:
             ledger.check_writable()
             (made,) = record(ledger, [{}], days_ago=9)
-            OutcomeRepository(ledger.database, store).record([Report(made, 1)], by="test")
+            OutcomeRepository(ledger.database, store).record([Report(made, 1, loss=9)], by="test")
             assert ledger.find(made).outcome == "1"
         return made
 

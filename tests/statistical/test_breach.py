@@ -2,7 +2,12 @@ from bisect import bisect
 
 import numpy as np
 
-from scarf_core.drift.breach import BreachTest, always_valid_bound
+from scarf_core.drift.breach import (
+    BreachTest,
+    LossBreachTest,
+    always_valid_bound,
+    always_valid_loss_bound,
+)
 
 
 def breach_at(outcomes, pieces=1):
@@ -46,3 +51,36 @@ def test_the_upper_bound_is_rarely_ever_too_low_and_closes_in():
     )
     assert at_the_limit.any(axis=1).sum() <= 50
     assert under_it[:, counts <= 3000].any(axis=1).sum() >= 950
+
+
+def loans(rng, count, loss_rate):
+    """Lost and lent, as shares of a cap. Larger loans default more, and lose half on average."""
+    lent = np.minimum(np.exp(0.6 * (rng.normal(size=count) - 2.33)), 1)
+    risks = 2 * loss_rate * lent * lent.sum() / (lent @ lent)
+    return (rng.random(count) < risks) * rng.random(count) * lent, lent
+
+
+def test_losses_at_the_limit_rarely_ever_breach_and_twice_the_limit_does(record_property):
+    def breaches(runs, count, loss_rate):
+        rng, tests = np.random.default_rng(4), [LossBreachTest(0.03) for _ in range(runs)]
+        for test in tests:
+            test.observe(*loans(rng, count, loss_rate))
+        return sum(test.breached_at is not None for test in tests)
+
+    false, true = breaches(400, 10_000, 0.03), breaches(400, 1500, 0.06)
+    record_property("loss breaches", (false, true))
+    assert false <= 28
+    assert true >= 380
+
+
+def test_the_bound_on_losses_is_rarely_ever_too_low_and_closes_in(record_property):
+    def confirmed(loss_rate, looks):
+        lost, lent = loans(rng, looks[-1], loss_rate)
+        return any(always_valid_loss_bound(lost[:n], lent[:n]) <= 0.03 for n in looks)
+
+    rng = np.random.default_rng(5)
+    false = sum(confirmed(0.03, (500, 1000, 2000, 4000, 8000)) for _ in range(100))
+    true = sum(confirmed(0.015, (4000,)) for _ in range(100))
+    record_property("loss confirmations", (false, true))
+    assert false <= 5
+    assert true >= 90

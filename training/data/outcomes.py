@@ -1,5 +1,6 @@
-"""Reads outcomes: beside their applications, or by the id of their decision."""
+"""Reads outcomes: beside their applications, or by the id of their decision or application."""
 
+import math
 import re
 from contextlib import suppress
 from dataclasses import replace
@@ -8,16 +9,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from scarf_core.arrays import AnyArray, Floats, Ints
+from scarf_core.costs import LARGEST_SUM
 from scarf_core.errors import DataError
 from scarf_core.schema import Schema
 from training.data.applications import open_for
-from training.data.cells.column import Column
+from training.data.cells.column import Column, Places
 from training.data.cells.dates import PLACEHOLDER, numbers_as_days, read_dates
 from training.data.cells.numbers import DecimalEvidence, read_numbers
 from training.data.files.opening import open_table
-from training.data.files.source import Layout
+from training.data.files.source import Layout, Source
 from training.data.files.typed import cell_text
 from training.data.inference.features import code_losses
 from training.data.inference.loan_date import read_loan_dates
@@ -26,7 +29,9 @@ from training.data.names import NameIndex
 from training.data.row_coder import RowCoder
 from training.data.rules import ColumnRules, check_decimal, check_encoding
 
-COLUMNS = ("decision_id", "outcome", "observed_at")
+COLUMNS = ("decision_id", "outcome", "observed_at", "application_id", "loss")
+UNNAMED_COLUMNS = 3
+SPREADSHEET_DIGITS = 15
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -106,6 +111,8 @@ class OutcomeRow(NamedTuple):
     decision_id: str
     outcome: str
     observed_at: datetime | None
+    application_id: str = ""
+    loss: float | None = None
 
 
 def read_outcomes(
@@ -114,29 +121,87 @@ def read_outcomes(
     day_first: bool | None,
     encoding: str | None = None,
     no_header: bool = False,
+    decimal: str | None = None,
 ) -> list[OutcomeRow]:
-    """Without a header, the columns are `COLUMNS`, in that order."""
+    """Without a header, the columns are the first three of `COLUMNS`, in that order."""
     check_encoding(encoding)
-    rows = []
+    check_decimal(decimal)
     with open_table(path, COLUMNS, Layout(sheet, encoding, no_header)) as source:
         if no_header:
-            source.names[: len(COLUMNS)] = COLUMNS[: len(source.names)]
-        index = NameIndex(source.names)
-        names = [index.require(name, "the format of an outcomes file") for name in COLUMNS[:2]]
-        names += filter(None, [index.find("observed_at")])
-        for batch in source.batches:
-            if batch.problems:
-                raise DataError(f"{batch.problems[min(batch.problems)]} Nothing was recorded.")
-            columns = [batch.columns[source.names.index(name)].to_pylist() for name in names]
-            for line, *cells in zip(batch.lines.tolist(), *columns, strict=True):
-                decision_id, outcome, *dated = (cell_text(cell).strip() for cell in cells)
-                when = "".join(dated) if outcome else ""
-                rows.append((f"{source.unit.capitalize()} {line}", decision_id, outcome, when))
-    moments = _moments({when for *_, when in rows if when}, day_first)
-    for place, *_, when in rows:
+            source.names[:UNNAMED_COLUMNS] = COLUMNS[: min(len(source.names), UNNAMED_COLUMNS)]
+        cells, places = _outcome_cells(source)
+    texts = {name: [cell_text(cell).strip() for cell in own] for name, own in cells.items()}
+    decision_ids, outcomes, dates, application_ids, sums = texts.values()
+    # What stands beside a blank outcome, or beside a decision's id, is not used.
+    dates, sums = (
+        [t if o else "" for t, o in zip(own, outcomes, strict=True)] for own in (dates, sums)
+    )
+    application_ids = [
+        given if outcome and not decision_id else ""
+        for given, outcome, decision_id in zip(application_ids, outcomes, decision_ids, strict=True)
+    ]
+    _refuse_rounded_ids(application_ids, cells["application_id"], source, places)
+    moments = _moments(set(dates) - {""}, day_first)
+    named = [f"{source.unit.capitalize()} {line}" for line in places.lines.tolist()]
+    for place, when in zip(named, dates, strict=True):
         if when and when not in moments:
             raise DataError(f"{place}, observed_at: expected a date such as 2026-03-31.")
-    return [OutcomeRow(*row[:3], moments.get(row[3])) for row in rows]
+    losses = _losses(sums, DecimalEvidence(check_decimal(decimal), source.separator), places)
+    columns = named, decision_ids, outcomes, map(moments.get, dates), application_ids, losses
+    return [OutcomeRow(*row) for row in zip(*columns, strict=True)]
+
+
+def _outcome_cells(source: Source) -> tuple[dict[str, list[object]], Places]:
+    """Each of `COLUMNS`, which is empty where the file lacks it."""
+    index = NameIndex(source.names)
+    found = {name: index.find(name) for name in COLUMNS}
+    if not found["application_id"]:
+        index.require("decision_id", "an outcomes file that has no application_id")
+    index.require("outcome", "the format of an outcomes file")
+    cells: dict[str, list[object]] = {name: [] for name in COLUMNS}
+    lines: list[int] = []
+    for batch in source.batches:
+        if batch.problems:
+            raise DataError(f"{batch.problems[min(batch.problems)]} Nothing was recorded.")
+        lines += batch.lines.tolist()
+        for name, own in found.items():
+            column = batch.columns[source.names.index(own)] if own else pa.nulls(len(batch.lines))
+            cells[name] += column.to_pylist()
+    return cells, Places(np.array(lines, int), source.unit)
+
+
+def _refuse_rounded_ids(
+    ids: list[str], cells: list[object], source: Source, places: Places
+) -> None:
+    """A long number that lost its last digits may have become another application's id."""
+    is_long = np.array([len(own) > SPREADSHEET_DIGITS and own.isdigit() for own in ids], bool)
+    long = np.flatnonzero(is_long)
+    ends_in_zeros = all(not ids[at][SPREADSHEET_DIGITS:].strip("0") for at in long)
+    # In text, a few such ids may be chance.
+    is_rounded = ends_in_zeros and len(long) >= (3 if source.separator else 1)
+    if is_rounded or any(isinstance(cells[at], float) for at in long):
+        raise DataError(
+            f"The application ids of over {SPREADSHEET_DIGITS} digits seem to have been rounded as "
+            f"numbers: {places.describe(is_long)}. Export them again as text. Nothing was recorded."
+        )
+
+
+def _losses(texts: list[str], decimals: DecimalEvidence, places: Places) -> list[float | None]:
+    if not any(texts):
+        return [None] * len(texts)
+    column = Column.of("loss", pa.array(texts, pa.large_string()))
+    cells = read_numbers(column)
+    decimals.add(column.name, cells)
+    losses = code_losses(column, cells, ColumnRules("outcome"), decimals, places)
+    wrong = (losses < 0) | (losses > LARGEST_SUM) | cells.with_percent[column.index]
+    if wrong.any():
+        raise DataError(
+            f"The loss must be a sum of money from 0 to {LARGEST_SUM:g}: {places.describe(wrong)}. "
+            "Write 0 for a loan that was recovered in full. Nothing was recorded."
+        )
+    if len(cells.symbols) > 1:
+        raise DataError("The losses are in several currencies. Give them in that of the amount.")
+    return [None if math.isnan(loss) else loss for loss in losses.tolist()]
 
 
 def _moments(texts: set[str], day_first: bool | None) -> dict[str, datetime]:

@@ -16,15 +16,19 @@ router = APIRouter(route_class=GuardedRoute)
 
 @router.post(
     "/outcomes",
+    response_model_exclude_none=True,
     responses=problems(_NO_LEDGER | {404: "The store has no version to check the labels against."}),
 )
 async def record_outcomes(caller: OutcomesRole, body: schemas.Outcomes, state: State) -> Receipt:
     """Report what became of decisions
 
-    Repeats are harmless and corrections are kept. Unknown ids are listed, and the rest recorded.
-    An unknown label fails the call, and nothing is recorded.
+    Repeats are harmless and corrections are kept. Unknown and ambiguous ids are listed, and the
+    rest recorded. An unknown label fails the call, and nothing is recorded.
     """
-    reports = (Report(item.decision_id, item.outcome, item.observed_at) for item in body.outcomes)
+    reports = (
+        Report(own.decision_id, own.outcome, own.observed_at, own.loss, own.application_id)
+        for own in body.outcomes
+    )
     receipt = await state.on_ledger_thread(lambda: state.outcomes.record(list(reports), caller))
     await state.count_outcomes()
     return receipt
