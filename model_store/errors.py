@@ -16,4 +16,4 @@ class DamagedVersionError(StoreError):
 
 
 class RefusedChangeError(StoreError):
-    """A promotion or rollback that the store's rules do not allow."""
+    """A promotion, rollback or challenge that the store's rules do not allow."""

@@ -23,10 +23,11 @@ from model_store.errors import (
     UnknownVersionError,
 )
 from model_store.findings import Finding, Standing
-from model_store.state import VERSION_NAME, Action, Change, State, stamp
+from model_store.state import VERSION_NAME, Action, Challenge, Change, State, stamp
 from model_store.version import Summary, Version
 from scarf_core.arrays import Hashes
 from scarf_core.certification.certificate import Doubt
+from scarf_core.errors import SettingsError
 
 STATE_FILE, FINDINGS_FILE = "state.json", "findings.json"
 HALT_FILE = "halted"  # empty, so it can be made on a full disk, and it outlasts a lost state
@@ -79,8 +80,9 @@ class ModelStore:
             except DamagedVersionError as error:
                 entry = {"version": name, "problem": str(error)}
             versions.append(entry | {"champion": name == state.champion})
-        history = [asdict(change) for change in state.history]
-        return state.describe() | {"versions": versions, "history": history}
+        history = [asdict(change) for change in state.changes()]
+        live = state.describe() | state.describe_challenge()
+        return live | {"versions": versions, "history": history}
 
     def finding(self, summary: Summary) -> Finding | None:
         return self._findings().get(summary.checksum)
@@ -135,7 +137,7 @@ class ModelStore:
         with self._changing():
             state, names = self.state(), self.names()
             # A name is never given twice, even if its folder was deleted since.
-            used = [*names, *(change.version for change in state.history if change.version)]
+            used = [*names, *(change.version for change in state.changes() if change.version)]
             number = 1 + max((int(name[1:]) for name in used), default=0)
             uses = self._earlier_uses(version.certification_rows, names)
             certificate = replace(version.summary.certificate, earlier_uses=uses)
@@ -179,6 +181,35 @@ class ModelStore:
             self.load(name)
             state = replace(state, champion=name, previous=tuple(earlier))
             return self._record(state, "rollback", by)
+
+    def challenge(self, name: str, by: str, share: float = 0) -> State:
+        """Give a version a share of the traffic, or none, in place of any other challenger."""
+        if not 0 <= share <= 1:
+            raise SettingsError(
+                f"The share must be from 0 to 1, such as 0.1 for a tenth, and it is {share}."
+            )
+        challenger = self.load(name)
+        with self._changing():
+            state = self.state()
+            _check_challenger(challenger, self.load())
+            if (last := state.challenger) and last.version != name:
+                state = _without_challenger(state, by)
+            elif last and last.share == share:
+                return state
+            begun = Challenge("challenge", name, by, stamp(), float(share), len(state.history))
+            return self._save(replace(state, challenges=(*state.challenges, begun)))
+
+    def end_challenge(self, by: str, name: str | None = None) -> State:
+        """With `name`, refuse if the challenger is another."""
+        with self._changing():
+            state = self.state()
+            if state.challenger is None:
+                return state
+            if name not in (None, state.challenger.version):
+                raise RefusedChangeError(
+                    f"The challenger is {state.challenger.version}, so nothing was stopped."
+                )
+            return self._save(_without_challenger(state, by))
 
     def set_halted(self, halted: bool, by: str) -> State:
         """Throw or clear the stop switch, under which every case is referred."""
@@ -268,9 +299,12 @@ class ModelStore:
         return uses
 
     def _record(self, state: State, action: Action, by: str) -> State:
-        state = replace(
-            state, history=(*state.history, Change(action, state.champion, by, stamp()))
-        )
+        if action in ("promote", "rollback"):  # a challenge is to one champion
+            state = _without_challenger(state, by)
+        change = Change(action, state.champion, by, stamp())
+        return self._save(replace(state, history=(*state.history, change)))
+
+    def _save(self, state: State) -> State:
         files.replace_file(self.root / STATE_FILE, json.dumps(asdict(state), indent=1).encode())
         return state
 
@@ -286,6 +320,28 @@ class ModelStore:
 
     def _unwritable(self, error: OSError) -> StoreError:
         return StoreError(f"The store {self.root} cannot be written: {error.strerror}.")
+
+
+def _check_challenger(challenger: Version, champion: Version) -> None:
+    name, ours, theirs = challenger.name, challenger.model.schema, champion.model.schema
+    if name == champion.name:
+        raise RefusedChangeError(f"{name} is the champion, so it cannot be the challenger.")
+    if challenger.summary.certificate.status == "infeasible":
+        raise RefusedChangeError(
+            f"Version {name} is infeasible: a limit could not be certified, so it cannot challenge."
+        )
+    if list(map(theirs.class_index, ours.classes)) != list(range(len(theirs.classes))):
+        raise RefusedChangeError(
+            f"{name} has the classes {list(ours.classes)} and the champion {champion.name} has "
+            f"{list(theirs.classes)}. A challenger needs the same classes, in the same order."
+        )
+
+
+def _without_challenger(state: State, by: str) -> State:
+    if state.challenger is None:
+        return state
+    end = Challenge("end_challenge", state.challenger.version, by, stamp(), 0, len(state.history))
+    return replace(state, challenges=(*state.challenges, end))
 
 
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)

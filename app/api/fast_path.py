@@ -67,7 +67,8 @@ async def decide_batch(
 ) -> Response:
     """Decide many applications
 
-    One version decides them all, in order. One malformed application fails the whole batch.
+    They are decided in order, each by the champion or its challenger. One malformed application
+    fails the whole batch.
     """
     if len(body) <= limits.APPLICATION_BYTES:
         submission = _read(request, body, is_batch=True)

@@ -10,7 +10,7 @@ from app.ledger.timestamps import Moment
 from app.monitoring.impact import Impact
 from app.serving.submission import ID_PATTERN
 from model_store.findings import Finding
-from model_store.state import Change
+from model_store.state import Challenge, Change
 from scarf_client import Decision
 from scarf_core.costs import LARGEST_SUM
 
@@ -112,9 +112,22 @@ class ChangedChampion(LiveState):
     impact: Impact = Field(description="What the change means for callers.")
 
 
-class Catalogue(LiveState):
+class ChallengeTerms(RequestModel):
+    share: float = Field(default=0, ge=0, le=1, description="Of the traffic. 0 is shadow only.")
+
+
+class ChallengeState(LiveState):
+    challenger: str | None
+    share: float | None
+
+
+class ChangedChallenge(ChallengeState):
+    warnings: list[str] = []
+
+
+class Catalogue(ChallengeState):
     versions: list[dict[str, Any]]
-    history: list[Change]
+    history: list[Change | Challenge]
 
 
 class Alive(BaseModel):

@@ -1,6 +1,7 @@
 """A worker's parts, which every route may use, and their start and stop."""
 
 import asyncio
+import threading
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import asynccontextmanager
@@ -13,10 +14,11 @@ from app.ledger.database import Database
 from app.ledger.decisions import Ledger
 from app.ledger.outages import OutageLog
 from app.ledger.outcomes import OutcomeRepository
+from app.monitoring.challenger import ChallengerMonitor, ChallengerView
 from app.monitoring.counts import Counts
 from app.monitoring.logs import JsonLog
 from app.monitoring.metrics import Metrics
-from app.monitoring.monitor import RECOUNT_PATIENCE_SECONDS, Monitor
+from app.monitoring.monitor import RECOUNT_PATIENCE_SECONDS, Monitor, Snapshot
 from app.monitoring.probe import Probe
 from app.serving.batcher import DecisionBatcher
 from app.serving.champion import ChampionWatcher
@@ -60,6 +62,10 @@ class AppState:
             lambda: self.monitor.recent_snapshot(self.watcher.require().version),
             MONITOR_PATIENCE_SECONDS,
         )
+        self._challenger = ChallengerMonitor(self.ledger.database, self.store, self.monitor)
+        self._watching_challenger = threading.Lock()
+        self.challenger_snapshot = Probe(self._challenger_snapshot, MONITOR_PATIENCE_SECONDS)
+        self.challenger_view = Probe(self._challenger_view, MONITOR_PATIENCE_SECONDS)
         self.recalibrating = asyncio.Lock()
         self.budget = Budget()
         self._ledger_threads = ThreadPoolExecutor(4, "ledger")
@@ -85,12 +91,31 @@ class AppState:
         finally:
             self.monitor.close()
             self.snapshot.close()
+            self.challenger_snapshot.close()
+            self.challenger_view.close()
             self._ledger_threads.shutdown(wait=False, cancel_futures=True)
             self.ledger_writable.close()
             self.recent_counts.close()
             self.ledger.database.close()
             if self.log is not None:  # a worker may end by its signal, with no exit handlers
                 self.log.drain()
+
+    def _challenger_snapshot(self) -> Snapshot | None:
+        """None for a shadow, on which a scrape spends nothing."""
+        if loaded := self.watcher.challenger.loaded:
+            with self._watching_challenger:
+                return self._challenger.snapshot(loaded.version)
+        return None
+
+    def _challenger_view(self) -> ChallengerView | None:
+        challenge, loaded = self.watcher.switch.state.challenger, self.watcher.challenger.loaded
+        if challenge is None:
+            return None
+        with self._watching_challenger:
+            champion = self.watcher.require().version
+            view = self._challenger.view(challenge, champion, loaded.version if loaded else None)
+        view.problem = self.watcher.challenger.problem or view.problem
+        return view
 
     def _check_ledger(self) -> bool:
         """A service that is not ready gets no deciding call that could log the cause."""

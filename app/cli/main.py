@@ -68,7 +68,7 @@ def build_cli() -> typer.Typer:
     ):
         cli.command()(command)
     for name, purpose, commands in (
-        ("models", "List, inspect, promote and roll back versions.", models.COMMANDS),
+        ("models", "List, inspect, try, promote and roll back versions.", models.COMMANDS),
         ("outcomes", "Record what became of decisions.", outcomes.COMMANDS),
         ("ledger", "Export, replay, erase, purge and migrate the ledger.", ledger.COMMANDS),
     ):

@@ -37,12 +37,16 @@ def list_versions(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = Fals
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
     print("\n* is the champion." if found["champion"] else "\nNo version is champion.")
+    if found["challenger"]:
+        print(challenge_in_words(found["challenger"], found["share"]))
     if any(map(_is_approved_only, found["versions"])):
         print(f"A version marked '{_APPROVED_ONLY}' has no figures for all applicants.")
     if found["halted"]:
         print("The stop switch is on: every application is referred.")
     for change in found["history"][-_RECENT_CHANGES:]:
         version = change["version"] or "no champion"
+        if change["action"] == "challenge":
+            version += f", share {change['share']:g}"
         print(f"{change['at']}  {change['action']} ({version}) by {change['by']}")
 
 
@@ -108,11 +112,55 @@ def rollback(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) ->
     _change(models, lambda: models.rollback(actor()), as_json)
 
 
+def challenge(
+    version: Annotated[str | None, typer.Argument(metavar="[VERSION]", help="Such as v2.")] = None,
+    share: Annotated[
+        float | None,
+        typer.Option(help="The share of traffic that it decides, from 0 (shadow only) to 1."),
+    ] = None,
+    stop: Annotated[bool, typer.Option("--stop", help="End the challenge.")] = False,
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+) -> None:
+    """Try a version beside the champion, in shadow or on a share of the traffic.
+
+    Running services follow within two seconds.
+    """
+    from app.cli.console import warn
+    from model_store import ModelStore
+
+    models, warnings = ModelStore(store), []
+    if stop and share is None:
+        _require_a_model(models)
+        state = models.end_challenge(actor(), version)
+    elif version is not None and not stop:
+        from app.monitoring.challenger import cautions
+
+        warnings = list(cautions(models, version))
+        state = models.challenge(version, actor(), share or 0)
+    else:
+        raise SettingsError("Name a version, with --share if it is to decide, or give --stop.")
+    warn(warnings)
+    if as_json:
+        print(json.dumps(state.describe() | state.describe_challenge() | {"warnings": warnings}))
+    elif state.challenger:
+        print(challenge_in_words(state.challenger.version, state.challenger.share))
+    else:
+        print(f"There is no challenger now, and {state.champion} decides every application.")
+
+
+def challenge_in_words(version: str, share: float) -> str:
+    if not share:
+        return f"{version} is the challenger, in shadow: it decides nothing."
+    return f"{version} is the challenger, for {100 * share:g}% of new applications with an id."
+
+
 COMMANDS: dict[str, Callable[..., None]] = {
     "list": list_versions,
     "show": show,
     "promote": promote,
     "rollback": rollback,
+    "challenge": challenge,
 }
 
 
@@ -177,10 +225,14 @@ def _set_halted(store: Path, halted: bool) -> None:
     from model_store import ModelStore
 
     models = ModelStore(store)
-    # In an emergency, a mistyped folder must not look like success.
+    _require_a_model(models)
+    models.set_halted(halted, actor())
+
+
+def _require_a_model(models: "ModelStore") -> None:
+    """In an emergency, a mistyped folder must not look like success."""
     if not models.names() and not models.state().history:
         raise SettingsError(
-            f"The store {store} has no model, so nothing was changed. "
+            f"The store {models.root} has no model, so nothing was changed. "
             "Name the service's store with --store or SCARF_STORE."
         )
-    models.set_halted(halted, actor())

@@ -19,7 +19,8 @@ def monitor(
     """Show drift, missingness and the certificate's live state, from the store and the ledger."""
     from app.cli.console import plain_console
     from app.cli.ledger import open_ledger
-    from app.cli.monitor_view import show_snapshot
+    from app.cli.monitor_view import show_challenger, show_snapshot
+    from app.monitoring.challenger import ChallengerMonitor, Overview
     from app.monitoring.monitor import Monitor
     from app.settings import read_settings
     from model_store import ModelStore
@@ -30,18 +31,23 @@ def monitor(
         open_ledger(store) as ledger,
         closing(Monitor(ledger.database, models, read_settings())) as watcher,
     ):
+        challenger = ChallengerMonitor(ledger.database, models, watcher)
         while True:
             state = models.state()
             if state.champion != version.name:
                 version = models.load()
             snapshot = watcher.snapshot(version)
+            challenge = state.challenger
+            view = challenger.view(challenge, version, patience=None) if challenge else None
             if as_json:
-                print(snapshot.model_dump_json(), flush=True)
+                print(Overview(**dict(snapshot), challenger=view).model_dump_json(), flush=True)
             else:
                 with console:  # one write, so that a refresh does not flicker
                     if watch:
                         console.clear()
                     show_snapshot(console, snapshot, state.halted)
+                    if view:
+                        show_challenger(console, view, version.name)
             if not watch:
                 return
             time.sleep(WATCH_SECONDS)

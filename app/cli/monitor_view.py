@@ -6,7 +6,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from app.cli.models import challenge_in_words
 from app.monitoring.bursts import HOLD_SECONDS
+from app.monitoring.challenger import ChallengerView
 from app.monitoring.gauges import most_changed
 from app.monitoring.monitor import Snapshot
 from scarf_core.drift.detection import LEAST_ROWS, Drift
@@ -35,6 +37,27 @@ def show_snapshot(console: Console, snapshot: Snapshot, halted: bool) -> None:
         for table in (_alarms(drift, snapshot.held_alarms), _features(drift)):
             console.print()
             console.print(table)
+
+
+def show_challenger(console: Console, view: ChallengerView, champion: str) -> None:
+    console.print()
+    console.print(challenge_in_words(view.version, view.share), style="bold")
+    if view.problem:
+        console.print(view.problem, style="red")
+    if compared := view.comparison:
+        more = f" ({compared.unreadable:,} more cannot be read by both)" * bool(compared.unreadable)
+        console.print(f"Both versions on the last {compared.applications:,} applications{more}")
+        table = Table("", box=None, pad_edge=False)
+        for action in next(iter(compared.decisions.values())):
+            table.add_column(Text(f"{view.version} {printable(action)}"), justify="right")
+        for action, counts in compared.decisions.items():
+            cells = (f"{count:,}" for count in counts.values())
+            table.add_row(Text(f"{champion} {printable(action)}"), *cells)
+        console.print(table)
+        console.print(f"`scarf compare {champion} {view.version}` adds the outcomes.")
+    if view.monitor:
+        console.print()
+        show_snapshot(console, view.monitor, halted=False)
 
 
 def _guarantee_lines(snapshot: Snapshot) -> Iterator[str]:

@@ -32,6 +32,15 @@ class Ledger:
             .where(column.request_key.in_(sa.bindparam("keys", expanding=True)))
             .order_by(column.request_key, column.position)
         )
+        latest = (
+            sa.select(sa.func.max(column.sequence))
+            .where(column.application_id.in_(sa.bindparam("ids", expanding=True)))
+            .group_by(column.application_id)
+            .correlate(None)
+        )
+        self._last_decided = sa.select(column.application_id, column.model_version).where(
+            column.sequence.in_(latest)
+        )
 
     def append(self, entries: Sequence[Entry]) -> None:
         """Commit all the entries durably, or none."""
@@ -56,6 +65,12 @@ class Ledger:
                 call.digests.add(digest)
                 call.replies.append(reply)
         return found
+
+    def latest_versions(self, application_ids: Collection[str]) -> dict[str, str]:
+        """The version that last decided each of these applications, if any has."""
+        with self.database.connection() as connection:
+            found = connection.execute(self._last_decided, {"ids": list(application_ids)})
+            return dict(found.all())
 
     def check_writable(self) -> None:
         """Raises unless a decision could be recorded now."""

@@ -8,6 +8,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from app.monitoring.guarantee import STATES
 from app.monitoring.monitor import Snapshot
+from model_store.state import Challenge
 from scarf_core.certification.certificate import DoubtKind
 from scarf_core.drift.detection import MISSING_RATE_CHANGE, PSI, Drift
 
@@ -43,6 +44,23 @@ def monitor_gauges(snapshot: Snapshot | None) -> Iterator[Metric]:
         yield from _feature_gauges(snapshot.drift)
         yield from _certificate_gauges(snapshot)
         yield from _outcome_gauges(snapshot)
+
+
+def challenger_gauges(
+    challenge: Challenge | None, is_loaded: bool, snapshot: Snapshot | None
+) -> Iterator[Metric]:
+    """Under names of their own, so that no query about the champion takes them in."""
+    if challenge is None:
+        return
+    gauges = [_gauge("share", "Its share of the traffic, or 0 in shadow.", challenge.share)]
+    if challenge.share:
+        gauges += [_gauge("loaded", "Whether it can decide.", is_loaded), *monitor_gauges(snapshot)]
+    for gauge in gauges:
+        name = gauge.name.replace("scarf_", "scarf_challenger_", 1)
+        own = GaugeMetricFamily(name, f"Of the challenger: {gauge.documentation}")
+        for sample in gauge.samples:
+            own.add_sample(name, sample.labels | {"model_version": challenge.version}, sample.value)
+        yield own
 
 
 def most_changed(drift: Drift, count: int) -> list[str]:

@@ -47,8 +47,11 @@ def change_champion(
     store: ModelStore, change: Callable[[], State], settings: Settings | None = None
 ) -> tuple[State, Impact]:
     """The change comes first, so that no fault of the ledger can delay or prevent it."""
-    replaces, state = store.state().champion, change()
-    return state, _impact(store, str(state.champion), replaces, settings)
+    before, state = store.state(), change()
+    impact = _impact(store, str(state.champion), before.champion, settings)
+    if (ended := before.challenger) and not state.challenger and ended.version != state.champion:
+        impact.warnings.append(f"The challenge of {ended.version} has ended with its champion.")
+    return state, impact
 
 
 def _impact(

@@ -100,11 +100,11 @@ class Metrics:
             for action in version.model.schema.actions:
                 _DECISIONS.add(self._counts, 0, action, version.name)
 
-    def count_decisions(self, version: str, answers: Sequence[Answer]) -> None:
+    def count_decisions(self, answers: Sequence[Answer]) -> None:
         counts, parts = self._counts, [answer["severity_parts"] for answer in answers]
         with counts.lock:
             for answer in answers:
-                _DECISIONS.add(counts, 1, answer["decision"], version)
+                _DECISIONS.add(counts, 1, answer["decision"], answer["model_version"])
                 if causes := answer["referral_causes"]:
                     _REFERRALS.add(counts, 1, causes[0])
             _SEVERITY.observe(counts, [answer["severity"] for answer in answers])

@@ -1,5 +1,6 @@
 """The monitor. All it knows comes from the ledger and the store, so every process agrees."""
 
+import copy
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -43,14 +44,23 @@ class Monitor:
     """`snapshot` blocks, and is for one thread at a time."""
 
     def __init__(self, database: Database, store: ModelStore, settings: Settings) -> None:
-        self._store, self._settings = store, settings
-        self._window = Window(database, store, settings.window)
-        self._bursts = Bursts(database, self._window, settings.window)
-        self._last: tuple[float, Snapshot, Version] | None = None
+        self._database, self._store, self._settings = database, store, settings
         self._follower = OutcomeFollower(database, store, settings)
-        self._waiting: tuple[Version | None, Future[None]] | None = None
         self._counter = ThreadPoolExecutor(1, "outcomes")
         self._starting = threading.Lock()
+        self._look_afresh()
+
+    def for_another(self) -> "Monitor":
+        """For a second version and thread. Both share the count of outcomes, and close together."""
+        other = copy.copy(self)
+        other._look_afresh()
+        return other
+
+    def _look_afresh(self) -> None:
+        self._window = Window(self._database, self._store, self._settings.window)
+        self._bursts = Bursts(self._database, self._window, self._settings.window)
+        self._last: tuple[float, Snapshot, Version] | None = None
+        self._waiting: tuple[Version | None, Future[None]] | None = None
 
     def recent_snapshot(self, version: Version) -> Snapshot:
         """One that is at most `REUSE_SECONDS` old."""

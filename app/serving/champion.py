@@ -1,4 +1,4 @@
-"""Follows the store's champion and stop switch, so that every worker agrees."""
+"""Follows the store's champion, challenger and stop switch, so that every worker agrees."""
 
 import asyncio
 import logging
@@ -6,9 +6,10 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 
 from app.errors import UnavailableError, log_fault
+from app.serving.challenger import NOTICE_SECONDS, ChallengerWatcher
+from app.serving.served import Served
 from app.serving.switch import StopSwitch
 from model_store import ModelStore, Version
 from scarf_core.scorer import Scorer
@@ -24,25 +25,20 @@ _UNLOADABLE = "The store's state or champion cannot be loaded. The service's log
 log = logging.getLogger("scarf")
 
 
-@dataclass(frozen=True, eq=False)
-class Champion:
-    version: Version
-    scorer: Scorer
-
-
 class ChampionWatcher:
     """`champion` is swapped whole and already warm, so a reader needs no lock."""
 
     def __init__(self, store: ModelStore, on_swap: Callable[[Version], None]) -> None:
-        self.champion: Champion | None = None
+        self.champion: Served | None = None
         self.warm = asyncio.Event()  # the first load has ended, with or without a champion
         self._store, self._on_swap = store, on_swap
         self.switch = StopSwitch(store)
+        self.challenger = ChallengerWatcher(store, self.switch, self._warm)
         self._problem: str | None = None
         self._retry_at: dict[str, float] = {}
-        self._loading = asyncio.Lock()
+        self._loading, self._loading_challenger = asyncio.Lock(), asyncio.Lock()
         # Threads of its own: nothing that hangs elsewhere can hold up the stop switch.
-        self._threads = ThreadPoolExecutor(3, "champion")
+        self._threads = ThreadPoolExecutor(4, "champion")
 
     @property
     def halted(self) -> bool:
@@ -52,7 +48,7 @@ class ChampionWatcher:
     def warning(self) -> str | None:
         return _UNLOADABLE if self._problem or self.switch.problem else None
 
-    def require(self) -> Champion:
+    def require(self) -> Served:
         if self.champion is None:
             raise UnavailableError(
                 self.warning or (_NO_CHAMPION if self.warm.is_set() else _WARMING)
@@ -62,8 +58,9 @@ class ChampionWatcher:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         await self.read_state()
-        # Two loops, so that a slow load does not delay the stop switch either.
-        polls = [asyncio.create_task(_poll(step)) for step in (self.read_state, self._keep_up)]
+        # A loop each, so that a slow load delays neither the stop switch nor a rollback.
+        steps = self.read_state, self._keep_up, self._keep_up_challenger
+        polls = [asyncio.create_task(_poll(step)) for step in steps]
         polls.append(asyncio.create_task(self._load_first()))
         try:
             yield
@@ -83,6 +80,15 @@ class ChampionWatcher:
     async def load_champion(self) -> None:
         async with self._loading:
             await asyncio.get_running_loop().run_in_executor(self._threads, self._load)
+
+    async def load_challenger(self, notice: float = NOTICE_SECONDS) -> None:
+        async with self._loading_challenger:
+            loop = asyncio.get_running_loop()
+            await loop.run_in_executor(self._threads, self.challenger.follow, notice)
+
+    async def _keep_up_challenger(self) -> None:
+        await self.warm.wait()
+        await self.load_challenger()
 
     async def _keep_up(self) -> None:
         await self.load_champion()
@@ -118,13 +124,14 @@ class ChampionWatcher:
 
     async def _load_first(self) -> None:
         await self.load_champion()
+        await self.load_challenger(notice=0)  # the others have heard of it already
         self.warm.set()
 
-    def _warm(self, name: str) -> Champion:
+    def _warm(self, name: str) -> Served:
         version = self._store.load(name)
-        champion = Champion(version, Scorer(version.model))
+        served = Served(version, Scorer(version.model))
         self._on_swap(version)
-        return champion
+        return served
 
 
 async def _poll(step: Callable[[], Awaitable[None]]) -> None:

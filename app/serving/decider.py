@@ -1,6 +1,7 @@
-"""Decides a group of calls together: one pass of the model, and one commit."""
+"""Decides a group of calls together: one pass of each version, and one commit."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,8 @@ from app.ledger import timestamps
 from app.ledger.decisions import Ledger
 from app.ledger.records import EarlierCall, Entry
 from app.monitoring.metrics import Metrics
-from app.serving.champion import Champion, ChampionWatcher
+from app.serving.champion import ChampionWatcher
+from app.serving.served import Served
 from app.serving.stopwatch import Stopwatch
 from app.serving.submission import Submission, in_batch
 from scarf_core.errors import FeatureError, ScarfError
@@ -38,6 +40,7 @@ class Recorded(NamedTuple):
 
 
 Result = Recorded | ScarfError
+_Rows = dict[int, list[float]]  # coded applications, by their place in the group
 
 
 class Decider:
@@ -89,11 +92,8 @@ class Decider:
                     continue
                 fresh.append(call)
                 keys.discard(call.key or "")
-        answers: list[Answer] = []
-        for start in range(0, len(rows), ROWS_AT_ONCE):
-            some = np.array(rows[start : start + ROWS_AT_ONCE])
-            answers += champion.scorer.answer(some, halted)
-        entries = _entries(fresh, answers, champion)
+        answers, deciders = self._answer(fresh, rows, champion, halted, on_ledger)
+        entries = _entries(fresh, answers, deciders)
         try:
             if entries:
                 with on_ledger:
@@ -104,9 +104,68 @@ class Decider:
         for call in fresh:
             results[call] = Recorded([next(replies) for _ in call.applications], is_repeat=False)
         try:
-            self._metrics.count_decisions(champion.version.name, answers)
+            self._metrics.count_decisions(answers)
         except Exception as error:
             log_fault("counting decisions", error)
+
+    def _answer(
+        self,
+        calls: list[Submission],
+        rows: list[list[float]],
+        champion: Served,
+        halted: bool,
+        on_ledger: Stopwatch,
+    ) -> tuple[list[Answer], list[Served]]:
+        """In order, each with who gave it. `rows` are as the champion reads them."""
+        deciders, state = [champion] * len(rows), self._watcher.switch.state
+        is_shared = state.challenger and state.challenger.share
+        # A challenger is not known to fit a champion that is on its way out.
+        is_current = state.champion == champion.version.name
+        taken = self._challengers_rows(calls, on_ledger) if is_shared and is_current else None
+        if taken is None:
+            return _score(champion, rows, halted), deciders
+        challenger, its_rows = taken
+        others = [row for place, row in enumerate(rows) if place not in its_rows]
+        answers = {
+            champion: iter(_score(champion, others, halted)),
+            challenger: iter(_score(challenger, list(its_rows.values()), halted)),
+        }
+        for place in its_rows:
+            deciders[place] = challenger
+        return [next(answers[decider]) for decider in deciders], deciders
+
+    def _challengers_rows(
+        self, calls: list[Submission], on_ledger: Stopwatch
+    ) -> tuple[Served, _Rows] | None:
+        def latest_versions(ids: list[str]) -> dict[str, str]:
+            with on_ledger:
+                return self._ledger.latest_versions(ids)
+
+        places = [(call, at) for call in calls for at in range(len(call.applications))]
+        ids = {
+            place: own
+            for place, (call, at) in enumerate(places)
+            if (own := call.applications[at].id) and not call.champion_only
+        }
+        chosen = self._watcher.challenger.choose(ids.values(), latest_versions)
+        if chosen is None:
+            return None
+        challenger, its_ids = chosen
+        schema, rows = challenger.version.model.schema, {}
+        for place in (place for place, own in ids.items() if own in its_ids):
+            call, at = places[place]
+            application = call.as_read_by(schema, at)
+            with suppress(FeatureError):  # the champion could read it, and keeps it
+                rows[place] = schema.code_row(application.features)
+                call.applications[at] = application
+        return challenger, rows
+
+
+def _score(served: Served, rows: list[list[float]], halted: bool) -> list[Answer]:
+    answers: list[Answer] = []
+    for start in range(0, len(rows), ROWS_AT_ONCE):
+        answers += served.scorer.answer(np.array(rows[start : start + ROWS_AT_ONCE]), halted)
+    return answers
 
 
 def _repeat(call: Submission, earlier: EarlierCall) -> Result:
@@ -134,22 +193,22 @@ def _code(call: Submission, schema: Schema) -> list[list[float]]:
     return rows
 
 
-def _entries(calls: list[Submission], answers: list[Answer], champion: Champion) -> list[Entry]:
-    now, summary = timestamps.now(), champion.version.summary
-    version, checksum = summary.name, summary.checksum
-    pending = zip(timestamps.new_decision_ids(now, len(answers)), answers, strict=True)
+def _entries(calls: list[Submission], answers: list[Answer], deciders: list[Served]) -> list[Entry]:
+    now = timestamps.now()
+    pending = zip(timestamps.new_decision_ids(now, len(answers)), answers, deciders, strict=True)
     entries = []
     for call in calls:
         for position, application in enumerate(call.applications):
-            decision_id, answer = next(pending)
+            decision_id, answer, decider = next(pending)
+            summary = decider.version.summary
             answer["decision_id"] = decision_id
             answer["application_id"] = application.id
-            answer["model_version"] = version
+            answer["model_version"] = summary.name
             entries.append(
                 Entry(
                     decision_id,
                     now,
-                    version,
+                    summary.name,
                     answer["decision"],
                     call.key,
                     call.digest,
@@ -157,7 +216,7 @@ def _entries(calls: list[Submission], answers: list[Answer], champion: Champion)
                     application.id,
                     application.features_json.decode(),
                     orjson.dumps(answer).decode(),
-                    checksum,
+                    summary.checksum,
                 )
             )
     return entries

@@ -34,6 +34,7 @@ class Submission:
 
     `known_as` holds every hash that the key may be stored under, that of its own spelling first.
     `with_gap_words` holds, by position and as sent, the applications that `read_gaps` rewrites.
+    `champion_only` is for a call that named the champion's version.
     """
 
     applications: list[Application]
@@ -42,6 +43,7 @@ class Submission:
     digest: str | None = None
     known_as: tuple[str, ...] = ()
     with_gap_words: dict[int, Application] = field(default_factory=dict)
+    champion_only: bool = False
 
     def allow_gap_words(self) -> None:
         """For a caller whose client writes a missing value as a word."""
@@ -56,14 +58,20 @@ class Submission:
 
         The ledger gets the null too, so that whatever reads it sees what was decided.
         """
-        for position, sent in self.with_gap_words.items():
-            features = sent.features | {
-                feature.name: None
-                for feature in schema.inputs
-                if (value := sent.features.get(feature.name)) in _GAP_WORDS
-                and text_key(value) not in feature.levels + feature.rule_levels
-            }
-            self.applications[position] = Application(sent.id, features, orjson.dumps(features))
+        for position in self.with_gap_words:
+            self.applications[position] = self.as_read_by(schema, position)
+
+    def as_read_by(self, schema: Schema, position: int) -> Application:
+        sent = self.with_gap_words.get(position)
+        if sent is None:
+            return self.applications[position]
+        features = sent.features | {
+            feature.name: None
+            for feature in schema.inputs
+            if (value := sent.features.get(feature.name)) in _GAP_WORDS
+            and text_key(value) not in feature.levels + feature.rule_levels
+        }
+        return Application(sent.id, features, orjson.dumps(features))
 
 
 def read_submission(document: Any, is_batch: bool, key: bytes | None) -> Submission:

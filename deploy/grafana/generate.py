@@ -32,6 +32,7 @@ def _worst_features(metric: str) -> dict[str, str]:
 def _decisions() -> list:
     switch = figures("Stop switch", "While it is on, all is referred.", "", "max(scarf_halted)", 8)
     total = "sum by (decision) (increase(scarf_decisions_total[$__range]))"
+    by_version = "model_version, decision"
     return [
         label("Champion", "The version that decides.", "scarf_champion_info", "model_version", 8),
         lamp(switch, 0, "off", "ON"),
@@ -62,6 +63,18 @@ def _decisions() -> list:
             "In ordinary traffic each quantile sits near its own rank.",
             NUMBER,
             _quantiles("scarf_severity"),
+        ),
+        chart(
+            "Decisions by version",
+            "The champion's and a challenger's, a second.",
+            NUMBER,
+            {"{{model_version}} {{decision}}": _rate("scarf_decisions_total", by_version)},
+        ),
+        chart(
+            "The challenger's share",
+            "As it was set. Empty without a challenger.",
+            SHARE,
+            {"{{model_version}}": "max by (model_version) (scarf_challenger_share)"},
         ),
     ]
 
@@ -131,6 +144,7 @@ def _drift() -> list:
 def _guarantee() -> list:
     limits, bounds = (f"max by (limit) (scarf_certificate_{kind})" for kind in ("limit", "bound"))
     doubts = "sum(max by (kind) (scarf_certificate_doubt))"
+    challengers = "max by (model_version, state) (scarf_challenger_certificate_state) == 1"
     proved = "min(scarf_certificate_confirmed) * (1 - max(scarf_certificate_doubt))"
     return [
         label("Certificate", "`scarf monitor` says why.", "scarf_certificate_state", "state", 6),
@@ -178,6 +192,12 @@ def _guarantee() -> list:
             "1 for the state that applied.",
             NUMBER,
             {"{{state}}": "max by (state) (scarf_certificate_state) == 1"},
+        ),
+        chart(
+            "The challenger's state",
+            "Empty unless a challenger has a share.",
+            NUMBER,
+            {"{{model_version}} {{state}}": challengers},
         ),
     ]
 

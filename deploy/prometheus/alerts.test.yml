@@ -78,6 +78,10 @@ tests:
         values: 96x800
       - series: scarf_matured_approvals{outcome="unknown"}
         values: 4x399 6x400
+      - series: scarf_challenger_matured_approvals{outcome="repaid", model_version="v2"}
+        values: 96x800
+      - series: scarf_challenger_matured_approvals{outcome="unknown", model_version="v2"}
+        values: 4x419 6x380
     promql_expr_test:
       - expr: &ScarfOutcomesMissing count(ALERTS{alertname="ScarfOutcomesMissing", alertstate="firing"})
         eval_time: 399m
@@ -85,6 +89,52 @@ tests:
       - expr: *ScarfOutcomesMissing
         eval_time: 770m
         exp_samples: [{value: 1}]
+      - expr: *ScarfOutcomesMissing
+        eval_time: 790m
+        exp_samples: [{value: 2}]
+
+  - name: ScarfChallengerBreached
+    interval: 1m
+    input_series:
+      - series: scarf_challenger_certificate_state{state="breached", model_version="v2"}
+        values: 0x9 1x5
+    promql_expr_test:
+      - expr: &ScarfChallengerBreached count(ALERTS{alertname="ScarfChallengerBreached", alertstate="firing"})
+        eval_time: 9m
+        exp_samples: []
+      - expr: *ScarfChallengerBreached
+        eval_time: 10m
+        exp_samples: [{value: 1}]
+
+  - name: ScarfChallengerStale
+    interval: 1m
+    input_series:
+      - series: scarf_challenger_certificate_state{state="stale", model_version="v2"}
+        values: 0x9 1x40
+    promql_expr_test:
+      - expr: &ScarfChallengerStale count(ALERTS{alertname="ScarfChallengerStale", alertstate="firing"})
+        eval_time: 35m
+        exp_samples: []
+      - expr: *ScarfChallengerStale
+        eval_time: 41m
+        exp_samples: [{value: 1}]
+
+  - name: ScarfChallengerDown
+    interval: 1m
+    input_series:
+      - series: scarf_challenger_loaded{instance="a"}
+        values: 1x4 0x10
+      - series: scarf_challenger_monitor_up{instance="b"}
+        values: 1x4 0x10
+      - series: scarf_monitor_up{instance="b"}
+        values: 1x15
+    promql_expr_test:
+      - expr: &ScarfChallengerDown count(ALERTS{alertname="ScarfChallengerDown", alertstate="firing"})
+        eval_time: 9m
+        exp_samples: []
+      - expr: *ScarfChallengerDown
+        eval_time: 11m
+        exp_samples: [{value: 2}]
 
   - name: ScarfHalted
     interval: 1m

@@ -30,11 +30,35 @@ groups:
         expr: >-
           max(sum by (instance) (scarf_matured_approvals{outcome="unknown"})
           / sum by (instance) (scarf_matured_approvals)) > 0.05
+          or max by (model_version) (
+          sum by (instance, model_version) (scarf_challenger_matured_approvals{outcome="unknown"})
+          / sum by (instance, model_version) (scarf_challenger_matured_approvals)) > 0.05
         for: 6h
         labels: {severity: warning}
         annotations:
           summary: Over 5% of matured approvals have no outcome.
           runbook: docs/runbooks.md#scarfoutcomesmissing
+      - alert: ScarfChallengerBreached
+        expr: >-
+          max by (model_version) (max_over_time(scarf_challenger_certificate_state{state="breached"}[5m])) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: The approvals of the challenger {{ $labels.model_version }} break a certified limit.
+          runbook: docs/runbooks.md#scarfchallengerbreached
+      - alert: ScarfChallengerStale
+        expr: max by (model_version) (scarf_challenger_certificate_state{state="stale"}) == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The guarantee of the challenger {{ $labels.model_version }} does not cover today's applicants.
+          runbook: docs/runbooks.md#scarfchallengerstale
+      - alert: ScarfChallengerDown
+        expr: scarf_challenger_loaded == 0 or (scarf_challenger_monitor_up == 0 and on (instance) scarf_monitor_up == 1)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The challenger {{ $labels.model_version }} cannot be loaded or watched.
+          runbook: docs/runbooks.md#scarfchallengerdown
       - alert: ScarfHalted
         expr: max(scarf_halted) == 1
         for: 15m

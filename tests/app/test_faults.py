@@ -11,8 +11,8 @@ from app import limits
 from app.errors import UnavailableError
 from app.monitoring.metrics import Metrics
 from app.serving.batcher import DecisionBatcher
-from app.serving.champion import Champion
 from app.serving.decider import Decider, Recorded
+from app.serving.served import Served
 from app.serving.stopwatch import Stopwatch
 from app.serving.submission import read_submission
 from app.serving.switch import StopSwitch
@@ -53,7 +53,7 @@ class HeldDecider:
 
 def test_a_fault_fails_only_its_own_call_and_logs_no_value(store, caplog):
     version = store.load()
-    champion = Champion(version, FaultyScorer(version.model))
+    champion = Served(version, FaultyScorer(version.model))
     watcher = SimpleNamespace(require=lambda: champion, switch=StopSwitch(store))
     group = [submission(), submission(POISON), submission(key=b"k"), submission(key=b"k")]
     with open_ledger(store.root) as ledger:

@@ -196,3 +196,12 @@ def test_1_0_refuses_a_version_that_is_written_today(release_1_0, tmp_path):
         done = run_scarf("models", "show", "v1", store=tmp_path)
     assert done.returncode == 1, done.stdout
     assert re.search(r"v1 has format \d+, and this release reads formats up to 1\.", done.stderr)
+
+
+def test_1_0_sees_a_halt_during_a_challenge(release_1_0, old_versions, tmp_path):
+    store = ModelStore(shutil.copytree(old_versions, tmp_path / "models"))
+    store.challenge("v2", "test", 0.1)
+    store.set_halted(True, "test")
+    with release_1_0():
+        seen = scarf("models", "list", store=store.root)
+    assert (seen["champion"], seen["halted"]) == ("v1", True)

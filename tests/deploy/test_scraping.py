@@ -23,6 +23,8 @@ def dashboard_queries():
 def test_counts_are_exact_workers_agree_and_every_panel_has_data(tmp_path, applications):
     store = ModelStore(tmp_path / "models")
     store.publish(small_version(limits=Limits(max_bad_rate=0.15)), by="test")
+    # No call below has an id, so the challenger adds only its series.
+    store.challenge(store.publish(small_version(), by="test").name, by="test", share=0.5)
     with ExitStack() as running:
         server = running.enter_context(Server(store.root, workers=2, outcome_horizon_days="0"))
         values = running.enter_context(prometheus(tmp_path, server.port))
@@ -45,14 +47,17 @@ def test_counts_are_exact_workers_agree_and_every_panel_has_data(tmp_path, appli
         await_state("stale")
 
         for action, count in Counter(reply["decision"] for reply in replies).items():
-            assert values(f'scarf_decisions_total{{decision="{action}"}}') == [count]
+            assert values(f'sum(scarf_decisions_total{{decision="{action}"}})') == [count]
         assert values("sum(scarf_referrals_total)") == [sum(r["abstained"] for r in replies)]
         assert values('scarf_requests_total{route="/decide"}') == [300]
         assert values("scarf_severity_count") == [300]
         wait_until(lambda: values('ALERTS{alertname="ScarfDrift", kind="missingness"}'))
 
         def view(worker):
-            return worker.get("/monitor").json() | {"measured_at": None}
+            seen = worker.get("/monitor").json()
+            if challengers := seen["challenger"]["monitor"]:
+                del challengers["measured_at"]
+            return seen | {"measured_at": None}
 
         wait_until(lambda: view(workers[0]) == view(workers[1]))
         scrape = workers[0].get("/metrics").text

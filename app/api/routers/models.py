@@ -1,4 +1,4 @@
-"""The champion, the versions and the stop switch. Each change is recorded with who and when."""
+"""The versions, the challenge and the stop switch. Each change is recorded with who and when."""
 
 import asyncio
 from collections.abc import Callable
@@ -6,11 +6,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends
 
+from app import bodies
 from app.api import schemas
 from app.api.dependencies import AdminRole, DecideRole, State, Unparsed
 from app.api.errors import problems
 from app.api.routing import GuardedRoute
 from app.errors import BusyError
+from app.monitoring.challenger import cautions
 from app.monitoring.impact import change_champion
 from app.monitoring.monitor import standing_of
 from app.recalibration import child_process
@@ -39,7 +41,7 @@ async def show_champion(_: DecideRole, state: State) -> schemas.ChampionModel:
 
 @router.get("/models", responses=_NO_STORE)
 async def list_versions(_: AdminRole, state: State) -> schemas.Catalogue:
-    """Every version, and who changed the champion or the stop switch"""
+    """Every version, and who changed the champion, the challenger or the stop switch"""
     return schemas.Catalogue(**await asyncio.to_thread(state.store.describe))
 
 
@@ -56,6 +58,34 @@ async def promote(caller: AdminRole, version: str, state: State) -> schemas.Chan
 async def roll_back(caller: AdminRole, state: State) -> schemas.ChangedChampion:
     """Restore the previous champion"""
     return await _change(state, lambda: state.store.rollback(caller))
+
+
+@router.post(
+    "/models/{version}/challenge",
+    responses=_REFUSED
+    | problems({409: "The version is damaged, infeasible, the champion or of other classes."}),
+)
+async def challenge(
+    caller: AdminRole,
+    version: str,
+    body: Annotated[bytes, Depends(Unparsed(schemas.ChallengeTerms))],
+    state: State,
+) -> schemas.ChangedChallenge:
+    """Make a version the challenger, or change its share
+
+    Without a share it decides nothing. Every worker follows within two seconds.
+    """
+    share = bodies.parse_as(schemas.ChallengeTerms, body or b"{}").share
+    warnings = await asyncio.to_thread(list, cautions(state.store, version))
+    changed = await asyncio.to_thread(state.store.challenge, version, caller, share)
+    return await _follow_challenge(state, changed, warnings)
+
+
+@router.delete("/models/challenger", responses=_NO_STORE)
+async def end_challenge(caller: AdminRole, state: State) -> schemas.ChangedChallenge:
+    """End the challenge, if there is one"""
+    changed = await asyncio.to_thread(state.store.end_challenge, caller)
+    return await _follow_challenge(state, changed, [])
 
 
 @router.post("/halt", responses=_NO_STORE)
@@ -101,6 +131,17 @@ async def _change(state: State, change: Callable[[], StoreState]) -> schemas.Cha
     changed, impact = await asyncio.to_thread(change_champion, state.store, change, state.settings)
     await state.watcher.refresh()
     return schemas.ChangedChampion(**changed.describe(), impact=impact)
+
+
+async def _follow_challenge(
+    state: State, changed: StoreState, warnings: list[str]
+) -> schemas.ChangedChallenge:
+    """Returns once the change holds in this worker."""
+    await state.watcher.read_state()
+    await state.watcher.load_challenger()
+    await asyncio.sleep(state.watcher.challenger.seconds_until_open())
+    found = changed.describe() | changed.describe_challenge()
+    return schemas.ChangedChallenge(**found, warnings=warnings)
 
 
 async def _switch(state: State, halted: bool, caller: str) -> schemas.LiveState:

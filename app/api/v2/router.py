@@ -1,4 +1,4 @@
-"""The protocol's routes. The one model is called `scarf`, and is the champion."""
+"""The protocol's routes. The one model is called `scarf`, and has the champion's inputs."""
 
 import asyncio
 import importlib.metadata
@@ -100,7 +100,8 @@ async def infer(
 ) -> schemas.InferenceResponse:
     """Open Inference Protocol: decide
 
-    Each row is decided and recorded as in `/decide/batch`.
+    Each row is decided and recorded as in `/decide/batch`. If the path names a version, no
+    challenger decides.
     """
     asked, submission = await asyncio.to_thread(_read, request, body, served)
     recorded = await state.batcher.decide(submission)
@@ -108,9 +109,14 @@ async def infer(
 
     def reply() -> schemas.InferenceResponse:
         decisions = [orjson.loads(decision) for decision in recorded.replies]
-        # A repeat, or a call that met a promotion, was decided by another version.
-        name = decisions[0]["model_version"] if decisions else served.name
-        outputs = outputs_of((served if name == served.name else state.store.load(name)).model)
+        # Another version decided a challenger's rows, a repeat, or a call that met a promotion.
+        names = {decision["model_version"] for decision in decisions} or {served.name}
+        challenger = state.watcher.challenger.loaded
+        loaded = {own.name: own for own in (served, challenger.version if challenger else served)}
+        first, *rest = (
+            outputs_of((loaded.get(name) or state.store.load(name)).model) for name in sorted(names)
+        )
+        outputs = {own: first[own] for own in first if all(own in theirs for theirs in rest)}
         wanted = dict.fromkeys(output.name for output in asked.outputs or ()) or outputs
         tensors = [
             schemas.OutputTensor(
@@ -123,7 +129,10 @@ async def infer(
             if own in outputs
         ]
         return schemas.InferenceResponse(
-            model_name=MODEL, model_version=name, id=asked.id or "", outputs=tensors
+            model_name=MODEL,
+            model_version="+".join(sorted(names)),
+            id=asked.id or "",
+            outputs=tensors,
         )
 
     return await asyncio.to_thread(reply)
@@ -149,5 +158,6 @@ def _read(
     features = list(version.model.schema.positions)
     applications = read_applications(asked.inputs, body[length:], features)
     submission = read_submission({"applications": applications}, True, idempotency_key(request))
+    submission.champion_only = "version" in request.path_params
     submission.allow_gap_words()  # Triton's and KServe's clients call `str` on each element
     return asked, submission

@@ -57,7 +57,7 @@ class OutputTensor(TensorMetadata):
 
 class InferenceResponse(BaseModel):
     model_name: str
-    model_version: str
+    model_version: str = Field(description="Such as v1, or v1+v2 if each decided some rows.")
     id: str
     outputs: list[OutputTensor]
 

@@ -119,4 +119,5 @@ def outputs_of(model: Model) -> dict[str, Output]:
         "decision_id": plain("BYTES", "decision_id"),
         # A repeated call may be owed a reply that release 1.0 recorded.
         "rules": Output("BYTES", lambda own: orjson.dumps(own.get("rules", [])).decode()),
+        "model_version": plain("BYTES", "model_version"),
     }

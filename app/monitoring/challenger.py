@@ -1,0 +1,121 @@
+"""What the monitor sees of a challenger. It is worked out from the ledger, and only when asked."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+import orjson
+from pydantic import BaseModel, Field
+
+from app.errors import log_fault
+from app.ledger import monitor_queries
+from app.ledger.database import Database
+from app.monitoring.monitor import RECOUNT_PATIENCE_SECONDS, Monitor, Snapshot
+from model_store import ModelStore, Version
+from model_store.errors import StoreError
+from model_store.state import Challenge
+from scarf_core.decision import decide
+from scarf_core.errors import FeatureError, ScarfError
+
+COMPARED_DECISIONS = 1000
+
+
+class Comparison(BaseModel):
+    """Both versions on the latest applications, as if the stop switch were off."""
+
+    applications: int
+    unreadable: int = Field(description="Further ones, which either version cannot read.")
+    decisions: dict[str, dict[str, int]] = Field(
+        description="Counts by the champion's decision, then by the challenger's."
+    )
+
+
+class ChallengerView(BaseModel):
+    version: str
+    share: float = Field(description="0 in shadow.")
+    problem: str | None = None
+    comparison: Comparison | None = None
+    monitor: Snapshot | None = Field(default=None, description="Its own drift and certificate.")
+
+    @classmethod
+    def of(cls, challenge: Challenge, problem: str | None = None) -> "ChallengerView":
+        return cls(version=challenge.version, share=challenge.share, problem=problem)
+
+
+class Overview(Snapshot):
+    """The champion's snapshot, and the challenger's if there is one."""
+
+    challenger: ChallengerView | None
+
+
+class ChallengerMonitor:
+    """For one thread at a time."""
+
+    def __init__(self, database: Database, store: ModelStore, champions: Monitor) -> None:
+        self._database, self._store, self._monitor = database, store, champions.for_another()
+
+    def snapshot(self, challenger: Version) -> Snapshot:
+        return self._monitor.recent_snapshot(challenger)
+
+    def view(
+        self,
+        challenge: Challenge,
+        champion: Version,
+        loaded: Version | None = None,
+        patience: float | None = RECOUNT_PATIENCE_SECONDS,
+    ) -> ChallengerView:
+        """A fault is told in the view, so that the champion's figures are still given."""
+        view = ChallengerView.of(challenge)
+        try:
+            is_loaded = loaded is not None and loaded.name == challenge.version
+            version = loaded if loaded and is_loaded else self._store.load(challenge.version)
+            view.comparison = self._compare(champion, version)
+            view.monitor = self._monitor.snapshot(version, patience)
+        except StoreError as error:
+            view.problem = str(error)
+        except Exception as error:
+            if not isinstance(error, ScarfError):
+                log_fault("scoring the challenger", error)
+            view.problem = "It could not be scored on the ledger."
+        return view
+
+    def _compare(self, *versions: Version) -> Comparison:
+        span = monitor_queries.latest_span(self._database, COMPARED_DECISIONS)
+        pairs = []
+        for request in monitor_queries.requests_in(self._database, span):
+            features = orjson.loads(request.features)
+            with suppress(FeatureError):
+                pairs.append([own.model.schema.code_row(features) for own in versions])
+        sides = (_actions(own, [pair[at] for pair in pairs]) for at, own in enumerate(versions))
+        counts = Counter(zip(*sides, strict=True))
+        theirs, ours = (own.model.schema.actions for own in versions)
+        return Comparison(
+            applications=len(pairs),
+            unreadable=span.size - span.erased - len(pairs),
+            decisions={was: {now: counts[was, now] for now in ours} for was in theirs},
+        )
+
+
+def _actions(version: Version, rows: list[list[float]]) -> list[str]:
+    schema = version.model.schema
+    decisions = decide(version.model, np.array(rows).reshape(-1, len(schema.inputs)))
+    return [schema.actions[action] for action in decisions.verdicts.actions.tolist()]
+
+
+def cautions(store: ModelStore, name: str) -> Iterator[str]:
+    """For whoever starts a challenge. Read them first, so that a fault here changes nothing."""
+    challenger, champion = store.load(name), store.load()
+    ours, theirs = challenger.model.schema, champion.model.schema
+    if unknown := [own for own in theirs.positions if own not in ours.columns]:
+        yield (
+            f"{name} does not know {', '.join(map(repr, unknown))}, so applications that hold "
+            f"any of them stay with {champion.name}."
+        )
+    if refused := [own for own in ours.positions if own not in theirs.columns]:
+        yield (
+            f"{champion.name} refuses calls that hold {', '.join(map(repr, refused))}, so {name} "
+            "will always find them missing."
+        )
+    if breach := store.standing(challenger.summary).breach:
+        yield f"{name} has breached its certificate. {breach.text}"
