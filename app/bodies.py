@@ -12,6 +12,7 @@ from app.errors import MalformedBodyError, RequestError, TooLargeError
 from scarf_core.schema import MAX_TEXT_LENGTH
 
 Body = TypeVar("Body", bound=BaseModel)
+ID_PATTERN = r"^[^\x00-\x1f\x7f]*$"
 _GZIP = b"\x1f\x8b"
 
 

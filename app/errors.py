@@ -34,6 +34,10 @@ class ErasedError(RequestError):
     """What was asked for has been erased."""
 
 
+class StandingVerdictError(RequestError):
+    """The case has a verdict that this one contradicts."""
+
+
 class BusyError(ScarfError):
     """Work of which only one may run at a time is already running."""
 

@@ -8,6 +8,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from app import limits
 from scarf_core.errors import SettingsError
 
+_TOKEN = re.compile(r"[!-~]+")
+
 
 class Settings(BaseSettings):
     """Each field is read from `SCARF_` and its name in capitals."""
@@ -16,6 +18,7 @@ class Settings(BaseSettings):
 
     decide_token: SecretStr = SecretStr("")
     outcomes_token: SecretStr = SecretStr("")
+    review_token: SecretStr = SecretStr("")
     admin_token: SecretStr = SecretStr("")
     database_url: SecretStr | None = None
     ledger_timeout_seconds: float = Field(default=5, ge=0.1, le=600)
@@ -23,6 +26,7 @@ class Settings(BaseSettings):
     max_connections: int = Field(default=4096, ge=1, le=1_000_000)
     window: int = Field(default=1000, ge=1, le=100_000)
     outcome_horizon_days: float | None = Field(default=None, ge=0, le=limits.HORIZON_DAYS)
+    referral_lapse_days: float | None = Field(default=None, gt=0, le=limits.HORIZON_DAYS)
     docs: bool = True
     log_calls: bool = True
 
@@ -32,13 +36,33 @@ class Settings(BaseSettings):
         listed = split_tokens(tokens)
         if tokens.get_secret_value() and not listed:
             raise ValueError("it holds no token")
-        if not all(re.fullmatch(r"[!-~]+", token) for token in listed):
+        if not all(_TOKEN.fullmatch(token) for token in listed):
             raise ValueError("tokens are visible ASCII without spaces, separated by commas")
+        return tokens
+
+    @field_validator("review_token")
+    @classmethod
+    def _names_reviewers(cls, tokens: SecretStr) -> SecretStr:
+        listed = split_reviewers(tokens)
+        is_usable = all(n and n.isprintable() and _TOKEN.fullmatch(own) for n, own in listed)
+        if tokens.get_secret_value() and not (listed and is_usable):
+            raise ValueError(
+                "write name:token for each reviewer, separated by commas, "
+                "where a token is visible ASCII without spaces"
+            )
+        if len({token for _, token in listed}) < len(set(listed)):
+            raise ValueError("two reviewers have the same token")
         return tokens
 
 
 def split_tokens(tokens: SecretStr) -> list[str]:
     return [token.strip() for token in tokens.get_secret_value().split(",") if token.strip()]
+
+
+def split_reviewers(tokens: SecretStr) -> list[tuple[str, str]]:
+    """Each reviewer's name and token."""
+    parts = (listed.partition(":") for listed in split_tokens(tokens))
+    return [(name.strip(), token.strip()) for name, _, token in parts]
 
 
 def read_settings() -> Settings:

@@ -2,7 +2,7 @@
 
 from scarf_client.clients import AsyncClient, Client
 from scarf_client.errors import DataError, RefusedError, ScarfError, ServiceError, UnansweredError
-from scarf_client.messages import Application, Decision, Outcome, Reason, Receipt
+from scarf_client.messages import Application, Decision, Outcome, Reason, Receipt, Referral, Verdict
 
 __all__ = [
     "Application",
@@ -13,8 +13,10 @@ __all__ = [
     "Outcome",
     "Reason",
     "Receipt",
+    "Referral",
     "RefusedError",
     "ScarfError",
     "ServiceError",
     "UnansweredError",
+    "Verdict",
 ]

@@ -1,15 +1,23 @@
-"""The same four calls, blocking and async."""
+"""The same calls, blocking and async."""
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import httpx
 
 from scarf_client import exchange
-from scarf_client.exchange import Exchange, Result
-from scarf_client.messages import Application, Decision, Features, Outcome, Receipt
+from scarf_client.exchange import Exchange, Page, Result
+from scarf_client.messages import (
+    Application,
+    Decision,
+    Features,
+    Outcome,
+    Receipt,
+    Referral,
+    Verdict,
+)
 
 
 class Client:
@@ -44,6 +52,40 @@ class Client:
     def model(self) -> dict[str, Any]:
         return self._run(exchange.model())
 
+    def referrals(
+        self,
+        *,
+        cause: str | None = None,
+        min_age_hours: float | None = None,
+        max_age_hours: float | None = None,
+    ) -> Iterator[Referral]:
+        """The open cases, oldest first. Pages are fetched as they are needed."""
+        first = exchange.address(
+            "/referrals", cause=cause, min_age_hours=min_age_hours, max_age_hours=max_age_hours
+        )
+        return self._pages(exchange.referrals, first)
+
+    def decision(self, decision_id: str) -> dict[str, Any]:
+        return self._run(exchange.stored_decision(decision_id))
+
+    def decisions(self, application_id: str) -> list[dict[str, Any]]:
+        first = exchange.address("/decisions", application_id=application_id)
+        return list(self._pages(exchange.stored_decisions, first))
+
+    def give_verdict(
+        self,
+        decision_id: str,
+        verdict: str,
+        reasons: Sequence[str] = (),
+        note: str | None = None,
+        *,
+        correction: bool = False,
+        replaces: int | None = None,
+    ) -> Verdict:
+        """Gives the verdict that then stands. If another stands, the refusal has status 409."""
+        given = {"verdict": verdict, "reasons": reasons, "note": note, "replaces": replaces}
+        return self._run(exchange.give_verdict(decision_id, correction=correction, **given))
+
     def close(self) -> None:
         self._http.close()
 
@@ -52,6 +94,13 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _pages(
+        self, ask: Callable[[str], Exchange[Page[Result]]], address: str | None
+    ) -> Iterator[Result]:
+        while address:
+            found, address = self._run(ask(address))
+            yield from found
 
     def _run(self, call: Exchange[Result]) -> Result:
         while True:
@@ -91,6 +140,38 @@ class AsyncClient:
     async def model(self) -> dict[str, Any]:
         return await self._run(exchange.model())
 
+    def referrals(
+        self,
+        *,
+        cause: str | None = None,
+        min_age_hours: float | None = None,
+        max_age_hours: float | None = None,
+    ) -> AsyncIterator[Referral]:
+        first = exchange.address(
+            "/referrals", cause=cause, min_age_hours=min_age_hours, max_age_hours=max_age_hours
+        )
+        return self._pages(exchange.referrals, first)
+
+    async def decision(self, decision_id: str) -> dict[str, Any]:
+        return await self._run(exchange.stored_decision(decision_id))
+
+    async def decisions(self, application_id: str) -> list[dict[str, Any]]:
+        first = exchange.address("/decisions", application_id=application_id)
+        return [own async for own in self._pages(exchange.stored_decisions, first)]
+
+    async def give_verdict(
+        self,
+        decision_id: str,
+        verdict: str,
+        reasons: Sequence[str] = (),
+        note: str | None = None,
+        *,
+        correction: bool = False,
+        replaces: int | None = None,
+    ) -> Verdict:
+        given = {"verdict": verdict, "reasons": reasons, "note": note, "replaces": replaces}
+        return await self._run(exchange.give_verdict(decision_id, correction=correction, **given))
+
     async def aclose(self) -> None:
         await self._http.aclose()
 
@@ -99,6 +180,14 @@ class AsyncClient:
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
+
+    async def _pages(
+        self, ask: Callable[[str], Exchange[Page[Result]]], address: str | None
+    ) -> AsyncIterator[Result]:
+        while address:
+            found, address = await self._run(ask(address))
+            for own in found:
+                yield own
 
     async def _run(self, call: Exchange[Result]) -> Result:
         while True:

@@ -7,14 +7,16 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 from decimal import Decimal
 from typing import Any, Generic, TypeVar
+from urllib.parse import quote, urlencode
 
 import httpx
 
 from scarf_client.errors import DataError, RefusedError, UnansweredError
-from scarf_client.messages import Application, Decision, Outcome, Receipt
+from scarf_client.messages import Application, Decision, Outcome, Receipt, Referral, Verdict
 
 Result = TypeVar("Result")
-_PASSING_STATUSES = frozenset((408, 409, 429, 500, 502, 503, 504))
+Page = tuple[list[Result], str | None]  # with the address of the next
+_PASSING_STATUSES = frozenset((408, 429, 500, 502, 503, 504))
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 10.0
 
 
@@ -34,7 +36,8 @@ class Exchange(Generic[Result]):
 
     def result(self, response: httpx.Response) -> Result:
         """Raises `httpx.HTTPError` if another attempt may succeed."""
-        if response.status_code in _PASSING_STATUSES:
+        # With a key, a gateway's 409 says that the first attempt is still in flight.
+        if response.status_code in _PASSING_STATUSES or (self._key and response.status_code == 409):
             response.raise_for_status()
         if not response.is_success:
             raise _refusal(response)
@@ -79,6 +82,26 @@ def report_outcomes(outcomes: Iterable[Outcome]) -> Exchange[Receipt]:
 
 def model() -> Exchange[dict[str, Any]]:
     return Exchange("/model", dict)
+
+
+def address(path: str, **query: object) -> str:
+    return f"{path}?{urlencode({name: own for name, own in query.items() if own is not None})}"
+
+
+def referrals(page: str) -> Exchange[Page[Referral]]:
+    return Exchange(page, lambda got: (list(map(Referral.read, got["referrals"])), got["next"]))
+
+
+def stored_decisions(page: str) -> Exchange[Page[dict[str, Any]]]:
+    return Exchange(page, lambda got: (list(got["decisions"]), got["next"]))
+
+
+def stored_decision(decision_id: str) -> Exchange[dict[str, Any]]:
+    return Exchange(f"/decisions/{quote(decision_id, safe='')}", dict)
+
+
+def give_verdict(decision_id: str, **given: object) -> Exchange[Verdict]:
+    return Exchange(f"/decisions/{quote(decision_id, safe='')}/verdict", Verdict.read, given)
 
 
 def _encode(body: object) -> bytes:

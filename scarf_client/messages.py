@@ -44,8 +44,14 @@ class Reason(_FromReply):
     text: str
 
 
+class _WithReasons(_FromReply):
+    @classmethod
+    def read(cls, reply: Mapping[str, Any]) -> Self:
+        return super().read({**reply, "reasons": list(map(Reason.read, reply["reasons"]))})
+
+
 @dataclass(frozen=True)
-class Decision(_FromReply):
+class Decision(_WithReasons):
     """The reply to one application. The service publishes this class as the reply's schema."""
 
     __pydantic_config__: ClassVar[dict[str, Any]] = {"use_attribute_docstrings": True}
@@ -77,10 +83,6 @@ class Decision(_FromReply):
     rules: list[str] = field(default_factory=list)
     """The codes of the lender's rules that fired, those that decline first."""
 
-    @classmethod
-    def read(cls, reply: Mapping[str, Any]) -> Self:
-        return super().read({**reply, "reasons": list(map(Reason.read, reply["reasons"]))})
-
 
 @dataclass(frozen=True)
 class Receipt(_FromReply):
@@ -96,3 +98,36 @@ class Receipt(_FromReply):
     unknown: list[str]
     pending: int = 0
     ambiguous: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Referral(_WithReasons):
+    """An open case. The other fields are those of its decision."""
+
+    decision_id: str
+    application_id: str | None
+    decided_at: str
+    age_hours: float
+    model_version: str
+    referral_causes: list[str]
+    reasons: list[Reason]
+    probability_of_default: float | None = None
+    rules: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Verdict(_FromReply):
+    """What a person decided. An erasure empties its reasons and its note."""
+
+    __pydantic_config__: ClassVar[dict[str, Any]] = {"use_attribute_docstrings": True}
+
+    number: int
+    """Its place among the decision's verdicts, from 1. Each corrects the one before."""
+    verdict: str
+    reviewer: str
+    recorded_at: str
+    reasons: list[str]
+    """As they were given."""
+    reason_texts: list[str]
+    """The same for a letter, with the model's text in place of each of its codes."""
+    note: str | None

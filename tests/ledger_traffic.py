@@ -13,27 +13,16 @@ DAY = 86_400_000_000
 REPLY = '{"decision":"approve","abstained":false,"decision_id":"","model_version":""}'
 
 
-def record(ledger, applications, version="v1", decision="approve", days_ago=0):
+def record(ledger, applications, version="v1", decision="approve", days_ago=0, causes=()):
     """As the version of that name in the ledger's store. Returns the decision ids."""
     checksum = ledger.store.checksum(version) if version in ledger.store.names() else None
     at = timestamps.now() - days_ago * DAY
     ids = timestamps.new_decision_ids(at, len(applications))
+    reply = json.dumps(json.loads(REPLY) | {"referral_causes": causes, "reasons": []})
     ledger.append(
         [
-            Entry(
-                one,
-                at,
-                version,
-                decision,
-                None,
-                None,
-                0,
-                None,
-                json.dumps(features),
-                REPLY,
-                checksum,
-            )
-            for one, features in zip(ids, applications, strict=True)
+            Entry(one, at, version, decision, None, None, 0, None, json.dumps(own), reply, checksum)
+            for one, own in zip(ids, applications, strict=True)
         ]
     )
     return ids

@@ -63,6 +63,9 @@ def test_a_stored_ledger_shows_repeats_replays_and_grows(old_store, tmp_path):
     with Server(old_store.root) as server:
         for record in EXPECTED["records"]:
             assert_holds(server.http.get(f"/decisions/{record['decision_id']}").json(), record)
+        queued = [own["decision_id"] for own in server.http.get("/referrals").json()["referrals"]]
+        open_cases = [r for r in EXPECTED["records"] if r["reply"]["abstained"] and r["request"]]
+        assert queued == [own["decision_id"] for own in open_cases if not own["outcome"]] != []
         repeat = server.http.post("/decide", json=call, headers={"Idempotency-Key": "kept"})
         assert repeat.json() == EXPECTED["records"][0]["reply"]
         assert server.http.post("/decide", json=call).json()["model_version"] == "v2"

@@ -11,12 +11,20 @@ from starlette.exceptions import HTTPException
 from app.api import fast_path
 from app.api.middleware import CallMiddleware
 from app.api.openapi import build_document
-from app.api.routers import ledger, models, monitoring
+from app.api.routers import models, monitoring, outcomes, review
 from app.api.routing import GuardedRoute
 from app.api.state import AppState
 from app.api.v2 import router as v2
 
-ROUTERS = (fast_path.router, v2.router, v2.probes, ledger.router, models.router, monitoring.router)
+ROUTERS = (
+    fast_path.router,
+    v2.router,
+    v2.probes,
+    outcomes.router,
+    review.router,
+    models.router,
+    monitoring.router,
+)
 ROUTES = [route for own in ROUTERS for route in own.routes if isinstance(route, GuardedRoute)]
 
 

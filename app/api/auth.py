@@ -2,44 +2,69 @@
 
 import hashlib
 import hmac
-from typing import Literal
+from collections import defaultdict
+from typing import Literal, NamedTuple
 
 from app.errors import ForbiddenError, UnknownCallerError
-from app.settings import Settings, split_tokens
+from app.settings import Settings, split_reviewers, split_tokens
 
-Role = Literal["decide", "outcomes", "admin"]
+Role = Literal["decide", "outcomes", "review", "admin"]
+
+
+class Caller(NamedTuple):
+    """`name` is for the record: a reviewer's own, or a fingerprint of the token."""
+
+    name: str
+    roles: frozenset[Role] = frozenset()
+
+    def require(self, role: Role | None) -> None:
+        if role not in self.roles and "admin" not in self.roles:
+            raise ForbiddenError(f"This token does not have the {role} role.")
+
+
+UNKNOWN, _ANONYMOUS = Caller("unknown"), Caller("anonymous")
 
 
 class Access:
+    """`callers` are by the SHA-256 of their token."""
+
     def __init__(self, settings: Settings, on_loopback: bool) -> None:
+        names = {token: name for name, token in split_reviewers(settings.review_token)}
         given: dict[Role, list[str]] = {
             "decide": split_tokens(settings.decide_token),
             "outcomes": split_tokens(settings.outcomes_token),
+            "review": list(names),
             "admin": split_tokens(settings.admin_token),
         }
         self._open_role = "decide" if on_loopback and not given["decide"] else None
-        self._digests = [
-            (hashlib.sha256(token.encode()).digest(), role)
-            for role, tokens in given.items()
-            for token in tokens
-        ]
+        roles: dict[str, set[Role]] = defaultdict(set)
+        for role, tokens in given.items():
+            for token in tokens:
+                roles[token].add(role)
+        self.callers: dict[bytes, Caller] = {}
+        for token, held in roles.items():
+            digest = hashlib.sha256(token.encode()).digest()
+            name = names.get(token, f"token:{digest[:4].hex()}")
+            self.callers[digest] = Caller(name, frozenset(held))
 
     def needs_token(self, role: Role | None) -> bool:
         return role is not None and role != self._open_role
 
-    def admit(self, role: Role | None, authorization: bytes) -> str:
-        """The caller's name for the record: a fingerprint of the token, never the token."""
-        if not self.needs_token(role):
-            return "anonymous"
-        scheme, _, token = authorization.partition(b" ")
+    def holder_of(self, token: bytes) -> Caller | None:
         # Digests have one length, and all are compared, so timing reveals nothing of a token.
         offered = hashlib.sha256(token.strip()).digest()
-        held = [held for digest, held in self._digests if hmac.compare_digest(digest, offered)]
-        if not held or scheme.lower() != b"bearer":
+        found = [own for key, own in self.callers.items() if hmac.compare_digest(key, offered)]
+        return found[0] if found else None
+
+    def admit(self, role: Role | None, authorization: bytes) -> Caller:
+        if not self.needs_token(role):
+            return _ANONYMOUS
+        scheme, _, token = authorization.partition(b" ")
+        caller = self.holder_of(token)
+        if caller is None or scheme.lower() != b"bearer":
             raise UnknownCallerError(
                 "Send `Authorization: Bearer TOKEN`, with a token from the service's "
                 f"SCARF_{str(role).upper()}_TOKEN. A role with no token set is closed."
             )
-        if role not in held and "admin" not in held:
-            raise ForbiddenError(f"This token does not have the {role} role.")
-        return f"token:{offered[:4].hex()}"
+        caller.require(role)
+        return caller

@@ -25,7 +25,7 @@ class Requires:
         call = call_of(scope)
         call.is_logged = self.role is not None
         call.caller = call.state.access.admit(self.role, call.headers.get(b"authorization", b""))
-        return call.caller
+        return call.caller.name
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,13 @@ async def _state(request: Request) -> AppState:
     return call_of(request.scope).state
 
 
+async def _is_admin(request: Request) -> bool:
+    return "admin" in call_of(request.scope).caller.roles
+
+
 State = Annotated[AppState, Depends(_state)]
+IsAdmin = Annotated[bool, Depends(_is_admin)]
 DecideRole = Annotated[str, Depends(Requires("decide"))]
 OutcomesRole = Annotated[str, Depends(Requires("outcomes"))]
+ReviewRole = Annotated[str, Depends(Requires("review"))]
 AdminRole = Annotated[str, Depends(Requires("admin"))]

@@ -29,6 +29,7 @@ _STATUSES: dict[type, int] = {
     DamagedVersionError: 409,
     RefusedChangeError: 409,
     errors.BusyError: 409,
+    errors.StandingVerdictError: 409,
     errors.ErasedError: 410,
     errors.TooLargeError: 413,
     errors.CompressedBodyError: 415,

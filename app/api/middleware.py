@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app import limits
+from app.api.auth import UNKNOWN, Caller
 from app.api.errors import new_request_id, problem_response
 from app.api.state import AppState
 
@@ -23,7 +24,7 @@ class Call:
     state: AppState
     headers: dict[bytes, bytes]
     route: str = "other"
-    caller: str = "unknown"
+    caller: Caller = UNKNOWN
     is_logged: bool = False  # probes and scrapes that succeed would drown the rest
 
 
@@ -64,7 +65,7 @@ class CallMiddleware:
                 raise
             await problem_response(error, request_id, scope["path"])(scope, receive, send_stamped)
         if (call.is_logged or status >= 400) and state.log and state.settings.log_calls:
-            state.log.call(request_id, call.route, status, seconds, call.caller)
+            state.log.call(request_id, call.route, status, seconds, call.caller.name)
 
 
 def _request_id(offered: bytes | None) -> str:

@@ -5,13 +5,12 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from app import limits
-from app.bodies import Features, Label, RequestModel
+from app.bodies import ID_PATTERN, Features, Label, RequestModel
 from app.ledger.timestamps import Moment
 from app.monitoring.impact import Impact
-from app.serving.submission import ID_PATTERN
 from model_store.findings import Finding
 from model_store.state import Challenge, Change
-from scarf_client import Decision
+from scarf_client import Decision, Referral, Verdict
 from scarf_core.costs import LARGEST_SUM
 
 
@@ -85,8 +84,22 @@ class StoredDecision(BaseModel):
     outcome: str | None = Field(description="The outcome that stands.")
     loss: float | None = Field(description="The loss that stands with it.")
     outcomes: list[StoredOutcome]
+    verdict: str | None = Field(description="The verdict that stands.")
+    verdicts: list[Verdict]
     erased_at: str | None
     erased_by: str | None
+
+
+class _Page(BaseModel):
+    next: str | None = Field(description="The path and query of the next page, if there is one.")
+
+
+class StoredDecisions(_Page):
+    decisions: list[StoredDecision]
+
+
+class Referrals(_Page):
+    referrals: list[Referral]
 
 
 class ChampionModel(BaseModel):

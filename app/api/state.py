@@ -20,6 +20,7 @@ from app.monitoring.logs import JsonLog
 from app.monitoring.metrics import Metrics
 from app.monitoring.monitor import RECOUNT_PATIENCE_SECONDS, Monitor, Snapshot
 from app.monitoring.probe import Probe
+from app.review.desk import Desk
 from app.serving.batcher import DecisionBatcher
 from app.serving.champion import ChampionWatcher
 from app.serving.decider import Decider
@@ -47,6 +48,7 @@ class AppState:
         self.store = ModelStore(folder)
         self.ledger = Ledger(Database.configured(folder, settings))
         self.outcomes = OutcomeRepository(self.ledger.database, self.store)
+        self.desk = Desk(self.ledger, self.outcomes, self.store, settings)
         self.metrics = Metrics(counts)
         self.watcher = ChampionWatcher(self.store, on_swap=self.metrics.start_counting)
         self.batcher = DecisionBatcher(

@@ -62,11 +62,11 @@ def export(
     until: Until = None,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
-    """Write decisions in order, each with its request, reply and outcome."""
+    """Write decisions in order, each with its request, reply, verdicts and outcome."""
     from app.cli.ledger_export import write_records
 
     with open_ledger(store) as ledger:
-        written = write_records(ledger.records(version, since, until), out)
+        written = write_records(ledger.database, ledger.records(version, since, until), out)
     print(f"Exported {written:,} decision(s).", file=sys.stderr)
 
 
@@ -143,7 +143,7 @@ def purge(
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
-    """Delete decisions past a retention period for good, with their outcomes."""
+    """Delete decisions past a retention period for good, with their verdicts and outcomes."""
     from app.cli.console import warn
     from app.ledger import retention
 

@@ -9,9 +9,11 @@ from typing import Any, BinaryIO
 import orjson
 
 from app.ledger import timestamps
-from app.ledger.database import PAGE_ROWS
+from app.ledger.database import PAGE_ROWS, Database
 from app.ledger.records import Record
+from app.ledger.verdicts import verdicts_on
 from model_store.drafts import drafted_file
+from scarf_client import Verdict
 
 _COLUMNS = (
     "sequence",
@@ -25,39 +27,50 @@ _COLUMNS = (
     "reply",
     "model_checksum",
     "loss",
+    "verdict",
 )
+Page = list[tuple[Record, list[Verdict]]]
 
 
-def write_records(records: Iterator[Record], out: Path | None) -> int:
+def write_records(database: Database, records: Iterator[Record], out: Path | None) -> int:
+    pages = _with_verdicts(database, records)
     if out is None:
-        return _write_lines(records, sys.stdout.buffer)
+        return _write_lines(pages, sys.stdout.buffer)
     if out.suffix.lower() not in (".jsonl", ".ndjson", ".json"):
-        return _write_table(records, out)
+        return _write_table(pages, out)
     with drafted_file(out, private=True) as file:
-        return _write_lines(records, file)
+        return _write_lines(pages, file)
 
 
-def _write_lines(records: Iterator[Record], file: BinaryIO) -> int:
+def _with_verdicts(database: Database, records: Iterator[Record]) -> Iterator[Page]:
+    while page := list(islice(records, PAGE_ROWS)):
+        verdicts = verdicts_on(database, [own.sequence for own in page if own.verdict])
+        yield [(own, verdicts[own.sequence]) for own in page]
+
+
+def _write_lines(pages: Iterator[Page], file: BinaryIO) -> int:
     written = 0
-    for record in records:
-        file.write(orjson.dumps(record.describe(), option=orjson.OPT_APPEND_NEWLINE))
-        written += 1
+    for page in pages:
+        for record, verdicts in page:
+            file.write(orjson.dumps(record.describe(verdicts), option=orjson.OPT_APPEND_NEWLINE))
+        written += len(page)
     return written
 
 
-def _write_table(records: Iterator[Record], out: Path) -> int:
+def _write_table(pages: Iterator[Page], out: Path) -> int:
     import numpy as np
 
     from training.data import TableWriter
 
     written = 0
-    with TableWriter(out, _COLUMNS, private=True) as writer:
-        while page := list(islice(records, PAGE_ROWS)):
+    with TableWriter(out, (*_COLUMNS, "verdicts"), private=True) as writer:
+        for page in pages:
             columns: dict[str, Any] = {
-                name: [getattr(record, name) for record in page] for name in _COLUMNS
+                name: [getattr(record, name) for record, _ in page] for name in _COLUMNS
             }
             columns["decided_at"] = list(map(timestamps.to_text, columns["decided_at"]))
             columns["loss"] = np.array(columns["loss"], float)  # a number even if all are null
+            columns["verdicts"] = [orjson.dumps(verdicts).decode() for _, verdicts in page]
             writer.write(columns)
             written += len(page)
     return written

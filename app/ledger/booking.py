@@ -8,10 +8,9 @@ import orjson
 import sqlalchemy as sa
 
 from app.ledger.database import PAGE_ROWS, Database
-from app.ledger.tables import decisions, latest_outcome, outcomes
+from app.ledger.tables import NOT_BOOKED, decisions, latest_outcome, latest_verdict, outcomes
 from app.ledger.timestamps import DAY
 
-NOT_BOOKED = "not_booked"
 RETRY_WITHIN = DAY
 DATE_LASTS = 3 * DAY // 2  # a bare date is midnight in UTC, and ends this much later in the west
 WIDEST_NUMBER = 20  # digits of an id that is padded with zeros
@@ -29,11 +28,16 @@ class Candidate(NamedTuple):
     model_version: str
     model_checksum: str | None
     outcome: str | None
+    verdict: str | None
     first_seen: int | None
 
     @property
+    def action(self) -> str:
+        return self.verdict or self.decision
+
+    @property
     def books(self) -> bool:
-        return self.decision == "approve"
+        return self.action == "approve"
 
     @property
     def has_loan(self) -> bool:
@@ -42,6 +46,7 @@ class Candidate(NamedTuple):
     def is_retry_of(self, other: "Candidate") -> bool:
         return (
             self.decision == other.decision
+            and len({self.verdict, other.verdict} - {None}) < 2
             and abs(self.decided_at - other.decided_at) <= RETRY_WITHIN
             and (self is other or orjson.loads(self.features) == orjson.loads(other.features))
         )
@@ -65,15 +70,19 @@ def booked(every: Sequence[Candidate], observed_at: int | None, is_loan: bool) -
         others = [own for own in left if own.books and own is not loans[0]]
         is_open = any(not is_loan if own.outcome else own.decided_at > since for own in others)
         return None if is_open else loans[0]
-    left = [own for own in left if own.decision != "decline"] or left
+    left = [own for own in left if own.action != "decline"] or left
     # After an approval, a referral may be what an underwriter booked.
     return left[-1] if len(left) == 1 or [c for c in left if c.books] == left[-1:] else None
 
 
 def _without_retries(every: Sequence[Candidate]) -> list[Candidate]:
-    """Of identical decisions, the one reported on, or else the last, whose reply was not lost."""
+    """Of identical decisions, the one that was acted on, or the last, whose reply was not lost."""
+
+    def rank(own: Candidate) -> tuple[int, ...]:
+        return not own.has_loan, own.outcome is None, own.verdict is None, -own.sequence
+
     kept: list[Candidate] = []
-    for own in sorted(every, key=lambda c: (not c.has_loan, c.outcome is None, -c.sequence)):
+    for own in sorted(every, key=rank):
         if own.has_loan or not any(map(own.is_retry_of, kept)):
             kept.append(own)
     return sorted(kept)
@@ -84,12 +93,12 @@ def find_candidates(
 ) -> dict[str, list[Candidate]]:
     """Each id's decisions, in order. With `zeros_lost`, those of 7 take in those of 007."""
     column, report = decisions.c, outcomes.c
-    stored = [column[name] for name in Candidate._fields[:-2]]
+    stored = [column[name] for name in Candidate._fields[:-3]]
     seen = sa.case(
         (report.observed_at >= column.decided_at, report.observed_at), else_=report.recorded_at
     )
     first_seen = sa.select(sa.func.min(seen)).where(report.decision_sequence == column.sequence)
-    query = sa.select(*stored, latest_outcome(), first_seen.scalar_subquery())
+    query = sa.select(*stored, latest_outcome(), latest_verdict(), first_seen.scalar_subquery())
     query = query.where(column.application_id.in_(sa.bindparam("ids", expanding=True)))
     may_be_padded = zeros_lost and _has_padded_ids(database)
     asked = [given for given in set(application_ids) if given and "\0" not in given]

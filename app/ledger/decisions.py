@@ -14,7 +14,15 @@ from app.errors import KeyTakenError
 from app.ledger import timestamps, trial
 from app.ledger.database import Database
 from app.ledger.records import Approval, EarlierCall, Entry, Record
-from app.ledger.tables import IS_APPROVAL, decisions, latest_loss, latest_outcome, made_by
+from app.ledger.tables import (
+    IS_APPROVAL,
+    approval_outcome,
+    decisions,
+    latest_loss,
+    latest_outcome,
+    latest_verdict,
+    made_by,
+)
 from model_store.version import Summary
 
 # One statement for many rows: the driver gives up the GIL once, not once a row.
@@ -84,6 +92,18 @@ class Ledger:
             row = connection.execute(query).first()
         return Record(*row) if row else None
 
+    def of_application(self, application_id: str, after: int, most: int) -> list[Record]:
+        """In decision order, from the first whose sequence is past `after`."""
+        column = decisions.c
+        # Found first, or PostgreSQL may walk the whole ledger in order, hoping for early matches.
+        own = sa.select(column.sequence).where(column.application_id == application_id)
+        found = own.cte().prefix_with("MATERIALIZED", dialect="postgresql").c.sequence
+        page = sa.select(found).where(found > after).order_by(found).limit(most)
+        query = _select_records().where(column.sequence.in_(page))
+        with self.database.connection() as connection:
+            rows = connection.execute(query).all()
+        return [Record(*row) for row in sorted(rows)]
+
     def records(
         self, version: str | None = None, since: int | None = None, until: int | None = None
     ) -> Iterator[Record]:
@@ -108,7 +128,7 @@ class Ledger:
         with self.database.connection() as connection:
             last = connection.scalar(latest.where(IS_APPROVAL, made_by(version), is_old)) or 0
         query = sa.select(column.sequence, column.decision_id, column.features)
-        query = query.add_columns(latest_outcome(), latest_loss()).where(
+        query = query.add_columns(approval_outcome(), latest_loss()).where(
             IS_APPROVAL, made_by(version), is_old | (column.decided_at > timestamps.now())
         )
         for row in self.database.in_order(query, newest=last):
@@ -135,7 +155,7 @@ class Ledger:
 
 def _select_records() -> sa.Select[*tuple[Any, ...]]:
     stored = [decisions.c[field.name] for field in fields(Record) if field.name in decisions.c]
-    return sa.select(*stored, latest_outcome(), latest_loss())
+    return sa.select(*stored, latest_outcome(), latest_loss(), latest_verdict())
 
 
 @cache

@@ -6,7 +6,15 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from app.ledger.database import PAGE_ROWS, Database
-from app.ledger.tables import IS_APPROVAL, decisions, latest_loss, latest_outcome, made_by, outcomes
+from app.ledger.tables import (
+    IS_APPROVAL,
+    approval_outcome,
+    decisions,
+    latest_loss,
+    made_by,
+    outcomes,
+    verdicts,
+)
 from model_store.version import Summary
 
 _FURTHEST_BACK = 50_000  # decisions
@@ -22,10 +30,11 @@ class Span(NamedTuple):
 
 
 class Bookmark(NamedTuple):
-    """A purge moves the first number, and a report the second."""
+    """A purge moves the first number, a report the second, and a verdict the third."""
 
     oldest_decision: int
     newest_outcome: int
+    newest_verdict: int
 
 
 class Request(NamedTuple):
@@ -50,7 +59,7 @@ class Reported(NamedTuple):
     version: str
     checksum: str | None
     decision: int
-    outcome: str
+    outcome: str | None
     loss: float | None
 
 
@@ -106,6 +115,7 @@ def bookmark(database: Database) -> Bookmark:
     query = sa.select(
         sa.select(sa.func.min(decisions.c.sequence)).scalar_subquery(),
         sa.select(sa.func.max(outcomes.c.sequence)).scalar_subquery(),
+        sa.select(sa.func.max(verdicts.c.sequence)).scalar_subquery(),
     )
     with database.connection() as connection:
         return Bookmark(*(value or 0 for value in connection.execute(query).one()))
@@ -113,15 +123,17 @@ def bookmark(database: Database) -> Bookmark:
 
 def next_reports(database: Database, after: int, up_to: int) -> list[Reported]:
     """One page of the reports on automatic approvals that are not outdated, as they came."""
-    report, decision = outcomes.c, decisions.c
-    version = decision.model_version, decision.model_checksum
-    query = sa.select(report.sequence, *version, decision.sequence, report.outcome, report.loss)
-    query = query.join_from(outcomes, decisions).where(
-        report.sequence.between(after + 1, up_to), ~report.outdated, IS_APPROVAL
-    )
+    report = outcomes.c
+    query = _on_approvals(outcomes, after, up_to).add_columns(report.outcome, report.loss)
     with database.connection() as connection:
-        page = connection.execute(query.order_by(report.sequence).limit(PAGE_ROWS)).all()
-    return [Reported(*row) for row in page]
+        return [Reported(*row) for row in connection.execute(query.where(~report.outdated)).all()]
+
+
+def next_overrides(database: Database, after: int, up_to: int) -> list[Reported]:
+    """One page of the verdicts on automatic approvals, each with the outcome that now counts."""
+    query = _on_approvals(verdicts, after, up_to).add_columns(approval_outcome(), latest_loss())
+    with database.connection() as connection:
+        return [Reported(*row) for row in connection.execute(query).all()]
 
 
 def last_reported(database: Database, version: Summary) -> int:
@@ -142,13 +154,20 @@ def next_approvals(
 ) -> list[Booking]:
     """One page of a version's automatic approvals, in decision order."""
     column = decisions.c
-    query = sa.select(column.sequence, column.decided_at, latest_outcome())
+    query = sa.select(column.sequence, column.decided_at, approval_outcome())
     if with_money:
         query = query.add_columns(latest_loss(), column.features)
     query = query.where(IS_APPROVAL, made_by(version), column.sequence > after)
     with database.connection() as connection:
         page = connection.execute(query.order_by(column.sequence).limit(PAGE_ROWS)).all()
     return [Booking(*row) for row in page]
+
+
+def _on_approvals(table: sa.Table, after: int, up_to: int) -> sa.Select[*tuple[Any, ...]]:
+    sequence, decision = table.c.sequence, decisions.c
+    query = sa.select(sequence, decision.model_version, decision.model_checksum, decision.sequence)
+    query = query.join_from(table, decisions).where(sequence.between(after + 1, up_to), IS_APPROVAL)
+    return query.order_by(sequence).limit(PAGE_ROWS)
 
 
 def _requests() -> sa.Select[*tuple[Any, ...]]:

@@ -9,9 +9,9 @@ import sqlalchemy as sa
 
 from app.errors import RequestError
 from app.ledger import timestamps
-from app.ledger.booking import NOT_BOOKED as NOT_BOOKED
 from app.ledger.booking import Candidate, booked, find_candidates
 from app.ledger.database import Database
+from app.ledger.tables import NOT_BOOKED as NOT_BOOKED
 from app.ledger.tables import decisions, outcomes
 from model_store import ModelStore
 from scarf_core.schema import Schema

@@ -1,11 +1,13 @@
 """What goes into the ledger, and what comes out."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import orjson
 
 from app.ledger import timestamps
+from scarf_client import Verdict
 
 
 class Entry(NamedTuple):
@@ -43,7 +45,7 @@ class Approval(NamedTuple):
 
 @dataclass(frozen=True)
 class Record:
-    """A stored decision, with the outcome that stands."""
+    """A stored decision, with the outcome and the verdict that stand."""
 
     sequence: int
     decision_id: str
@@ -58,13 +60,14 @@ class Record:
     model_checksum: str | None
     outcome: str | None
     loss: float | None = None
+    verdict: str | None = None
 
     @property
     def has_current_reasons(self) -> bool:
         """Release 1.0 found reasons by another method, and it alone recorded no checksum."""
         return self.model_checksum is not None
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self, verdicts: Sequence[Verdict] = ()) -> dict[str, Any]:
         request = None
         if self.features is not None:
             features = orjson.loads(self.features)
@@ -79,6 +82,8 @@ class Record:
             "reply": orjson.loads(self.reply),
             "outcome": self.outcome,
             "loss": self.loss,
+            "verdict": self.verdict,
+            "verdicts": list(map(asdict, verdicts)),
             "erased_at": timestamps.to_text(self.erased_at),
             "erased_by": self.erased_by,
         }

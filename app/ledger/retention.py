@@ -10,13 +10,13 @@ import sqlalchemy as sa
 from app.errors import LedgerUnavailableError
 from app.ledger import timestamps
 from app.ledger.database import PAGE_ROWS, Database
-from app.ledger.tables import decisions, outcomes
+from app.ledger.tables import decisions, outcomes, verdicts
 
 _KEPT_IN_REPLY = ("decision", "abstained", "decision_id", "model_version")
 
 
 def erase(database: Database, application_ids: list[str], decision_ids: list[str], by: str) -> int:
-    """Keeps only that a decision was made, and its outcome. Returns how many were erased."""
+    """Keeps only what was decided, by whom, and the outcome. Returns how many were erased."""
     column, erased = decisions.c, 0
     chosen = []
     if application_ids:
@@ -37,9 +37,14 @@ def erase(database: Database, application_ids: list[str], decision_ids: list[str
         )
         # An exact sum could be traced back to its borrower.
         has_loss = (outcomes.c.decision_sequence == sequence) & outcomes.c.loss.is_not(None)
+        is_reviewed = verdicts.c.decision_sequence == sequence
         with database.bulk_step() as connection:
-            if connection.scalar(sa.select(sa.exists().where(has_loss))):  # which needs a grant
-                connection.execute(outcomes.update().where(has_loss).values(loss=None))
+            for table, held, blanks in (
+                (outcomes, has_loss, {"loss": None}),
+                (verdicts, is_reviewed, {"reasons": None, "note": None}),
+            ):
+                if connection.scalar(sa.select(sa.exists().where(held))):  # the rest needs a grant
+                    connection.execute(table.update().where(held).values(blanks))
             erased += connection.execute(change.where(column.sequence == sequence)).rowcount
     _empty_write_ahead_log(database)
     return erased
@@ -69,7 +74,7 @@ def clock_warnings(database: Database, before: int) -> Iterator[str]:
 
 
 def purge(database: Database, before: int) -> int:
-    """Deletes decisions older than `before`, with their outcomes and idempotency keys."""
+    """Deletes decisions older than `before`, with their outcomes, verdicts and idempotency keys."""
     old, purged = _older(database, before), 0
     while step := list(islice(old, PAGE_ROWS)):
         with database.bulk_step() as connection:

@@ -6,7 +6,8 @@ import sqlalchemy as sa
 
 from model_store.version import Summary
 
-REVISION = "0003"
+REVISION = "0004"
+NOT_BOOKED = "not_booked"
 # Spelt out, since a database uses a partial index only if it sees the same words in the query.
 IS_APPROVAL = sa.text("decision = 'approve'")
 HAS_KEY = sa.text("request_key IS NOT NULL")
@@ -58,16 +59,17 @@ decisions = sa.Table(
     sqlite_autoincrement=True,
 )
 
+
+def _of_decision() -> sa.Column[int]:
+    key = sa.ForeignKey("decisions.sequence", ondelete="CASCADE")
+    return sa.Column("decision_sequence", sa.BigInteger, key, nullable=False)
+
+
 outcomes = sa.Table(
     "outcomes",
     metadata,
     sa.Column("sequence", _SEQUENCE, primary_key=True),
-    sa.Column(
-        "decision_sequence",
-        sa.BigInteger,
-        sa.ForeignKey("decisions.sequence", ondelete="CASCADE"),
-        nullable=False,
-    ),
+    _of_decision(),
     sa.Column("outcome", sa.Text, nullable=False),
     sa.Column("observed_at", sa.BigInteger),
     sa.Column("recorded_at", sa.BigInteger, nullable=False),
@@ -76,6 +78,33 @@ outcomes = sa.Table(
     sa.Column("loss", sa.Double),
     sa.Index("outcomes_by_decision", "decision_sequence", "sequence", "outdated", "outcome"),
     sqlite_autoincrement=True,
+)
+
+verdicts = sa.Table(
+    "verdicts",
+    metadata,
+    sa.Column("sequence", _SEQUENCE, primary_key=True),
+    _of_decision(),
+    sa.Column("verdict", sa.Text, nullable=False),
+    sa.Column("reviewer", sa.Text, nullable=False),
+    sa.Column("recorded_at", sa.BigInteger, nullable=False),
+    sa.Column("reasons", sa.Text),
+    sa.Column("note", sa.Text),
+    sa.Index("verdicts_by_decision", "decision_sequence", "sequence", "verdict"),
+    sqlite_autoincrement=True,
+)
+
+# A row for each cause of each open referral. Only the triggers of revision 0004 write it.
+open_referrals = sa.Table(
+    "open_referrals",
+    metadata,
+    _of_decision(),
+    sa.Column("cause", sa.Text, nullable=False),
+    sa.Column("decided_at", sa.BigInteger, nullable=False),
+    sa.PrimaryKeyConstraint("decision_sequence", "cause"),
+    sa.Index("referrals_by_age", "decided_at", "decision_sequence"),
+    sa.Index("referrals_by_cause", "cause", "decided_at", "decision_sequence"),
+    sqlite_with_rowid=False,
 )
 
 
@@ -95,11 +124,26 @@ def latest_loss() -> sa.Label[float]:
     return _standing(outcomes.c.loss)
 
 
+def latest_verdict() -> sa.Label[str]:
+    """The verdict that stands, or null."""
+    return _last(verdicts.c.verdict)
+
+
+def approval_outcome() -> sa.Label[str]:
+    """For an automatic approval. Until it has an outcome, a person's decline means no loan."""
+    withdrawn = sa.case((latest_verdict() == "decline", NOT_BOOKED))
+    return sa.func.coalesce(latest_outcome(), withdrawn).label("outcome")
+
+
 def _standing(column: sa.Column[Any]) -> sa.Label[Any]:
+    return _last(column, ~outcomes.c.outdated)
+
+
+def _last(column: sa.Column[Any], *conditions: sa.ColumnElement[bool]) -> sa.Label[Any]:
     return (
         sa.select(column)
-        .where(outcomes.c.decision_sequence == decisions.c.sequence, ~outcomes.c.outdated)
-        .order_by(outcomes.c.sequence.desc())
+        .where(column.table.c.decision_sequence == decisions.c.sequence, *conditions)
+        .order_by(column.table.c.sequence.desc())
         .limit(1)
         .correlate(decisions)
         .scalar_subquery()

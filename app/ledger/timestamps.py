@@ -9,8 +9,9 @@ from typing import Annotated
 from pydantic import PlainValidator, WithJsonSchema
 
 SECOND = 1_000_000
-DAY = 86_400 * SECOND
-SKEW = 3600 * SECOND  # clocks that differ by less are not taken for wrong
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
+SKEW = HOUR  # clocks that differ by less are not taken for wrong
 DECISION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")

@@ -1,6 +1,7 @@
 """Follows the outcomes of every version's approvals, and keeps what they show in the store."""
 
 import logging
+import operator
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -79,19 +80,25 @@ class OutcomeFollower:
     def _read_reports(self) -> None:
         now = monitor_queries.bookmark(self._database)
         before = self._bookmark or now
-        if before.oldest_decision != now.oldest_decision or before > now:
+        if before.oldest_decision != now.oldest_decision or any(map(operator.gt, before, now)):
             self._approvals.clear()
-        after = before.newest_outcome
-        while after < now.newest_outcome and not self.stopping.is_set():
-            page = monitor_queries.next_reports(self._database, after, now.newest_outcome)
-            by_version = defaultdict(list)
-            for report in page:
-                by_version[report.version].append(report)
-            for name in by_version.keys() & self._approvals.keys():
-                self._approvals[name].note(by_version[name])
-            self._uncounted.update(by_version)
-            after = page[-1].sequence if len(page) == PAGE_ROWS else now.newest_outcome
+        for read, after, newest in (
+            (monitor_queries.next_reports, before.newest_outcome, now.newest_outcome),
+            (monitor_queries.next_overrides, before.newest_verdict, now.newest_verdict),
+        ):
+            while after < newest and not self.stopping.is_set():
+                page = read(self._database, after, newest)
+                self._note(page)
+                after = page[-1].sequence if len(page) == PAGE_ROWS else newest
         self._bookmark = now
+
+    def _note(self, reports: list[monitor_queries.Reported]) -> None:
+        by_version = defaultdict(list)
+        for report in reports:
+            by_version[report.version].append(report)
+        for name in by_version.keys() & self._approvals.keys():
+            self._approvals[name].note(by_version[name])
+        self._uncounted.update(by_version)
 
     def _settle(self, approvals: Approvals) -> Finding | None:
         """A store that cannot be used leaves the finding to this process alone."""

@@ -13,7 +13,6 @@ from app.serving.idempotency import spellings
 from scarf_core.schema import Schema
 from scarf_core.spelling import suggestion, text_key
 
-ID_PATTERN = r"^[^\x00-\x1f\x7f]*$"
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 _APPLICATION_FIELDS = frozenset(("application_id", "features"))
 _BATCH_FIELDS = frozenset(("applications",))

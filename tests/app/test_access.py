@@ -15,15 +15,19 @@ def status(http, route, token):
 
 def test_each_route_admits_its_own_role_and_the_admin(serve, store):
     http = serve(
-        store.root, decide_token="old, decide", outcomes_token="outcomes", admin_token="admin"
+        store.root,
+        decide_token="old, decide",
+        outcomes_token="outcomes",
+        review_token="Ana:review",
+        admin_token="admin",
     )
     for route in ROUTES:
-        for token in ("", "wrong", "old,", "old", "decide", "outcomes", "admin"):
+        for token in ("", "old,", "Ana:review", "old", "decide", "outcomes", "review", "admin"):
             role, found = {"old": "decide"}.get(token, token), status(http, route, token)
             if route.requires.role is None or role in (route.requires.role, "admin"):
                 assert found not in (401, 403)
             else:
-                assert found == (403 if role in ("decide", "outcomes") else 401)
+                assert found == (403 if role in ("decide", "outcomes", "review") else 401)
 
 
 @pytest.mark.parametrize("on_loopback", [True, False])

@@ -49,7 +49,7 @@ def ledger(request, store):
     with open_ledger(store.root, url) as ledger:
         yield ledger
         with ledger.database.connection() as connection:
-            for table in ("outcomes", "decisions", "alembic_version"):
+            for table in ("verdicts", "open_referrals", "outcomes", "decisions", "alembic_version"):
                 connection.exec_driver_sql(f"DROP TABLE {table}")
 
 

@@ -9,6 +9,7 @@ from app.ledger import timestamps
 from app.ledger.outcomes import OutcomeRepository, Report
 from app.ledger.records import Entry
 from app.ledger.retention import erase, purge
+from app.ledger.verdicts import Ruling, record_verdict
 from scarf_client import Client, Outcome
 from tests.app.test_commands import scarf  # noqa: F401
 from tests.ledger_traffic import DAY, REPLY
@@ -18,7 +19,10 @@ ACTIONS = {"A": "approve", "D": "decline", "R": "refer"}
 
 
 def decide(ledger, application_id, *made):
-    """Each is like `A1@30`: an approval of features number 1, made 30 days ago."""
+    """Each is like `A1@30`: an approval of features number 1, made 30 days ago.
+
+    `R1+` is a referral that a person approved, and `R1-` one that they declined.
+    """
     entries = []
     for own in made:
         at = timestamps.now() - int(own.partition("@")[2] or 0) * DAY
@@ -26,6 +30,9 @@ def decide(ledger, application_id, *made):
         given = application_id, json.dumps({"x": own[1]}), REPLY, ledger.store.checksum("v1")
         entries.append(Entry(decision_id, at, "v1", ACTIONS[own[0]], None, None, 0, *given))
     ledger.append(entries)
+    for own, entry in zip(made, entries, strict=True):
+        if verdict := {"+": "approve", "-": "decline"}.get(own[2:3]):
+            record_verdict(ledger.database, entry.decision_id, Ruling(verdict, ["x"], "x"), "test")
     return [entry.decision_id for entry in entries]
 
 
@@ -60,6 +67,12 @@ def test_the_booked_decision_is_used_only_where_it_is_clear(ledger):
             ("A1 R1", None, None),
             ("D1 R2", None, [None, "1"]),
             ("R1 R2", None, None),
+            ("R1- R2+", None, [None, "1"]),
+            ("R1+ R1", None, ["1", None]),
+            ("R1+ R1-", None, ["1", None]),
+            ("A1 R2-", None, ["1", None]),
+            ("A1- D2+", None, [None, "1"]),
+            ("A1 R2+", None, None),
             ("D1 D2", None, None),
             ("A1@300 A2@10", 100, ["1", None]),
             ("A1@300 A2", 0, None),

@@ -1,12 +1,11 @@
-"""Outcomes in, and stored decisions out."""
+"""Reports of what became of decisions."""
 
 from fastapi import APIRouter
 
 from app.api import schemas
-from app.api.dependencies import AdminRole, OutcomesRole, State
+from app.api.dependencies import OutcomesRole, State
 from app.api.errors import problems
 from app.api.routing import GuardedRoute
-from app.errors import NotFoundError
 from app.ledger.outcomes import Receipt, Report
 
 _NO_LEDGER = {503: "The ledger cannot be used, or the service is at capacity."}
@@ -32,15 +31,3 @@ async def record_outcomes(caller: OutcomesRole, body: schemas.Outcomes, state: S
     receipt = await state.on_ledger_thread(lambda: state.outcomes.record(list(reports), caller))
     await state.count_outcomes()
     return receipt
-
-
-@router.get(
-    "/decisions/{decision_id}", responses=problems(_NO_LEDGER | {404: "No decision has this id."})
-)
-async def show_decision(_: AdminRole, decision_id: str, state: State) -> schemas.StoredDecision:
-    """A stored request and reply, with its outcomes"""
-    record = await state.on_ledger_thread(lambda: state.ledger.find(decision_id.lower()))
-    if record is None:
-        raise NotFoundError("The ledger has no decision with this id.", "decision_id")
-    history = await state.on_ledger_thread(lambda: state.outcomes.history(record.sequence))
-    return schemas.StoredDecision.model_validate(record.describe() | {"outcomes": history})

@@ -1,0 +1,87 @@
+"""The queue of referrals, stored decisions, and people's verdicts on them."""
+
+from typing import Annotated
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel
+
+from app.api import schemas
+from app.api.dependencies import IsAdmin, ReviewRole, State
+from app.api.errors import problems
+from app.api.routing import GuardedRoute
+from app.review.schemas import ApplicationQuery, GivenVerdict, QueueQuery
+from scarf_client import Verdict
+
+_NO_LEDGER = problems({503: "The ledger cannot be used."})
+_NO_CASE = _NO_LEDGER | problems({404: "No decision has this id."})
+
+router = APIRouter(route_class=GuardedRoute)
+
+
+@router.get("/referrals", responses=_NO_LEDGER)
+async def list_referrals(
+    _: ReviewRole, asked: Annotated[QueueQuery, Query()], state: State
+) -> schemas.Referrals:
+    """Open referrals, oldest first
+
+    A referral is open until it has a verdict or an outcome, or is erased.
+    """
+    found, last = await state.on_ledger_thread(lambda: state.desk.queue(asked))
+    following = _address("/referrals", asked.following(last)) if last else None
+    return schemas.Referrals(referrals=found, next=following)
+
+
+@router.get("/decisions", responses=_NO_LEDGER)
+async def find_decisions(
+    _: ReviewRole, is_admin: IsAdmin, asked: Annotated[ApplicationQuery, Query()], state: State
+) -> schemas.StoredDecisions:
+    """The decisions on one application, oldest first"""
+    cases, has_more = await state.on_ledger_thread(lambda: state.desk.cases_of(asked, is_admin))
+    following = None
+    if has_more:
+        rest = asked.model_copy(update={"after": cases[-1]["sequence"]})
+        following = _address("/decisions", rest)
+    return schemas.StoredDecisions.model_validate({"decisions": cases, "next": following})
+
+
+@router.get("/decisions/{decision_id}", responses=_NO_CASE)
+async def show_decision(
+    _: ReviewRole, is_admin: IsAdmin, decision_id: str, state: State
+) -> schemas.StoredDecision:
+    """A stored request and reply, with its verdicts and outcomes
+
+    Only an admin sees the protected columns.
+    """
+    case = await state.on_ledger_thread(lambda: state.desk.case(decision_id, is_admin))
+    return schemas.StoredDecision.model_validate(case)
+
+
+@router.post(
+    "/decisions/{decision_id}/verdict",
+    status_code=201,
+    responses=_NO_CASE
+    | {200: {"model": Verdict, "description": "The same verdict stands, and nothing was added."}}
+    | problems(
+        {
+            409: "Another verdict stands.",
+            410: "The decision was erased.",
+            422: "A field is wrong, a decline has no reasons, or an override has no note.",
+        }
+    ),
+)
+async def give_verdict(
+    caller: ReviewRole, decision_id: str, body: GivenVerdict, state: State, response: Response
+) -> Verdict:
+    """Record a person's verdict on a referral, or override an automatic decision
+
+    The reply is the verdict that stands.
+    """
+    rule = state.desk.rule
+    standing, is_new = await state.on_ledger_thread(lambda: rule(decision_id, body, caller))
+    response.status_code = 201 if is_new else 200
+    return standing
+
+
+def _address(path: str, query: BaseModel) -> str:
+    return f"{path}?{urlencode(query.model_dump(exclude_defaults=True))}"

@@ -1,0 +1,134 @@
+"""What people decided about decisions. Verdicts are only ever added, and the last one stands."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+import orjson
+import sqlalchemy as sa
+
+from app.errors import ErasedError, NotFoundError, RequestError, StandingVerdictError
+from app.ledger import timestamps
+from app.ledger.database import Database
+from app.ledger.tables import decisions, verdicts
+from scarf_client import Reason, Verdict
+from scarf_core.reasons.phrasebook import HALTED, POLICY
+
+NO_DECISION = "The ledger has no decision with this id."
+
+
+class Ruling(NamedTuple):
+    """A verdict as a reviewer gives it. `replaces` is the number of the one that they saw."""
+
+    verdict: str
+    reasons: Sequence[str] = ()
+    note: str | None = None
+    correction: bool = False
+    replaces: int | None = None
+
+
+def offered_reasons(reply: dict[str, Any]) -> list[Reason]:
+    """The model's reasons, without those that say nothing of the applicant."""
+    given = map(Reason.read, reply.get("reasons", ()))
+    vague = {(own.code, own.text) for own in (HALTED, POLICY)}
+    return [own for own in given if (own.code, own.text) not in vague]
+
+
+def possible_verdicts(reply: dict[str, Any]) -> list[str]:
+    """With more than two classes, each class is a verdict too."""
+    named = dict.fromkeys(("approve", "decline", *reply.get("expected_costs", ())))
+    return [action for action in named if action != "refer"]
+
+
+def record_verdict(
+    database: Database, decision_id: str, ruling: Ruling, reviewer: str
+) -> tuple[Verdict, bool]:
+    """The verdict that then stands, and whether this call added it."""
+    if not timestamps.DECISION_ID.fullmatch(decision_id):
+        raise NotFoundError(NO_DECISION, "decision_id")
+    column = decisions.c
+    query = sa.select(column.sequence, column.decision, column.reply, column.erased_at)
+    # The lock also keeps an erasure from coming between the check and the note.
+    with database.bulk_step() as connection:
+        case = connection.execute(query.where(column.decision_id == decision_id)).first()
+        if case is None:
+            raise NotFoundError(NO_DECISION, "decision_id")
+        if case.erased_at is not None:
+            raise ErasedError("This decision was erased, and takes no verdict.", "decision_id")
+        reply = orjson.loads(case.reply)
+        ruling = _checked(ruling, case.decision, reply)
+        earlier = _read(connection, [case.sequence])[case.sequence]
+        if earlier and not _replaces(ruling, earlier[-1]):
+            return earlier[-1], False
+        texts = {own.code: own.text for own in reversed(offered_reasons(reply))}
+        worded = [(given, texts.get(given, given)) for given in ruling.reasons]
+        connection.execute(
+            verdicts.insert().values(
+                decision_sequence=case.sequence,
+                verdict=ruling.verdict,
+                reviewer=reviewer,
+                recorded_at=timestamps.now(),
+                reasons=orjson.dumps(worded).decode(),
+                note=ruling.note,
+            )
+        )
+        return _read(connection, [case.sequence])[case.sequence][-1], True
+
+
+def verdicts_on(database: Database, sequences: Collection[int]) -> dict[int, list[Verdict]]:
+    """Each of these decisions' verdicts, in the order given."""
+    if not sequences:
+        return defaultdict(list)
+    with database.connection() as connection:
+        return _read(connection, sequences)
+
+
+def _checked(ruling: Ruling, decision: str, reply: dict[str, Any]) -> Ruling:
+    reasons = list(dict.fromkeys(filter(None, map(str.strip, ruling.reasons))))
+    note = (ruling.note or "").strip() or None
+    if ruling.verdict not in (possible := possible_verdicts(reply)):
+        raise RequestError(f"The verdict must be {' or '.join(map(repr, possible))}.", "verdict")
+    if decision != "refer" and note is None:
+        raise RequestError(
+            "This decision was automatic, so a verdict on it needs a note that says why.", "note"
+        )
+    if ruling.verdict == "decline" and not reasons:
+        codes = ", ".join(repr(own.code) for own in offered_reasons(reply))
+        offer = f"Choose from the model's ({codes}), or write" if codes else "Write"
+        raise RequestError(f"A decline needs reasons. {offer} your own.", "reasons")
+    return ruling._replace(reasons=reasons, note=note)
+
+
+def _replaces(ruling: Ruling, standing: Verdict) -> bool:
+    """False for a repeat or an agreement. A disagreement that is no correction raises."""
+    agrees = ruling.verdict == standing.verdict
+    is_repeat = agrees and (ruling.reasons, ruling.note) == (standing.reasons, standing.note)
+    if is_repeat or (agrees and not ruling.correction):
+        return False
+    given = f"{standing.reviewer} gave the verdict {standing.verdict!r}, number {standing.number}"
+    if not ruling.correction:
+        raise StandingVerdictError(
+            f"{given}. To replace it, send yours with `correction` set to true.", "correction"
+        )
+    if ruling.replaces not in (None, standing.number):
+        raise StandingVerdictError(f"{given}, which is not the one that you correct.", "replaces")
+    return True
+
+
+def _read(connection: sa.Connection, sequences: Collection[int]) -> dict[int, list[Verdict]]:
+    query = sa.select(verdicts).where(verdicts.c.decision_sequence.in_(sequences))
+    found: dict[int, list[Verdict]] = defaultdict(list)
+    for row in connection.execute(query.order_by(verdicts.c.sequence)).all():
+        history, worded = found[row.decision_sequence], orjson.loads(row.reasons or "[]")
+        history.append(
+            Verdict(
+                number=len(history) + 1,
+                verdict=row.verdict,
+                reviewer=row.reviewer,
+                recorded_at=str(timestamps.to_text(row.recorded_at)),
+                reasons=[given for given, _ in worded],
+                reason_texts=[text for _, text in worded],
+                note=row.note,
+            )
+        )
+    return found
