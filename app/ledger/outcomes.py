@@ -18,7 +18,7 @@ from scarf_core.schema import Schema
 from scarf_core.spelling import text_key
 
 _STEP = 500
-_MOST_CANDIDATES = 50
+MOST_CANDIDATES = 50
 
 
 class Report(NamedTuple):
@@ -151,7 +151,7 @@ class OutcomeRepository:
                     yield index, target
                 else:
                     ambiguous.append(
-                        Ambiguity(given, [own.decision_id for own in every[-_MOST_CANDIDATES:]])
+                        Ambiguity(given, [own.decision_id for own in every[-MOST_CANDIDATES:]])
                     )
 
     def _find_decisions(self, reports: Sequence[Report]) -> dict[str, _Target]:
@@ -215,7 +215,7 @@ class OutcomeRepository:
 
 def _booked_target(every: Sequence[Candidate], report: Report) -> _Target | None:
     # An id that is used so often is a placeholder, and 7 is not the same application as 007.
-    if len(every) > _MOST_CANDIDATES or len({own.application_id for own in every}) > 1:
+    if len(every) > MOST_CANDIDATES or len({own.application_id for own in every}) > 1:
         return None
     if not (found := booked(every, report.observed_at, text_key(report.outcome) != NOT_BOOKED)):
         return None

@@ -23,34 +23,38 @@ POOLED, UNKNOWN = "Smaller groups, pooled", "Not given"
 def compare_groups(
     column: str, values: NDArray[Any], actions: Ints, schema: Schema
 ) -> dict[str, Any]:
-    """Small groups are pooled and never named. A pool that is itself small is left out."""
-    kind, labels, members = group(column, values)
-    sizes = np.bincount(members[members != NOT_GIVEN], minlength=len(labels))
-    largest = np.argsort(-sizes, kind="stable")[:MOST_GROUPS]
-    shown = sorted(at for at in largest if sizes[at] >= FEWEST_ROWS)
-    groups: list[tuple[str, Bools]] = [(labels[at], members == at) for at in shown]
-    rest, unknown = ~np.isin(members, shown), members == NOT_GIVEN
-    if unknown.sum() >= FEWEST_ROWS:
-        groups.append((UNKNOWN, unknown))
-        rest &= ~unknown
-    if rest.sum() >= FEWEST_ROWS:
-        groups.append((POOLED, rest))
+    approved = actions == GOOD if schema.is_binary else None
+    return compare_counts(
+        column, values, np.ones(len(values), np.int64), approved, actions == len(schema.classes)
+    )
 
-    def rates(action: int) -> list[Rate]:
-        return [rate(int((actions[own] == action).sum()), int(own.sum())) for _, own in groups]
 
-    approvals, referrals = rates(GOOD), rates(len(schema.classes))
-    reference = _reference(approvals[: len(shown)]) if schema.is_binary else None
+def compare_counts(
+    column: str,
+    values: NDArray[Any],
+    rows: Ints,
+    approved: Ints | Bools | None,
+    referred: Ints | Bools,
+) -> dict[str, Any]:
+    """Each value stands for so many `rows`. With over two classes none is `approved`."""
+    kind, groups = shown_groups(column, values, rows)
+
+    def rates(events: Ints | Bools) -> list[Rate]:
+        return [rate(int(events[own].sum()), int(rows[own].sum())) for _, own in groups]
+
+    approvals, referrals = [] if approved is None else rates(approved), rates(referred)
+    named = sum(label not in (POOLED, UNKNOWN) for label, _ in groups)
+    reference = _reference(approvals[:named])
     return {
         "column": column,
         "kind": kind,
-        "rows": len(values),
-        "left_out": len(values) - sum(own.rows for own in referrals),
+        "rows": int(rows.sum()),
+        "left_out": int(rows.sum()) - sum(own.rows for own in referrals),
         "reference": None if reference is None else groups[reference][0],
         "groups": [
             {
                 "label": label,
-                "approval": asdict(approvals[at]) if schema.is_binary else None,
+                "approval": asdict(approvals[at]) if approvals else None,
                 "referral": asdict(referrals[at]),
                 "impact": None
                 if reference is None or at == reference
@@ -59,6 +63,25 @@ def compare_groups(
             for at, (label, _) in enumerate(groups)
         ],
     }
+
+
+def shown_groups(
+    column: str, values: NDArray[Any], rows: Ints
+) -> tuple[str, list[tuple[str, Bools]]]:
+    """Small groups are pooled and never named. A pool that is itself small is left out."""
+    kind, labels, members = group(column, values, rows)
+    unknown = members == NOT_GIVEN
+    sizes = np.bincount(members[~unknown], rows[~unknown], minlength=len(labels))
+    largest = np.argsort(-sizes, kind="stable")[:MOST_GROUPS]
+    shown = sorted(at for at in largest if sizes[at] >= FEWEST_ROWS and labels[at] != POOLED)
+    groups: list[tuple[str, Bools]] = [(labels[at], members == at) for at in shown]
+    rest = ~np.isin(members, shown)
+    if rows[unknown].sum() >= FEWEST_ROWS:
+        groups.append((UNKNOWN, unknown))
+        rest &= ~unknown
+    if rows[rest].sum() >= FEWEST_ROWS:
+        groups.append((POOLED, rest))
+    return kind, groups
 
 
 def impact_ratio(own: Rate, reference: Rate) -> dict[str, float]:
@@ -100,31 +123,39 @@ class Grouping(NamedTuple):
     members: Ints
 
 
-def group(name: str, values: NDArray[Any]) -> Grouping:
+def group(name: str, values: NDArray[Any], rows: Ints | None = None) -> Grouping:
     """`values` are numbers with NaN for a gap, or text with an empty string."""
+    rows = np.ones(len(values), np.int64) if rows is None else rows
     is_text = values.dtype == object
     given = values != "" if is_text else ~np.isnan(values)
     distinct, places = np.unique(values[given], return_inverse=True)
     members = np.full(len(values), NOT_GIVEN)
-    if not is_text and _is_age(name, values[given]):
-        return _banded("ages", np.where((values >= 0) & (values <= OLDEST), values, np.nan))
+    if not is_text and _is_age(name, values[given], rows[given]):
+        return _banded("ages", np.where((values >= 0) & (values <= OLDEST), values, np.nan), rows)
     if not is_text and len(distinct) > FEW_VALUES:
-        return _banded("bands", values)
+        return _banded("bands", values, rows)
     members[given] = places
     labels = [value[:LONGEST_LABEL] if is_text else f"{value:.15g}" for value in distinct]
     return Grouping("values", labels, members)
 
 
-def _is_age(name: str, numbers: Floats) -> bool:
+def _is_age(name: str, numbers: Floats, rows: Ints) -> bool:
     named = "age" in name_words(name) and len(numbers) > 0
-    return named and bool(YOUNGEST_MEDIAN <= np.quantile(numbers, 0.5, method="lower") <= OLDEST)
+    return named and bool(YOUNGEST_MEDIAN <= _quantiles(numbers, rows, 2)[0] <= OLDEST)
 
 
-def _banded(kind: Literal["ages", "bands"], values: Floats) -> Grouping:
+def _quantiles(numbers: Floats, rows: Ints, parts: int) -> Floats:
+    """The lower cuts between equal parts, as if each number were repeated for its rows."""
+    order = np.argsort(numbers)
+    places = np.arange(1, parts) * (rows.sum() - 1) // parts
+    return np.asarray(numbers[order][np.searchsorted(rows[order].cumsum(), places, "right")])
+
+
+def _banded(kind: Literal["ages", "bands"], values: Floats, rows: Ints) -> Grouping:
     given = ~np.isnan(values)
     edges: Sequence[float] = AGE_EDGES
     if kind == "bands":
-        cuts = np.quantile(values[given], np.arange(1, BANDS) / BANDS, method="lower")
+        cuts = _quantiles(values[given], rows[given], BANDS)
         # Rounded, so that an edge is no applicant's exact figure.
         edges = sorted({float(f"{cut:.4g}") for cut in cuts})
     labels = [

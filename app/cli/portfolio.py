@@ -1,0 +1,75 @@
+"""`scarf portfolio`."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app.cli.ledger import Since, Until, open_ledger
+from app.cli.options import DEFAULT_STORE, StoreOption
+from app.ledger import timestamps
+from app.limits import HORIZON_DAYS
+from scarf_core.errors import DataError, SettingsError
+
+
+def portfolio(
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="Where the page goes.")],
+    since: Since = None,
+    until: Until = None,
+    horizon_days: Annotated[
+        float | None,
+        typer.Option(
+            metavar="N",
+            min=0,
+            max=HORIZON_DAYS,
+            help="How long an outcome takes. Younger vintages are marked immature.",
+            show_default="SCARF_OUTCOME_HORIZON_DAYS, or each version's",
+        ),
+    ] = None,
+    amount: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="The field of an application that holds the amount lent.",
+            show_default="each version's",
+        ),
+    ] = None,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Write what the book did, month by month, as one self-contained page."""
+    from app.cli.console import plain_console, warn
+    from app.portfolio.book import Book
+    from app.portfolio.loans import total
+    from app.portfolio.makers import Makers
+    from app.portfolio.page import render
+    from app.portfolio.reading import read_decisions
+    from app.settings import read_settings
+    from model_store import ModelStore
+    from training.report.offline import require_page_name, write_page
+
+    require_page_name(out, "portfolio")
+    if since is not None and until is not None and since >= until:
+        raise SettingsError("--since must be earlier than --until.")
+    if horizon_days is None:
+        horizon_days = read_settings().outcome_horizon_days
+    elif math.isnan(horizon_days):  # which older releases of typer let through
+        raise SettingsError("--horizon-days must be a number of days.")
+    book, makers = Book(timestamps.now()), Makers(ModelStore(store), horizon_days, amount)
+    with open_ledger(store) as ledger:
+        book.add_all(read_decisions(ledger.database, makers, since, until))
+    misdated = f"{book.misdated:,} decision(s) are stamped before 2001 or in the future"
+    if not book.months:
+        where = "" if since is None and until is None else " in that period"
+        why = f"All {misdated}" if book.misdated else f"The ledger holds no decisions{where}"
+        raise DataError(f"{why}, so there is no portfolio to show. No page was written.")
+    loans = total(own for month in book.months.values() for own in month.bands.values())
+    if amount is not None and loans.count and not loans.priced:
+        raise DataError(
+            f"No approved application has an amount in the field {amount!r}. Check --amount. "
+            "No page was written."
+        )
+    write_page(render(book, since, until), out)
+    if book.misdated:
+        warn([f"{misdated}, and are left out."])
+    plain_console().print(f"Wrote the portfolio of {book.actions.total():,} decision(s) to {out}.")

@@ -1,0 +1,78 @@
+"""Decisions by the value of a protected column, grouped as in the validation report."""
+
+from collections import Counter
+from contextlib import suppress
+from decimal import ROUND_FLOOR, Context
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from app.portfolio.months import Period
+from scarf_core.errors import FeatureError
+from scarf_core.metrics.diagnostics import FEWEST_ROWS
+from scarf_core.schema import Feature
+from scarf_core.spelling import MISSING_WORDS, text_key
+from training.evaluation.fairness import LONGEST_LABEL, POOLED, compare_counts, shown_groups
+
+MOST_VALUES = 1000  # of a column, past which numbers are rounded and new words are pooled
+NUMERIC_SHARE = 0.9
+_NUMBER, _COARSE = Feature("", "number"), Context(prec=3, rounding=ROUND_FLOOR)
+
+Value = str | float
+
+
+class GroupCounts:
+    def __init__(self) -> None:
+        self._counts = Counter[tuple[Value, int, str]]()
+        self._values: set[Value] = set()
+
+    def add(self, sent: object, month: int, action: str) -> None:
+        value = _read(sent) if isinstance(sent, str | int | float) else ""
+        if len(self._values) < MOST_VALUES:
+            self._values.add(value)
+        elif value != "" and value not in self._values:
+            value = POOLED if isinstance(value, str) else _coarse(value)
+        self._counts[value, month, action] += 1
+
+    def compare(self, column: str, periods: list[Period], binary: bool) -> dict[str, Any]:
+        """As `compare_counts`, and each group's `by_month`: its approval rate, unless too few."""
+        sent, months, actions = zip(*self._counts, strict=True)
+        rows = np.array(list(self._counts.values()))
+        approved, referred = (
+            rows * np.array([own == action for own in actions]) for action in ("approve", "refer")
+        )
+        values = self._as_column(sent, rows)
+        found = compare_counts(column, values, rows, approved if binary else None, referred)
+        places = np.searchsorted([period.month for period in periods], months)
+        members = shown_groups(column, values, rows)[1]
+        for group, (_, own) in zip(found["groups"], members, strict=True):
+            sizes, events = (
+                np.bincount(places[own], part[own], len(periods)) for part in (rows, approved)
+            )
+            group["by_month"] = events / np.where(sizes >= FEWEST_ROWS, sizes, np.nan)
+        return found
+
+    def _as_column(self, sent: tuple[Value, ...], rows: Any) -> Any:
+        numbers = np.array([np.nan if isinstance(own, str) else own for own in sent])
+        given = np.array([own != "" for own in sent])
+        if rows[~np.isnan(numbers)].sum() < NUMERIC_SHARE * rows[given].sum():
+            return np.array([own if own == POOLED else text_key(own) for own in sent], object)
+        if len(self._values) < MOST_VALUES:
+            return numbers
+        return np.array([_coarse(own) for own in numbers.tolist()])
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _read(sent: Value) -> Value:
+    """A number however it is written, or text as categories are compared, or "" for a gap."""
+    text = text_key(sent)
+    if not (text.startswith("0") and text[1:2].isdigit()):  # a padded code is no number
+        with suppress(FeatureError):
+            return _NUMBER.code(text)
+    return "" if text in MISSING_WORDS else text[:LONGEST_LABEL]
+
+
+def _coarse(number: float) -> float:
+    """Rounded down, so that it stays on its side of a band's edge."""
+    return float(_COARSE.create_decimal(repr(number)))

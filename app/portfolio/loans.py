@@ -1,0 +1,106 @@
+"""Sums over some loans, and what they can honestly say of the default rate."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from app.monitoring.guarantee import MOST_UNKNOWN
+from scarf_core.metrics.performance import Rate, rate
+
+Status = Literal["mature", "immature", "incomplete"]
+
+
+class Comparison(NamedTuple):
+    """Both rates are of the same loans. A floor counts those with no outcome as repaid."""
+
+    predicted: float
+    observed: Rate
+    is_floor: bool
+
+    @property
+    def expected(self) -> float:
+        return self.predicted * self.observed.rows
+
+
+@dataclass
+class Loans:
+    """`known` have an outcome, and `young` are inside their horizon. Each `risk` sums predictions.
+
+    `lost_of_lent` is the part of `lost` that is on the `priced` loans, whose amounts sum to `lent`.
+    """
+
+    count: int = 0
+    young: int = 0
+    known: int = 0
+    defaults: int = 0
+    risk: float = 0.0
+    known_risk: float = 0.0
+    priced: int = 0
+    lent: float = 0.0
+    lent_to_defaults: float = 0.0
+    losses: int = 0
+    lost: float = 0.0
+    lost_of_lent: float = 0.0
+    defaults_without_loss: int = 0
+
+    def add(
+        self,
+        risk: float,
+        defaulted: bool | None,
+        young: bool,
+        amount: float | None,
+        loss: float | None,
+    ) -> None:
+        self.count += 1
+        self.young += young
+        self.risk += risk
+        if defaulted is not None:
+            self.known += 1
+            self.known_risk += risk
+        if defaulted:
+            self.defaults += 1
+            self.lent_to_defaults += amount or 0
+            self.defaults_without_loss += loss is None
+        if amount is not None:
+            self.priced += 1
+            self.lent += amount
+            self.lost_of_lent += loss or 0
+        if loss is not None:
+            self.losses += 1
+            self.lost += loss
+
+    @property
+    def missing(self) -> int:
+        return self.count - self.known
+
+    @property
+    def status(self) -> Status:
+        if self.young:
+            return "immature"
+        return "incomplete" if self.missing > MOST_UNKNOWN * self.count else "mature"
+
+    @property
+    def among_known(self) -> Comparison | None:
+        if not self.known:
+            return None
+        return Comparison(self.known_risk / self.known, rate(self.defaults, self.known), False)
+
+    @property
+    def comparison(self) -> Comparison | None:
+        """Defaults are reported first, so the rate among a few known outcomes would be too high."""
+        if self.status == "mature":
+            return self.among_known
+        return Comparison(self.risk / self.count, rate(self.defaults, self.count), True)
+
+    @property
+    def loss_rate(self) -> float | None:
+        is_known = self.losses or (self.known and not self.defaults)
+        return self.lost_of_lent / self.lent if self.lent and is_known else None
+
+    @property
+    def loss_is_floor(self) -> bool:
+        return self.status != "mature" or self.defaults_without_loss > 0
+
+
+def total(parts: Iterable[Loans]) -> Loans:
+    return Loans(*map(sum, zip(*(vars(own).values() for own in parts), strict=True)))

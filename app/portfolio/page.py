@@ -1,0 +1,102 @@
+"""Renders a book as HTML. Each section is a template, which `portfolio.html` includes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from app.ledger import timestamps
+from app.monitoring.guarantee import MOST_UNKNOWN
+from app.portfolio import months, plots, wording
+from app.portfolio.book import Book, Month
+from app.portfolio.vintages import gather_vintages
+from scarf_core.metrics.diagnostics import FEWEST_ROWS
+from scarf_core.metrics.performance import rate
+from training.report.findings import FOUR_FIFTHS, impact_reading
+from training.report.offline import page_environment
+from training.report.plots import BLUE
+
+_ACTION_COLOURS = {"approve": BLUE, "refer": plots.AMBER, "decline": plots.PALE}
+
+
+class Frequency(NamedTuple):
+    """How often a cause or a rule came up. `shares` are of each month's decisions."""
+
+    code: str
+    counts: list[int]
+    shares: list[float]
+
+
+def render(book: Book, since: int | None = None, until: int | None = None) -> str:
+    periods = months.periods(book.months)
+    by_month = [book.months.get(at, Month()) for at, _ in periods]
+    sizes = [month.actions.total() for month in by_month]
+    makers, vintages = book.makers, gather_vintages(book, periods)
+    binary = any(maker.is_binary for maker in makers)
+    groupings = [own.compare(name, periods, binary) for name, own in book.groups.items()]
+    environment = page_environment("app.portfolio")
+    environment.filters |= {
+        "impact_reading": impact_reading,
+        "money": wording.money,
+        "rough_money": wording.rough_money,
+        "moment": lambda moment: str(timestamps.to_text(moment))[:16].replace("T", " "),
+    }
+    return environment.get_template("portfolio.html").render(
+        book=book,
+        since=since,
+        until=until,
+        span=months.label(periods[0].month, periods[-1].month),
+        periods=periods,
+        by_month=by_month,
+        sizes=sizes,
+        decided=sum(sizes),
+        binary=binary,
+        makers=makers,
+        vintages=vintages,
+        groupings=groupings,
+        mix=_mix(book, by_month),
+        causes=_frequencies([month.causes for month in by_month], sizes),
+        rules=_frequencies([month.rules for month in by_month], sizes),
+        rule_texts={code: text for maker in makers for code, text in maker.rule_texts.items()},
+        headline=wording.headline(vintages, periods, binary),
+        points=list(wording.main_points(book, vintages, groupings)),
+        notes=list(wording.notes(book, vintages)),
+        plots=plots,
+        rate=rate,
+        zip=zip,
+        ACTIONS=wording.ACTIONS,
+        CAUSES=wording.CAUSES,
+        FEWEST_ROWS=FEWEST_ROWS,
+        FOUR_FIFTHS=FOUR_FIFTHS,
+        MOST_UNKNOWN=MOST_UNKNOWN,
+    )
+
+
+def _mix(book: Book, by_month: list[Month]) -> list[plots.Series]:
+    actions = book.actions
+
+    def counts(action: str) -> Sequence[float]:
+        return [own.actions[action] - own.halted * (action == "refer") for own in by_month]
+
+    classes = sorted(actions.keys() - _ACTION_COLOURS.keys())
+    # The first colour is for approvals.
+    mix = plots.coloured(((name, counts(name)) for name in classes), first=1)
+    mix += [
+        plots.Series(wording.ACTIONS[action], colour, counts(action))
+        for action, colour in _ACTION_COLOURS.items()
+        if action in actions
+    ]
+    if book.halted:
+        halted = [own.halted for own in by_month]
+        mix.append(plots.Series("Referred by the stop switch", plots.RED, halted))
+    return mix
+
+
+def _frequencies(by_month: list[Counter[str]], sizes: list[int]) -> list[Frequency]:
+    return [
+        Frequency(
+            code,
+            [own[code] for own in by_month],
+            [own[code] / max(size, 1) for own, size in zip(by_month, sizes, strict=True)],
+        )
+        for code, _ in sum(by_month, Counter[str]()).most_common()
+    ]

@@ -1,0 +1,133 @@
+"""The page's plots. As in the report, they hold no user's text: legends are in the HTML."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from itertools import cycle
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from app.portfolio.loans import Loans
+from app.portfolio.months import Period
+from app.portfolio.vintages import Vintages
+from training.report.plots import BLUE, GREY, INK, ORANGE, image_address, new_figure
+
+RED, AMBER, PALE = "#ab2222", "#e0a030", "#c5ccd4"
+COLOURS = (
+    *(BLUE, ORANGE, "#17693f", "#7b4ea3", "#1b9aaa", "#d670ad", "#7a5230"),
+    *("#8db600", INK, "#8fb8e6", GREY, AMBER, RED, PALE),
+)
+SPELL, IMMATURE = "#fcecec", "#eceff3"
+
+
+class Chart(NamedTuple):
+    """A second drawing for phones, where the wide one's labels would be too small to read."""
+
+    wide: str
+    narrow: str
+
+
+class Series(NamedTuple):
+    name: str
+    colour: str
+    values: Sequence[float]
+
+
+def coloured(named: Iterable[tuple[str, Sequence[float]]], first: int = 0) -> list[Series]:
+    pairs = zip(named, cycle(COLOURS[first:]))
+    return [Series(name, colour, values) for (name, values), colour in pairs]
+
+
+def stacked(periods: list[Period], series: list[Series], as_shares: bool = False) -> Chart:
+    heights = np.array([own.values for own in series], float)
+    if as_shares:
+        heights /= np.maximum(heights.sum(axis=0), 1)
+
+    def draw(axes: Any) -> None:
+        for own, height, top in zip(series, heights, heights.cumsum(axis=0), strict=True):
+            axes.bar(range(len(periods)), height, bottom=top - height, color=own.colour)
+        if as_shares:
+            axes.set_ylim(0, 1)
+        else:
+            axes.locator_params("y", integer=True)
+        axes.yaxis.set_major_formatter(_percent if as_shares else _compact)
+
+    return _chart(periods, draw, 2.1)
+
+
+def lines(periods: list[Period], series: list[Series]) -> Chart:
+    def draw(axes: Any) -> None:
+        for own in series:
+            axes.plot(own.values, "o-", color=own.colour, markersize=2.5, lw=1.3, clip_on=False)
+        axes.set_ylim(0, 1)
+        axes.yaxis.set_major_formatter(_percent)
+
+    return _chart(periods, draw, 2.3)
+
+
+def defaults(periods: list[Period], vintages: Vintages) -> Chart:
+    found = [own.comparison for own in vintages.by_month]
+
+    def draw(axes: Any) -> None:
+        _shade(axes, vintages)
+        predicted = [own.predicted if own else np.nan for own in found]
+        axes.plot(predicted, ".-", color=ORANGE, linewidth=1.5, markersize=4)
+        for at, own in enumerate(found):
+            if own and not own.is_floor:
+                axes.vlines(at, own.observed.low, own.observed.high, color=BLUE, linewidth=1.2)
+                axes.plot(at, own.observed.estimate, "o", color=BLUE, markersize=5, clip_on=False)
+            elif own and vintages.whole.known:
+                axes.plot(at, own.observed.estimate, "^", color=BLUE, mfc="white", clip_on=False)
+        # The interval of a month with a few loans must not flatten the others.
+        highest = max(max(own.predicted, own.observed.estimate or 0) for own in found if own)
+        axes.set_ylim(0, min(axes.get_ylim()[1], max(2 * highest, 0.01)))
+        axes.yaxis.set_major_formatter(_percent)
+
+    return _chart(periods, draw, 2.9)
+
+
+def losses(periods: list[Period], vintages: Vintages) -> Chart:
+    has_amounts = vintages.whole.lent > 0
+
+    def height(loans: Loans) -> float:
+        return (loans.loss_rate or 0) if has_amounts else loans.lost
+
+    def draw(axes: Any) -> None:
+        _shade(axes, vintages)
+        fills = ["white" if own.loss_is_floor else BLUE for own in vintages.by_month]
+        heights = [height(own) or np.nan for own in vintages.by_month]
+        axes.bar(range(len(periods)), heights, 0.7, color=fills, edgecolor=BLUE)
+        axes.yaxis.set_major_formatter(_percent if has_amounts else _compact)
+
+    return _chart(periods, draw, 2.3)
+
+
+def _shade(axes: Any, vintages: Vintages) -> None:
+    for at, loans in enumerate(vintages.by_month):
+        if loans.young or vintages.is_in_spell(at):
+            colour = SPELL if vintages.is_in_spell(at) else IMMATURE
+            axes.axvspan(at - 0.5, at + 0.5, color=colour, linewidth=0.5, zorder=0)
+
+
+def _chart(periods: list[Period], draw: Callable[[Any], None], height: float) -> Chart:
+    def drawn(width: float, most_ticks: int) -> str:
+        with new_figure(width, height) as figure:
+            axes = figure.subplots()
+            draw(axes)
+            places = range(0, len(periods), math.ceil(len(periods) / most_ticks))
+            names = [periods[at].label for at in places]
+            axes.set_xticks(places, ["…" if " to " in n else n.replace(" ", "\n") for n in names])
+            margin = max(0.6, (7 - len(periods)) / 2)
+            axes.set_xlim(-margin, len(periods) - 1 + margin)
+            axes.grid(False, axis="x")
+            return image_address(figure)
+
+    return Chart(drawn(8.8, 13), drawn(3.7, 6))
+
+
+def _percent(value: float, _: object) -> str:
+    return f"{100 * value:.4g}%"
+
+
+def _compact(value: float, _: object) -> str:
+    return f"{value / 1e6:,.4g}m" if value >= 1e6 else f"{value:,.0f}"

@@ -1,0 +1,189 @@
+"""The page's opening sentences, and its notes on what the figures leave out."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from app.portfolio import months
+from app.portfolio.book import Book
+from app.portfolio.loans import Comparison, total
+from app.portfolio.months import Period
+from app.portfolio.vintages import Vintages, pooled
+from scarf_core.metrics.diagnostics import FEWEST_ROWS
+from training.report.findings import impact_reading
+from training.report.wording import share
+
+ACTIONS = {"approve": "Approved", "decline": "Declined", "refer": "Referred"}
+CAUSES = {
+    "halted": "The stop switch was on",
+    "policy_rule": "A rule of the credit policy",
+    "required_missing": "A required value was missing",
+    "invalid_amount": "The amount was unusable",
+    "out_of_range": "A value was far out of range",
+    "too_many_missing": "Too many values were missing",
+    "unfamiliar_gaps": "Gaps that training never saw",
+    "unusual_input": "An unusual applicant",
+    "review_is_cheapest": "A review was expected to cost least",
+    "risk_limit": "To keep within a risk limit",
+    "not_robust": "A small change could undo the approval",
+}
+
+
+class Headline(NamedTuple):
+    """`tone` is a class of the report's style sheet."""
+
+    tone: str
+    title: str
+    sentences: list[str]
+
+
+def money(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+def rough_money(value: float) -> str:
+    for size, word in ((1e9, "billion"), (1e6, "million")):
+        if value >= size:
+            return f"{value / size:,.1f} {word}"
+    return money(value)
+
+
+def headline(vintages: Vintages, periods: list[Period], binary: bool) -> Headline:
+    whole, found = vintages.whole, vintages.aged.comparison
+    if not binary:
+        text = "These models have more than two classes, so there are no approvals or defaults."
+        return Headline("unclear", "Decisions by class", [text])
+    if found is None:
+        text = "No automatic approval stands in this period."
+        return Headline("unclear", "No loans to judge", [text])
+    if not whole.known:
+        text = f"None of the {whole.count:,} approved loans has an outcome yet."
+        return Headline("unclear", "No outcomes have been reported", [text])
+    if vintages.spells:
+        return Headline("below", "Defaults ran well above prediction", _spells(vintages, periods))
+    scope = "so far" if vintages.aged.young else "in the vintages old enough to judge"
+    sentences = [f"Of the loans approved {scope}, {_against(found)}."]
+    mature = [
+        (own.defaults / own.known, period.label)
+        for own, period in zip(vintages.by_month, periods, strict=True)
+        if own.status == "mature" and own.known >= FEWEST_ROWS
+    ]
+    if len(mature) > 1:
+        (low, best), (high, worst) = min(mature), max(mature)
+        sentences.append(f"The rate ranged from {share(low)} ({best}) to {share(high)} ({worst}).")
+    if found.observed.low > found.predicted:
+        return Headline("unclear", "Defaults ran above prediction", sentences)
+    if found.is_floor:
+        why = "It is too early" if vintages.aged.young else "Too many outcomes are missing"
+        return Headline("unclear", f"{why} to judge defaults", sentences)
+    if found.observed.high < found.predicted:
+        return Headline("above", "Defaults ran below prediction", sentences)
+    if found.observed.high > 2 * found.predicted:
+        return Headline("unclear", "There are too few loans to judge defaults", sentences)
+    return Headline("above", "Defaults were in line with prediction", sentences)
+
+
+def _spells(vintages: Vintages, periods: list[Period]) -> list[str]:
+    sentences, loans = [], vintages.by_month
+    for spell in vintages.spells:
+        found = pooled(loans[spell.start : spell.stop])
+        assert found is not None
+        when = months.label(periods[spell[0]].month, periods[spell[-1]].month)
+        text = f"Of the loans approved {'from' if len(spell) > 1 else 'in'} {when}, "
+        times = found.observed.events / max(found.expected, 1e-9)
+        text += f"{_against(found)}, which is {times:,.1f} times as many."
+        rates = [
+            (own.observed.low, _observed(own), periods[at].label)
+            for at in spell
+            if (own := loans[at].comparison)
+        ]
+        if len(rates) > 1:
+            _, highest, worst = max(rates)
+            text += f" The worst vintage was {worst}, with {highest}."
+        sentences.append(text)
+    others = [own for at, own in enumerate(loans) if not own.young and not vintages.is_in_spell(at)]
+    if rest := pooled(others):
+        sentences.append(f"In the other vintages old enough to judge, {_against(rest)}.")
+    return sentences
+
+
+def _observed(found: Comparison) -> str:
+    return "at least " * found.is_floor + share(found.observed.estimate)
+
+
+def _against(found: Comparison) -> str:
+    return f"{_observed(found)} defaulted, against {share(found.predicted)} predicted"
+
+
+def main_points(book: Book, vintages: Vintages, groupings: list[dict[str, Any]]) -> Iterator[str]:
+    whole = vintages.whole
+    if whole.losses:
+        part = f", or {share(whole.loss_rate, 2)} of the money approved" if whole.lent else ""
+        yield f"Reported losses on automatic approvals come to {rough_money(whole.lost)}{part}."
+    if lost := total(book.overruled.values()).lost:
+        yield f"Loans that were booked after a referral or a decline lost {rough_money(lost)}."
+    if whole.defaults_without_loss:
+        yield (
+            f"No loss was reported for {whole.defaults_without_loss:,} of {whole.defaults:,} "
+            "defaults, so the money lost is not known in full."
+        )
+    if young := sum(bool(own.young) for own in vintages.by_month):
+        yield f"{young:,} vintage(s) are immature, so their defaults and losses can still rise."
+    aged = total(own for own in vintages.by_month if not own.young)
+    if aged.missing and whole.known:
+        yield f"{aged.missing:,} of the {aged.count:,} loans in older vintages have no outcome."
+    if whole.known and whole.known == whole.defaults:
+        yield "Only defaults have been reported, and no repayments."
+    if book.halted:
+        yield f"The stop switch referred {book.halted:,} application(s)."
+    for grouping in groupings:
+        for group in grouping["groups"]:
+            if group["impact"] and impact_reading(group["impact"]) == "below":
+                yield (
+                    f"By {grouping['column']}, the group “{group['label']}” was approved "
+                    f"{group['impact']['estimate']:.2f} times as often as "
+                    f"“{grouping['reference']}”, which is under four fifths."
+                )
+    if book.misdated:
+        yield (
+            f"{book.misdated:,} decision(s) are stamped before 2001 or in the future. A clock was "
+            "wrong, so they are left out of every figure."
+        )
+
+
+def notes(book: Book, vintages: Vintages) -> Iterator[str]:
+    makers, whole, erased = book.makers, vintages.whole, book.erased_loans
+    if book.superseded:
+        yield (
+            f"{book.superseded:,} approval(s) gave way to another decision on the same "
+            "application, such as a retry. They count as decisions, but not as loans."
+        )
+    if book.not_booked:
+        yield f"{book.not_booked:,} approval(s) were never booked, and do not count as loans."
+    if book.erased:
+        yield (
+            f"{book.erased:,} decision(s) were erased. They count in volumes and the mix, but have "
+            "no cause, rule, score, amount or group."
+        )
+    if erased.count:
+        yield (
+            f"{erased.count:,} of those were loans, which are in no vintage. They had "
+            f"{erased.defaults:,} default(s), and their losses were erased with them."
+        )
+    if 0 < whole.priced < whole.count:
+        yield (
+            f"{whole.count - whole.priced:,} loan(s) have no usable amount. Their losses are in "
+            "the money lost, but not in its share of the money approved."
+        )
+    if gone := [maker for maker in makers if not maker.stored]:
+        how = "The champion's labels, columns and horizon stand in for theirs."
+        yield (
+            f"The store no longer holds {', '.join(maker.name for maker in gone)} as it decided. "
+            + (how if gone[0].schema else "There is no champion whose labels could stand in.")
+        )
+    if book.unread_outcomes:
+        yield (
+            f"{book.unread_outcomes:,} outcome(s) have a label that no stored version explains, "
+            "and count as missing."
+        )
+    if len({maker.is_binary for maker in makers}) > 1:
+        yield "Versions with more than two classes approve nobody, which lowers approval rates."

@@ -1,0 +1,325 @@
+import html
+import re
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.base import clone
+from typer.testing import CliRunner
+
+from app.cli.main import build_cli
+from app.ledger import retention, timestamps
+from app.portfolio import months, plots, wording
+from app.portfolio.groups import GroupCounts
+from app.portfolio.loans import Loans
+from app.portfolio.vintages import find_spells
+from model_store import ModelStore
+from scarf_core.causes import CAUSES
+from scarf_core.errors import ScarfError
+from tests.browser import visit
+from tests.models import UNTUNED
+from tests.ruled_book import as_json, loans, ruled_classifier
+from tests.servers import database_url, on_both_databases, open_ledger
+from tests.simulated_book import (
+    answer,
+    decide_at,
+    months_ago,
+    report,
+    with_horizon,
+    write_two_years,
+)
+from training.data import ColumnRules, table_from_frame
+from training.evaluation.fairness import compare_groups
+from training.pipeline import train
+from training.settings import Settings
+from training.simulation import TARGET, simulate_loans
+
+MARKUP = "<img src=absent.png onerror=console.error(1)>"
+DRAW = plots._chart
+
+
+@pytest.fixture(autouse=True)
+def no_drawing(monkeypatch):
+    """Plots take most of a page's time, so only the browser's test draws them."""
+    monkeypatch.setattr(plots, "_chart", lambda *_: plots.Chart("", ""))
+
+
+@pytest.fixture
+def ruled(tmp_path):
+    return ModelStore(tmp_path).publish(with_horizon(ruled_classifier().version_), by="test")
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    with open_ledger(tmp_path) as ledger:
+        ledger.database.prepare()
+        yield ledger
+
+
+@pytest.fixture
+def sample(ruled):
+    """Applications, by what the model decides."""
+    applications = as_json(loans(200, 7))
+    replies = answer(ruled, applications)
+    return {
+        action: [a for a, r in zip(applications, replies, strict=True) if r["decision"] == action]
+        for action in ("approve", "refer", "decline")
+    }
+
+
+def portfolio(store, *flags):
+    out = store / "page.html"
+    arguments = ["portfolio", "--store", str(store), "--out", str(out), *flags]
+    done = CliRunner().invoke(build_cli(), arguments, catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return out.read_text(encoding="utf-8")
+
+
+def text(markup):
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", markup)).split())
+
+
+def table(page, section):
+    """The cells of the section's first table, by each row's heading."""
+    body = page.split(f'<section id="{section}">')[1].split("</table>")[0].split("<tbody>")[1]
+    rows = [re.findall("<t[hd].*?</t[hd]>", row, re.S) for row in re.split("<tr", body)[1:]]
+    return {text(row[0]): [text(cell) for cell in row[1:]] for row in rows}
+
+
+def month(ago):
+    return months.label(months.month_of(months_ago(ago) // timestamps.DAY))
+
+
+def test_a_downturn_leads_the_page_and_young_vintages_are_marked(ruled, ledger, tmp_path):
+    write_two_years(ledger, ruled, 300, {10: 0.2, 11: 0.2, 12: 0.2})
+    page = portfolio(tmp_path)
+    assert "Defaults ran well above prediction" in page
+    assert f"approved from {month(14)} to {month(12)}," in page
+    vintages = table(page, "vintages")
+    assert list(vintages) == [month(ago) for ago in range(24, 0, -1)]
+    assert {vintages[month(ago)][-1] for ago in range(1, 6)} == {"immature"}
+    assert {vintages[month(ago)][-1] for ago in range(7, 25)} == {""}
+    aged = sum(int(cells[0]) for cells in vintages.values() if not cells[-1])
+    assert table(page, "bands")["All"][0] == f"{aged:,}"
+    assert 'class="tag immature"' not in portfolio(tmp_path, "--horizon-days", "0")
+
+
+@on_both_databases
+def test_the_figures_match_a_count_by_hand(database, ruled, tmp_path, monkeypatch):
+    applications = as_json(loans(1100, 3))  # more than one page of the ledger
+    ids = [own["loan_id"] for own in applications]
+    with database_url(database) as url, open_ledger(tmp_path, url) as ledger:
+        if url:
+            monkeypatch.setenv("SCARF_DATABASE_URL", url)
+        replies = decide_at(ledger, ruled, months_ago(12), applications, ids)
+        pairs = zip(replies, applications, strict=True)
+        made = [reply | sent for reply, sent in pairs if reply["decision"] == "approve"]
+        report(ledger, [(own, "1", 999.0) for own in made[:50]])  # which the next line corrects
+        report(ledger, [(own, "0", None) for own in made[30:]])
+        decide_at(ledger, ruled, months_ago(12) + 1, applications[:100], ids[:100])  # retries
+        page = portfolio(tmp_path, "--amount", "amount")
+
+    decided = replies + replies[:100]
+    actions = Counter(own["decision"] for own in decided)
+    assert table(page, "volumes")[month(12)][:4] == ["1,200"] + [
+        f"{actions[own]} {actions[own] / 1200:.1%}" for own in ("approve", "refer", "decline")
+    ]
+    for section, field in (("causes", "referral_causes"), ("rules", "rules")):
+        shown = {k.split()[-1]: int(v[0].split()[0]) for k, v in table(page, section).items()}
+        assert shown == Counter(code for own in decided for code in own[field])
+    risks = np.array([own["probability_of_default"] for own in made])
+    vintage = table(page, "vintages")[month(12)]
+    assert vintage[:4] == [str(len(made)), "0", "30", f"{risks.mean():.1%}"]
+    assert vintage[4].startswith(f"{30 / len(made):.1%} (")
+    assert int(table(page, "bands")["3% to 5%"][0]) == ((risks >= 0.03) & (risks < 0.05)).sum()
+    lent, bad = (sum(own["amount"] for own in part) for part in (made, made[:30]))
+    money = [f"{lent:,.0f}", f"{bad:,.0f}", "29,970", f"{29_970 / lent:.2%}"]
+    assert table(page, "money")[month(12)][:4] == money
+    ages = np.array([own["age"] for own in applications + applications[:100]])
+    approved = np.array([own["decision"] == "approve" for own in decided])[ages < 25]
+    young = table(page, "groups")["under 25"]
+    assert (int(young[0]), young[1].split()[0]) == (len(approved), f"{approved.mean():.1%}")
+    assert young[-1] == "below"
+
+
+def test_missing_outcomes_give_a_floor_and_no_verdict(ruled, sample, ledger, tmp_path):
+    made = decide_at(ledger, ruled, months_ago(12), sample["approve"][:100])
+    page = portfolio(tmp_path)
+    assert "No outcomes have been reported" in page
+    assert table(page, "vintages")[month(12)][4] == "not reported"
+
+    report(ledger, [(made[0], "1", 500.0), (made[1], "1", None), (made[2], "0", None)])
+    page = portfolio(tmp_path, "--amount", "amount")
+    assert "Too many outcomes are missing to judge" in page
+    assert "No loss was reported for 1 of 2 defaults" in page
+    cells = table(page, "vintages")[month(12)]
+    assert (cells[:3], cells[4]) == (["100", "97", "2"], "at least 2.0%")
+    assert cells[5].startswith("incomplete With an outcome: 66.7%")
+    assert table(page, "money")["All"][3].startswith("at least")
+
+
+def test_a_loan_counts_once_unless_its_booking_is_unclear(ruled, sample, ledger, tmp_path):
+    first, second = sample["approve"][:2]
+    stories = {
+        1: [first, first],  # a retry
+        2: [first, sample["decline"][0]],
+        3: [first, second],
+        4: [first, sample["refer"][0]],
+        5: [first] * 51,
+    }
+    for ago, sent in stories.items():
+        decide_at(ledger, ruled, months_ago(ago), sent, [f"A-{ago}"] * len(sent))
+    _, referral = decide_at(ledger, ruled, months_ago(6), stories[4], ["A-6"] * 2)
+    (dropped,) = decide_at(ledger, ruled, months_ago(7), [first])
+    report(ledger, [(referral, "1", 700.0), (dropped, "not_booked", None)])
+    page = portfolio(tmp_path)
+    counts = [table(page, "vintages")[month(ago)][0] for ago in range(1, 8)]
+    assert counts == ["1", "1", "2", "1", "51", "No loans", "No loans"]
+    assert table(page, "overruled")["Referred"][-1] == "700"
+    for note in ("2 approval(s) gave way", "1 approval(s) were never booked", "decline lost 700"):
+        assert note in page
+
+
+def test_wrong_clocks_leave_the_axis_short(ruled, sample, ledger, tmp_path):
+    for at in (0, months_ago(-600), months_ago(200), months_ago(3), months_ago(1)):
+        decide_at(ledger, ruled, at, sample["approve"][:1])
+    page = portfolio(tmp_path)
+    axis = [month(200), f"{month(199)} to {month(4)}", month(3), month(2), month(1), "All"]
+    assert list(table(page, "volumes")) == axis
+    assert "2 decision(s) are stamped before 2001 or in the future" in page
+    since, until = (timestamps.to_text(months_ago(ago)) for ago in (3, 1))
+    page = portfolio(tmp_path, "--since", since, "--until", until)
+    assert list(table(page, "volumes")) == [month(3), "All"]
+
+
+def test_halted_and_erased_decisions_and_a_lost_version_are_explained(
+    ruled, sample, ledger, tmp_path
+):
+    made = decide_at(ledger, ruled, months_ago(12), sample["approve"][:30])
+    decide_at(ledger, ruled, months_ago(11), sample["approve"][:10], halted=True)
+    gone = replace(ruled, summary=replace(ruled.summary, name="v9"))
+    made += decide_at(ledger, gone, months_ago(10), sample["approve"][:1])
+    report(ledger, [(made[0], "1", 100.0), (made[-1], "1", None)])
+    retention.erase(ledger.database, [], [made[0]["decision_id"]], "test")
+    page = portfolio(tmp_path)
+    assert table(page, "volumes")["All"][:4] == ["41", "31 75.6%", "0 0.0%", "10 24.4%"]
+    assert [table(page, "vintages")[month(ago)][:3] for ago in (12, 10)] == [
+        ["29", "29", "0"],
+        ["1", "0", "1"],
+    ]
+    for note in ("They had 1 default(s)", "no longer holds v9", "age 30 decisions"):
+        assert note in text(page)
+
+
+def test_what_the_service_records_reaches_the_page(store, http, decided):
+    first = next(own for own in decided if own["decision"] == "approve")
+    outcome = {"application_id": first["application_id"], "outcome": 1, "loss": 1234.0}
+    assert http.post("/outcomes", json={"outcomes": [outcome]}).json()["recorded"] == 1
+    page = portfolio(store.root)
+    assert table(page, "volumes")["All"][0] == "200"
+    assert (table(page, "bands")["All"][2], table(page, "money")["All"][2]) == ("1", "1,234")
+    assert "No horizon is known" in page
+
+
+def test_more_than_two_classes_get_an_error_rate(ledger, tmp_path):
+    frame = simulate_loans(900).dropna(subset="credit_score")
+    frame[TARGET] = np.array(["low", "middle", "high"])[np.digitize(frame.credit_score, [650, 700])]
+    version = train(
+        table_from_frame(frame, ColumnRules(TARGET, protected=("age",))),
+        Settings(family="forest", trees=10, forest=UNTUNED),
+    )
+    version = ModelStore(tmp_path).publish(version, by="test")
+    replies = decide_at(ledger, version, months_ago(1), as_json(frame[:200]))
+    made = [own for own in replies if own["decision"] == "low"]
+    report(ledger, [(made[0], "high", None), (made[1], "low", None)])
+    page = portfolio(tmp_path)
+    assert table(page, "classes")[month(1)][3].startswith("50.0%")
+    assert 'id="vintages"' not in page
+
+
+@pytest.mark.parametrize(
+    ("stamps", "flags", "message"),
+    [
+        ([], [], "The ledger holds no decisions, so"),
+        ([0], [], "All 1 decision.s. are stamped before 2001"),
+        ([months_ago(1)], ["--until", "2020-01-01"], "no decisions in that period"),
+        ([months_ago(1)], ["--amount", "amuont"], "'amuont'. Check --amount"),
+        ([], ["--since", "2021-01-01", "--until", "2020-01-01"], "must be earlier"),
+        ([], ["--out", "page.pdf"], "in .html"),
+    ],
+)
+def test_a_refusal_names_its_cause_and_keeps_the_old_page(
+    ruled, sample, ledger, tmp_path, stamps, flags, message
+):
+    for at in stamps:
+        decide_at(ledger, ruled, at, sample["approve"][:1])
+    (tmp_path / "page.html").write_text("old")
+    with pytest.raises(ScarfError, match=message):
+        portfolio(tmp_path, *flags)
+    assert (tmp_path / "page.html").read_text() == "old"
+
+
+@given(st.sampled_from(["age", "income", "region"]), st.integers(1, 600), st.integers(1, 60))
+def test_counted_groups_are_those_of_the_report(name, rows, distinct):
+    rng, counts = np.random.default_rng(rows), GroupCounts()
+    values, actions = rng.integers(18, 18 + distinct, rows).astype(float), rng.integers(0, 3, rows)
+    if name == "region":
+        values = np.array([f"r{own:.0f}" for own in values], object)
+    for value, action in zip(values.tolist(), actions, strict=True):
+        counts.add(value, 0, ("approve", "decline", "refer")[action])
+    found = counts.compare(name, months.periods([0]), binary=True)
+    for group in found["groups"]:
+        assert group.pop("by_month") == pytest.approx([group["approval"]["estimate"]])
+    assert found == compare_groups(name, values, actions, ruled_classifier().version_.model.schema)
+
+
+def test_a_tiny_group_is_not_named_and_a_thin_month_has_no_point():
+    counts = GroupCounts()
+    for value, at, rows in (("north", 0, 20), ("north", 1, 19), ("island", 0, 19)):
+        for _ in range(rows):
+            counts.add(value, at, "approve")
+    found = counts.compare("region", months.periods([0, 1]), binary=True)
+    (group,) = found["groups"]
+    assert (group["label"], found["left_out"]) == ("north", 19)
+    np.testing.assert_equal(group["by_month"], [1, np.nan])
+
+
+def test_chance_alone_is_rarely_called_a_downturn():
+    def spells(defaults):
+        known = [Loans(500, 0, 500, int(own), 25.0, 25.0).comparison for own in defaults]
+        return find_spells(known, range(24))
+
+    books = np.random.default_rng(0).binomial(500, 0.05, (200, 24))
+    assert sum(bool(spells(own)) for own in books) <= 4
+    assert spells([25] * 5 + [60] * 2 + [25] * 15 + [70, 25]) == [range(5, 7), range(22, 23)]
+
+
+def test_every_cause_has_words():
+    assert wording.CAUSES.keys() == CAUSES.keys()
+
+
+def test_a_browser_shows_markup_as_text_with_no_error_and_no_request(ledger, tmp_path, monkeypatch):
+    monkeypatch.setattr(plots, "_chart", DRAW)
+    column, rule_text = f"column {MARKUP}", f"rule {MARKUP}<script>console.error(2)</script>"
+    frame = simulate_loans(1500)
+    frame[column] = np.where(frame.credit_score < 670, f"a {MARKUP}", "$x_$ 額")
+    rule = {"code": "YOUNG", "when": "age < 25", "action": "decline", "text": rule_text}
+    model = clone(ruled_classifier()).set_params(protected=(column,), drop=(), rules=[rule])
+    model.fit(frame.drop(columns=TARGET), frame[TARGET])
+    version = ModelStore(tmp_path).publish(with_horizon(model.version_), by="test")
+    for ago in (12, 1):
+        replies = decide_at(ledger, version, months_ago(ago), as_json(frame[:300]))
+        report(ledger, [(own, "1", 50.0) for own in replies[:60]])
+        report(ledger, [(own, "0", None) for own in replies[60:]])
+    portfolio(tmp_path, "--amount", "amount")
+
+    shown = visit((tmp_path / "page.html").as_uri(), tmp_path)
+    for given_text in (column, rule_text, f"a {MARKUP}", "$x_$ 額"):
+        assert html.escape(given_text) in shown.page
+    assert "<script" not in shown.page
+    assert shown.page.count("<img") == shown.page.count('<img src="data:image/svg+xml') == 5
+    assert "CONSOLE" not in shown.log
+    assert not shown.requested

@@ -1,0 +1,87 @@
+"""A ledger of past months: simulated applicants, decided by a real model, and their outcomes."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import numpy as np
+import orjson
+
+from app.ledger import timestamps
+from app.ledger.records import Entry
+from app.ledger.tables import decisions, outcomes
+from scarf_core.scorer import Scorer
+from tests.ruled_book import as_json, loans
+from training.simulation import TARGET
+
+HORIZON_DAYS = 180
+DOWNTURN = {9: 0.03, 10: 0.06, 11: 0.09, 12: 0.09, 13: 0.06, 14: 0.03}  # extra defaults by month
+
+
+def months_ago(count):
+    """The first moment of that month."""
+    today = datetime.now(UTC)
+    year, month = divmod(12 * today.year + today.month - 1 - count, 12)
+    return timestamps.from_datetime(datetime(year, month + 1, 1))
+
+
+def with_horizon(version, days=HORIZON_DAYS):
+    certificate = replace(version.summary.certificate, horizon_days=days)
+    return replace(version, summary=replace(version.summary, certificate=certificate))
+
+
+def answer(version, applications, halted=False):
+    rows = np.array([version.model.schema.code_row(own) for own in applications])
+    return Scorer(version.model).answer(rows, halted)
+
+
+def decide_at(ledger, version, at, applications, ids=None, halted=False):
+    """Records what the service would have. Returns the replies, each with its `sequence`."""
+    replies, entries = answer(version, applications, halted), []
+    for reply, features, made, given in zip(
+        replies,
+        applications,
+        timestamps.new_decision_ids(at, len(replies)),
+        ids or [None] * len(replies),
+        strict=True,
+    ):
+        reply |= {"decision_id": made, "application_id": given, "model_version": version.name}
+        sent, answered = orjson.dumps(features).decode(), orjson.dumps(reply).decode()
+        head = made, at, version.name, reply["decision"], None, None, 0, given
+        entries.append(Entry(*head, sent, answered, version.summary.checksum))
+    ledger.append(entries)
+    newest = decisions.select().with_only_columns(decisions.c.sequence)
+    with ledger.database.connection() as connection:
+        last = connection.scalar(newest.order_by(decisions.c.sequence.desc()).limit(1))
+    return [own | {"sequence": n} for n, own in enumerate(replies, last - len(replies) + 1)]
+
+
+def report(ledger, reports):
+    """Each report is a reply, its outcome and its loss."""
+    stamp = {"recorded_at": timestamps.now(), "recorded_by": "test", "outdated": False}
+    rows = [
+        {"decision_sequence": reply["sequence"], "outcome": outcome, "loss": loss, **stamp}
+        for reply, outcome, loss in reports
+    ]
+    if rows:
+        with ledger.database.transaction() as connection:
+            connection.execute(outcomes.insert(), rows)
+
+
+def write_two_years(ledger, version, a_month, downturn=DOWNTURN):
+    """Defaults are reported within the horizon, and repayments only after it."""
+    rng = np.random.default_rng(0)
+    for month in range(24):
+        frame, at = loans(a_month, 100 + month), months_ago(24 - month) + 14 * timestamps.DAY
+        replies = decide_at(ledger, version, at, as_json(frame), frame.loan_id.tolist())
+        aged = (timestamps.now() - at) / (HORIZON_DAYS * timestamps.DAY)
+        bad = (frame[TARGET] == 1) | (rng.random(a_month) < downturn.get(month, 0))
+        known = np.where(bad, rng.random(a_month) < aged, aged > 1)
+        losses = (frame.amount * rng.uniform(0.3, 0.9, a_month)).round()
+        report(
+            ledger,
+            [
+                (reply, str(int(bad[row])), float(losses[row]) if bad[row] else None)
+                for row, reply in enumerate(replies)
+                if known[row] and reply["decision"] == "approve"
+            ],
+        )
