@@ -64,8 +64,8 @@ def build_version(manifest: dict[str, Any], read_array: Callable[[str], AnyArray
             return read_array(value[ARRAY_KEY])
         return {key: with_arrays(item) for key, item in value.items()}
 
-    holding_arrays = ("model", "reference", "fitted_rows", "certification_rows")
-    parts = manifest | {name: with_arrays(manifest[name]) for name in holding_arrays}
+    holding_arrays = ("model", "reference", "fitted_rows", "certification_rows", "held_out")
+    parts = manifest | {name: with_arrays(manifest.get(name)) for name in holding_arrays}
     del parts["checksums"]
     build_summary(manifest)
     _require_known([parts["model"]["family"]["kind"]], FAMILIES)

@@ -13,6 +13,7 @@ from scarf_core.arrays.checks import require, require_array
 from scarf_core.certification.certificate import Certificate
 from scarf_core.drift.reference import DriftReference
 from scarf_core.metrics.performance import Performance
+from scarf_core.metrics.pooled_scores import HeldOutScores
 from scarf_core.model import Model
 
 LIBRARIES = ("scarf-decisions", "numpy", "scipy", "scikit-learn", "lightgbm", "numba")
@@ -75,6 +76,7 @@ class Version:
     """`fitted_rows` hashes every row that fitted or tuned this model or an ancestor.
 
     `validation` holds the aggregates behind `scarf report`, and no applicant's values.
+    `held_out` has the pooled scores behind `scarf whatif`. No decision reads either.
     """
 
     summary: Summary
@@ -83,6 +85,7 @@ class Version:
     fitted_rows: Hashes
     certification_rows: Hashes
     validation: dict[str, Any] = field(default_factory=dict)
+    held_out: HeldOutScores | None = None
 
     def __post_init__(self) -> None:
         require_array("fitted_rows", self.fitted_rows, np.uint64, None)

@@ -6,6 +6,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from model_store.version import Provenance, Summary, Version, library_versions
+from scarf_core.assessment import assess
 from scarf_core.certification.certificate import Certificate, Doubt, gather_doubts
 from scarf_core.costs import LARGEST_SUM, Costs
 from scarf_core.decision import decide
@@ -13,6 +14,7 @@ from scarf_core.drift.reference import DriftReference
 from scarf_core.errors import DataError, SettingsError
 from scarf_core.features.fingerprints import model_part, row_hashes
 from scarf_core.metrics.performance import measure
+from scarf_core.metrics.pooled_scores import HeldOutScores, PooledScores
 from scarf_core.metrics.rule_counts import rule_warnings
 from scarf_core.model import Model
 from scarf_core.reasons.reference import complete_groups, resolve_labels
@@ -104,6 +106,22 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
             row_hashes(model_part(table.schema, table.rows[split.certification]))
         ),
         validation=validation,
+        held_out=held_out_scores(fitted, model, settings),
+    )
+
+
+def held_out_scores(fitted: Fitted, model: Model, settings: Settings) -> HeldOutScores:
+    table, own, test = fitted.table, fitted.calibrated, fitted.table.take(fitted.split.test)
+    has_horizon = settings.horizon_days is not None
+    with_limits = split_rows(
+        table.labels, table.dates, settings.seed, True, table.groups, has_horizon
+    )
+    return HeldOutScores(
+        PooledScores.of(model, own.tuning.raw_scores, own.labels, own.losses),
+        PooledScores.of(model, assess(model, test.rows).raw_scores, test.labels, test.losses),
+        len(with_limits.certification),
+        own.sampling,
+        own.borrowers / len(own.labels),
     )
 
 

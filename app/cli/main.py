@@ -23,6 +23,7 @@ from app.cli import (
     score,
     serve,
     train,
+    whatif,
 )
 from scarf_core.errors import ScarfError
 
@@ -59,6 +60,7 @@ def build_cli() -> typer.Typer:
         check_loss.check_loss,
         score.score,
         report.report,
+        whatif.whatif,
         serve.serve,
         recalibrate.recalibrate,
         monitor.monitor,

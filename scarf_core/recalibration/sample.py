@@ -58,7 +58,7 @@ def usable_rows(
 ) -> Usable:
     """Loans that an underwriter or another model picked are a selected sample, and are left out."""
     loans = model_part(parent.schema, rows)
-    old = _seen_before(loans, seen)
+    old = seen_before(loans, seen)
     repeated = copies(loans, labels) & ~old
     fresh = ~old & ~repeated
     set_aside = {"seen_before": int(old.sum()), "repeated": int(repeated.sum())}
@@ -117,7 +117,7 @@ def _seem_sorted(risks: Floats, bad: Bools, turn: int) -> bool:
     return bool(gap > SORTED_BY_RISK * error or bad[turn:].mean() > SORTED_BY_OUTCOME)
 
 
-def _seen_before(rows: Floats, seen: Hashes) -> Bools:
+def seen_before(rows: Floats, seen: Hashes) -> Bools:
     """Dropping every match would drop all new applicants of a common profile, and bias the rest.
 
     So matches that may be chance are dropped only in the proportion that the sure ones show.

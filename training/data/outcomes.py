@@ -68,16 +68,21 @@ def read_labelled(path: Path, schema: Schema, decimal: str | None, layout: Layou
 
 
 def read_beside(
-    path: Path, schema: Schema, decimal: str | None, layout: Layout, date: str | None
+    path: Path,
+    schema: Schema,
+    decimal: str | None,
+    layout: Layout,
+    date: str | None,
+    group: str | None = None,
 ) -> tuple[Floats | None, AnyArray | None, Floats | None, list[str]]:
     """Each row's day, borrower and loss, from the columns that held them in training, and warnings.
 
-    `date` names another column of dates, which the file must then have.
+    `date` names another column of dates, which the file must then have, and `group` of borrowers.
     """
     with open_for(schema, path, layout) as source:
         index, rules = NameIndex(source.names), ColumnRules(schema.target, date=date or schema.date)
         dated = index.require(date, "--date") if date else schema.date and index.find(schema.date)
-        grouped, lost = (name and index.find(name) for name in (schema.group, schema.loss))
+        grouped, lost = (name and index.find(name) for name in (group or schema.group, schema.loss))
         if not (dated or grouped or lost):
             return None, None, None, []
         columns, places = read_columns(source, replace(rules, min_rows=1))

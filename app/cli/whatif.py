@@ -1,0 +1,172 @@
+"""`scarf whatif`. Without a file or a configuration, it loads no data frame library."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from app.cli.options import (
+    BOOK_FLAGS,
+    COST_FLAGS,
+    DEFAULT_STORE,
+    LIMIT_FLAGS,
+    READING_FLAGS,
+    TABLE_FLAGS,
+    ConfigFile,
+    JsonOption,
+    StoreOption,
+    with_flags,
+)
+from scarf_core.errors import SettingsError
+from scarf_core.spelling import printable
+
+if TYPE_CHECKING:
+    from model_store import Version
+    from scarf_core.certification.limits import Limits
+    from scarf_core.costs import Costs
+    from training.whatif.sample import Sample
+
+OF_A_FILE = ("horizon_days", "as_of", "group", "population_bad_rate")
+TERMS = {name: BOOK_FLAGS[name] for name in (*OF_A_FILE, "loss_given_default")}
+
+
+@with_flags(COST_FLAGS, LIMIT_FLAGS, TERMS, READING_FLAGS, {"date": TABLE_FLAGS["date"]})
+def whatif(
+    data: Annotated[
+        Path | None,
+        typer.Argument(help="Applications, with or without outcomes, in place of the test loans."),
+    ] = None,
+    version: Annotated[str | None, typer.Option(help="Instead of the champion.")] = None,
+    config: ConfigFile = None,
+    as_json: JsonOption = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also write a page with a slider.")
+    ] = None,
+    store: StoreOption = DEFAULT_STORE,
+    **flags: Any,
+) -> None:
+    """Estimate what other cut-offs, costs and limits would do. It writes no version.
+
+    Costs and limits that are not given stay as the version has them.
+    """
+    from app.cli.console import plain_console
+    from model_store import ModelStore
+    from training.report.offline import require_page_name, write_page
+    from training.whatif import page
+    from training.whatif.strategy import check_choice, strategy
+
+    if out:
+        require_page_name(out, "strategy table")
+    loaded = ModelStore(store).load(version)
+    if data is None and (named := [name for name in OF_A_FILE if flags[name] is not None]):
+        raise SettingsError(
+            f"--{named[0].replace('_', '-')} describes a file of loans, so give one too. "
+            "The version's own test loans keep the terms of its training."
+        )
+    given = _given(config, flags)
+    costs, limits = _choice(loaded, given, flags)
+    book = _terms(loaded, given if data else {n: v for n, v in given.items() if n not in OF_A_FILE})
+    check_choice(loaded.model, costs, limits, book)
+    sample = _sample(loaded, data, book, given, flags["date"])
+    repeated = {name: given.get(name) or None for name in (*READING_FLAGS, "date")}
+    repeated["store"] = None if store == DEFAULT_STORE else store
+    found = strategy(loaded, sample, costs, limits, book, repeated)
+    if (rules := given.get("rules")) and tuple(rules) != loaded.model.layer.credit_policy.rules:
+        found["notes"].append(f"The rules of {loaded.name} apply, and not those in {config}.")
+    if out:
+        write_page(page.render(found), out)
+    if as_json:
+        print(json.dumps(found, allow_nan=False))
+    else:
+        plain_console().print("\n".join(_lines(found, out)))
+
+
+def _given(config: Path | None, flags: dict[str, Any]) -> dict[str, Any]:
+    """All but the flags for costs and limits, read and checked as training reads them."""
+    others = {n: v for n, v in flags.items() if n not in COST_FLAGS | LIMIT_FLAGS and v is not None}
+    if config is None and not others:
+        return {}
+    from training.config import load_config
+    from training.settings import Settings
+
+    given = load_config(config, others).given
+    Settings(loss_given_default=given.get("loss_given_default"))  # checks its range
+    return given
+
+
+def _choice(
+    version: "Version", given: dict[str, Any], flags: dict[str, Any]
+) -> tuple["Costs", "Limits"]:
+    """The version's, then the file's, then the flags'. A file's limits replace all of its own."""
+    from scarf_core.costs import Cost
+
+    costs = version.model.layer.costs
+    changes = dict(vars(given["costs"])) if "costs" in given else {}
+    if matrix := changes.pop("matrix", None):
+        if len(matrix) != len(costs.matrix):
+            raise SettingsError(f"costs.matrix needs {len(costs.matrix)} rows, one for each class.")
+        costs = replace(costs, matrix=matrix)
+    for flag in COST_FLAGS:
+        if (value := flags[flag]) is not None:
+            changes[flag.removeprefix("cost_")] = Cost(value) if flag.startswith("cost_") else value
+    asked = {name: flags[name] for name in LIMIT_FLAGS if flags[name] is not None}
+    limits = given.get("limits", version.summary.certificate.asked)
+    return costs.changed(**changes), replace(limits, **asked)
+
+
+def _terms(version: "Version", given: dict[str, Any]) -> dict[str, Any]:
+    summary = version.summary
+    own = asdict(summary.certificate) | {"group": version.model.schema.group}
+    own["loss_given_default"] = summary.provenance.settings.get(
+        "loss_given_default", own["loss_given_default"]
+    )
+    return {name: given.get(name, own.get(name)) for name in TERMS}
+
+
+def _sample(
+    version: "Version",
+    data: Path | None,
+    book: dict[str, Any],
+    given: dict[str, Any],
+    date: str | None,
+) -> "Sample":
+    from training.whatif.sample import stored_sample, training_sample
+
+    share, own = book["loss_given_default"], _terms(version, {})
+    if data is None:
+        return stored_sample(version, share)
+    # Another sheet of the same workbook, or other terms, would give other rows.
+    as_trained = not (date or given.get("sheet")) and all(book[n] == own[n] for n in OF_A_FILE)
+    if as_trained and (sample := training_sample(version, data, share)):
+        return sample
+    from training.data.files.source import Layout
+    from training.settings import Settings
+    from training.whatif.from_file import file_sample
+
+    layout = Layout(given.get("sheet"), given.get("encoding"), bool(given.get("no_header")))
+    terms = Settings(**{name: value for name, value in book.items() if name != "group"})
+    return file_sample(version, data, terms, layout, given.get("decimal"), date, book["group"])
+
+
+def _lines(found: dict[str, Any], out: Path | None) -> Iterator[str]:
+    from textwrap import fill
+
+    from training.whatif import wording
+
+    yield f"What if: {found['version']}. {wording.ESTIMATES}"
+    yield from map(printable, wording.introduction(found))
+    for table in wording.tables(found):
+        rows = [table.heads, *table.rows]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        yield f"\n{table.title}"
+        for at, (first, *rest) in enumerate(rows, -1):
+            cells = [first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]
+            yield f"{'>' if at == table.marked else ' '} {'  '.join(cells)}".rstrip()
+        yield fill(table.note, 96, initial_indent="  ", subsequent_indent="  ")
+    if out:
+        yield f"\nWrote the page to {out}."
+    yield f"\nTo make these costs and limits real, run this. {found['command_note']}"
+    yield f"  {printable(found['command'])}"

@@ -1,0 +1,99 @@
+"""The command that would make a choice real."""
+
+import shlex
+from typing import Any
+
+from model_store import Version
+from scarf_core.certification.limits import LIMITS, Limits
+from scarf_core.costs import Costs
+from scarf_core.schema import BAD, GOOD
+from training.whatif.sample import Sample
+
+
+class Command:
+    """A new file recalibrates, where flags can say all that is needed. Anything else trains.
+
+    `book` and `repeated` are flags: the terms of the loans, and those that both commands share.
+    """
+
+    def __init__(
+        self,
+        version: Version,
+        sample: Sample,
+        costs: Costs,
+        limits: Limits,
+        book: dict[str, Any],
+        repeated: dict[str, Any],
+    ) -> None:
+        own, schema = version.model.layer.costs, version.model.schema
+        self._own = _flags(own, version.summary.certificate.asked)
+        self._costs, self._repeated = costs, repeated
+        recalibrates = (
+            sample.is_new
+            and sample.sampling == 1
+            and book.get("group") == schema.group
+            and _flags_suffice(own, costs)
+            # A child inherits its parent's limits, and no flag drops one.
+            and version.summary.certificate.limits.keys() <= limits.given.keys()
+        )
+        if recalibrates:
+            self._start = ["recalibrate", sample.file or "", "--version", version.name]
+            self._start += ["--sample", "all_applicants"]
+            self._book = {name: book.get(name) for name in ("loss_given_default", "as_of")}
+            self._book["outcome_horizon_days"] = book.get("horizon_days")
+            self.note = "If the file holds only loans that were approved, leave out --sample."
+            return
+        has_loans = sample.file and sample.loans.labels is not None
+        table = sample.file if has_loans else version.summary.provenance.source
+        if not has_loans:  # how another file was read says nothing of the training table
+            self._repeated = {"store": repeated.get("store")}
+        self._start = ["train", table or "", "--target", schema.target]
+        self._start += [part for name in schema.protected for part in ("--protected", name)]
+        self._book = {"amount": schema.amount, "loss": schema.loss} | book
+        self.note = f"Add any other flags, and the --config, with which {version.name} was trained."
+        if not _flags_suffice(Costs.default(len(schema.classes)), costs):
+            self.note += " A cost matrix, and costs that are shares of the amount, go in that file."
+
+    def of(self, limits: Limits) -> str:
+        usual = _flags(Costs.default(2), Limits())
+        # A usual value is spelt out only where the version's own would otherwise stand.
+        flags = {
+            name: value
+            for name, value in _flags(self._costs, limits).items()
+            if name.startswith("cost_") or not value == usual[name] == self._own[name]
+        }
+        words = ["scarf", *self._start]
+        for name, value in (self._book | flags | self._repeated).items():
+            if value is not None:
+                text = f"{value:.10g}" if isinstance(value, float) else str(value)
+                words += [f"--{name.replace('_', '-')}", *[text] * (value is not True)]
+        return shlex.join(words)
+
+
+def _flags(costs: Costs, limits: Limits) -> dict[str, float | None]:
+    named = {"cost_review": costs.review}
+    if len(matrix := costs.matrix) == 2:
+        both = {"cost_bad_approval": matrix[BAD][GOOD], "cost_good_decline": matrix[GOOD][BAD]}
+        named = both | named
+    return {
+        **{name: own.fixed for name, own in named.items() if not own.share},
+        "review_catches": costs.review_catches,
+        "review_turns_away": costs.review_turns_away,
+        **{name: getattr(limits, name) for name in (*LIMITS, "confidence", "stress")},
+    }
+
+
+def _flags_suffice(start: Costs, wanted: Costs) -> bool:
+    """Flags set only a flat cost of a review, or of a mistake between two classes."""
+    span = range(len(start.matrix))
+    cells = [
+        (
+            start.matrix[truth][action],
+            wanted.matrix[truth][action],
+            truth != action and len(span) == 2,
+        )
+        for truth in span
+        for action in span
+    ]
+    cells.append((start.review, wanted.review, True))
+    return all(old == new or (has_flag and not new.share) for old, new, has_flag in cells)

@@ -1,0 +1,160 @@
+"""A sample from the lender's file, less the rows that would flatter a version."""
+
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+
+from model_store import Version
+from scarf_core.arrays import Bools, Floats, Ints
+from scarf_core.assessment import assess
+from scarf_core.certification.limits.base import Terms
+from scarf_core.certification.trial import loan_losses
+from scarf_core.errors import DataError
+from scarf_core.features.fingerprints import copies, model_part
+from scarf_core.metrics.pooled_scores import ScoredLoans
+from scarf_core.recalibration.refit import TUNING_SHARE
+from scarf_core.recalibration.sample import seen_before
+from scarf_core.schema import BAD, Schema
+from scarf_core.spelling import text_key
+from training.data.applications import open_for, read_applications
+from training.data.files.source import Layout
+from training.data.names import NameIndex
+from training.data.outcomes import read_beside, read_labelled
+from training.data.rules import check_encoding
+from training.data.split import CERTIFICATION_SHARE
+from training.settings import Settings
+from training.whatif.sample import Planning, Sample, stored_planning
+
+FEWEST_ROWS = 50
+NO_OUTCOME = -1
+
+
+def file_sample(
+    version: Version,
+    path: Path,
+    book: Settings,
+    layout: Layout,
+    decimal: str | None = None,
+    date_column: str | None = None,
+    group: str | None = None,
+) -> Sample:
+    """`book` gives the horizon, the population's bad rate and the loss given default."""
+    schema = version.model.schema
+    if group != schema.group:
+        with open_for(schema, path, layout) as source:
+            group = NameIndex(source.names).require(group or "", "--group")
+    rows, labels, notes = _read(path, schema, layout, decimal)
+    loans, has_outcomes = model_part(schema, rows), bool((labels != NO_OUTCOME).any())
+    kept, left_out = np.ones(len(rows), np.bool_), {}
+
+    def leave_out(why: str, these: Bools) -> None:
+        if count := int((kept & these).sum()):
+            left_out[why], kept[these] = count, False
+
+    seen = seen_before(loans, np.append(version.fitted_rows, version.certification_rows))
+    leave_out("fitted_or_certified", seen)
+    given = None
+    if has_outcomes:
+        days, borrowers, given, more = read_beside(
+            path, schema, decimal, layout, date_column, group
+        )
+        notes += more
+        leave_out("no_outcome", labels == NO_OUTCOME)
+        leave_out("repeated", copies(loans, labels))
+        if book.horizon_days and days is not None:
+            drawn = np.nanmax(days) if book.as_of is None else (book.as_of - date(1970, 1, 1)).days
+            leave_out("immature", ~(days <= drawn - book.horizon_days))
+        elif book.horizon_days:
+            notes.append(
+                f"An outcome takes {book.horizon_days:g} days, and the file has no dates to show "
+                "that its loans are so old. Young loans make bad rates too low. Give --date."
+            )
+        if borrowers is not None:
+            groups = np.unique(borrowers, return_inverse=True)[1]
+            groups = np.where(borrowers == "", -1 - np.arange(len(rows)), groups)
+            leave_out("same_borrower", np.isin(groups, groups[seen]) | _further(groups, kept))
+        elif schema.group:
+            notes.append(
+                f"The file has no {schema.group!r}, so a borrower may count many times, "
+                "and the intervals may be too narrow."
+            )
+    if kept.sum() < FEWEST_ROWS:
+        counted = "".join(f", {n:,} {why.replace('_', ' ')}" for why, n in left_out.items())
+        raise DataError(
+            f"{path.name} has {kept.sum():,} usable row(s){counted}. "
+            f"Give at least {FEWEST_ROWS} that {version.name} has not seen."
+        )
+    scores = assess(version.model, rows[kept]).raw_scores
+    if not has_outcomes:
+        if book.population_bad_rate != version.summary.certificate.population_bad_rate:
+            raise DataError(f"A population bad rate weights outcomes, and {path.name} has none.")
+        planning = stored_planning(version, book.loss_given_default)
+        unknown = ScoredLoans(scores, None, None)
+        return Sample(unknown, 1.0, planning, str(path), False, left_out, tuple(notes))
+    bad, losses = labels[kept] == BAD, None
+    if schema.amount and (given is not None or book.loss_given_default):
+        given = None if given is None else given[kept]
+        losses = loan_losses(scores.amounts, bad, given, book.loss_given_default)
+        if np.isnan(losses).any():
+            notes.append("Some defaults have no loss, so none is shown. Give --loss-given-default.")
+            losses = None
+    sampling = _sampling(bad, book.population_bad_rate)
+    is_new = seen.mean() < 0.5
+    parts = version.summary.provenance.parts
+    tested = parts.get("certification") or CERTIFICATION_SHARE * sum(parts.values())
+    if is_new:
+        tested = (1 - TUNING_SHARE if sampling == 1 else CERTIFICATION_SHARE) * len(bad)
+    found = ScoredLoans(scores, labels[kept], losses)
+    planning = Planning(found, round(tested), Terms(sampling))
+    return Sample(found, sampling, planning, str(path), bool(is_new), left_out, tuple(notes))
+
+
+def _read(
+    path: Path, schema: Schema, layout: Layout, decimal: str | None
+) -> tuple[Floats, Ints, list[str]]:
+    check_encoding(layout.encoding)
+    with open_for(schema, path, layout) as source:
+        has_target = NameIndex(source.names).find(schema.target)
+    if not has_target:
+        stream = read_applications(
+            path,
+            schema,
+            decimal=decimal,
+            sheet=layout.sheet,
+            encoding=layout.encoding,
+            no_header=layout.no_header,
+        )
+        chunks = list(stream)
+        if problems := next((own.problems for own in chunks if own.problems), None):
+            raise DataError(problems[min(problems)])
+        rows = np.vstack([np.empty((0, len(schema.inputs))), *(own.rows for own in chunks)])
+        return rows, np.full(len(rows), NO_OUTCOME), list(stream.warnings)
+    found = read_labelled(path, schema, decimal, layout)
+    classes = [schema.class_index(label) for label in found.labels]
+    for at, label in enumerate(found.labels):
+        is_open = text_key(label) in ("", "not_booked") or schema.is_undecided(label)
+        if classes[at] is None and not is_open:
+            raise DataError(
+                f"Line {found.lines[np.argmax(found.outcomes == at)]}, column {schema.target!r}: "
+                f"the outcome is not a label of this model. Use one of "
+                f"{', '.join(map(repr, schema.classes))}, or leave it blank."
+            )
+    labels = np.array([NO_OUTCOME if own is None else own for own in classes], int)
+    return found.rows, labels[found.outcomes], list(found.warnings)
+
+
+def _further(groups: Ints, kept: Bools) -> Bools:
+    """All but one random loan of each borrower."""
+    shuffled = np.random.default_rng(0).permutation(np.flatnonzero(kept))
+    further = np.ones(len(groups), np.bool_)
+    further[shuffled[np.unique(groups[shuffled], return_index=True)[1]]] = False
+    return further
+
+
+def _sampling(bad: Bools, rate: float | None) -> float:
+    if rate is None:
+        return 1.0
+    if bad.all() or not bad.any():
+        raise DataError("A population bad rate needs both good and bad loans in the file.")
+    return float(rate / (1 - rate) * np.sum(~bad) / bad.sum())

@@ -1,0 +1,45 @@
+"""The strategy as one offline page. Its plot is inline SVG, so that the slider can move on it."""
+
+import base64
+import hashlib
+import math
+from typing import Any, NamedTuple
+
+from training.report.offline import page_environment
+from training.whatif import wording
+from training.whatif.figures import keys_for
+
+
+class Axis(NamedTuple):
+    top: float
+    ticks: list[float]
+
+
+def render(found: dict[str, Any]) -> str:
+    environment = page_environment("training.whatif")
+    script = environment.get_template("whatif.js").render()
+    rows, tables = found["cut_offs"], wording.tables(found)
+    keys = keys_for(len(found["classes"]))
+    rate = keys.rate if found["has_outcomes"] else f"predicted_{keys.rate}"
+    highest = max(row[f"{keys.rate}_high"] or row[rate] or 0 for row in rows)
+    return environment.get_template("whatif.html").render(
+        found,
+        ESTIMATES=wording.ESTIMATES,
+        introduction=wording.introduction(found),
+        tables=tables,
+        keys=keys,
+        rate=rate,
+        rate_axis=_axis(highest),
+        cost_axis=_axis(max(row["cost"] for row in rows)),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _axis(highest: float) -> Axis:
+    """From 0, in at most five round steps."""
+    highest = highest or 1.0
+    unit = 10.0 ** math.floor(math.log10(highest / 5))
+    step = next(unit * size for size in (1, 2, 5, 10, 20) if highest <= 5 * unit * size)
+    ticks = [step * at for at in range(math.ceil(highest / step) + 1)]
+    return Axis(ticks[-1], ticks)

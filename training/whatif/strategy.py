@@ -1,0 +1,203 @@
+"""The strategy table, and the same figures for other costs and limits, as plain JSON."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from model_store import Version
+from scarf_core.assessment import CalibratedScores
+from scarf_core.certification.certificate import percent
+from scarf_core.certification.limits import Limits
+from scarf_core.costs import LARGEST_SUM, Cost, Costs
+from scarf_core.errors import SettingsError
+from scarf_core.model import Model
+from scarf_core.policy.cheapest import CheapestPolicy
+from scarf_core.schema import BAD, GOOD
+from training.whatif.command import Command
+from training.whatif.figures import Row, cut_at, figures, keys_for, risks, scored
+from training.whatif.prospects import Prospects
+from training.whatif.sample import Sample
+
+CUT_OFFS = 20
+COST_FACTORS = {"bad_approval": (0.25, 0.5, 2, 4), "review": (0.5, 2)}
+ROUND_LIMITS = (0.1, 0.2, 0.3, 0.5, 0.75, 1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40)
+LIMITS_TRIED = 6
+
+
+def check_choice(model: Model, costs: Costs, limits: Limits, book: dict[str, Any]) -> None:
+    classes, loss_share = len(model.schema.classes), book["loss_given_default"]
+    limits.check_classes(classes)
+    if classes > 2 and (loss_share or book["population_bad_rate"]):
+        raise SettingsError(
+            f"A loss or a population bad rate needs two classes, and this version has {classes}."
+        )
+    if model.schema.amount is None and (costs.per_loan or limits.max_loss_rate or loss_share):
+        raise SettingsError(
+            "This version has no amount column, so it can try no cost with a share and no loss. "
+            "Train one with --amount."
+        )
+
+
+def strategy(
+    version: Version,
+    sample: Sample,
+    costs: Costs,
+    limits: Limits,
+    book: dict[str, Any],
+    repeated: dict[str, Any] | None = None,
+) -> dict[str, Any]:
+    """`book` has the terms on which the loans were read, named like the flags of training.
+
+    `repeated` are further flags for the command that makes the choice real.
+    """
+    own, loss_share = version.model, book.get("loss_given_default")
+    command = Command(version, sample, costs, limits, book, repeated or {})
+    share = keys_for(len(own.schema.classes)).share
+    priced = _priced(own, costs)
+    # The version decides by its own costs, and is charged at those that are tried.
+    current = figures(priced, own.layer.policy, sample, scored(own, sample.loans))
+    prospects = Prospects(priced, sample.planning, limits, loss_share) if sample.planning else None
+    is_own = costs == own.layer.costs and limits == version.summary.certificate.asked
+    model, policy, proposal = priced, own.layer.policy, None
+    if not is_own:
+        model = prospects.model if prospects else _uncapped(priced)
+        proposal, policy = _proposal(model, sample, limits, prospects)
+    if not isinstance(policy, CheapestPolicy) or policy.refer_all:
+        policy = CheapestPolicy()
+    rows = _cut_offs(model, policy, sample, prospects, limits.stress)
+    for row in rows:
+        limit = row["certifiable_limit"]
+        row["command"] = limit and command.of(replace(limits, max_bad_rate=limit))
+    marked = {"cut_off": None, "current": True, "certifiable_limit": None, "command": None}
+    place = int(np.searchsorted([row[share] for row in rows], current[share], "right"))
+    rows.insert(place, marked | current)
+    return {
+        "version": version.name,
+        "estimates": True,
+        "classes": list(own.schema.classes),
+        "source": sample.file or version.summary.provenance.source,
+        "from_file": sample.file is not None,
+        "rows": len(sample.loans.scores.raw),
+        "has_outcomes": sample.loans.labels is not None,
+        "left_out": sample.left_out,
+        "costs": costs.describe(),
+        "limits": asdict(limits),
+        "certification_rows": sample.planning and sample.planning.certification_rows,
+        "current": current,
+        "proposal": proposal,
+        "cut_offs": rows,
+        "other_costs": list(_other_costs(_uncapped(priced), sample)),
+        "other_limits": list(_other_limits(priced, sample, limits)),
+        "notes": [*sample.notes, *_notes(version, sample, book)],
+        "command": command.of(limits),
+        "command_note": command.note,
+    }
+
+
+def _priced(model: Model, costs: Costs) -> Model:
+    return replace(model, layer=replace(model.layer, costs=costs))
+
+
+def _uncapped(model: Model) -> Model:
+    return replace(model, layer=replace(model.layer, amount_cap=None))
+
+
+def _proposal(
+    model: Model, sample: Sample, limits: Limits, prospects: Prospects | None
+) -> tuple[Row, CheapestPolicy]:
+    policy: CheapestPolicy | None = CheapestPolicy()
+    verdict, advice = None, []
+    if limits.given and prospects:
+        found = prospects.of(limits)
+        verdict, policy = found.verdict, found.policy
+        advice = prospects.advice(limits, verdict)
+    elif limits.given:
+        verdict, policy, advice = "untested", None, ["A forecast needs loans with outcomes."]
+    measured = policy and figures(model, policy, sample)
+    return {"certifies": verdict, "advice": advice, "figures": measured}, policy or CheapestPolicy()
+
+
+def _cut_offs(
+    model: Model, base: CheapestPolicy, sample: Sample, prospects: Prospects | None, stress: float
+) -> list[Row]:
+    """Each lets risks through up to its cut-off whatever that costs. `base` decides the rest."""
+    scores, rows = scored(model, sample.loans), dict[int, Row]()
+    taken = keys_for(len(model.schema.classes)).taken
+    policies = [replace(base, approve_up_to=cut_off) for cut_off in _round_risks(scores, sample)]
+    limited: list[tuple[int, float]] = []
+    # Only a limit on the bad rate is held by such a cut-off. One on errors is held by a price.
+    if prospects and model.schema.is_binary:
+        pool = np.array([policy.settings for policy in policies])
+        limits = prospects.lowest_limits("max_bad_rate", pool, stress)
+        for policy, limit in zip(policies, limits, strict=True):
+            if limit:
+                limited.append((figures(model, policy, sample, scores)[taken], limit))
+    for policy in policies:
+        cut_off = policy.approve_up_to
+        deciding = policy if model.schema.is_binary else CheapestPolicy()
+        found = figures(model, deciding, sample, cut_at(scores, cut_off))
+        # A limit only ever takes approvals away, so none leads past those that the costs allow.
+        lowest = min((own for count, own in limited if count >= found[taken]), default=None)
+        row = {"cut_off": cut_off, "current": False, "certifiable_limit": lowest}
+        if found[taken]:
+            rows.setdefault(found[taken], row | found)
+    return list(rows.values())
+
+
+def _round_risks(scores: CalibratedScores, sample: Sample) -> list[float]:
+    """Probabilities of two digits, which about evenly divide the book."""
+    own, labels = risks(scores), sample.loans.labels
+    weights = np.ones(len(own)) if labels is None else np.where(labels == BAD, sample.sampling, 1)
+    order = np.argsort(own)
+    shares = np.cumsum(weights[order]) / weights.sum()
+    steps = own[order][np.searchsorted(shares, np.arange(1, CUT_OFFS) / CUT_OFFS)]
+    return sorted({float(f"{risk:.2g}") for risk in steps.tolist()} | {1.0})
+
+
+def _other_costs(model: Model, sample: Sample) -> Iterator[Row]:
+    """The cheapest policy, with no limit, as one cost is raised and lowered."""
+    costs = model.layer.costs
+    now = {"bad_approval": costs.matrix[BAD][GOOD], "review": costs.review}
+    for name, factor in [("", 1), *((n, f) for n, own in COST_FACTORS.items() for f in own)]:
+        try:
+            changes: Row = {name: _times(now[name], factor)} if name else {}
+            other = costs.changed(**changes)
+        except SettingsError:  # a cost matrix, or more classes, may not allow it
+            continue
+        found = figures(_priced(model, other), CheapestPolicy(), sample)
+        yield {"changed": name or None, "factor": factor, "costs": other.describe()} | found
+
+
+def _times(cost: Cost, factor: float) -> Cost:
+    return Cost(min(cost.fixed * factor, LARGEST_SUM), cost.share * factor)
+
+
+def _other_limits(model: Model, sample: Sample, limits: Limits) -> Iterator[Row]:
+    """Round limits on the table's rate, each alone, up to one that would change no decision."""
+    if sample.planning is None:
+        return
+    name = keys_for(len(model.schema.classes)).limit
+    terms = Limits(confidence=limits.confidence, stress=limits.stress)
+    prospects = Prospects(model, sample.planning, terms, None)
+    (idle,) = prospects.lowest_limits(name, CheapestPolicy().settings[None, :], limits.stress)
+    ladder = [share / 100 for share in ROUND_LIMITS]
+    for limit in ladder[: int(np.searchsorted(ladder, idle or 1)) + 1][-LIMITS_TRIED:]:
+        found = prospects.of(replace(terms, **{name: limit}))
+        measured = found.policy and figures(prospects.model, found.policy, sample)
+        yield {name: limit, "certifies": found.verdict, "figures": measured}
+
+
+def _notes(version: Version, sample: Sample, book: dict[str, Any]) -> Iterator[str]:
+    if sample.loans.labels is None:
+        yield "These rows have no outcomes, so rates and costs are the model's predictions."
+    if sample.sampling != 1:
+        rate = percent(book["population_bad_rate"])
+        yield f"The loans are weighted to stand for a book whose bad rate is {rate}."
+    if version.model.vetoes:
+        yield (
+            f"{version.name} was recalibrated on approved loans, so no cut-off here approves "
+            "anyone whom its parent does not."
+        )
+    yield from map(str, version.summary.certificate.open_doubts)

@@ -1,0 +1,15 @@
+const slider = document.getElementById("slider");
+const rows = document.querySelectorAll("#cut-offs tbody tr");
+const tiles = document.querySelectorAll(".tiles b");
+function show() {
+  const row = rows[slider.value];
+  for (const own of document.querySelectorAll("[data-row]")) {
+    own.classList.toggle("chosen", own.dataset.row === slider.value);
+  }
+  tiles.forEach((tile, at) => { tile.textContent = row.cells[at].textContent; });
+  const [cutOff, share] = row.cells;
+  const said = `${share.textContent} ${tiles[1].previousSibling.textContent.toLowerCase()}`;
+  slider.setAttribute("aria-valuetext", `${cutOff.textContent}, ${said}`);
+}
+slider.addEventListener("input", show);
+show();
