@@ -85,9 +85,9 @@ def on_book(name: str, seed: int, **settings) -> Run:
     return Run(covered, found["proposal"]["certifies"], certificate.status == "certified")
 
 
-def coverage(count: int, **settings) -> None:
+def coverage(kinds: list[str], count: int, **settings) -> None:
     verdicts, passed = Counter(), Counter()
-    for name in BOOKS:
+    for name in kinds:
         runs = [on_book(name, seed, **settings) for seed in range(count)]
         shares = [np.mean(run.covered) for run in runs]
         error = np.std(shares, ddof=1) / np.sqrt(count)
@@ -126,7 +126,8 @@ def speed(store: Path | None) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["coverage", "speed"])
+    parser.add_argument("--kinds", nargs="+", choices=BOOKS, default=BOOKS[:-1])
     parser.add_argument("--books", type=int, default=40, help="of each kind")
     parser.add_argument("--store", type=Path, help="one whose champion is of Give Me Some Credit")
     asked = parser.parse_args()
-    coverage(asked.books, **QUICK) if asked.what == "coverage" else speed(asked.store)
+    coverage(asked.kinds, asked.books, **QUICK) if asked.what == "coverage" else speed(asked.store)

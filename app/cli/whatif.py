@@ -1,5 +1,7 @@
 """`scarf whatif`. Without a file or a configuration, it loads no data frame library."""
 
+import atexit
+import gc
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, replace
@@ -58,6 +60,7 @@ def whatif(
     from training.whatif import page
     from training.whatif.strategy import check_choice, strategy
 
+    atexit.register(gc.freeze)  # collecting Numba's objects on the way out takes a tenth of the run
     if out:
         require_page_name(out, "strategy table")
     loaded = ModelStore(store).load(version)
