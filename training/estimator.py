@@ -55,6 +55,7 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     date, horizon_days, as_of : The column of the loans' dates, how long an outcome takes, and when
         the table was drawn. Younger loans are left out, and the latest of the rest certify.
     group : The column of the borrower, where one may have several rows.
+    incumbent : The column of the old score or decision, to compare with. It is never a feature.
     applications : Recent ones as they arrive, in a file or a frame, to find columns that leak.
     population_bad_rate : The book's real bad rate, where X is a sample with another.
     accepted_doubts : For a kind of doubt, your reason to accept it.
@@ -123,6 +124,7 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         rules: Sequence[Mapping[str, str]] | None = None,
         required: tuple[str, ...] | None = None,
         labels: Mapping[str, str] | None = None,
+        incumbent: str | None = None,
     ) -> None:
         self.bad = bad
         self.good = good
@@ -154,6 +156,7 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.horizon_days = horizon_days
         self.as_of = as_of
         self.group = group
+        self.incumbent = incumbent
         self.applications = applications
         self.population_bad_rate = population_bad_rate
         self.stress = stress

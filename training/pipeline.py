@@ -20,6 +20,7 @@ from scarf_core.model import Model
 from scarf_core.reasons.reference import complete_groups, resolve_labels
 from training.data import LoanTable
 from training.data.book import like_the_book, matured, sampling_factor, with_losses, without_copies
+from training.data.inference.incumbent import oriented
 from training.data.rule_inputs import with_rule_inputs
 from training.data.split import Split, split_rows
 from training.evaluation.cautions import budget_warnings, cautions, reason_warnings, review_warnings
@@ -137,6 +138,8 @@ def fit(table: LoanTable, settings: Settings, progress: Progress = silent) -> Fi
     split = split_rows(
         table.labels, table.dates, settings.seed, certifying, table.groups, has_horizon
     )
+    if table.incumbent:
+        table = replace(table, incumbent=oriented(table.incumbent, table.labels, split.fitting))
     data = fitting_rows(table, split, settings)
     family = fit_family(data, settings, progress)
     progress(_LAST_STEP, 0, 1)

@@ -12,7 +12,8 @@ from scarf_core.errors import SettingsError
 
 
 @with_flags(
-    TABLE_FLAGS, {name: BOOK_FLAGS[name] for name in ("group", "applications", "amount", "loss")}
+    TABLE_FLAGS,
+    {name: BOOK_FLAGS[name] for name in ("group", "applications", "amount", "loss", "incumbent")},
 )
 def inspect(
     data: Data,

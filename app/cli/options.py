@@ -95,6 +95,7 @@ BOOK_FLAGS = {
     "population_bad_rate": _flag(
         float, "The book", "SHARE", "Where the table is a sample with another."
     ),
+    "incumbent": _flag(str, "The book", "COLUMN", "The old score or decision, to compare with."),
     "amount": _flag(str, "The book", "COLUMN", "The amount lent, for costs and losses in money."),
     "loss": _flag(str, "The book", "COLUMN", "The money that each loan lost."),
     "loss_given_default": _flag(

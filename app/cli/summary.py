@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
+from app.cli.compare_view import aligned, bad_rate
 from app.cli.console import warn
 from app.cli.options import DEFAULT_STORE
 from model_store import ModelStore, Version
@@ -22,6 +23,11 @@ from training.report.wording import (
 
 _PAST_TENSE = {"approve": "approved", "decline": "declined", "refer": "referred"}
 _GERUNDS = {"approve": "approving all", "decline": "declining all", "refer": "referring all"}
+_VIEWS = {
+    "same_approval_rate": "Same approval rate",
+    "same_bad_rate": "Same bad rate",
+    "as_served": "As served",
+}
 
 
 def summarise(version: Version) -> str:
@@ -46,6 +52,7 @@ def summarise(version: Version) -> str:
         latest = summary.provenance.settings.get("test_part") == "latest"
         lines += ["", f"On {'the latest ' * latest}{summary.test.rows:,} held-out rows"]
         lines += _performance(summary.test, version.model)
+    lines += _incumbent(version)
     return "\n".join([*lines, "", "Guarantee", *guarantee(summary.certificate)])
 
 
@@ -132,6 +139,21 @@ def _directions(version: Version) -> Iterator[str]:
         yield f"  {direction.capitalize()}: {', '.join(names)}"
     if compared := version.validation.get("directions"):
         yield f"  {cost_of_directions(**compared)}"
+
+
+def _incumbent(version: Version) -> Iterator[str]:
+    if not (found := version.validation.get("diagnostics", {}).get("incumbent")):
+        return
+    yield f"\nAgainst the incumbent {found['kind']} {found['column']!r}, on {found['rows']:,} rows"
+    yield from (f"  {statement}" for statement in found["statements"])
+    if views := [(title, found[view]) for view, title in _VIEWS.items() if found[view]]:
+        rows = [["Swap sets", "Gain approval", "Their bad rate", "Lose approval", "Their bad rate"]]
+        for title, swaps in views:
+            rows.append([title])
+            for group in (swaps["gain_approval"], swaps["lose_approval"]):
+                rows[-1] += [f"{group['count']:,}", bad_rate(group["bad_rate"])]
+        yield from aligned(rows)
+    yield from (f"  {note}" for note in found["notes"])
 
 
 def _performance(test: Performance, model: Model) -> Iterator[str]:

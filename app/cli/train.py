@@ -52,7 +52,11 @@ def train(
         version = train_and_publish(load_table(data, rules), settings, models, chosen.promote)
     if as_json:
         is_champion = models.state().champion == version.name
-        print(json.dumps(version.describe() | {"champion": is_champion}, allow_nan=False))
+        more = {
+            "champion": is_champion,
+            "incumbent": version.validation["diagnostics"]["incumbent"],
+        }
+        print(json.dumps(version.describe() | more, allow_nan=False))
     else:
         plain_console().print(f"{summarise(version)}\n\n{standing(version.summary, models)}")
 

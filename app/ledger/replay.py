@@ -1,10 +1,10 @@
 """Decides stored applications again, with their own version or with a challenger."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import islice
+from itertools import compress, islice
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from app.ledger.database import PAGE_ROWS
 from app.ledger.records import Record
 from model_store import ModelStore
 from scarf_core.errors import FeatureError
+from scarf_core.metrics.comparison import Coded
+from scarf_core.schema import Schema
 from scarf_core.scorer import Scorer
 
 LISTED_IDS = 20
@@ -74,6 +76,19 @@ def replay(records: Iterable[Record], store: ModelStore, challenger: str | None 
     return result
 
 
+def code_stored(schema: Schema, applications: Sequence[dict[str, Any]]) -> Coded:
+    """Stored features as any version reads them. It ignores those that it does not have."""
+    rows = np.full((len(applications), len(schema.inputs)), np.nan)
+    readable = np.ones(len(rows), np.bool_)
+    for row, features in enumerate(applications):
+        used = {name: value for name, value in features.items() if name in schema.positions}
+        try:
+            rows[row] = schema.code_row(used)
+        except FeatureError:
+            readable[row] = False
+    return Coded(rows, readable)
+
+
 def _compare(
     scorer: Scorer,
     cases: list[tuple[dict[str, Any], dict[str, Any]]],
@@ -81,18 +96,12 @@ def _compare(
     is_challenger: bool,
     result: Replay,
 ) -> None:
-    schema, rows, replies = scorer.model.schema, [], []
-    for features, reply in cases:
-        # A challenger may have dropped a feature.
-        used = {name: value for name, value in features.items() if name in schema.positions}
-        try:
-            rows.append(schema.code_row(used))
-            replies.append(reply)
-        except FeatureError:
-            result.unreadable += 1
-    if not rows:
+    rows, readable = code_stored(scorer.model.schema, [features for features, _ in cases])
+    replies = [reply for _, reply in compress(cases, readable)]
+    result.unreadable += len(cases) - len(replies)
+    if not replies:
         return
-    answers = orjson.loads(orjson.dumps(scorer.answer(np.array(rows), halted)))
+    answers = orjson.loads(orjson.dumps(scorer.answer(rows[readable], halted)))
     for reply, answer in zip(replies, answers, strict=True):
         compared = ("decision",) if is_challenger else reply.keys() - _FOR_THE_RECORD
         if _agrees({name: reply[name] for name in compared}, answer):

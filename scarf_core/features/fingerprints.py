@@ -52,3 +52,22 @@ def copies(rows: Floats, labels: Ints) -> Bools:
     if repeats.sum() > HARMLESS_COPIES * len(rows):
         repeats &= distinctive(rows, len(rows))
     return repeats & bool(repeats.sum() > HARMLESS_COPIES * len(rows))
+
+
+def seen_before(rows: Floats, seen: Hashes) -> Bools:
+    """Dropping every match would drop all new applicants of a common profile, and bias the rest.
+
+    So matches that may be chance are dropped only in the proportion that the sure ones show.
+    """
+    hashes = row_hashes(rows)
+    matches = np.isin(hashes, seen)
+    if not matches.any():
+        return matches
+    _, inverse, counts = np.unique(hashes, return_inverse=True, return_counts=True)
+    sure = distinctive(rows, max(len(rows), len(seen)))
+    alone = counts[inverse] == 1
+    if np.mean(~alone) <= HARMLESS_COPIES:  # twins are rare in this table, whatever its cells
+        sure |= alone
+    old_share = matches[sure].mean() if sure.any() else 0.0
+    chance = old_share * (~sure).sum() / max((matches & ~sure).sum(), 1)
+    return np.asarray(matches & (sure | (np.random.default_rng(0).random(len(rows)) < chance)))

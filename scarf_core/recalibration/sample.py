@@ -10,11 +10,9 @@ from scarf_core.decision import decide
 from scarf_core.drift.turn import find_turn
 from scarf_core.errors import DataError
 from scarf_core.features.fingerprints import (
-    HARMLESS_COPIES,
     copies,
-    distinctive,
     model_part,
-    row_hashes,
+    seen_before,
 )
 from scarf_core.model import Model
 from scarf_core.schema import BAD, GOOD
@@ -115,22 +113,3 @@ def _seem_sorted(risks: Floats, bad: Bools, turn: int) -> bool:
     error = risks.std() * np.sqrt(1 / turn + 1 / (len(risks) - turn))
     gap = abs(risks[turn:].mean() - risks[:turn].mean())
     return bool(gap > SORTED_BY_RISK * error or bad[turn:].mean() > SORTED_BY_OUTCOME)
-
-
-def seen_before(rows: Floats, seen: Hashes) -> Bools:
-    """Dropping every match would drop all new applicants of a common profile, and bias the rest.
-
-    So matches that may be chance are dropped only in the proportion that the sure ones show.
-    """
-    hashes = row_hashes(rows)
-    matches = np.isin(hashes, seen)
-    if not matches.any():
-        return matches
-    _, inverse, counts = np.unique(hashes, return_inverse=True, return_counts=True)
-    sure = distinctive(rows, max(len(rows), len(seen)))
-    alone = counts[inverse] == 1
-    if np.mean(~alone) <= HARMLESS_COPIES:  # twins are rare in this table, whatever its cells
-        sure |= alone
-    old_share = matches[sure].mean() if sure.any() else 0.0
-    chance = old_share * (~sure).sum() / max((matches & ~sure).sum(), 1)
-    return np.asarray(matches & (sure | (np.random.default_rng(0).random(len(rows)) < chance)))

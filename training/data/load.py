@@ -129,12 +129,16 @@ def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
         roles.notes[rules.group] = ColumnNote(
             rules.group, "group", f"{groups.max() + 1:,} borrowers"
         )
-    keys = [own for name, own in columns.items() if name != roles.date_column]
+    keys = [
+        own for name, own in columns.items() if name not in (roles.date_column, rules.incumbent)
+    ]
     repeating = repeated_borrowers(keys, outcomes, groups) if rules.infer else {}
     if roles.losses is not None and roles.amount is not None:
         _check_losses(roles.losses, roles.amount, places)
     roles.notes[rules.target] = ColumnNote(rules.target, "target", labels.detail)
     notes = tuple(roles.notes[name] for name in source.names if name in roles.notes)
+    if roles.incumbent and len(labels.classes) != 2:
+        raise DataError("An incumbent is compared by its bad rate, which needs two classes.")
     if not roles.features:
         reasons = "; ".join(f"{n.name!r}: {n.detail}" for n in notes[:8] if n.role != "target")
         raise DataError(f"No column is left to learn from ({reasons or 'there is only a target'}).")
@@ -179,6 +183,7 @@ def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
         doubts=tuple(repeating.values()),
         telling=tuple(name for name, found in telling.items() if found),
         for_rules={own.feature.name: (own.feature, own.values) for own in for_rules if own},
+        incumbent=roles.incumbent,
     )
 
 

@@ -1,7 +1,7 @@
 """A table of past loans, coded for training."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -29,6 +29,27 @@ class ColumnNote:
 
 
 @dataclass(frozen=True)
+class Incumbent:
+    """The old score or decision of each loan, or NaN.
+
+    `sign` is 1 if higher values are riskier, -1 if they are safer, and 0 until that is known.
+    """
+
+    column: str
+    kind: Literal["score", "decision"]
+    values: Floats
+    sign: int = 0
+    told_by: Literal["words", "outcomes", "guess"] = "words"
+
+    @property
+    def risks(self) -> Floats:
+        """Higher is riskier, and among decisions an approval is 0."""
+        if self.sign > 0:
+            return self.values
+        return 1 - self.values if self.kind == "decision" else -self.values
+
+
+@dataclass(frozen=True)
 class LoanTable:
     """`rows` follow `schema.inputs`, `labels` index `schema.classes`, `dates` count from 1970."""
 
@@ -47,10 +68,12 @@ class LoanTable:
     doubts: tuple[Doubt, ...] = ()
     telling: tuple[str, ...] = ()  # features that give the outcome away by themselves
     for_rules: dict[str, tuple[Feature, Floats]] = field(default_factory=dict)  # not yet in `rows`
+    incumbent: Incumbent | None = None
 
     def take(self, indices: ArrayLike) -> "LoanTable":
         """The loans at these positions, or where this mask is true."""
         chosen = np.asarray(indices) if np.size(indices) else np.empty(0, np.int64)
+        old = self.incumbent
         return replace(
             self,
             rows=np.ascontiguousarray(self.rows[chosen]),
@@ -60,4 +83,5 @@ class LoanTable:
             losses=None if self.losses is None else self.losses[chosen],
             protected={name: values[chosen] for name, values in self.protected.items()},
             for_rules={name: (f, values[chosen]) for name, (f, values) in self.for_rules.items()},
+            incumbent=old and replace(old, values=old.values[chosen]),
         )

@@ -26,6 +26,7 @@ class ColumnRules:
     `group` names the borrower, and `loss` the money that a loan lost. `applications` is a file of
     recent ones, which shows what is known when a loan is decided. `for_rules` are the columns that
     the credit policy names, which are kept for it even if the model never sees them.
+    `incumbent` is the old score or decision, which the model is compared with.
     """
 
     target: str
@@ -51,6 +52,7 @@ class ColumnRules:
     encoding: str | None = None
     no_header: bool = False
     for_rules: tuple[str, ...] = ()
+    incumbent: str | None = None
 
     def __post_init__(self) -> None:
         check_decimal(self.decimal)
@@ -99,6 +101,7 @@ class ColumnRules:
             features=features or ((target,) if self.features else ()),
             group=None if self.group is None else find(self.group, "--group"),
             loss=None if self.loss is None else find(self.loss, "the costs' loss"),
+            incumbent=None if self.incumbent is None else find(self.incumbent, "--incumbent"),
             protected=tuple(dict.fromkeys(find(name, "--protected") for name in self.protected)),
             kinds={find(name, "[kinds]"): kind for name, kind in self.kinds.items()},
             special_codes={
@@ -128,6 +131,12 @@ class ColumnRules:
             raise SettingsError(
                 f"{self.group!r} is the date, the amount or the loss, so it cannot also be the "
                 "group. Give --group the column that tells borrowers apart."
+            )
+        others = (self.target, *self.protected, self.date, self.amount, self.group, self.loss)
+        if self.incumbent is not None and self.incumbent in others:
+            raise SettingsError(
+                f"{self.incumbent!r} is the incumbent, so it cannot also be the target, protected, "
+                "the date, the amount, the group or the loss."
             )
         if self.loss is not None and self.amount in (None, self.loss):
             raise SettingsError("The costs' loss needs their amount, in a column of its own.")

@@ -19,6 +19,7 @@ from training.data.book import like_the_book
 from training.data.split import Split
 from training.evaluation.benchmark import logistic_benchmark
 from training.evaluation.fairness import compare_groups
+from training.evaluation.incumbent import against_incumbent
 from training.evaluation.shapes import reversals, risk_shapes
 from training.evaluation.stress import stress_test
 from training.families.base import FittingRows
@@ -46,7 +47,8 @@ def validate(
     book = like_the_book(table.labels, data.sampling) if model.rulebook else usual[:0]
     return {
         "rules": count_rules(model, table.rows[book], table.labels[book]),
-        "diagnostics": diagnose(model, decisions, test.labels),
+        "diagnostics": diagnose(model, decisions, test.labels)
+        | {"incumbent": against_incumbent(test, decisions, settings.seed)},
         "reasons": tally(Scorer(model).columns(decisions)["reasons"]),
         "columns": [asdict(note) | {"doubts": list(note.doubts)} for note in table.columns],
         "sensitivities": _main_sensitivities(model, sensitivities),

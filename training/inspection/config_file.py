@@ -73,7 +73,11 @@ def _directions(found: Survey) -> Iterator[str]:
 def _roles(found: Survey) -> Iterator[str]:
     rules, schema = found.rules, found.table.schema
     columns = {own.name: own for own in found.columns}
-    for key, name in (("date", schema.date), ("group", schema.group)):
+    for key, name in (
+        ("date", schema.date),
+        ("group", schema.group),
+        ("incumbent", rules.incumbent),
+    ):
         if name is not None:
             yield from _doubts(columns[name])
             yield _setting(key, name)
@@ -84,7 +88,7 @@ def _roles(found: Survey) -> Iterator[str]:
     yield from _comment("Set aside. To use one, take it out of this list and give it a kind.")
     yield "drop = ["
     for name in schema.ignored:
-        if name not in (schema.date, schema.group, schema.loss):
+        if name not in (schema.date, schema.group, schema.loss, rules.incumbent):
             yield from (f"    {line}" for line in _doubts(columns[name]))
             yield f"    {_value(name)},  # {printable(columns[name].detail)}"
     yield "]"
@@ -98,8 +102,13 @@ def _roles(found: Survey) -> Iterator[str]:
 def _kinds(found: Survey) -> Iterator[str]:
     schema = found.table.schema
     yield "[kinds]  # number or category"
+    pinned = {found.rules.incumbent} & found.rules.kinds.keys()
     for own in found.columns:
-        if own.kind and own.name in (*schema.positions, *schema.protected) and own.role != "date":
+        if (
+            own.kind
+            and own.name in (*schema.positions, *schema.protected, *pinned)
+            and own.role != "date"
+        ):
             yield from _doubts(own)
             yield _setting(own.name, own.kind)
 

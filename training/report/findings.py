@@ -60,6 +60,11 @@ def _results(version: Version) -> Iterator[Finding]:
             f"Always answering “{action}” would cost less: {figure(cost)} against "
             f"{figure(test.cost)} per application.",
         )
+    old = version.validation.get("diagnostics", {}).get("incumbent")
+    if old and (matched := old["same_approval_rate"]) and matched["difference"]["low"] > 0:
+        yield Finding(
+            "incumbent", "At the same approval rate, the incumbent has a clearly lower bad rate."
+        )
     bins = version.validation.get("diagnostics", {}).get("reliability", [])
     stray = sum(not b["observed"]["low"] <= b["predicted"] <= b["observed"]["high"] for b in bins)
     if stray >= STRAY_BINS:

@@ -11,10 +11,9 @@ from scarf_core.assessment import assess
 from scarf_core.certification.limits.base import Terms
 from scarf_core.certification.trial import loan_losses
 from scarf_core.errors import DataError
-from scarf_core.features.fingerprints import copies, model_part
+from scarf_core.features.fingerprints import copies, model_part, seen_before
 from scarf_core.metrics.pooled_scores import ScoredLoans
 from scarf_core.recalibration.refit import TUNING_SHARE
-from scarf_core.recalibration.sample import seen_before
 from scarf_core.schema import BAD, Schema
 from scarf_core.spelling import text_key
 from training.data.applications import open_for, read_applications

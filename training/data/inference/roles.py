@@ -1,6 +1,7 @@
 """Gives every column but the target its role."""
 
 from collections import defaultdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,11 @@ from training.data.cells.column import Column, Places
 from training.data.cells.numbers import DecimalEvidence, read_numbers
 from training.data.files.source import Source
 from training.data.inference.features import CodedColumn, code_categories, code_losses, code_numbers
+from training.data.inference.incumbent import read_incumbent
 from training.data.inference.kinds import infer_kind
 from training.data.inference.loan_date import names_a_start, read_loan_dates
 from training.data.inference.set_aside import Redundancy, identifier_reason, runs_in_order
-from training.data.loan_table import ColumnNote, Floats
+from training.data.loan_table import ColumnNote, Floats, Incumbent
 from training.data.names import is_unnamed, listed, names_money
 from training.data.rules import EVERY_COLUMN, ColumnRules, Kind
 
@@ -35,6 +37,7 @@ class Roles:
         self.date_column: str | None = None
         self.day_first: bool | None = None
         self.losses: Floats | None = None
+        self.incumbent: Incumbent | None = None
         self.notes: dict[str, ColumnNote] = {}
         self.doubts: defaultdict[str, list[str]] = defaultdict(list)
         self._rules, self._places, self._source = rules, places, source
@@ -52,6 +55,7 @@ class Roles:
             rules.date,
             rules.amount,
             rules.loss,
+            rules.incumbent,
         }
         for name in rules.drop:
             self._note(name, SET_ASIDE, self._barred[name])
@@ -118,7 +122,9 @@ class Roles:
     def _assign(self, column: Column) -> None:
         if column.name in self._rules.protected:
             self._assign_protected(column)
-        if self.kinds[column.name] == "date":
+        if column.name == self._rules.incumbent:
+            self._assign_incumbent(column)
+        elif self.kinds[column.name] == "date":
             self._assign_date(column)
         elif column.name == self._rules.loss:
             cells = self._numbers[column.name]
@@ -145,6 +151,16 @@ class Roles:
         else:
             self.protected[column.name] = np.array(column.keys, dtype=object)[column.index]
         self._note(column.name, "protected", "for audit only; the model never sees it")
+
+    def _assign_incumbent(self, column: Column) -> None:
+        name = column.name
+        as_numbers = partial(self._code, column) if self.kinds[name] == "number" else None
+        old, warnings = read_incumbent(column, self._places, as_numbers, name in self._rules.kinds)
+        self.incumbent = old
+        self.doubts[name] += warnings
+        missing = np.isnan(old.values).sum()
+        gaps = f"; missing from {missing:,} row(s)" if missing else ""
+        self._note(name, SET_ASIDE, f"the incumbent {old.kind}; never a feature{gaps}")
 
     def _assign_date(self, column: Column) -> None:
         name, dates = column.name, None

@@ -1,0 +1,100 @@
+"""`scarf compare`."""
+
+import json
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from app.cli.ledger import MadeBy, Since, Until, open_ledger
+from app.cli.options import DEFAULT_STORE, READING_FLAGS, JsonOption, StoreOption, with_flags
+from scarf_core.errors import DataError, SettingsError
+
+
+@with_flags(READING_FLAGS)
+def compare(
+    a: Annotated[str, typer.Argument(help="The old version.")],
+    b: Annotated[str, typer.Argument(help="The new version.")],
+    data: Annotated[
+        Path | None, typer.Argument(help="A table of applications. Otherwise the ledger's.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="List those whose decision changes.")
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The outcome, if not named as in training.")
+    ] = None,
+    id_column: Annotated[
+        str | None, typer.Option("--id", metavar="COLUMN", help="A column to carry into --out.")
+    ] = None,
+    version: MadeBy = None,
+    since: Since = None,
+    until: Until = None,
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+    **flags: Any,
+) -> None:
+    """Show who gains and who loses approval from version A to B, and how those loans did."""
+    from app.cli.compare_view import notes, summarise
+    from app.cli.console import plain_console, progress_bars, warn
+    from app.ledger.paired import PairedRecords
+    from model_store import ModelStore
+    from scarf_core.metrics.comparison import Comparison, Side
+    from training.data import TableWriter
+    from training.data.paired import PairedTable
+
+    reading = {k: own for k, own in (flags | {"id_column": id_column}).items() if own is not None}
+    is_narrowed = (version, since, until) != (None, None, None)
+    if data is not None and is_narrowed:
+        raise SettingsError("--version, --since and --until narrow the ledger, and not a table.")
+    if data is None and (reading or target):
+        raise SettingsError("Flags such as --target and --id describe a table. Name one after B.")
+    if out and data and out.resolve() == data.resolve():
+        raise SettingsError("--out names the input file. Choose another name.")
+    old, new = map(ModelStore(store).load, (a, b))
+    comparison = Comparison(*(Side(own.name, own.model, own.fitted_rows) for own in (old, new)))
+    with ExitStack() as opened:
+        source: PairedRecords | PairedTable
+        if data is None:
+            records = opened.enter_context(open_ledger(store)).records(version, since, until)
+            source = PairedRecords(records, comparison.sides)
+        else:
+            source = PairedTable(data, comparison.sides, target, **reading)
+        columns = [*source.keys, "decision_a", "decision_b", "outcome", "fitted"]
+        writer = out and opened.enter_context(TableWriter(out, columns, private=data is None))
+        progress = opened.enter_context(progress_bars())
+        for batch in source:
+            changed = comparison.add(batch)
+            if writer and changed["outcome"]:
+                writer.write(changed)
+            progress("Comparing", comparison.swaps.rows, 0)
+        if not (rows := comparison.swaps.rows):
+            raise DataError(_nothing_to_compare(data, source.left_out, is_narrowed))
+        progress("Comparing", rows, rows)
+    found = {
+        "source": "ledger" if data is None else "table",
+        **comparison.describe(),
+        "unreadable": dict(zip("ab", source.unreadable, strict=True)),
+        "left_out": dict(source.left_out),
+        "warnings": source.warnings,
+    }
+    found["notes"] = list(notes(found, source.has_outcomes))
+    warn(source.warnings)
+    if as_json:
+        print(json.dumps(found, allow_nan=False))
+        return
+    written = [f"\nWrote the {found['changed']:,} that change to {out}."] if out else []
+    plain_console().print("\n".join([*summarise(found), *written]))
+
+
+def _nothing_to_compare(data: Path | None, left_out: dict[str, int], is_narrowed: bool) -> str:
+    if data is not None:
+        return f"{data.name} has no rows to compare on."
+    if any(left_out.values()):
+        return (
+            "No stored application can be compared: {erased:,} were erased, and {unreadable:,} "
+            "cannot be read by one of the versions. Name a table after B."
+        ).format(**left_out)
+    chosen = " that fit --version, --since and --until" * is_narrowed
+    return f"The ledger has no decisions{chosen}. To compare on a table, name one after B."

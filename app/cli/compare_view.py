@@ -1,0 +1,107 @@
+"""Swap sets as text."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from scarf_core.spelling import printable
+
+_SET_ASIDE = {
+    "fitted": "that {a} or {b} was fitted on, which would flatter it",
+    "unreadable": "that a version cannot read",
+    "other_label": "whose outcome is none of the versions' labels",
+}
+
+
+def summarise(found: dict[str, Any]) -> Iterator[str]:
+    a, b, rows = found["a"], found["b"], found["rows"]
+    yield (
+        f"From {a} to {b}, on {rows:,} applications in the {found['source']}: "
+        f"{found['changed']:,} decision(s) change ({found['changed'] / rows:.1%}).\n"
+    )
+    counts = {(cell["a"], cell["b"]): cell["count"] for cell in found["cells"]}
+    actions = list(dict.fromkeys(was for was, _ in counts))
+    yield from aligned(
+        [
+            ["", *(f"{b} {now}" for now in actions)],
+            *([f"{a} {was}", *(f"{counts[was, now]:,}" for now in actions)] for was in actions),
+        ]
+    )
+    if groups := found["groups"]:
+        moves = [cell for cell in found["cells"] if cell["a"] != cell["b"] and cell["count"]]
+        titled = [
+            ("Gain approval", groups["gain_approval"]),
+            *((f"  from {cell['a']}", cell) for cell in moves if cell["b"] == "approve"),
+            ("Lose approval", groups["lose_approval"]),
+            *((f"  to {cell['b']}", cell) for cell in moves if cell["a"] == "approve"),
+            ("Approved by both", groups["approved_by_both"]),
+            ("Approved by neither", groups["approved_by_neither"]),
+            (f"All that {a} approves", groups["approved_by_a"]),
+            (f"All that {b} approves", groups["approved_by_b"]),
+        ]
+        heads = ["", "Applicants", "Outcomes", "Bad rate (95% interval)"]
+        yield ""
+        yield from aligned(
+            [
+                heads + ["Amount"] * bool(found["amount"]),
+                *([title, *_cells(group)] for title, group in titled),
+            ]
+        )
+    if found["notes"]:
+        yield ""
+    yield from found["notes"]
+
+
+def notes(found: dict[str, Any], has_outcomes: bool) -> Iterator[str]:
+    """What a reader must know before trusting the figures."""
+    on_ledger = found["source"] == "ledger"
+    if found["groups"]:
+        why = (
+            "The ledger has outcomes only for loans that were booked"
+            if on_ledger
+            else "A table of booked loans lacks those whom the old process declined"
+        )
+        yield (
+            f"Applicants whom only {found['b']} approves may have no outcomes. {why}, so the true "
+            f"bad rate of those who gain approval, and of all that {found['b']} approves, may be "
+            "higher than any shown."
+        )
+        if not has_outcomes:
+            yield "The table has no column of outcomes. If one has another name, give --target."
+        elif on_ledger and found["outcomes"]["used"]:
+            yield (
+                "Defaults are often reported sooner than repayments. "
+                "Leave out young loans with --until."
+            )
+        for why, text in _SET_ASIDE.items():
+            if count := found["outcomes"][why]:
+                yield f"The bad rates leave out {count:,} row(s) {text.format(**found)}."
+    for side, count in found["fitted"].items():
+        if count:
+            yield (
+                f"{found[side]} was fitted on {count:,} of these applications, and may decide new "
+                "ones differently."
+            )
+    for side, count in found["unreadable"].items():
+        if count:
+            fate = "are left out" if on_ledger else "count as referred by it"
+            yield f"{found[side]} cannot read {count:,} application(s), which {fate}."
+    if erased := found["left_out"].get("erased"):
+        yield f"{erased:,} erased application(s) are left out."
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """The first column to the left, and the figures to the right."""
+    shown = [[*map(printable, row)] for row in rows]
+    first, *widths = (max(map(len, cells)) for cells in zip(*shown, strict=True))
+    for title, *cells in shown:
+        figures = (cell.rjust(width) for cell, width in zip(cells, widths, strict=True))
+        yield "  ".join(["", title.ljust(first), *figures])
+
+
+def bad_rate(seen: dict[str, Any] | None) -> str:
+    return "{estimate:.1%} ({low:.1%} to {high:.1%})".format(**seen) if seen else "not known"
+
+
+def _cells(group: dict[str, Any]) -> list[str]:
+    amount = [] if group["amount"] is None else [f"{group['amount']:,.0f}"]
+    return [f"{group['count']:,}", f"{group['outcomes']:,}", bad_rate(group["bad_rate"]), *amount]

@@ -1,0 +1,61 @@
+"""Stored applications as two versions read them, for `scarf compare`."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import numpy as np
+import orjson
+
+from app.ledger.database import PAGE_ROWS
+from app.ledger.outcomes import NOT_BOOKED
+from app.ledger.records import Record
+from app.ledger.replay import code_stored
+from scarf_core.metrics.comparison import Batch, Coded, Side
+
+
+class PairedRecords:
+    """Once iterated, `left_out` and `warnings` are complete.
+
+    The service would refuse what a version cannot read, so that has no decision to compare.
+    """
+
+    keys = ("decision_id", "application_id")
+    has_outcomes = True
+
+    def __init__(self, records: Iterable[Record], sides: tuple[Side, Side]) -> None:
+        self._records, self._sides = iter(records), sides
+        self.left_out = Counter(erased=0, unreadable=0)
+        self.unreadable = [0, 0]
+        self._sent: Counter[str] = Counter()
+        self._stored = 0
+
+    def __iter__(self) -> Iterator[Batch]:
+        while page := list(islice(self._records, PAGE_ROWS)):
+            whole = [record for record in page if record.features is not None]
+            self.left_out["erased"] += len(page) - len(whole)
+            applications = [orjson.loads(record.features or "") for record in whole]
+            self._stored += len(applications)
+            self._sent.update(name for features in applications for name in features)
+            coded = [code_stored(side.model.schema, applications) for side in self._sides]
+            for at, own in enumerate(coded):
+                self.unreadable[at] += int(np.sum(~own.readable))
+            by_both = coded[0].readable & coded[1].readable
+            self.left_out["unreadable"] += int(np.sum(~by_both))
+            if kept := [whole[row] for row in np.flatnonzero(by_both)]:
+                yield Batch(
+                    tuple(Coded(rows[by_both], readable[by_both]) for rows, readable in coded),
+                    ["" if own.outcome == NOT_BOOKED else own.outcome or "" for own in kept],
+                    {key: [getattr(own, key) or "" for own in kept] for key in self.keys},
+                )
+
+    @property
+    def warnings(self) -> list[str]:
+        """Callers send what the champion reads, so a new feature may never have arrived."""
+        return [
+            f"{side.name} reads {name!r}, which {absent:,} of {self._stored:,} stored applications "
+            "lack. It counts as missing there, so compare on a table that has it."
+            for side in self._sides
+            for name in side.model.schema.positions
+            if (absent := self._stored - self._sent[name]) > self._stored / 2
+        ]

@@ -1,0 +1,72 @@
+"""The comparison with the incumbent in sentences, for the summary and the report alike."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from scarf_core.metrics.diagnostics import FEWEST_ROWS
+
+
+def statements(found: dict[str, Any]) -> Iterator[str]:
+    if not (matched := found["same_approval_rate"]):
+        whose = "this model" if found["kind"] == "score" else "the incumbent"
+        yield (
+            f"No cut-offs were matched. That needs {whose} to approve at least {FEWEST_ROWS} of "
+            "these rows but not all, and some of the rows to be defaults."
+        )
+        return
+    old, new = matched["approved_by_a"], matched["approved_by_b"]
+    ours, theirs = (own["bad_rate"]["estimate"] for own in (new, old))
+    yield (
+        f"At the same approval rate of {old['share']:.1%}, this model's bad rate is {ours:.1%} "
+        f"and the incumbent's {theirs:.1%}: {_difference(matched['difference'], -1)}."
+    )
+    target = ours if found["kind"] == "score" else theirs
+    matched = found["same_bad_rate"]
+    yield (
+        f"At the same bad rate of at most {target:.1%}, this model approves "
+        f"{matched['approved_by_b']['share']:.1%} and the incumbent "
+        f"{matched['approved_by_a']['share']:.1%}: {_difference(matched['difference'], 1)}."
+    )
+
+
+def notes(found: dict[str, Any]) -> Iterator[str]:
+    is_score, told_by = found["kind"] == "score", found["told_by"]
+    if is_score:
+        sure = (
+            "as the fitting rows show"
+            if told_by == "outcomes"
+            else "though chance could explain it"
+        )
+        yield f"A higher score or later grade is {found['higher_is']}, {sure}."
+    elif told_by == "outcomes":
+        approved = "No or 0" if found["higher_is"] == "riskier" else "Yes or 1"
+        yield f"{approved} was taken for approved, since those fitting rows default less."
+    if found["same_approval_rate"]:
+        yield (
+            "This model decides as it is served, and the incumbent's cut-off is moved to match."
+            if is_score
+            else "The incumbent keeps its decisions, and a cut-off on this model's risk is moved "
+            "to match, with no referrals, gate or rules."
+        )
+    if found["missing"]:
+        yield f"{found['missing']:,} test row(s) have no incumbent, and are left out for both."
+    if served := found["as_served"]:
+        refused = [served[name]["bad_rate"] for name in ("gain_approval", "approved_by_neither")]
+        if any(refused) and not any(own["events"] for own in refused if own):
+            yield (
+                "Those whom the incumbent did not approve show no defaults. If they never got a "
+                "loan, they have no outcome: leave it empty, or they will pass for safe."
+            )
+    yield (
+        "Only loans with outcomes are compared. Applicants whom the old process declined may have "
+        "none, so those who gain approval may do worse than shown. If the incumbent chose these "
+        "loans, the comparison also leans against it."
+    )
+
+
+def _difference(gap: dict[str, float], better: int) -> str:
+    verdict = "chance could explain it"
+    if gap["low"] > 0 or gap["high"] < 0:
+        verdict = f"{'this model' if gap['low'] * better > 0 else 'the incumbent'} is better"
+    estimate, low, high = (f"{100 * gap[name]:+.1f}" for name in ("estimate", "low", "high"))
+    return f"{estimate} points (95% interval {low} to {high}), so {verdict}"
