@@ -81,6 +81,12 @@ def notes(found: dict[str, Any], has_outcomes: bool) -> Iterator[str]:
                 f"{found[side]} was fitted on {count:,} of these applications, and may decide new "
                 "ones differently."
             )
+        if alike := found["maybe_fitted"][side]:
+            yield (
+                f"{alike:,} application(s) match a row that {found[side]} was fitted on, but have "
+                "such common values that this may be chance. Their outcomes are kept, and flatter "
+                "it if they are the same loans."
+            )
     for side, count in found["unreadable"].items():
         if count:
             fate = "are left out" if on_ledger else "count as referred by it"

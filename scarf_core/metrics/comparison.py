@@ -8,7 +8,7 @@ import numpy as np
 from scarf_core.arrays import Bools, Floats, Hashes, Ints
 from scarf_core.decision import decide
 from scarf_core.errors import SettingsError
-from scarf_core.features.fingerprints import model_part, seen_before
+from scarf_core.features.fingerprints import model_part, row_hashes, seen_before
 from scarf_core.metrics.swap_sets import UNKNOWN, SwapSets
 from scarf_core.model import Model
 from scarf_core.schema import Schema
@@ -49,7 +49,7 @@ class Comparison:
         self.swaps = SwapSets(first.actions)
         self.amount = first.amount or second.amount
         self.outcomes = Counter(dict.fromkeys(("used", "fitted", "unreadable", "other_label"), 0))
-        self.fitted = Counter(a=0, b=0)
+        self.fitted, self.maybe_fitted = Counter(a=0, b=0), Counter(a=0, b=0)
 
     def add(self, batch: Batch) -> dict[str, list[Any]]:
         """Counts the batch, and returns a table of the applications whose decision changes."""
@@ -58,9 +58,11 @@ class Comparison:
         for key, side, (rows, readable) in zip("ab", self.sides, batch.coded, strict=True):
             schema = side.model.schema
             actions.append(np.where(readable, decide(side.model, rows).verdicts.actions, refer))
-            seen = seen_before(model_part(schema, rows[readable]), side.fitted_rows)
+            loans = model_part(schema, rows[readable])
+            seen = seen_before(loans, side.fitted_rows)
             fitted[readable] |= seen
             self.fitted[key] += int(seen.sum())
+            self.maybe_fitted[key] += int(np.isin(row_hashes(loans[~seen]), side.fitted_rows).sum())
             if self.amount in schema.positions:
                 amounts = np.fmax(amounts, rows[:, schema.positions[self.amount]])
         a, b = actions
@@ -82,6 +84,7 @@ class Comparison:
             **self.swaps.describe(),
             "outcomes": dict(self.outcomes),
             "fitted": dict(self.fitted),
+            "maybe_fitted": dict(self.maybe_fitted),
         }
 
     def _fair_outcomes(self, batch: Batch, fitted: Bools) -> Ints:

@@ -84,6 +84,16 @@ def test_each_group_has_its_own_bad_rate_and_amount(scarf, tmp_path):
     assert "only v2 approves may have no outcomes" in found["notes"][0]
 
 
+def test_fitting_rows_too_coarse_to_recognise_are_still_pointed_out(scarf, store, tmp_path):
+    fine = ("amount", "annual_income", "credit_score", "card_utilisation", "years_employed")
+    store.publish(small_version(1, drop=fine), by="test")
+    simulate_loans(300, 7).to_csv(tmp_path / "loans.csv", index=False)
+    found = scarf("compare", "v1", "v3", tmp_path / "loans.csv", "--json")
+    assert found["maybe_fitted"]["a"] == 0
+    assert found["maybe_fitted"]["b"] > 250
+    assert "match a row that v3 was fitted on" in found["notes"][-1]
+
+
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
 def test_the_ledger_gives_the_same_swap_sets(scarf, store, tmp_path, monkeypatch, database):
     monkeypatch.setattr("app.ledger.paired.PAGE_ROWS", 128)
