@@ -16,10 +16,11 @@ def monitor(
     as_json: JsonOption = False,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
-    """Show drift, missingness and the certificate's live state, from the store and the ledger."""
+    """Show drift, the certificate's live state and what review is worth, from the ledger."""
     from app.cli.console import plain_console
     from app.cli.ledger import open_ledger
     from app.cli.monitor_view import show_challenger, show_snapshot
+    from app.cli.review_view import show_review
     from app.monitoring.challenger import ChallengerMonitor, Overview
     from app.monitoring.monitor import Monitor
     from app.settings import read_settings
@@ -46,6 +47,7 @@ def monitor(
                     if watch:
                         console.clear()
                     show_snapshot(console, snapshot, state.halted)
+                    show_review(console, snapshot)
                     if view:
                         show_challenger(console, view, version.name)
             if not watch:

@@ -91,6 +91,7 @@ verdicts = sa.Table(
     sa.Column("reasons", sa.Text),
     sa.Column("note", sa.Text),
     sa.Index("verdicts_by_decision", "decision_sequence", "sequence", "verdict"),
+    sa.Index("verdicts_by_time", "recorded_at", "sequence"),
     sqlite_autoincrement=True,
 )
 
@@ -127,6 +128,14 @@ def latest_loss() -> sa.Label[float]:
 def latest_verdict() -> sa.Label[str]:
     """The verdict that stands, or null."""
     return _last(verdicts.c.verdict)
+
+
+def once_approved() -> sa.Label[bool]:
+    """Whether any verdict approved it, even one that no longer stands."""
+    own = verdicts.c.decision_sequence == decisions.c.sequence, verdicts.c.verdict == "approve"
+    # Not EXISTS, which PostgreSQL may answer by hashing the whole table.
+    count = sa.select(sa.func.count()).where(*own).correlate(decisions).scalar_subquery()
+    return (count > 0).label("once_approved")
 
 
 def approval_outcome() -> sa.Label[str]:

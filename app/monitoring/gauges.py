@@ -8,6 +8,8 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from app.monitoring.guarantee import STATES
 from app.monitoring.monitor import Snapshot
+from app.monitoring.review import MaturedReviews, Review
+from app.monitoring.review_outcomes import Estimate
 from model_store.state import Challenge
 from scarf_core.certification.certificate import DoubtKind
 from scarf_core.drift.detection import MISSING_RATE_CHANGE, PSI, Drift
@@ -44,6 +46,8 @@ def monitor_gauges(snapshot: Snapshot | None) -> Iterator[Metric]:
         yield from _feature_gauges(snapshot.drift)
         yield from _certificate_gauges(snapshot)
         yield from _outcome_gauges(snapshot)
+        if snapshot.review:
+            yield from _review_gauges(snapshot, snapshot.review)
 
 
 def challenger_gauges(
@@ -141,6 +145,54 @@ def _outcome_gauges(snapshot: Snapshot) -> Iterator[Metric]:
         yield _gauge("observed_bad_rate", "Defaults among their outcomes.", observed.estimate)
         bound = snapshot.certificate.upper_bound
         yield _gauge("observed_bad_rate_bound", "Its always-valid upper bound.", bound)
+
+
+def _review_gauges(snapshot: Snapshot, review: Review) -> Iterator[Metric]:
+    oldest_at, verdicts = review.queue.oldest_at, review.verdicts
+    age = 3600 * snapshot.hours_since(oldest_at) if oldest_at else 0
+    yield _gauge("review_queue_length", "Open referrals, up to a cap.", review.queue.open)
+    yield _gauge("review_queue_age_seconds", "The oldest one's wait, or 0 without one.", age)
+    if verdicts:
+        idle = 3600 * snapshot.hours_since(verdicts.latest_at)
+        waits = {"p50": 3600 * verdicts.median_wait_hours, "p90": 3600 * verdicts.p90_wait_hours}
+        yield _gauge("review_idle_seconds", "Since a referral last got its first verdict.", idle)
+        yield _labelled("review_wait_seconds", "From referral to first verdict.", "rank", waits)
+        yield _gauge("review_approval_rate", "Of reviewed referrals.", verdicts.approved.estimate)
+    rates = {
+        "approve": review.overrides.approvals_declined.estimate,
+        "decline": review.overrides.declines_approved.estimate,
+    }
+    known = {action: own for action, own in rates.items() if own is not None}
+    yield _labelled("review_override_rate", "Automatic decisions reversed.", "decision", known)
+    if review.matured:
+        yield from _reviewed_loan_gauges(review.matured)
+
+
+def _reviewed_loan_gauges(matured: MaturedReviews) -> Iterator[Metric]:
+    approved = {"refer": matured.referrals, "decline": matured.declines}
+    counts = GaugeMetricFamily(
+        "scarf_review_loans", "Approved by a person, and matured.", labels=["decision", "outcome"]
+    )
+    rates = GaugeMetricFamily(
+        "scarf_review_bad_rate", "Of those loans.", labels=["decision", "figure"]
+    )
+    for action, loans in approved.items():
+        for outcome in ("repaid", "defaulted", "unknown", "not_booked", "erased"):
+            counts.add_metric([action, outcome], getattr(loans, outcome))
+        for figure, value in _figures(loans.bad_rate, predicted=loans.predicted).items():
+            rates.add_metric([action, figure], value)
+    yield from (counts, rates)
+    above = {action: loans.above_prediction for action, loans in approved.items()}
+    yield _labelled("review_above_prediction", "1 if beyond chance.", "decision", above)
+    caught = _figures(None, assumed=matured.assumed_catches)
+    if matured.catches:
+        caught |= _figures(matured.catches.share, at_random=matured.catches.declined)
+    yield _labelled("review_catches", "Share of bad loans that review declines.", "figure", caught)
+
+
+def _figures(found: Estimate | None, **others: float | None) -> dict[str, float]:
+    figures = (asdict(found) if found else {}) | others
+    return {name: value for name, value in figures.items() if value is not None}
 
 
 def _gauge(name: str, meaning: str, value: float | None) -> Metric:

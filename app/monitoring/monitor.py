@@ -13,6 +13,7 @@ from app.monitoring.approvals import Matured
 from app.monitoring.bursts import Bursts, with_held
 from app.monitoring.guarantee import Guarantee, judge_guarantee
 from app.monitoring.outcomes import Count, OutcomeFollower, horizon_of
+from app.monitoring.review import Review, ReviewMonitor
 from app.monitoring.window import Predicted, Window
 from app.settings import Settings
 from model_store import ModelStore, Version
@@ -38,6 +39,14 @@ class Snapshot(BaseModel):
     matured: Matured | None = Field(description="Null without a horizon or with over two classes.")
     observed_bad_rate: Rate | None = Field(description="Of matured approvals with an outcome.")
     recounting: bool = Field(description="Whether `matured` is about to be replaced.")
+    review: Review | None = Field(
+        description="Of all versions. Null for a challenger, and while it cannot be measured."
+    )
+
+    def hours_since(self, moment: str) -> float:
+        """`review` holds times and not ages, so that workers give the same answer."""
+        now = timestamps.from_text(self.measured_at or moment)
+        return max(now - timestamps.from_text(moment), 0) / timestamps.HOUR
 
 
 class Monitor:
@@ -48,11 +57,13 @@ class Monitor:
         self._follower = OutcomeFollower(database, store, settings)
         self._counter = ThreadPoolExecutor(1, "outcomes")
         self._starting = threading.Lock()
+        self._reviews: ReviewMonitor | None = ReviewMonitor(database, store, settings)
         self._look_afresh()
 
     def for_another(self) -> "Monitor":
         """For a second version and thread. Both share the count of outcomes, and close together."""
         other = copy.copy(self)
+        other._reviews = None
         other._look_afresh()
         return other
 
@@ -70,12 +81,13 @@ class Monitor:
         return last[1]
 
     def snapshot(self, version: Version, patience: float | None = None) -> Snapshot:
-        """Past `patience` seconds, a count of outcomes goes on in the background."""
+        """Past `patience` seconds, counts of outcomes and reviews go on in the background."""
         measured_at, horizon = timestamps.now(), horizon_of(version, self._settings)
         view = self._window.examine(version)
         drift = with_held(view.drift, self._bursts.examine(version, view.newest, measured_at))
         counting = self.follow_outcomes(version)
-        recounting = not wait([counting], patience).done
+        reviewing = [self._reviews.refresh(version)] if self._reviews else []
+        recounting = counting not in wait([counting, *reviewing], patience).done
         if not recounting:
             counting.result()
         matured, finding = self._follower.counts.get(version.summary.checksum, Count())
@@ -95,6 +107,7 @@ class Monitor:
             matured=matured,
             observed_bad_rate=observed,
             recounting=recounting,
+            review=self._reviews.latest if self._reviews else None,
         )
 
     def follow_outcomes(self, champion: Version | None) -> Future[None]:
@@ -111,6 +124,8 @@ class Monitor:
     def close(self) -> None:
         self._follower.stopping.set()
         self._counter.shutdown(wait=False, cancel_futures=True)
+        if self._reviews:
+            self._reviews.close()
 
 
 def standing_of(version: Version, store: ModelStore) -> Standing:

@@ -202,6 +202,60 @@ def _guarantee() -> list:
     ]
 
 
+def _review() -> list:
+    length, age = "max(scarf_review_queue_length)", "max(scarf_review_queue_age_seconds)"
+    above = "max(scarf_review_above_prediction)"
+
+    def bad_rate(cases: str, decision: str) -> object:
+        query = f'max by (figure) (scarf_review_bad_rate{{decision="{decision}"}})'
+        meaning = "Past the horizon, with the 95% interval. No estimate if over 5% lack an outcome."
+        return chart(f"Bad rate of approved {cases}", meaning, SHARE, {"{{figure}}": query})
+
+    return [
+        figures("Open referrals", "The count stops at 10,000.", "", length, 8),
+        figures("Longest wait", "Of the oldest open referral.", "", age, 8).unit("s"),
+        lamp(
+            figures("Defaults of people's approvals", "Unknown without a horizon.", "", above, 8),
+            0,
+            "no alarm",
+            "ABOVE PREDICTION",
+        ),
+        chart("The queue", "Open referrals that have not lapsed.", NUMBER, {"open": length}),
+        chart(
+            "Waits",
+            "Until the first verdict, and of the oldest case that has none.",
+            "s",
+            {"{{rank}}": "max by (rank) (scarf_review_wait_seconds)", "oldest open": age},
+        ),
+        chart(
+            "Referrals approved",
+            "Among the latest verdicts.",
+            SHARE,
+            {"approved": "max(scarf_review_approval_rate)"},
+        ),
+        chart(
+            "Override rate",
+            "The share of the latest automatic approvals, and declines, that a person reversed.",
+            SHARE,
+            {"{{decision}}": "max by (decision) (scarf_review_override_rate)"},
+        ),
+        bad_rate("referrals", "refer"),
+        bad_rate("declines", "decline"),
+        chart(
+            "Bad loans that review catches",
+            "If the model is right. Outcomes cannot show how many good applicants it turns away.",
+            SHARE,
+            {"{{figure}}": "max by (figure) (scarf_review_catches)"},
+        ),
+        chart(
+            "Matured loans that a person approved",
+            "By the automatic decision and the outcome.",
+            NUMBER,
+            {"{{decision}} {{outcome}}": "max by (decision, outcome) (scarf_review_loans)"},
+        ),
+    ]
+
+
 def _health() -> list:
     parts = {
         "Service": 'up{job="scarf"}',
@@ -253,6 +307,7 @@ def dashboards() -> dict[str, str]:
         ("decisions", "Decisions and abstention", _decisions()),
         ("drift", "Drift and missingness", _drift()),
         ("guarantee", "The guarantee", _guarantee()),
+        ("review", "Review", _review()),
         ("health", "Service health", _health()),
     ):
         others = DashboardLink("SCARF").type(DashboardLinkType.DASHBOARDS).tags(["scarf"])

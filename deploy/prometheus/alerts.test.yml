@@ -136,6 +136,48 @@ tests:
         eval_time: 11m
         exp_samples: [{value: 2}]
 
+  - name: ScarfReviewQueueOld
+    interval: 1m
+    input_series:
+      # Ninety minutes each: no verdicts, a young queue, an old one, and verdicts given up long ago.
+      - series: scarf_review_queue_age_seconds
+        values: 400000x89 300000x89 400000x179
+      - series: scarf_review_idle_seconds
+        values: _x90 60x179 3000000x89
+    promql_expr_test:
+      - expr: &ScarfReviewQueueOld count(ALERTS{alertname="ScarfReviewQueueOld", alertstate="firing"})
+        eval_time: 89m
+        exp_samples: []
+      - expr: *ScarfReviewQueueOld
+        eval_time: 179m
+        exp_samples: []
+      - expr: *ScarfReviewQueueOld
+        eval_time: 230m
+        exp_samples: []
+      - expr: *ScarfReviewQueueOld
+        eval_time: 250m
+        exp_samples: [{value: 1}]
+      - expr: *ScarfReviewQueueOld
+        eval_time: 359m
+        exp_samples: []
+
+  - name: ScarfReviewedLoansDefaulting
+    interval: 1m
+    input_series:
+      - series: scarf_review_above_prediction{decision="refer", instance="a"}
+        values: 0x69 1x70
+      - series: scarf_review_above_prediction{decision="refer", instance="b"}
+        values: 0x69 1x70
+      - series: scarf_review_above_prediction{decision="decline", instance="a"}
+        values: 0x140
+    promql_expr_test:
+      - expr: &ScarfReviewedLoansDefaulting count(ALERTS{alertname="ScarfReviewedLoansDefaulting", alertstate="firing"})
+        eval_time: 120m
+        exp_samples: []
+      - expr: *ScarfReviewedLoansDefaulting
+        eval_time: 135m
+        exp_samples: [{value: 1}]
+
   - name: ScarfHalted
     interval: 1m
     input_series:

@@ -59,6 +59,23 @@ groups:
         annotations:
           summary: The challenger {{ $labels.model_version }} cannot be loaded or watched.
           runbook: docs/runbooks.md#scarfchallengerdown
+      - alert: ScarfReviewQueueOld
+        # A lender who records no verdicts has no idle time, and one who gave up has a long one.
+        expr: >-
+          max(scarf_review_queue_age_seconds) > 4 * 86400
+          and max(scarf_review_idle_seconds) < 30 * 86400
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The oldest open referral has waited {{ $value | humanizeDuration }}.
+          runbook: docs/runbooks.md#scarfreviewqueueold
+      - alert: ScarfReviewedLoansDefaulting
+        expr: max by (decision) (scarf_review_above_prediction) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Loans that a person approved after a "{{ $labels.decision }}" default more often than predicted.
+          runbook: docs/runbooks.md#scarfreviewedloansdefaulting
       - alert: ScarfHalted
         expr: max(scarf_halted) == 1
         for: 15m

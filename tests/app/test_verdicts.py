@@ -6,12 +6,15 @@ import random
 
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
+from app.cli.main import build_cli
 from app.errors import ErasedError
 from app.ledger import referrals, timestamps
 from app.ledger.outcomes import OutcomeRepository, Report
 from app.ledger.retention import erase, purge
 from app.ledger.verdicts import Ruling, record_verdict, verdicts_on
+from app.recalibration.evidence import recorded
 from app.settings import read_settings
 from scarf_client import AsyncClient, Client, RefusedError
 from scarf_core.errors import SettingsError
@@ -183,6 +186,39 @@ def test_only_the_models_own_approvals_count_toward_its_certificate(store):
         assert rule("approve", "approve") == (0, 0, 1)
         OutcomeRepository(ledger.database, store).record([Report(made["approve"], 1)], "test")
         assert rule("approve", "decline") == (1, 0, 0)
+
+
+def test_peoples_approvals_reach_neither_a_challengers_certificate_nor_recalibration(
+    serve, store, version, applications
+):
+    store.publish(version, by="test")
+    store.challenge("v2", "test", 0.5)
+    http = serve(store.root, outcome_horizon_days=0)
+    batch = [{"application_id": f"A-{n}", "features": f} for n, f in enumerate(applications[:80])]
+    made = http.post("/decide/batch", json={"applications": batch}).json()["decisions"]
+    for own in made:
+        verdict = {"verdict": "approve", "note": "Seen."}
+        http.post(f"/decisions/{own['decision_id']}/verdict", json=verdict).raise_for_status()
+    outcomes = [
+        {"application_id": own["application_id"], "outcome": int(own["decision"] != "approve")}
+        for own in made
+    ]
+    http.post("/outcomes", json={"outcomes": outcomes}).raise_for_status()
+    with open_ledger(store.root) as ledger:
+        for name in ("v1", "v2"):
+            actions = [own["decision"] for own in made if own["model_version"] == name]
+            labels = recorded(store, ledger, store.load(name), horizon_days=0).labels
+            assert 0 < len(labels) == actions.count("approve") < len(actions)
+            assert not labels.any()
+    done = CliRunner(env={"SCARF_OUTCOME_HORIZON_DAYS": "0"}).invoke(
+        build_cli(), ["monitor", "--json", "--store", str(store.root)]
+    )
+    seen = json.loads(done.stdout)
+    counts = seen["matured"], seen["challenger"]["monitor"]["matured"]
+    assert [own["defaulted"] for own in counts] == [0, 0]
+    reviewed = seen["review"]["matured"]
+    by_people = reviewed["referrals"]["defaulted"] + reviewed["declines"]["defaulted"]
+    assert sum(own["repaid"] for own in counts) + by_people == len(made)
 
 
 @on_both_databases

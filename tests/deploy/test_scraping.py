@@ -39,6 +39,10 @@ def test_counts_are_exact_workers_agree_and_every_panel_has_data(tmp_path, appli
 
         replies = call(applications)
         await_state("unverified")
+        for action in ("refer", "decline"):
+            case = next(reply["decision_id"] for reply in replies if reply["decision"] == action)
+            verdict = {"verdict": "approve", "note": "Seen."}
+            server.http.post(f"/decisions/{case}/verdict", json=verdict).raise_for_status()
         repaid = [{"decision_id": reply["decision_id"], "outcome": 0} for reply in replies]
         server.http.post("/outcomes", json={"outcomes": repaid}).raise_for_status()
         await_state("holding")

@@ -69,6 +69,7 @@ def _create_tables() -> None:
     op.create_index(
         "verdicts_by_decision", "verdicts", ["decision_sequence", "sequence", "verdict"]
     )
+    op.create_index("verdicts_by_time", "verdicts", ["recorded_at", "sequence"])
     op.create_table(
         "open_referrals",
         decision(),

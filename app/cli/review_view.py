@@ -1,0 +1,86 @@
+"""What review is worth, for the terminal."""
+
+from collections.abc import Iterator
+
+from rich.console import Console
+
+from app.monitoring.monitor import Snapshot
+from app.monitoring.review import MaturedReviews, Review
+from app.monitoring.review_outcomes import ApprovedLoans, Estimate
+
+
+def show_review(console: Console, snapshot: Snapshot) -> None:
+    if (review := snapshot.review) is None:
+        return
+    queue, matured = review.queue, review.matured
+    waiting = f"Review: {'over ' * queue.capped}{queue.open:,} open referral(s)"
+    if queue.oldest_at:
+        waiting += f", and the oldest has waited {_duration(snapshot.hours_since(queue.oldest_at))}"
+    console.print()
+    console.print(waiting)
+    for line in _verdict_lines(review):
+        console.print(f"  {line}")
+    if matured:
+        for name, loans in (("referrals", matured.referrals), ("declines", matured.declines)):
+            for line in _loan_lines(name, loans):
+                console.print(f"  {line}", style="red" if loans.above_prediction else None)
+        for line in _catch_lines(matured):
+            console.print(f"  {line}")
+    elif review.verdicts and snapshot.outcome_horizon_days is None:
+        console.print("  To see how reviewers' approvals did, set SCARF_OUTCOME_HORIZON_DAYS.")
+
+
+def _verdict_lines(review: Review) -> Iterator[str]:
+    if verdicts := review.verdicts:
+        yield (
+            f"Of the last {verdicts.referrals:,} reviewed, half waited up to "
+            f"{_duration(verdicts.median_wait_hours)}, and 90% up to "
+            f"{_duration(verdicts.p90_wait_hours)}."
+        )
+        if verdicts.approved.estimate is not None:
+            yield f"Reviewers approved {verdicts.approved.estimate:.1%} of them."
+    else:
+        yield "No referral has a verdict."
+    high, low = review.overrides.approvals_declined, review.overrides.declines_approved
+    if high.events or low.events or (verdicts and high.rows + low.rows):
+        yield (
+            f"Reversed in the last {review.overrides.decisions:,} decisions: {high.events:,} of "
+            f"{high.rows:,} approvals, and {low.events:,} of {low.rows:,} declines."
+        )
+
+
+def _loan_lines(name: str, loans: ApprovedLoans) -> Iterator[str]:
+    if loans.bad_rate:
+        count = loans.repaid + loans.defaulted + loans.unknown
+        missing = f", of which {loans.unknown:,} have no outcome" * bool(loans.unknown)
+        yield f"Approved {name}: {count:,} matured loan(s){missing}."
+        alarm = " That is more than chance explains." * loans.above_prediction
+        found = f"{_share(loans.bad_rate)}, against {loans.predicted:.1%} predicted"
+        yield f"  Bad rate {found}.{alarm}"
+    if loans.erased:
+        yield (
+            f"{loans.erased:,} erased loan(s) among the approved {name}, with "
+            f"{loans.erased_defaults:,} default(s), are left out."
+        )
+
+
+def _catch_lines(matured: MaturedReviews) -> Iterator[str]:
+    if catches := matured.catches:
+        yield (
+            f"If the model is right, review caught {_share(catches.share)} of bad loans by "
+            f"declining {catches.declined:.1%} of {catches.referrals:,} referrals. The costs "
+            f"assume that it catches {matured.assumed_catches:.0%}."
+        )
+    if matured.referrals.bad_rate:
+        yield "Outcomes cannot show how many good applicants reviewers turn away."
+
+
+def _share(found: Estimate) -> str:
+    span = f"{found.low:.1%} to {found.high:.1%}"
+    return span if found.estimate is None else f"{found.estimate:.1%} ({span})"
+
+
+def _duration(hours: float) -> str:
+    if hours < 2:
+        return f"{60 * hours:.0f} min"
+    return f"{hours:.0f} h" if hours < 48 else f"{hours / 24:,.1f} days"

@@ -1,0 +1,134 @@
+"""What outcomes say of the loans that people approved, and what they imply of the review."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
+
+from app.ledger.tables import NOT_BOOKED
+from app.monitoring.guarantee import MOST_UNKNOWN
+from scarf_core.certification.binomial import interval
+from scarf_core.schema import BAD, Schema
+
+Fate = Literal["repaid", "defaulted", "unknown", "not_booked", "declined"]
+ALARM_RISK = 1e-4  # at one look, and low because the monitor looks again and again
+# Any other cause says that the probability is in doubt, or that a rule knows more than the model.
+_TRUSTED_CAUSES = frozenset({"review_is_cheapest", "risk_limit", "not_robust", "halted"})
+_LOANS: tuple[Fate, ...] = ("repaid", "defaulted", "unknown")
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The 95% interval allows for any result of the loans that have no outcome.
+
+    `estimate` rests on the others, and is null if over 5% have none.
+    """
+
+    estimate: float | None
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class ApprovedLoans:
+    """`predicted` is the mean probability of default of the loans that `bad_rate` is about.
+
+    Both are null without a loan. Erased loans have lost their prediction, and are in no other
+    figure. For `above_prediction`, a loan with no outcome counts as repaid.
+    """
+
+    repaid: int
+    defaulted: int
+    unknown: int
+    not_booked: int
+    erased: int
+    erased_defaults: int
+    predicted: float | None
+    bad_rate: Estimate | None
+    above_prediction: bool
+
+
+@dataclass(frozen=True)
+class Catches:
+    """The share of bad loans that review declined, if the model's probabilities are right.
+
+    It is about `referrals`, of which reviewers declined the share `declined`. Declining at random
+    would catch that share too.
+    """
+
+    share: Estimate
+    referrals: int
+    declined: float
+
+
+def fate_of(verdict: str, once_approved: bool, outcome: str | None, schema: Schema | None) -> Fate:
+    """A correction cannot take a loan that has an outcome out of the count."""
+    if verdict != "approve" and not (once_approved and outcome not in (None, NOT_BOOKED)):
+        return "declined"
+    if outcome == NOT_BOOKED:
+        return "not_booked"
+    if schema is None or not schema.is_binary or outcome not in schema.classes:
+        return "unknown"
+    return "defaulted" if outcome == schema.classes[BAD] else "repaid"
+
+
+@dataclass
+class Tally:
+    """Reviewed cases by their fate, and the sums of their probabilities of default."""
+
+    counts: Counter[Fate] = field(default_factory=Counter)
+    risks: dict[Fate, float] = field(default_factory=lambda: defaultdict(float))
+    erased: Counter[Fate] = field(default_factory=Counter)
+
+    def add(self, fate: Fate, risk: float | None) -> None:
+        if risk is None:
+            self.erased[fate] += 1
+        else:
+            self.counts[fate] += 1
+            self.risks[fate] += risk
+
+    def loans(self) -> ApprovedLoans:
+        repaid, defaulted, unknown = (self.counts[fate] for fate in _LOANS)
+        predicted, bad_rate, is_above = None, None, False
+        if loans := repaid + defaulted + unknown:
+            predicted, estimate = self._risk(*_LOANS) / loans, None
+            # With unequal probabilities the count varies less than a binomial one, so this is safe.
+            is_above = interval(defaulted, loans, 1 - 2 * ALARM_RISK)[0] > predicted
+            if unknown <= MOST_UNKNOWN * loans:
+                predicted = self._risk("repaid", "defaulted") / (repaid + defaulted)
+                estimate = defaulted / (repaid + defaulted)
+            bad_rate = Estimate(estimate, *self._bounds(loans))
+        erased = sum(self.erased[fate] for fate in _LOANS), self.erased["defaulted"]
+        counts = repaid, defaulted, unknown, self.counts["not_booked"]
+        return ApprovedLoans(*counts, *erased, predicted, bad_rate, is_above)
+
+    def catches(self) -> Catches | None:
+        """One minus the defaults that review let through, over those expected of all its cases.
+
+        None if too many outcomes are missing, or if they contradict the probabilities.
+        """
+        found, known = self.loans(), self._risk("repaid", "defaulted")
+        if not known or not found.bad_rate or found.bad_rate.estimate is None:
+            return None
+        if found.above_prediction:
+            return None
+        cases, expected = self.counts.total(), self._risk(*get_args(Fate))
+        # An offer that lapsed is taken to be like a loan that had the same probability.
+        approved = self._risk(*_LOANS, "not_booked")
+        booked = self._risk(*_LOANS) / approved
+        fewest, most = self._bounds(cases * booked)
+        passed = found.defaulted * approved / known, most * cases, fewest * cases
+        share = Estimate(*(max(1 - own / expected, 0.0) for own in passed))
+        return Catches(share, cases, self.counts["declined"] / cases)
+
+    def _risk(self, *fates: Fate) -> float:
+        return sum(self.risks[fate] for fate in fates)
+
+    def _bounds(self, rows: float) -> tuple[float, float]:
+        least, most = self.counts["defaulted"], self.counts["defaulted"] + self.counts["unknown"]
+        return interval(least, max(rows, most))[0], interval(most, max(rows, most))[1]
+
+
+def is_trusted(reply: dict[str, Any]) -> bool:
+    """Whether this is a referral whose probability of default can be taken as it stands."""
+    causes = reply.get("referral_causes")
+    return bool(causes and _TRUSTED_CAUSES.issuperset(causes))
