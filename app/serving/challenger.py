@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from app.serving.served import Served
 from app.serving.switch import StopSwitch
@@ -27,13 +27,16 @@ def draw(version: str, application_id: str) -> float:
 
 @dataclass(frozen=True)
 class _Term:
-    """One challenge at one share, from when this worker heard of it."""
+    """One challenge at one share, from when this worker heard of it.
+
+    `tried` is set once there is no load to wait for, and outlasts a change of share.
+    """
 
     challenge: Challenge
     widest_share: float
     share_before: float
     opens_at: float
-    tried: threading.Event = field(default_factory=threading.Event)
+    tried: threading.Event
 
     @property
     def share(self) -> float:
@@ -105,10 +108,12 @@ class ChallengerWatcher:
     def _current(self, notice: float = NOTICE_SECONDS) -> _Term | None:
         with self._noting:
             state, last = self._switch.state, self._term
-            challenge = state.challenger
-            if challenge is None or not challenge.share:
-                self._term = None
-            elif last is None or last.challenge != challenge:
-                before = last.share if last and last.challenge.version == challenge.version else 0
-                self._term = _Term(challenge, state.widest_share, before, time.monotonic() + notice)
+            challenge = own if (own := state.challenger) and own.share else None
+            if last and (challenge is None or challenge.version != last.challenge.version):
+                last.tried.set()
+                last = self._term = None
+            if challenge and (last is None or last.challenge != challenge):
+                before, tried = (last.share, last.tried) if last else (0, threading.Event())
+                opens_at = time.monotonic() + notice
+                self._term = _Term(challenge, state.widest_share, before, opens_at, tried)
             return self._term

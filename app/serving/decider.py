@@ -121,7 +121,10 @@ class Decider:
         is_shared = state.challenger and state.challenger.share
         # A challenger is not known to fit a champion that is on its way out.
         is_current = state.champion == champion.version.name
-        taken = self._challengers_rows(calls, on_ledger) if is_shared and is_current else None
+        taken = None
+        if is_shared and is_current:
+            taken = self._challengers_rows(calls, on_ledger)
+            halted = self._watcher.switch.check()  # again, since that may have waited for a load
         if taken is None:
             return _score(champion, rows, halted), deciders
         challenger, its_rows = taken

@@ -4,6 +4,7 @@ import json
 import shutil
 import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 
 import numpy as np
@@ -202,6 +203,41 @@ def test_a_worker_that_is_still_loading_waits_only_for_the_challengers_ids(store
     assert watcher.choose(["new"], lambda _: {}) is None
     threading.Timer(0.1, watcher.follow).start()
     assert "known" in watcher.choose(["known"], lambda _: {"known": "v2"})[1]
+
+
+def test_no_call_waits_for_a_challenger_that_is_loaded_or_has_ended(store):
+    switch = StopSwitch(store)
+    watcher = ChallengerWatcher(store, switch, lambda name: Served(store.load(name), None))
+
+    def choose(*change):
+        store.challenge(*change)
+        switch.read()
+        return pool.submit(watcher.choose, ["A-1"], lambda _: {"A-1": "v2"})
+
+    with ThreadPoolExecutor(1) as pool:
+        waiting = choose("v2", "test", 1)
+        wait_until(waiting.running)
+        assert not wait([waiting], 0.1).done
+        store.end_challenge("test")
+        switch.read()
+        watcher.follow()
+        assert waiting.result(5) is None
+        waiting = choose("v2", "test", 1)
+        watcher.follow()
+        assert waiting.result(5)[1] == choose("v2", "test", 0.5).result(5)[1] == {"A-1"}
+
+
+def test_a_halt_reaches_a_call_that_waited_for_the_challenger(
+    serve, store, applications, monkeypatch
+):
+    def wait_through_a_halt(self, *_):
+        store.set_halted(True, "ops")
+        self._switch.read()
+
+    store.challenge("v2", "test", 1)
+    http = serve(store.root)
+    monkeypatch.setattr(ChallengerWatcher, "choose", wait_through_a_halt)
+    assert all("halted" in own["referral_causes"] for own in decide_all(http, applications))
 
 
 def test_every_change_is_recorded_and_a_new_champion_ends_the_challenge(store, version):
