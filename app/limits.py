@@ -7,6 +7,7 @@ BATCH_APPLICATIONS = 10_000
 BATCH_BYTES = 32 * MIB
 UPLOAD_ROWS = 200_000
 UPLOAD_BYTES = 128 * MIB
+FORM_BYTES = 96 * KIB  # the longest note and reasons, percent-encoded
 ID_CHARACTERS = 200
 KEY_CHARACTERS = 255
 NOTE_CHARACTERS = 4000
@@ -29,6 +30,7 @@ BODY_SECONDS = 120
 REPLY_SECONDS = 120
 WARMING_SECONDS = 60  # that a call waits for a worker's first champion
 DRAIN_SECONDS = 25
+SESSION_SECONDS = 12 * 3600
 
 
 def in_words(size: int) -> str:

@@ -15,6 +15,7 @@ from app.api.routers import models, monitoring, outcomes, review
 from app.api.routing import GuardedRoute
 from app.api.state import AppState
 from app.api.v2 import router as v2
+from app.console.routes import PAGES
 
 ROUTERS = (
     fast_path.router,
@@ -42,6 +43,7 @@ def build_service(state: AppState) -> FastAPI:
     )
     for router in ROUTERS:
         service.include_router(router)
+    service.router.routes.extend(PAGES)
     service.add_middleware(fast_path.FastPath)
     service.add_middleware(CallMiddleware, state)
     document_of = lru_cache(maxsize=1)(partial(build_document, ROUTES, state.access))

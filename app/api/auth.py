@@ -17,16 +17,24 @@ class Caller(NamedTuple):
     name: str
     roles: frozenset[Role] = frozenset()
 
+    def holds(self, role: Role | None) -> bool:
+        return role in self.roles or "admin" in self.roles
+
     def require(self, role: Role | None) -> None:
-        if role not in self.roles and "admin" not in self.roles:
+        if not self.holds(role):
             raise ForbiddenError(f"This token does not have the {role} role.")
 
 
 UNKNOWN, _ANONYMOUS = Caller("unknown"), Caller("anonymous")
 
 
+def signing_key(token: str) -> bytes:
+    """For the console's cookies. It is not the digest, of which records show a part."""
+    return hmac.digest(token.encode(), b"console session", "sha256")
+
+
 class Access:
-    """`callers` are by the SHA-256 of their token."""
+    """`callers` are by the SHA-256 of their token. `signers` may sign in, and are by their key."""
 
     def __init__(self, settings: Settings, on_loopback: bool) -> None:
         names = {token: name for name, token in split_reviewers(settings.review_token)}
@@ -42,10 +50,13 @@ class Access:
             for token in tokens:
                 roles[token].add(role)
         self.callers: dict[bytes, Caller] = {}
+        self.signers: dict[bytes, Caller] = {}
         for token, held in roles.items():
             digest = hashlib.sha256(token.encode()).digest()
             name = names.get(token, f"token:{digest[:4].hex()}")
-            self.callers[digest] = Caller(name, frozenset(held))
+            self.callers[digest] = caller = Caller(name, frozenset(held))
+            if caller.holds("review"):
+                self.signers[signing_key(token)] = caller
 
     def needs_token(self, role: Role | None) -> bool:
         return role is not None and role != self._open_role

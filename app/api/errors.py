@@ -48,12 +48,16 @@ _UNROUTED = {
 }
 
 
+def status_of(error: Exception) -> int:
+    """That of the error's nearest listed class."""
+    return next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), 500)
+
+
 def problem_response(error: Exception, request_id: str, path: str) -> Response:
-    """The status is that of the error's nearest listed class."""
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         error = refusal_of(first | {"loc": first["loc"][1:]})
-    status = next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), 500)
+    status = status_of(error)
     detail, headers = str(error), _HEADERS.get(status)
     if isinstance(error, HTTPException):
         status, headers = error.status_code, dict(error.headers or {})

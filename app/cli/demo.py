@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import shlex
 import shutil
 import sys
@@ -40,10 +41,12 @@ def demo(
         Path, typer.Option(envvar="SCARF_STORE", metavar="FOLDER", help="Where the model goes.")
     ] = DEMO_STORE,
 ) -> None:
-    """Simulate a loan book, train on it, serve the model and print a call to try."""
+    """Simulate a loan book, train on it, serve the model and its console, and say what to try."""
     from app.api.server import run_server
     from app.cli.console import plain_console
+    from app.cli.demo_cases import APPLICATIONS, fill_queue
     from app.cli.summary import summarise
+    from app.settings import read_settings
     from model_store import ModelStore
     from scarf_core.errors import SettingsError
 
@@ -59,11 +62,21 @@ def demo(
             f"The store {store} holds a model of real loans. "
             "Serve it with `scarf serve`, or give the demo another --store."
         )
-    console.print(summarise(models.load()))
+    version = models.load()
+    console.print(summarise(version))
     if serve:
-        run_server(
-            store, host, port, 1, on_ready=lambda url: console.print(_invitation(url, store))
-        )
+        if read_settings().database_url is None:  # another ledger may hold real applications
+            fill_queue(store, version, _applicants(Kind.ORDINARY, APPLICATIONS, seed=1))
+        token = _grant_token()
+        run_server(store, host, port, 1, lambda url: console.print(_invitation(url, store, token)))
+
+
+def _grant_token() -> str:
+    """An admin's, under a reviewer's name. It joins any that are set, and ends with the process."""
+    token = secrets.token_hex(16)
+    for name, entry in (("SCARF_ADMIN_TOKEN", token), ("SCARF_REVIEW_TOKEN", f"demo:{token}")):
+        os.environ[name] = f"{os.environ.get(name, '')},{entry}"
+    return token
 
 
 def _train(store: Path) -> None:
@@ -80,12 +93,14 @@ def _train(store: Path) -> None:
     train_and_publish(table, config.settings(), ModelStore(store), promote=True)
 
 
-def _invitation(url: str, store: Path) -> str:
+def _invitation(url: str, store: Path, console_token: str) -> str:
     body = json.dumps({"application_id": "A-1042", "features": EXAMPLE})
     token = ' -H "Authorization: Bearer $SCARF_DECIDE_TOKEN"' * ("SCARF_DECIDE_TOKEN" in os.environ)
     scarf = "scarf" if shutil.which("scarf") else shlex.quote(str(Path(sys.argv[0]).absolute()))
     return (
-        f"\nThe service is running, with its API page at {url}/docs. In another terminal, try:\n\n"
+        f"\nThe service is running. To decide its referrals, open {url}/console and sign in with "
+        f"this token, which was made for this run:\n\n{console_token}\n\n"
+        f"Its API page is at {url}/docs. In another terminal, try:\n\n"
         f"curl -s {url}/decide{token} -H 'Content-Type: application/json' -d '{body}'\n\n"
         "With late_payments at 4, a rule declines it. The rule, the directions and the labels in "
         f"the reasons are in {CONFIG}\n\n"
@@ -115,8 +130,6 @@ def traffic(
     seed: Annotated[int | None, typer.Option(min=0, help="Repeats the same applicants.")] = None,
 ) -> None:
     """Send simulated applications to the demo, to watch an alarm fire and clear."""
-    import secrets
-
     from app.settings import read_settings, split_tokens
     from scarf_client import Application, Client
 

@@ -1,5 +1,7 @@
 """The one way to the queue and its cases, for the API and the console alike."""
 
+from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -10,12 +12,12 @@ from app.ledger.outcomes import OutcomeRepository
 from app.ledger.records import Record
 from app.ledger.referrals import Page, Selection
 from app.ledger.verdicts import NO_DECISION, Ruling, record_verdict, verdicts_on
+from app.review.legend import Legend
 from app.review.schemas import ApplicationQuery, GivenVerdict, QueueQuery
 from app.settings import Settings
 from model_store import ModelStore
 from model_store.errors import StoreError
 from scarf_client import Verdict
-from scarf_core.schema import Schema
 
 Case = dict[str, Any]
 
@@ -28,11 +30,17 @@ class Desk:
     ) -> None:
         self._ledger, self._outcomes, self._store = ledger, outcomes, store
         self._lapse_days = settings.referral_lapse_days
-        self._schema = lru_cache(maxsize=64)(self._load_schema)
+        self._legend = lru_cache(maxsize=64)(self._load_legend)
 
-    def queue(self, asked: QueueQuery) -> Page:
+    def queue(self, asked: QueueQuery, sees_protected: bool) -> Page:
         database, chosen = self._ledger.database, self._selection(asked)
-        return referrals.open_page(database, chosen, asked.limit, asked.start)
+        found, last = referrals.open_page(database, chosen, asked.limit, asked.start)
+        if not sees_protected and (withheld := self._withheld_reasons()):
+            found = [
+                replace(case, reasons=[own for own in case.reasons if own.feature not in withheld])
+                for case in found
+            ]
+        return Page(found, last)
 
     def count(self, asked: QueueQuery, most: int) -> int:
         return referrals.count_open(self._ledger.database, self._selection(asked), most)
@@ -53,6 +61,13 @@ class Desk:
         ruling = Ruling(**given.model_dump(exclude_none=True))
         return record_verdict(self._ledger.database, decision_id.lower(), ruling, reviewer)
 
+    def legend(self, case: Case, sees_protected: bool) -> Legend | None:
+        """None if the store cannot give the version that decided it."""
+        with suppress(StoreError):
+            legend = self._legend(case["model_version"], case["model_checksum"])
+            return legend if sees_protected else legend.only(self._unprotected(case))
+        return None
+
     def _selection(self, asked: QueueQuery) -> Selection:
         now = timestamps.now()
 
@@ -65,28 +80,39 @@ class Desk:
 
     def _describe(self, records: list[Record], sees_protected: bool) -> list[Case]:
         verdicts = verdicts_on(self._ledger.database, [r.sequence for r in records if r.verdict])
-        cases = []
+        cases, withheld = [], () if sees_protected else self._withheld_reasons()
         for record in records:
             case = record.describe(verdicts[record.sequence])
             case["outcomes"] = self._outcomes.history(record.sequence) if record.outcome else []
             if case["request"] and not sees_protected:
-                shown, given = self._unprotected(record), case["request"]["features"]
+                shown, given = self._unprotected(case), case["request"]["features"]
                 case["request"]["features"] = {n: own for n, own in given.items() if n in shown}
+            if reasons := case["reply"].get("reasons"):
+                reasons[:] = [own for own in reasons if own.get("feature") not in withheld]
             cases.append(case)
         return cases
 
-    def _unprotected(self, record: Record) -> set[str]:
+    def _unprotected(self, case: Case) -> set[str]:
         """What neither its version nor the champion protects. In doubt, nothing."""
         try:
-            schemas = [self._schema(record.model_version, record.model_checksum)]
-            if champion := self._store.state().champion:
-                schemas.append(self._schema(champion, self._store.checksum(champion)))
+            schema = self._legend(case["model_version"], case["model_checksum"]).schema
+            return set(schema.columns).difference(schema.protected, self._protected_now())
         except StoreError:
             return set()
-        return set(schemas[0].columns).difference(*(own.protected for own in schemas))
 
-    def _load_schema(self, name: str, checksum: str | None) -> Schema:
+    def _withheld_reasons(self) -> tuple[str, ...]:
+        """A reason can quote a value, of a column that has been protected since."""
+        with suppress(StoreError):
+            return self._protected_now()
+        return ()
+
+    def _protected_now(self) -> tuple[str, ...]:
+        if champion := self._store.state().champion:
+            return self._legend(champion, self._store.checksum(champion)).schema.protected
+        return ()
+
+    def _load_legend(self, name: str, checksum: str | None) -> Legend:
         version = self._store.find(name, checksum)
         if version is None:  # raised, so that it is not cached
             raise StoreError(f"The store does not hold {name}.")
-        return version.model.schema
+        return Legend.of(version)

@@ -1,16 +1,45 @@
+import re
 import socket
+from contextlib import closing
 
 import pytest
+from fastapi.routing import iter_route_contexts
 
-from app.api.application import ROUTES
-from app.settings import read_settings
+from app.api.application import ROUTES, build_service
+from app.api.state import AppState
+from app.settings import Settings, read_settings
 from scarf_core.errors import SettingsError
+from tests.console import fields_of, signed_in
+
+OPEN_TO_ALL = {
+    *("/", "/console/", "/console/sign-in"),
+    *("/console/assets/console.css", "/console/assets/console.js", "/console/assets/icon.svg"),
+    *("/docs", "/docs/assets", "/docs/oauth2-redirect", "/openapi.json"),
+    *("/health/live", "/health/ready", "/metrics", "/v2/health/live", "/v2/health/ready"),
+    *("/v2/models/{model}/ready", "/v2/models/{model}/versions/{version}/ready"),
+}
+FOR_REVIEWERS = {
+    *("/referrals", "/decisions", "/decisions/{decision_id}", "/decisions/{decision_id}/verdict"),
+    *("/console", "/console/search", "/console/sign-out", "/console/{rest:path}"),
+    *("/console/cases/{decision_id}", "/console/cases/{decision_id}/next"),
+}
 
 
 def status(http, route, token):
     path = route.path.format(model="scarf", version="v1", decision_id="none")
     headers = {"Authorization": f"Bearer {token}" if token else ""}
     return http.request(route.method, path, headers=headers).status_code
+
+
+def routes_of_the_app(folder):
+    """Each method and path that it answers, with the role that the route declares."""
+    state = AppState(folder, Settings(), on_loopback=False)
+    with closing(state.ledger.database):
+        found = [own.original_route for own in iter_route_contexts(build_service(state).routes)]
+    for route in found:
+        role = route.requires.role if hasattr(route, "requires") else getattr(route, "role", None)
+        for method in getattr(route, "methods", {"GET"}) - {"HEAD"}:
+            yield method, route.path, role
 
 
 def test_each_route_admits_its_own_role_and_the_admin(serve, store):
@@ -21,13 +50,29 @@ def test_each_route_admits_its_own_role_and_the_admin(serve, store):
         review_token="Ana:review",
         admin_token="admin",
     )
-    for route in ROUTES:
-        for token in ("", "old,", "Ana:review", "old", "decide", "outcomes", "review", "admin"):
-            role, found = {"old": "decide"}.get(token, token), status(http, route, token)
-            if route.requires.role is None or role in (route.requires.role, "admin"):
-                assert found not in (401, 403)
+    routes = list(routes_of_the_app(store.root))
+    assert {path for _, path, role in routes if role is None} == OPEN_TO_ALL
+    assert {path for _, path, role in routes if role == "review"} == FOR_REVIEWERS
+    http.headers["Authorization"] = "Bearer decide"
+    case = http.post("/decide", json={"features": {}}).json()["decision_id"]
+    tokens = "", "old,", "Ana:review", "old", "decide", "outcomes", "review", "admin"
+    callers = [(token, {"Authorization": f"Bearer {token}".strip()}) for token in tokens]
+    callers += [(token, signed_in(http, token)) for token in ("review", "admin")]
+    for token, headers in callers:
+        form = fields_of(http.get(f"/console/cases/{case}", headers=headers)) | {"token": "review"}
+        for method, path, needed in routes:
+            role, is_page = {"old": "decide"}.get(token, token), path.startswith("/console")
+            if "Cookie" in headers and not is_page:
+                role = None
+            address = re.sub(r"{.*?}", "none", path)
+            reply = http.request(method, address, headers=headers, data=form if is_page else None)
+            http.cookies.clear()
+            is_sent_away = reply.headers.get("location", "").startswith("/console/sign-in")
+            found = 401 if is_sent_away and path != "/console/sign-out" else reply.status_code
+            if needed is None or role in (needed, "admin"):
+                assert found not in (401, 403, 405, 500), (token, path)
             else:
-                assert found == (403 if role in ("decide", "outcomes", "review") else 401)
+                assert found == (403 if role in ("decide", "outcomes", "review") else 401), path
 
 
 @pytest.mark.parametrize("on_loopback", [True, False])

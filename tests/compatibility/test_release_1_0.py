@@ -150,6 +150,10 @@ def test_what_1_0_wrote_opens_replays_and_repeats(release_1_0, old_versions, dat
         with Server(store, database_url=url) as server:
             for path, released in shown.items():
                 assert_holds(server.http.get(path).json(), released)
+            for key in ("batch", "v2", "v3"):  # each version's cases open in the console
+                case = keyed[key][-1].json()["decisions"][0]["decision_id"]
+                assert "Typical approved" in server.http.get(f"/console/cases/{case}").text
+            assert "Certificate" in server.http.get("/console/overview").raise_for_status().text
             for key, (path, body, first) in keyed.items():
                 again = post(server, path, body, key)
                 if key == "tensors":  # which are made anew from the stored replies

@@ -84,6 +84,11 @@ def test_the_demo_serves_a_certified_model_and_answers_as_the_readme_shows(tmp_p
             url, body = lines[-1].split()[2], lines[-1].split("-d '")[1].rstrip("'\n")
             reply = httpx.post(url, content=body, trust_env=False).json()
             late = {"features": call["features"] | {"late_payments": 4}}
+            token = re.search(r"^[0-9a-f]{32}$", "".join(lines), re.MULTILINE)[0]
+            console = re.search(r"http\S+/console", "".join(lines))[0]
+            queue = httpx.get(
+                console, headers={"Authorization": f"Bearer {token}"}, trust_env=False
+            )
             ruled = httpx.post(url, json=late, trust_env=False).json()
         finally:
             run.terminate()
@@ -96,6 +101,7 @@ def test_the_demo_serves_a_certified_model_and_answers_as_the_readme_shows(tmp_p
     assert ruled["reasons"][0]["text"] in readme
     assert reply["model_version"] == "v1"
     assert "simulated" in lines[0]
+    assert int(re.search(r"(\d+) open cases", queue.text)[1]) > 20
     summary = ModelStore(tmp_path).summary()
     assert summary.certificate.status == "certified"
     assert min(summary.test.shares.values()) > 0.05

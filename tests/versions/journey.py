@@ -50,6 +50,12 @@ def test_every_module_imports_from_the_wheel(name):
             importlib.import_module(module.name)
 
 
+def test_the_wheel_holds_the_console(folder):
+    with Server(folder / "models") as server:
+        for page in ("", "/overview", "/assets/console.css"):
+            assert server.http.get(f"/console{page}").status_code == 200
+
+
 def test_it_helps_scores_and_reports(folder):
     assert "--max-bad-rate" in scarf("train", "--help")
     for kind in ("parquet", "xlsx"):

@@ -21,13 +21,13 @@ router = APIRouter(route_class=GuardedRoute)
 
 @router.get("/referrals", responses=_NO_LEDGER)
 async def list_referrals(
-    _: ReviewRole, asked: Annotated[QueueQuery, Query()], state: State
+    _: ReviewRole, is_admin: IsAdmin, asked: Annotated[QueueQuery, Query()], state: State
 ) -> schemas.Referrals:
     """Open referrals, oldest first
 
     A referral is open until it has a verdict or an outcome, or is erased.
     """
-    found, last = await state.on_ledger_thread(lambda: state.desk.queue(asked))
+    found, last = await state.on_ledger_thread(lambda: state.desk.queue(asked, is_admin))
     following = _address("/referrals", asked.following(last)) if last else None
     return schemas.Referrals(referrals=found, next=following)
 

@@ -1,0 +1,81 @@
+"""One case, and the verdict on it."""
+
+from typing import Any
+
+from starlette.responses import Response
+
+from app.api.errors import status_of
+from app.console.figures import figures_of
+from app.console.forms import Draft
+from app.console.queue import Filters, just_decided
+from app.console.risk import risk_of
+from app.console.visit import HOME, Visit, redirect
+from app.errors import RequestError
+from app.ledger import timestamps
+from app.ledger.verdicts import offered_reasons, possible_verdicts
+from app.review.desk import Case
+from app.review.schemas import ApplicationQuery
+
+MOST_RELATED = 10
+
+
+async def show_case(visit: Visit) -> Response:
+    filters = Filters.of(visit.request.query_params)
+    return await case_page(visit, visit.request.path_params["decision_id"], filters)
+
+
+async def give_verdict(visit: Visit) -> Response:
+    state, decision_id = visit.state, visit.request.path_params["decision_id"]
+    filters, name = Filters.of(visit.request.query_params), visit.name
+    try:
+        given = (visit.draft or Draft()).given()
+        standing, is_new = await state.on_ledger_thread(
+            lambda: state.desk.rule(decision_id, given, name)
+        )
+    except RequestError as error:
+        status = status_of(error)
+        problem = "overtaken" if status == 409 else (error.field or "").partition("[")[0]
+        return await case_page(visit, decision_id, filters, problem, status)
+    sent = name, given.reasons, given.note
+    if not is_new and sent != (standing.reviewer, standing.reasons, standing.note):
+        return await case_page(visit, decision_id, filters, "overtaken", 409)
+    onward = "/next" if visit.asked("then") == "next" else ""
+    return redirect(f"{HOME}/cases/{decision_id}{onward}", **filters._asdict(), decided=decision_id)
+
+
+async def case_page(
+    visit: Visit, decision_id: str, filters: Filters, problem: str | None = None, status: int = 200
+) -> Response:
+    """With a `problem`, the form holds what was posted."""
+    found = await visit.state.on_ledger_thread(lambda: _gather(visit, decision_id))
+    if found["case"]["erased_at"]:
+        return await visit.show("failure", 410, kind="erased", **found)
+    draft = visit.draft or Draft()
+    return await visit.show("case", status, filters=filters, draft=draft, problem=problem, **found)
+
+
+def _gather(visit: Visit, decision_id: str) -> dict[str, Any]:
+    desk, is_admin = visit.state.desk, visit.is_admin
+    case = desk.case(decision_id, is_admin)
+    if case["erased_at"]:
+        return {"case": case}
+    related: list[Case] = []
+    legend, has_more = desk.legend(case, is_admin), False
+    if application_id := case["request"]["application_id"]:
+        asked = ApplicationQuery(application_id=application_id, limit=MOST_RELATED + 1)
+        related, has_more = desk.cases_of(asked, is_admin)
+    reply, values = case["reply"], case["request"]["features"]
+    waited = timestamps.now() - timestamps.from_text(case["decided_at"])
+    return {
+        "case": case,
+        "reply": reply,
+        "legend": legend,
+        "age_hours": waited / timestamps.HOUR,
+        "figures": figures_of(values, reply["reasons"], legend),
+        "risk": risk_of(reply, values, legend),
+        "choices": possible_verdicts(reply),
+        "offered": offered_reasons(reply),
+        "related": [own for own in related if own["sequence"] != case["sequence"]],
+        "has_more": has_more,
+        "decided": just_decided(visit),
+    }

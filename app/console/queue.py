@@ -1,0 +1,112 @@
+"""The queue, the search, and the step from one case to the next."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple, Self
+
+from starlette.responses import Response
+
+from app import bodies
+from app.console.visit import HOME, Visit, redirect
+from app.errors import NotFoundError, RequestError
+from app.ledger import timestamps
+from app.ledger.referrals import Place
+from app.review.desk import Case
+from app.review.schemas import ApplicationQuery, QueueQuery
+from scarf_core.causes import CAUSES
+
+PAGE_ROWS = 50
+MOST_COUNTED = 1000
+AGES: dict[str, tuple[str, dict[str, int]]] = {
+    "under-4h": ("Under 4 hours", {"max_age_hours": 4}),
+    "under-1d": ("Under a day", {"max_age_hours": 24}),
+    "over-4h": ("Over 4 hours", {"min_age_hours": 4}),
+    "over-1d": ("Over a day", {"min_age_hours": 24}),
+    "over-3d": ("Over 3 days", {"min_age_hours": 72}),
+    "over-7d": ("Over a week", {"min_age_hours": 168}),
+}
+
+
+class Filters(NamedTuple):
+    """They go along from the queue to a case, and on to the next."""
+
+    cause: str = ""
+    age: str = ""
+
+    @classmethod
+    def of(cls, query: Mapping[str, str]) -> Self:
+        cause, age = query.get("cause", ""), query.get("age", "")
+        if (cause and cause not in CAUSES) or (age and age not in AGES):
+            raise RequestError("The queue has no such filter.")
+        return cls(cause, age)
+
+    def query(self, limit: int, after: str = "") -> QueueQuery:
+        ages = AGES[self.age][1] if self.age else {}
+        asked = {"limit": limit, "cause": self.cause or None, "after": after or None}
+        return bodies.validate(QueueQuery, asked | ages)
+
+
+async def show_queue(visit: Visit) -> Response:
+    desk, filters = visit.state.desk, Filters.of(visit.request.query_params)
+    asked = filters.query(PAGE_ROWS, visit.asked("after"))
+
+    def gather() -> dict[str, Any]:
+        referrals, last = desk.queue(asked, visit.is_admin)
+        return {
+            "referrals": referrals,
+            "following": asked.following(last).after if last else None,
+            "waiting": desk.count(asked, MOST_COUNTED + 1),
+            "decided": just_decided(visit),
+        }
+
+    found = await visit.state.on_ledger_thread(gather)
+    return await visit.show("queue", filters=filters, ages=AGES, most=MOST_COUNTED, **found)
+
+
+async def search(visit: Visit) -> Response:
+    """By application id, or else by decision id. A lone match opens at once."""
+    desk, typed = visit.state.desk, visit.asked("application_id")
+    if not typed.strip():
+        return redirect(HOME)
+
+    def find() -> tuple[list[Case], bool]:
+        for spelling in dict.fromkeys((typed, typed.strip())):  # a pasted id may bring a space
+            page = {"limit": PAGE_ROWS, "after": visit.asked("after") or 0}
+            asked = bodies.validate(ApplicationQuery, {"application_id": spelling, **page})
+            if (found := desk.cases_of(asked, visit.is_admin))[0]:
+                return found
+        with suppress(NotFoundError):
+            return [desk.case(typed.strip(), visit.is_admin)], False
+        return [], False
+
+    typed = typed.strip("\t\r\n")
+    cases, has_more = await visit.state.on_ledger_thread(find)
+    if len(cases) == 1 and not visit.asked("after"):
+        return redirect(f"{HOME}/cases/{cases[0]['decision_id']}")
+    return await visit.show("search", typed=typed, cases=cases, has_more=has_more)
+
+
+async def next_case(visit: Visit) -> Response:
+    """The open case after this one, or else the oldest other one, or else the queue."""
+    desk, filters = visit.state.desk, Filters.of(visit.request.query_params)
+
+    def find() -> str:
+        case = desk.case(visit.request.path_params["decision_id"], visit.is_admin)
+        place = Place(timestamps.from_text(case["decided_at"]), case["sequence"])
+        oldest = filters.query(limit=1)
+        for asked in (oldest.following(place), oldest):
+            for own in desk.queue(asked, visit.is_admin).referrals:
+                if own.decision_id != case["decision_id"]:
+                    return f"{HOME}/cases/{own.decision_id}"
+        return HOME
+
+    onward = await visit.state.on_ledger_thread(find)
+    return redirect(onward, **filters._asdict(), decided=visit.asked("decided"))
+
+
+def just_decided(visit: Visit) -> Case | None:
+    """The case to confirm. It is read from the ledger, so no link can make a confirmation up."""
+    with suppress(NotFoundError):
+        case = visit.state.desk.case(visit.asked("decided"), visit.is_admin)
+        return case if case["verdicts"] else None
+    return None

@@ -1,0 +1,50 @@
+"""Every address of the console, with the role that it needs."""
+
+from importlib.resources import files
+
+from starlette.responses import Response
+
+from app.console import case, overview, queue, signing_in
+from app.console.guard import Page
+from app.console.visit import HOME, SIGN_IN, Visit, redirect
+from app.errors import NotFoundError
+
+_ASSETS = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
+
+
+def _asset(name: str, media_type: str) -> Page:
+    content = (files("app.console") / "assets" / name).read_bytes()
+
+    async def send(_: Visit) -> Response:
+        return Response(content, media_type=media_type)
+
+    return Page("GET", f"{HOME}/assets/{name}", None, send)
+
+
+async def _go_home(_: Visit) -> Response:
+    return redirect(HOME)
+
+
+async def _no_such_page(_: Visit) -> Response:
+    raise NotFoundError("The console has no page at this address.")
+
+
+PAGES = (
+    Page("GET", "/", None, _go_home),
+    Page("GET", f"{HOME}/", None, _go_home),
+    *(_asset(name, media_type) for name, media_type in _ASSETS.items()),
+    Page("GET", SIGN_IN, None, signing_in.show_sign_in),
+    Page("POST", SIGN_IN, None, signing_in.sign_in),
+    Page("POST", f"{HOME}/sign-out", "review", signing_in.sign_out),
+    Page("GET", HOME, "review", queue.show_queue),
+    Page("GET", f"{HOME}/search", "review", queue.search),
+    Page("GET", f"{HOME}/cases/{{decision_id}}", "review", case.show_case),
+    Page("POST", f"{HOME}/cases/{{decision_id}}", "review", case.give_verdict),
+    Page("GET", f"{HOME}/cases/{{decision_id}}/next", "review", queue.next_case),
+    Page("GET", f"{HOME}/overview", "admin", overview.show_overview),
+    Page("GET", f"{HOME}/halt", "admin", overview.confirm_halt),
+    Page("POST", f"{HOME}/halt", "admin", overview.halt),
+    Page("GET", f"{HOME}/resume", "admin", overview.confirm_resume),
+    Page("POST", f"{HOME}/resume", "admin", overview.resume),
+    Page("GET", f"{HOME}/{{rest:path}}", "review", _no_such_page),
+)

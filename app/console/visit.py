@@ -1,0 +1,65 @@
+"""One request to the console, and the pages that answer it."""
+
+import asyncio
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlencode
+
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from app.api.state import AppState
+from app.console.forms import Draft, Form
+from app.console.sessions import Session
+
+HOME, SIGN_IN = "/console", "/console/sign-in"
+
+
+def address(path: str, **query: object) -> str:
+    given = urlencode({name: value for name, value in query.items() if value})
+    return f"{path}?{given}" if given else path
+
+
+def redirect(path: str, **query: object) -> Response:
+    """Without a scheme or a host, which a proxy may have changed."""
+    return RedirectResponse(address(path, **query), 303)
+
+
+@dataclass
+class Visit:
+    request: Request
+    state: AppState
+    session: Session | None = None
+    form: Form = field(default_factory=Form)
+
+    @property
+    def is_admin(self) -> bool:
+        return self.session is not None and self.session.is_admin
+
+    @property
+    def name(self) -> str:
+        assert self.session is not None
+        return self.session.caller.name
+
+    @property
+    def draft(self) -> Draft | None:
+        return Draft.of(self.form)
+
+    @property
+    def here(self) -> str:
+        query = self.request.scope["query_string"].decode("latin-1")
+        return f"{self.request.scope['path']}?{query}".removesuffix("?")
+
+    def asked(self, name: str) -> str:
+        return self.request.query_params.get(name, "")
+
+    async def show(self, template: str, status: int = 200, **context: Any) -> Response:
+        """Rendered on a thread, so that no decision waits for a page."""
+
+        def render() -> bytes:
+            from app.console.rendering import TEMPLATES  # a worker that only decides needs no Jinja
+
+            page = TEMPLATES.get_template(f"{template}.html")
+            return page.render(context, visit=self, address=address).encode(errors="replace")
+
+        return HTMLResponse(await asyncio.to_thread(render), status)

@@ -1,0 +1,114 @@
+"""Causes, alarms, numbers and times, as an underwriter would say them."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from scarf_core.reasons.wording import readable
+
+
+class Cause(NamedTuple):
+    title: str
+    meaning: str
+    check: str
+
+
+CAUSES = {
+    "halted": Cause(
+        "Automatic decisions halted",
+        "The stop switch was on, so every application was referred.",
+        "Decide it on its merits. Ask an admin whether the model's risk can be relied on.",
+    ),
+    "policy_rule": Cause(
+        "Credit policy rule",
+        "A rule of the credit policy applies, or could not be checked for want of a value.",
+        "Check the facts that the rule reads, and whether the policy allows an exception.",
+    ),
+    "required_missing": Cause(
+        "Required value missing",
+        "The credit policy requires a value that the application lacks.",
+        "Get the missing value before you decide.",
+    ),
+    "invalid_amount": Cause(
+        "Amount not usable",
+        "The loan's amount is missing or not valid, so its costs could not be worked out.",
+        "Confirm the amount requested.",
+    ),
+    "out_of_range": Cause(
+        "Figure out of range",
+        "A figure lies far outside those of past applications, so the risk may be wrong.",
+        "Look for a typing mistake or a wrong unit.",
+    ),
+    "too_many_missing": Cause(
+        "Too much missing",
+        "So many values are missing that the risk says little of this applicant.",
+        "Get the missing values, and find out whether a data feed failed.",
+    ),
+    "unfamiliar_gaps": Cause(
+        "Key figures missing",
+        "Figures that the model leans on, and that past applicants nearly always had, are missing.",
+        "Get those figures, and find out whether a data feed failed.",
+    ),
+    "unusual_input": Cause(
+        "Unusual application",
+        "Taken together, the figures are unlike past applications, so the risk may be wrong.",
+        "Check that the figures agree with each other and with the documents.",
+    ),
+    "review_is_cheapest": Cause(
+        "Close call",
+        "At this risk, a review is expected to cost less than deciding automatically.",
+        "Verify the marked figures, and weigh what the model cannot see.",
+    ),
+    "risk_limit": Cause(
+        "Held by a risk limit",
+        "Deciding cases like this one automatically would put a certified limit at risk.",
+        "Verify the marked figures, and weigh the risk and the amount against your own limits.",
+    ),
+    "not_robust": Cause(
+        "Sensitive to small errors",
+        "It would be approved as it stands, but not if its figures were slightly worse.",
+        "Verify the figures that the applicant reported.",
+    ),
+}
+ALARMS = {
+    "mahalanobis": "Applicants as a whole have shifted",
+    "missingness": "Values are missing more or less often",
+    "psi": "A figure or the score has shifted",
+    "unseen_category": "New categories are arriving",
+    "abstention": "The referral rate has moved",
+}
+_DONE = {"approve": "Approved", "decline": "Declined", "refer": "Referred"}
+
+
+def cause(name: str) -> Cause:
+    """A newer release may share the ledger, and know more causes."""
+    return CAUSES.get(name) or Cause(readable(name), "", "")
+
+
+def done(action: str) -> str:
+    return _DONE.get(action, f"Classed as {action}")
+
+
+def share(value: float | None) -> str:
+    if value is None:
+        return "\N{EN DASH}"
+    if 0 < value < 0.001:
+        return "under 0.1%"
+    return "over 99.9%" if 0.999 < value < 1 else f"{value:.1%}"
+
+
+def number(value: float) -> str:
+    return f"{value:,.12g}"
+
+
+def duration(hours: float) -> str:
+    if hours >= 48:
+        return f"{hours // 24:,.0f} days"
+    return f"{hours // 1:.0f} h" if hours >= 1 else f"{max(hours, 0) * 60 // 1:.0f} min"
+
+
+def moment(text: str) -> str:
+    try:
+        at = datetime.fromisoformat(text)
+    except ValueError:  # a state file may have been edited by hand
+        return text
+    return f"{at.day} {at:%b %Y, %H:%M} UTC"

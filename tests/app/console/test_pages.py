@@ -1,0 +1,226 @@
+"""What the queue, a case and the overview show and do."""
+
+import shutil
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from app.console import queue, wording
+from app.errors import LedgerUnavailableError
+from app.ledger import mix, timestamps
+from app.ledger.database import Database
+from app.ledger.retention import erase
+from app.review.legend import Legend
+from scarf_core.causes import CAUSES
+from scarf_core.drift.detection import ALARM_KINDS
+from tests.app.test_openapi import three_classes
+from tests.console import Page, fields_of, signed_in
+from tests.ledger_traffic import record
+from tests.models import UNTUNED, simulated_applications, small_version
+from tests.servers import database_url, on_both_databases, open_ledger
+from training.data import ColumnRules, table_from_frame
+from training.pipeline import train
+from training.settings import Settings
+from training.simulation import TARGET, simulate_loans
+
+MARKUP = "<q>\"'&lt;</textarea><img src=x>{{7*7}}"
+QUICK = Settings(family="forest", trees=20, forest=UNTUNED)
+
+
+def send(http, case, who, **typed):
+    return http.post(case, data=fields_of(http.get(case, headers=who)) | typed, headers=who)
+
+
+def stored(http, case):
+    return http.get(case.replace("/console/cases", "/decisions")).json()
+
+
+def test_every_cause_and_alarm_has_words():
+    assert list(wording.CAUSES) == list(CAUSES)
+    assert set(wording.ALARMS) == set(ALARM_KINDS)
+
+
+def test_the_queue_has_pages_filters_and_a_search(http, cases, store, monkeypatch):
+    def page(address):
+        return Page(http.get(address, follow_redirects=True))
+
+    monkeypatch.setattr(queue, "PAGE_ROWS", 7)
+    listed, following = [], ["/console"]
+    while following:
+        shown = page(following[0])
+        listed, following = listed + shown.links("data-row"), shown.links("rel")
+    assert listed == cases["refer"]
+    assert "No open case matches" in page("/console?cause=halted").text
+    with open_ledger(store.root) as ledger:
+        (old,) = record(ledger, [{}], "v1", "refer", 2, ["halted"])
+    for query in ("cause=halted", "age=over-1d"):
+        assert page(f"/console?{query}").links("data-row") == [f"/console/cases/{old}?{query}"]
+    assert "A-17 " in page("/console/search?application_id=A-17+").text
+    assert f"Decision {old}" in page(f"/console/search?application_id={old}").text
+    assert "Nothing has this id" in page("/console/search?application_id=A-").text
+    for odd, status in (("?cause=luck", 422), ("?after=x", 422), ("/cases/%00", 404)):
+        reply = http.get(f"/console{odd}")
+        assert (reply.status_code, "Go to the queue" in reply.text) == (status, True)
+
+
+def test_a_refused_verdict_keeps_its_note_and_a_conflict_needs_a_second_look(http, ana, cases):
+    case, ben = cases["refer"][0], signed_in(http, "ben-token")
+    opened = fields_of(http.get(case, headers=ana))
+    typed = {"verdict": "decline", "note": "Payslips differ"}
+    unreasoned = send(http, case, ana, **typed)
+    assert (unreasoned.status_code, "A decline needs" in unreasoned.text) == (422, True)
+    assert send(http, case, ben, verdict="approve", words="Dropped").status_code == 303
+    typed["words"] = "Income not verified\r\n\r\nNo address"
+    late = http.post(case, data=opened | typed, headers=ana)
+    assert late.status_code == 409
+    assert "Meanwhile ben gave the verdict approve" in Page(late).text
+    assert all("Payslips differ" in Page(own).text for own in (unreasoned, late))
+    for _ in range(2):  # as from a double click
+        assert http.post(case, data=fields_of(late) | typed, headers=ana).status_code == 303
+    assert [(own["reviewer"], own["reasons"]) for own in stored(http, case)["verdicts"]] == [
+        ("ben", []),
+        ("ana", ["Income not verified", "No address"]),
+    ]
+
+    automatic = cases["decline"][0]
+    assert "say why in a note" in send(http, automatic, ana, verdict="approve").text
+    send(http, automatic, ana, verdict="approve", note="A guarantor signed")
+    assert stored(http, automatic)["verdict"] == "approve"
+
+
+def test_without_the_ledger_a_note_is_kept_and_the_stop_switch_works(
+    http, ana, cases, store, monkeypatch
+):
+    def down(*_):
+        raise LedgerUnavailableError("secret-host refuses")
+
+    case = cases["refer"][0]
+    form = fields_of(http.get(case, headers=ana)) | {"verdict": "approve", "note": "Long story"}
+    with monkeypatch.context() as patch:
+        patch.setattr(Database, "connection", down)
+        patch.setattr(Database, "bulk_step", down)
+        failed = http.post(case, data=form, headers=ana)
+        assert (failed.status_code, http.get("/console").status_code) == (503, 503)
+        assert "secret-host" not in failed.text
+        assert "The ledger is not answering" in http.get("/console/overview").text
+        send(http, "/console/halt", {})
+        assert store.state().halted
+    http.post(case, data=fields_of(failed), headers=ana)
+    assert stored(http, case)["verdicts"][0]["note"] == "Long story"
+
+
+def test_a_reviewer_sees_no_protected_column_whatever_becomes_of_the_version(
+    http, ana, store, decide, applications
+):
+    def seen(who):
+        return Page(http.get(case, headers=who).raise_for_status()).text
+
+    risky = {"age": 61.125, "amount": 4321, "credit_score": 520, "late_payments": 3}
+    reply = decide(applications[0] | risky).json()
+    case = f"/console/cases/{reply['decision_id']}"
+    assert "credit_score" in [own["feature"] for own in reply["reasons"]]
+    assert all(own in seen({}) for own in ("61.125", "Age Protected"))
+    assert not any(own in seen(ana) for own in ("61.125", "Age"))
+    assert "Credit score 1" in seen(ana).replace("reason ", "")
+
+    table = table_from_frame(simulate_loans(1500), ColumnRules(TARGET, protected=("credit_score",)))
+    store.promote(store.publish(train(table, QUICK), "t").name, "t")
+    assert "4,321" in seen(ana)
+    assert not any(own in seen(ana) for own in ("61.125", "Credit score"))
+    assert (
+        "credit_score"
+        not in http.get(
+            f"/decisions/{reply['decision_id']}", headers={"Authorization": "Bearer ana-token"}
+        ).text
+    )
+
+
+def test_cases_of_a_pruned_version_and_erased_ones_say_so(serve, store, applications):
+    store.promote(store.publish(small_version(seed=1), "t").name, "t")
+    with open_ledger(store.root) as ledger:
+        pruned, erased = record(ledger, [applications[0] | {"amount": 4321}] * 2)
+        erase(ledger.database, [], [erased], "test")
+    shutil.rmtree(store.root / "v1")
+    http = serve(store.root, review_token="ana:ana-token")
+    ana, case = signed_in(http, "ana-token"), f"/console/cases/{pruned}"
+    assert "4321" in Page(http.get(case)).text
+    withheld = Page(http.get(case, headers=ana)).text
+    assert "figures are withheld" in withheld
+    assert "4321" not in withheld
+    late = send(http, f"/console/cases/{erased}", ana, verdict="approve", note="Too late")
+    assert late.status_code == 410
+    assert all(own in Page(late).text for own in ("This case was erased", "Too late"))
+
+
+def test_markup_stays_text(serve, store):
+    column, category = f"column{MARKUP}", f"category{MARKUP}"
+    loans = simulate_loans(1500).replace({"housing": {"rent": category}})
+    table = table_from_frame(loans.rename(columns={"housing": column}), ColumnRules(TARGET))
+    store.promote(store.publish(train(table, QUICK), MARKUP).name, MARKUP)
+    store.set_halted(True, f"admin{MARKUP}")
+    http = serve(store.root, review_token=f"name{MARKUP}:ana-token")
+    ana, features = signed_in(http, "ana-token"), {column: category, "purpose": f"new{MARKUP}"}
+    sent = {"application_id": f"id{MARKUP}", "features": features}
+    case, _ = (http.post("/decide", json=sent).json()["decision_id"] for _ in range(2))
+    case, typed = f"/console/cases/{case}", {"note": f"note{MARKUP}", "words": f"words{MARKUP}"}
+    refused = send(http, case, ana, **typed)
+    given = send(http, case, ana, verdict="decline", **typed)
+    for reply, shown in (
+        (refused, "note words"),
+        (http.post(case, data=typed, headers=ana), "note words"),
+        (http.get(given.headers["location"], headers=ana), "id olumn category new note words name"),
+        (http.get("/console", headers=ana), "id"),
+        (http.get("/console/search", params={"application_id": f"id{MARKUP}"}), "id name"),
+        (http.get("/console/overview"), "admin"),
+    ):
+        page = Page(reply)
+        assert all(f"{own}{MARKUP}" in page.text for own in shown.split())
+        assert not [tag for tag, own in page.tags if tag == "q" or own.get("src") == "x"]
+
+
+def test_with_three_classes_each_is_a_verdict(serve, store):
+    version = store.publish(three_classes(), "t")
+    store.promote(version.name, "t")
+    store.set_halted(True, "t")
+    http, classes = serve(store.root), version.model.schema.classes
+    case = f"/console/cases/{http.post('/decide', json={'features': {}}).json()['decision_id']}"
+    page = Page(http.get(case))
+    assert "Chance of each class" in page.text
+    assert {own["value"] for _, own in page.tags if own.get("type") == "radio"} >= set(classes)
+    send(http, case, {}, verdict=classes[2])
+    assert f"Classed as {classes[2]}" in Page(http.get(case)).text
+    assert "The queue is empty" in http.get("/console").text
+    assert "Decision mix" in http.get("/console/overview").text
+
+
+def test_the_typical_applicant_is_the_one_that_reasons_compare_with(version):
+    model = version.model
+    typical = {name: own.typical for name, own in Legend.of(version).columns.items() if own.is_read}
+    encoded = model.encoder.encode(np.array([model.schema.code_row(typical)]))[0][0]
+    assert encoded == pytest.approx(model.reasons.encoded)
+    assert typical["housing"] == "mortgage"
+
+
+def test_the_overview_shows_alarms_and_the_challenger(serve, store):
+    store.challenge(store.publish(small_version(seed=1), "t").name, "t")
+    with open_ledger(store.root) as ledger:
+        record(ledger, [own | {"credit_score": None} for own in simulated_applications(150)])
+    text = Page(serve(store.root).get("/console/overview")).text
+    assert "Values are missing more or less often credit_score Firing" in text
+    assert all(own in text for own in ("Challenger v2", "in shadow", "150 decisions"))
+
+
+@on_both_databases
+def test_the_mix_is_exact_until_it_is_sampled(store, database, monkeypatch):
+    with database_url(database) as url, open_ledger(store.root, url) as ledger:
+        period = timestamps.now() - 60 * timestamps.HOUR, timestamps.DAY, 3
+        assert mix.decision_mix(ledger.database, *period) == ([{}, {}, {}], 1)
+        for action, count, days in (("decline", 50, 9), ("approve", 300, 2), ("refer", 100, 0)):
+            record(ledger, [{}] * count, "v1", action, days)
+        exact = mix.decision_mix(ledger.database, *period)
+        monkeypatch.setattr(mix, "SAMPLE", 200)
+        steps, weight = mix.decision_mix(ledger.database, *period)
+    assert exact == ([{"approve": 300}, {}, {"refer": 100}], 1)
+    assert (weight, sum(steps, Counter()).total()) == (2, 200)
+    assert weight * steps[0]["approve"] == pytest.approx(300, abs=30)
