@@ -18,7 +18,8 @@ from tests.app.test_openapi import three_classes
 from tests.console import Page, fields_of, signed_in
 from tests.ledger_traffic import record
 from tests.models import UNTUNED, simulated_applications, small_version
-from tests.servers import database_url, on_both_databases, open_ledger
+from tests.reviewed_book import write_reviews
+from tests.servers import database_url, on_both_databases, open_ledger, wait_until
 from training.data import ColumnRules, table_from_frame
 from training.pipeline import train
 from training.settings import Settings
@@ -209,6 +210,16 @@ def test_the_overview_shows_alarms_and_the_challenger(serve, store):
     text = Page(serve(store.root).get("/console/overview")).text
     assert "Values are missing more or less often credit_score Firing" in text
     assert all(own in text for own in ("Challenger v2", "in shadow", "150 decisions"))
+
+
+def test_the_overview_shows_what_review_is_worth(serve, store):
+    with open_ledger(store.root) as ledger:
+        write_reviews(ledger, 300, days_ago=40, catches=0.6, turns_away=0.1)
+    http = serve(store.root, outcome_horizon_days=30)
+    loans = wait_until(lambda: http.get("/monitor").json()["review"])["matured"]["referrals"]
+    text = Page(http.get("/console/overview")).text
+    assert f"Bad rate{loans['bad_rate']['estimate']:.1%}" in text
+    assert f"The model predicted{loans['predicted']:.1%}" in text
 
 
 @on_both_databases
