@@ -117,5 +117,13 @@ def cautions(store: ModelStore, name: str) -> Iterator[str]:
             f"{champion.name} refuses calls that hold {', '.join(map(repr, refused))}, so {name} "
             "will always find them missing."
         )
+    gone = champion.model.layer.credit_policy.without(challenger.model.layer.credit_policy)
+    if stops := [f"rule {own.code}" for own in gone.rules] + [
+        f"requiring {own!r}" for own in gone.required
+    ]:
+        yield (
+            f"{name} follows its own credit policy, so with a share it may approve applicants "
+            f"whom {champion.name} stops by {', '.join(stops)}."
+        )
     if breach := store.standing(challenger.summary).breach:
         yield f"{name} has breached its certificate. {breach.text}"
