@@ -13,6 +13,7 @@ from app.ledger.timestamps import DAY
 
 RETRY_WITHIN = DAY
 DATE_LASTS = 3 * DAY // 2  # a bare date is midnight in UTC, and ends this much later in the west
+MOST_CANDIDATES = 50  # an id that is used more often is a placeholder
 WIDEST_NUMBER = 20  # digits of an id that is padded with zeros
 
 
@@ -91,7 +92,10 @@ def _without_retries(every: Sequence[Candidate]) -> list[Candidate]:
 def find_candidates(
     database: Database, application_ids: Iterable[str], zeros_lost: bool = False
 ) -> dict[str, list[Candidate]]:
-    """Each id's decisions, in order. With `zeros_lost`, those of 7 take in those of 007."""
+    """Each id's decisions, in order. With `zeros_lost`, those of 7 take in those of 007.
+
+    Of a placeholder's, only enough of the latest are read to show that there are too many.
+    """
     column, report = decisions.c, outcomes.c
     stored = [column[name] for name in Candidate._fields[:-3]]
     seen = sa.case(
@@ -99,7 +103,13 @@ def find_candidates(
     )
     first_seen = sa.select(sa.func.min(seen)).where(report.decision_sequence == column.sequence)
     query = sa.select(*stored, latest_outcome(), latest_verdict(), first_seen.scalar_subquery())
-    query = query.where(column.application_id.in_(sa.bindparam("ids", expanding=True)))
+    age = sa.func.row_number().over(
+        partition_by=column.application_id, order_by=column.sequence.desc()
+    )
+    is_asked = column.application_id.in_(sa.bindparam("ids", expanding=True))
+    ranked = sa.select(column.sequence, age.label("age")).where(is_asked).subquery()
+    latest = sa.select(ranked.c.sequence).where(ranked.c.age <= MOST_CANDIDATES + 1)
+    query = query.where(column.sequence.in_(latest))
     may_be_padded = zeros_lost and _has_padded_ids(database)
     asked = [given for given in set(application_ids) if given and "\0" not in given]
     found: dict[str, list[Candidate]] = defaultdict(list)

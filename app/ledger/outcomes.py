@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from app.errors import RequestError
 from app.ledger import timestamps
-from app.ledger.booking import Candidate, booked, find_candidates
+from app.ledger.booking import MOST_CANDIDATES, Candidate, booked, find_candidates
 from app.ledger.database import Database
 from app.ledger.tables import NOT_BOOKED as NOT_BOOKED
 from app.ledger.tables import decisions, outcomes
@@ -18,7 +18,6 @@ from scarf_core.schema import Schema
 from scarf_core.spelling import text_key
 
 _STEP = 500
-MOST_CANDIDATES = 50
 
 
 class Report(NamedTuple):
@@ -214,7 +213,7 @@ class OutcomeRepository:
 
 
 def _booked_target(every: Sequence[Candidate], report: Report) -> _Target | None:
-    # An id that is used so often is a placeholder, and 7 is not the same application as 007.
+    # 7 is not the same application as 007.
     if len(every) > MOST_CANDIDATES or len({own.application_id for own in every}) > 1:
         return None
     if not (found := booked(every, report.observed_at, text_key(report.outcome) != NOT_BOOKED)):

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import orjson
 import sqlalchemy as sa
 
-from app.ledger.booking import booked, find_candidates
+from app.ledger.booking import MOST_CANDIDATES, booked, find_candidates
 from app.ledger.database import Database
-from app.ledger.outcomes import MOST_CANDIDATES
 from app.ledger.tables import HAS_APPLICATION_ID, decisions, outcomes
 from app.portfolio.makers import Maker, Makers
 

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from app.ledger import timestamps
+from app.ledger.booking import find_candidates
 from app.ledger.outcomes import OutcomeRepository, Report
 from app.ledger.records import Entry
 from app.ledger.retention import erase, purge
@@ -90,6 +91,12 @@ def test_the_booked_decision_is_used_only_where_it_is_clear(ledger):
             )
         else:
             assert receipt == {"ambiguous": [{"application_id": name, "decision_ids": ids[-50:]}]}
+
+
+def test_a_placeholders_decisions_are_not_all_read(ledger):
+    rare, common = decide(ledger, "a", "A1"), decide(ledger, "n/a", *["A1"] * 200)
+    found = find_candidates(ledger.database, ["a", "n/a"])
+    assert [[own.decision_id for own in found[n]] for n in ("a", "n/a")] == [rare, common[-51:]]
 
 
 def test_a_correction_never_lands_on_another_decision(ledger):
