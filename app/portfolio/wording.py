@@ -118,6 +118,7 @@ def main_points(book: Book, vintages: Vintages, groupings: list[dict[str, Any]])
     whole = vintages.whole
     if whole.losses:
         part = f", or {share(whole.loss_rate, 2)} of the money approved" if whole.lent else ""
+        part += ", and the true figure may be higher" * whole.loss_is_floor
         yield f"Reported losses on automatic approvals come to {rough_money(whole.lost)}{part}."
     if lost := total(book.overruled.values()).lost:
         yield f"Loans that were booked after a referral or a decline lost {rough_money(lost)}."

@@ -98,6 +98,7 @@ def test_a_downturn_leads_the_page_and_young_vintages_are_marked(ruled, ledger, 
     page = portfolio(tmp_path)
     assert "Defaults ran well above prediction" in page
     assert f"approved from {month(14)} to {month(12)}," in page
+    assert "and the true figure may be higher" in page
     vintages = table(page, "vintages")
     assert list(vintages) == [month(ago) for ago in range(24, 0, -1)]
     assert {vintages[month(ago)][-1] for ago in range(1, 6)} == {"immature"}
