@@ -2,8 +2,8 @@
 
     python -m benchmarks.portfolio [PAGE.html]
 
-20,000 applications are decided by a real model and then copied, with new ids. With an argument,
-it only writes the page of such a book, in which no row is a copy.
+20,000 applications are decided by a real model, reviewed, and then copied with new ids. With an
+argument, it only writes the page of such a book, in which no row is a copy.
 """
 
 import sqlite3
@@ -27,7 +27,7 @@ def write_book(folder: Path, a_month: int) -> None:
 
     version = ModelStore(folder).publish(with_horizon(ruled_classifier().version_), by="benchmark")
     with open_ledger(folder) as ledger:
-        write_two_years(ledger, version, a_month)
+        write_two_years(ledger, version, a_month, reviewed=True)
 
 
 def grow(folder: Path, rows: int) -> None:
@@ -48,6 +48,12 @@ def grow(folder: Path, rows: int) -> None:
                 "INSERT INTO outcomes (decision_sequence, outcome, loss, recorded_at, recorded_by,"
                 " outdated) SELECT decision_sequence + :held, outcome, loss, recorded_at,"
                 " recorded_by, outdated FROM outcomes WHERE decision_sequence <= :more",
+                sizes,
+            )
+            ledger.execute(
+                "INSERT INTO verdicts (decision_sequence, verdict, reviewer, recorded_at)"
+                " SELECT decision_sequence + :held, verdict, reviewer, recorded_at"
+                " FROM verdicts WHERE decision_sequence <= :more",
                 sizes,
             )
             ledger.commit()

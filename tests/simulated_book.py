@@ -8,7 +8,7 @@ import orjson
 
 from app.ledger import timestamps
 from app.ledger.records import Entry
-from app.ledger.tables import decisions, outcomes
+from app.ledger.tables import decisions, outcomes, verdicts
 from scarf_core.scorer import Scorer
 from tests.ruled_book import as_json, loans
 from training.simulation import TARGET
@@ -67,7 +67,32 @@ def report(ledger, reports):
             connection.execute(outcomes.insert(), rows)
 
 
-def write_two_years(ledger, version, a_month, downturn=DOWNTURN):
+def give_verdicts(ledger, given):
+    """Each is a reply, the verdict on it and its time."""
+    rows = [
+        {"decision_sequence": reply["sequence"], "verdict": verdict, "recorded_at": at}
+        for reply, verdict, at in given
+    ]
+    if rows:
+        with ledger.database.transaction() as connection:
+            connection.execute(verdicts.insert().values(reviewer="underwriter-1"), rows)
+
+
+def simulate_review(ledger, rng, replies, bad, at):
+    """Referrals and 3% of the rest are reviewed, which catches 60% of the bad and 15% of the good.
+
+    Returns what is finally done with each application.
+    """
+    actions = np.array([own["decision"] for own in replies])
+    seen = (actions == "refer") | (rng.random(len(bad)) < 0.03)
+    given = np.where(rng.random(len(bad)) < np.where(bad, 0.6, 0.15), "decline", "approve")
+    times = at + (rng.exponential(10, len(bad)) * timestamps.HOUR).astype(int)
+    chosen = np.flatnonzero(seen)
+    give_verdicts(ledger, [(replies[row], str(given[row]), int(times[row])) for row in chosen])
+    return np.where(seen, given, actions)
+
+
+def write_two_years(ledger, version, a_month, downturn=DOWNTURN, reviewed=False):
     """Defaults are reported within the horizon, and repayments only after it."""
     rng = np.random.default_rng(0)
     for month in range(24):
@@ -77,11 +102,14 @@ def write_two_years(ledger, version, a_month, downturn=DOWNTURN):
         bad = (frame[TARGET] == 1) | (rng.random(a_month) < downturn.get(month, 0))
         known = np.where(bad, rng.random(a_month) < aged, aged > 1)
         losses = (frame.amount * rng.uniform(0.3, 0.9, a_month)).round()
+        actions = [own["decision"] for own in replies]
+        if reviewed:
+            actions = simulate_review(ledger, rng, replies, bad.to_numpy(), at)
         report(
             ledger,
             [
                 (reply, str(int(bad[row])), float(losses[row]) if bad[row] else None)
                 for row, reply in enumerate(replies)
-                if known[row] and reply["decision"] == "approve"
+                if known[row] and actions[row] == "approve"
             ],
         )

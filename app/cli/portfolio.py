@@ -63,7 +63,8 @@ def portfolio(
         where = "" if since is None and until is None else " in that period"
         why = f"All {misdated}" if book.misdated else f"The ledger holds no decisions{where}"
         raise DataError(f"{why}, so there is no portfolio to show. No page was written.")
-    loans = total(own for month in book.months.values() for own in month.bands.values())
+    kinds = (kind for month in book.months.values() for kind in (month.bands, month.by_people))
+    loans = total(own for kind in kinds for own in kind.values())
     if amount is not None and loans.count and not loans.priced:
         raise DataError(
             f"No approved application has an amount in the field {amount!r}. Check --amount. "

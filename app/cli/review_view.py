@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from rich.console import Console
 
+from app.ledger.timestamps import duration_text
 from app.monitoring.monitor import Snapshot
 from app.monitoring.review import MaturedReviews, Review
 from app.monitoring.review_outcomes import ApprovedLoans, Estimate
@@ -15,7 +16,8 @@ def show_review(console: Console, snapshot: Snapshot) -> None:
     queue, matured = review.queue, review.matured
     waiting = f"Review: {'over ' * queue.capped}{queue.open:,} open referral(s)"
     if queue.oldest_at:
-        waiting += f", and the oldest has waited {_duration(snapshot.hours_since(queue.oldest_at))}"
+        waited = duration_text(snapshot.hours_since(queue.oldest_at))
+        waiting += f", and the oldest has waited {waited}"
     console.print()
     console.print(waiting)
     for line in _verdict_lines(review):
@@ -34,8 +36,8 @@ def _verdict_lines(review: Review) -> Iterator[str]:
     if verdicts := review.verdicts:
         yield (
             f"Of the last {verdicts.referrals:,} reviewed, half waited up to "
-            f"{_duration(verdicts.median_wait_hours)}, and 90% up to "
-            f"{_duration(verdicts.p90_wait_hours)}."
+            f"{duration_text(verdicts.median_wait_hours)}, and 90% up to "
+            f"{duration_text(verdicts.p90_wait_hours)}."
         )
         if verdicts.approved.estimate is not None:
             yield f"Reviewers approved {verdicts.approved.estimate:.1%} of them."
@@ -78,9 +80,3 @@ def _catch_lines(matured: MaturedReviews) -> Iterator[str]:
 def _share(found: Estimate) -> str:
     span = f"{found.low:.1%} to {found.high:.1%}"
     return span if found.estimate is None else f"{found.estimate:.1%} ({span})"
-
-
-def _duration(hours: float) -> str:
-    if hours < 2:
-        return f"{60 * hours:.0f} min"
-    return f"{hours:.0f} h" if hours < 48 else f"{hours / 24:,.1f} days"

@@ -75,3 +75,9 @@ Moment = Annotated[
         }
     ),
 ]
+
+
+def duration_text(hours: float) -> str:
+    if hours < 2:
+        return f"{60 * hours:.0f} min"
+    return f"{hours:.0f} h" if hours < 48 else f"{hours / 24:,.1f} days"

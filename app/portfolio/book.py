@@ -8,11 +8,13 @@ from functools import lru_cache
 
 from app.ledger import timestamps
 from app.ledger.tables import NOT_BOOKED
+from app.monitoring.review_outcomes import Tally, is_trusted
 from app.portfolio.groups import GroupCounts
 from app.portfolio.loans import Loans
 from app.portfolio.makers import Maker
 from app.portfolio.months import month_of
-from app.portfolio.reading import Decision
+from app.portfolio.reading import Decision, Ruling
+from app.portfolio.verdicts import Verdicts
 from scarf_core.costs import LARGEST_SUM
 from scarf_core.errors import FeatureError
 from scarf_core.schema import BAD, Feature, Schema
@@ -26,6 +28,7 @@ _PLAIN_AMOUNT = Feature("amount", "number")
 class Month:
     """`bands` holds the automatic approvals, by the index of their score band.
 
+    `by_people` holds the referrals and declines that a person approved, by that action.
     With over two classes, `automatic` decisions are `judged` by an outcome, and some are `wrong`.
     """
 
@@ -35,6 +38,8 @@ class Month:
     rules: Counter[str] = field(default_factory=Counter)
     makers: Counter[Maker] = field(default_factory=Counter)
     bands: dict[int, Loans] = field(default_factory=lambda: defaultdict(Loans))
+    verdicts: Verdicts = field(default_factory=Verdicts)
+    by_people: dict[str, Loans] = field(default_factory=lambda: defaultdict(Loans))
     automatic: int = 0
     judged: int = 0
     wrong: int = 0
@@ -42,7 +47,7 @@ class Month:
 
 @dataclass
 class Book:
-    """`overruled` are loans that were booked after a referral or a decline, by that action.
+    """`overruled` are referrals and declines with an outcome that nobody approved, by that action.
 
     `erased_loans` have lost their prediction and amount, so they are in no vintage.
     """
@@ -52,10 +57,12 @@ class Book:
     groups: dict[str, GroupCounts] = field(default_factory=lambda: defaultdict(GroupCounts))
     overruled: dict[str, Loans] = field(default_factory=lambda: defaultdict(Loans))
     erased_loans: Loans = field(default_factory=Loans)
+    trusted_referrals: Tally = field(default_factory=Tally)
     misdated: int = 0
     erased: int = 0
     superseded: int = 0
     not_booked: int = 0
+    withdrawn: int = 0
     unread_outcomes: int = 0
 
     @property
@@ -77,10 +84,14 @@ class Book:
                 continue
             at = month_of(decision.decided_at // timestamps.DAY)
             self._add_traffic(decision, at)
+            if decision.ruling:
+                self._add_ruling(decision, decision.ruling, self.months[at])
             if decision.superseded:
                 self.superseded += 1
+            elif decision.is_withdrawn:
+                self.withdrawn += 1
             elif decision.outcome == NOT_BOOKED:
-                self.not_booked += decision.action == "approve"
+                self.not_booked += decision.is_approved
             elif decision.maker.is_binary:
                 self._add_loan(decision, self.months[at])
             elif decision.action != "refer":
@@ -104,9 +115,16 @@ class Book:
             for name in maker.schema.protected if maker.schema else ():
                 self.groups[name].add(decision.features.get(name), at, decision.action)
 
+    def _add_ruling(self, decision: Decision, ruling: Ruling, month: Month) -> None:
+        month.verdicts.add(decision.action, decision.decided_at, ruling)
+        if decision.action != "refer" or decision.superseded or self._is_young(decision):
+            return
+        if decision.maker.is_binary and is_trusted(decision.reply) and (fate := decision.fate):
+            self.trusted_referrals.add(fate, decision.reply["probability_of_default"])
+
     def _add_loan(self, decision: Decision, month: Month) -> None:
-        maker, is_approval = decision.maker, decision.action == "approve"
-        if not is_approval and decision.outcome is None:
+        maker, is_approved = decision.maker, decision.is_approved
+        if not is_approved and decision.outcome is None:
             return
         defaulted = None
         if decision.outcome is not None:
@@ -115,13 +133,19 @@ class Book:
         risk = decision.reply.get("probability_of_default")
         if risk is None:
             loans = self.erased_loans
-        elif is_approval:
+        elif decision.action == "approve":
             loans = month.bands[bisect_right(BAND_EDGES, risk)]
+        elif is_approved:
+            loans = month.by_people[decision.action]
         else:
             loans = self.overruled[decision.action]
-        age = max(self.now - decision.decided_at, 0) / timestamps.DAY
-        young = age < (maker.horizon_days or 0)
+        young = self._is_young(decision)
         loans.add(risk or 0.0, defaulted, young, _amount(decision), decision.loss)
+
+    def _is_young(self, decision: Decision) -> bool:
+        ruling = None if decision.action == "approve" else decision.ruling
+        age = max(self.now - (ruling.first_at if ruling else decision.decided_at), 0)
+        return age / timestamps.DAY < (decision.maker.horizon_days or 0)
 
     def _add_classified(self, decision: Decision, month: Month) -> None:
         month.automatic += 1

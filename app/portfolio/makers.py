@@ -21,6 +21,7 @@ class Maker:
     amount: str | None
     horizon_days: float | None
     rule_texts: dict[str, str]
+    review_catches: float | None
 
 
 class Makers:
@@ -54,6 +55,7 @@ class Makers:
             self._amount or (schema.amount if schema else None),
             horizon,
             {rule.code: rule.text for rule in rules},
+            own.model.layer.costs.review_catches if own else None,
         )
 
     @cached_property

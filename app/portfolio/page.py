@@ -8,6 +8,7 @@ from app.ledger import timestamps
 from app.monitoring.guarantee import MOST_UNKNOWN
 from app.portfolio import months, plots, wording
 from app.portfolio.book import Book, Month
+from app.portfolio.review import KINDS, gather_review, review_points
 from app.portfolio.vintages import gather_vintages
 from scarf_core.metrics.diagnostics import FEWEST_ROWS
 from scarf_core.metrics.performance import rate
@@ -33,8 +34,10 @@ def render(book: Book, since: int | None = None, until: int | None = None) -> st
     makers, vintages = book.makers, gather_vintages(book, periods)
     binary = any(maker.is_binary for maker in makers)
     groupings = [own.compare(name, periods, binary) for name, own in book.groups.items()]
+    review = gather_review(book, by_month)
     environment = page_environment("app.portfolio")
     environment.filters |= {
+        "duration": timestamps.duration_text,
         "impact_reading": impact_reading,
         "money": wording.money,
         "rough_money": wording.rough_money,
@@ -52,19 +55,21 @@ def render(book: Book, since: int | None = None, until: int | None = None) -> st
         binary=binary,
         makers=makers,
         vintages=vintages,
+        review=review,
         groupings=groupings,
         mix=_mix(book, by_month),
         causes=_frequencies([month.causes for month in by_month], sizes),
         rules=_frequencies([month.rules for month in by_month], sizes),
         rule_texts={code: text for maker in makers for code, text in maker.rule_texts.items()},
         headline=wording.headline(vintages, periods, binary),
-        points=list(wording.main_points(book, vintages, groupings)),
+        points=[*wording.main_points(book, vintages, groupings), *review_points(review)],
         notes=list(wording.notes(book, vintages)),
         plots=plots,
         rate=rate,
         zip=zip,
         ACTIONS=wording.ACTIONS,
         CAUSES=wording.CAUSES,
+        KINDS=KINDS,
         FEWEST_ROWS=FEWEST_ROWS,
         FOUR_FIFTHS=FOUR_FIFTHS,
         MOST_UNKNOWN=MOST_UNKNOWN,

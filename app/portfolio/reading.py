@@ -8,10 +8,19 @@ import sqlalchemy as sa
 
 from app.ledger.booking import MOST_CANDIDATES, booked, find_candidates
 from app.ledger.database import Database
-from app.ledger.tables import HAS_APPLICATION_ID, decisions, outcomes
+from app.ledger.tables import HAS_APPLICATION_ID, decisions, once_approved, outcomes, verdicts
+from app.monitoring.review_outcomes import Fate, fate_of
 from app.portfolio.makers import Maker, Makers
 
 _IDS_A_STEP = 200
+
+
+class Ruling(NamedTuple):
+    """The verdict that stands, and the time of the first."""
+
+    verdict: str
+    first_at: int
+    once_approved: bool
 
 
 class Decision(NamedTuple):
@@ -28,6 +37,27 @@ class Decision(NamedTuple):
     outcome: str | None
     loss: float | None
     superseded: bool
+    ruling: Ruling | None
+
+    @property
+    def fate(self) -> Fate | None:
+        """What came of a person's verdict, if there is one."""
+        if self.ruling is None:
+            return None
+        return fate_of(
+            self.ruling.verdict, self.ruling.once_approved, self.outcome, self.maker.schema
+        )
+
+    @property
+    def is_approved(self) -> bool:
+        """Automatically, or by a person."""
+        return self.action == "approve" or self.fate not in (None, "declined")
+
+    @property
+    def is_withdrawn(self) -> bool:
+        """An automatic approval that a person declined is no loan, until it has an outcome."""
+        is_declined = self.ruling is not None and self.ruling.verdict == "decline"
+        return is_declined and self.action == "approve" and self.outcome is None
 
     @property
     def halted(self) -> bool:
@@ -52,13 +82,27 @@ def read_decisions(
         report.c.outcome,
         report.c.loss,
     ).outerjoin_from(decisions, report, report.c.sequence == latest.scalar_subquery())
+    query = _with_rulings(query)
     if since is not None:
         query = query.where(column.decided_at >= since)
     if until is not None:
         query = query.where(column.decided_at < until)
     superseded = _superseded(database)
     for row in database.in_order(query):
-        sequence, at, name, checksum, action, features, text, outcome, loss = row
+        (
+            sequence,
+            at,
+            name,
+            checksum,
+            action,
+            features,
+            text,
+            outcome,
+            loss,
+            verdict,
+            first,
+            once,
+        ) = row
         reply = orjson.loads(text)
         yield Decision(
             at,
@@ -69,7 +113,21 @@ def read_decisions(
             outcome,
             loss,
             outcome is None and sequence in superseded,
+            None if verdict is None else Ruling(verdict, first, bool(once)),
         )
+
+
+def _with_rulings(query: sa.Select[*tuple[Any, ...]]) -> sa.Select[*tuple[Any, ...]]:
+    """A decision that has no verdict costs one look in an index."""
+    own, standing = verdicts.c.decision_sequence == decisions.c.sequence, verdicts.alias()
+    latest = sa.select(sa.func.max(verdicts.c.sequence)).where(own).scalar_subquery()
+    first_at = sa.select(verdicts.c.recorded_at).where(own).order_by(verdicts.c.sequence).limit(1)
+    is_ruled = standing.c.verdict.is_not(None)
+    return query.outerjoin(standing, standing.c.sequence == latest).add_columns(
+        standing.c.verdict,
+        sa.case((is_ruled, first_at.scalar_subquery())),
+        sa.case((is_ruled, once_approved())),
+    )
 
 
 def _superseded(database: Database) -> set[int]:

@@ -54,14 +54,14 @@ def headline(vintages: Vintages, periods: list[Period], binary: bool) -> Headlin
         return Headline("unclear", "Decisions by class", [text])
     if found is None:
         text = "No automatic approval stands in this period."
-        return Headline("unclear", "No loans to judge", [text])
+        return Headline("unclear", "No automatic approvals to judge", [text])
     if not whole.known:
-        text = f"None of the {whole.count:,} approved loans has an outcome yet."
+        text = f"None of the {whole.count:,} loans approved automatically has an outcome yet."
         return Headline("unclear", "No outcomes have been reported", [text])
     if vintages.spells:
         return Headline("below", "Defaults ran well above prediction", _spells(vintages, periods))
     scope = "so far" if vintages.aged.young else "in the vintages old enough to judge"
-    sentences = [f"Of the loans approved {scope}, {_against(found)}."]
+    sentences = [f"Of the loans approved automatically {scope}, {against(found)}."]
     mature = [
         (own.defaults / own.known, period.label)
         for own, period in zip(vintages.by_month, periods, strict=True)
@@ -88,9 +88,9 @@ def _spells(vintages: Vintages, periods: list[Period]) -> list[str]:
         found = pooled(loans[spell.start : spell.stop])
         assert found is not None
         when = months.label(periods[spell[0]].month, periods[spell[-1]].month)
-        text = f"Of the loans approved {'from' if len(spell) > 1 else 'in'} {when}, "
+        text = f"Of the loans approved automatically {'from' if len(spell) > 1 else 'in'} {when}, "
         times = found.observed.events / max(found.expected, 1e-9)
-        text += f"{_against(found)}, which is {times:,.1f} times as many."
+        text += f"{against(found)}, which is {times:,.1f} times as many."
         rates = [
             (own.observed.low, _observed(own), periods[at].label)
             for at in spell
@@ -102,7 +102,7 @@ def _spells(vintages: Vintages, periods: list[Period]) -> list[str]:
         sentences.append(text)
     others = [own for at, own in enumerate(loans) if not own.young and not vintages.is_in_spell(at)]
     if rest := pooled(others):
-        sentences.append(f"In the other vintages old enough to judge, {_against(rest)}.")
+        sentences.append(f"In the other vintages old enough to judge, {against(rest)}.")
     return sentences
 
 
@@ -110,18 +110,18 @@ def _observed(found: Comparison) -> str:
     return "at least " * found.is_floor + share(found.observed.estimate)
 
 
-def _against(found: Comparison) -> str:
+def against(found: Comparison) -> str:
     return f"{_observed(found)} defaulted, against {share(found.predicted)} predicted"
 
 
 def main_points(book: Book, vintages: Vintages, groupings: list[dict[str, Any]]) -> Iterator[str]:
     whole = vintages.whole
     if whole.losses:
-        part = f", or {share(whole.loss_rate, 2)} of the money approved" if whole.lent else ""
+        part = f", or {share(whole.loss_rate, 2)} of their amounts" if whole.lent else ""
         part += ", and the true figure may be higher" * whole.loss_is_floor
         yield f"Reported losses on automatic approvals come to {rough_money(whole.lost)}{part}."
     if lost := total(book.overruled.values()).lost:
-        yield f"Loans that were booked after a referral or a decline lost {rough_money(lost)}."
+        yield f"Loans that were booked with no recorded approval lost {rough_money(lost)}."
     if whole.defaults_without_loss:
         yield (
             f"No loss was reported for {whole.defaults_without_loss:,} of {whole.defaults:,} "
@@ -160,6 +160,11 @@ def notes(book: Book, vintages: Vintages) -> Iterator[str]:
         )
     if book.not_booked:
         yield f"{book.not_booked:,} approval(s) were never booked, and do not count as loans."
+    if book.withdrawn:
+        yield (
+            f"{book.withdrawn:,} automatic approval(s) were declined by a person and have no "
+            "outcome. They count as approvals in the mix and in the groups, but not as loans."
+        )
     if book.erased:
         yield (
             f"{book.erased:,} decision(s) were erased. They count in volumes and the mix, but have "

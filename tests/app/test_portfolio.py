@@ -20,12 +20,14 @@ from model_store import ModelStore
 from scarf_core.causes import CAUSES
 from scarf_core.errors import ScarfError
 from tests.browser import visit
+from tests.ledger_traffic import monitoring
 from tests.models import UNTUNED
 from tests.ruled_book import as_json, loans, ruled_classifier
 from tests.servers import database_url, on_both_databases, open_ledger
 from tests.simulated_book import (
     answer,
     decide_at,
+    give_verdicts,
     months_ago,
     report,
     with_horizon,
@@ -97,7 +99,7 @@ def test_a_downturn_leads_the_page_and_young_vintages_are_marked(ruled, ledger, 
     write_two_years(ledger, ruled, 300, {10: 0.2, 11: 0.2, 12: 0.2})
     page = portfolio(tmp_path)
     assert "Defaults ran well above prediction" in page
-    assert f"approved from {month(14)} to {month(12)}," in page
+    assert f"approved automatically from {month(14)} to {month(12)}," in page
     assert "and the true figure may be higher" in page
     vintages = table(page, "vintages")
     assert list(vintages) == [month(ago) for ago in range(24, 0, -1)]
@@ -180,8 +182,68 @@ def test_a_loan_counts_once_unless_its_booking_is_unclear(ruled, sample, ledger,
     counts = [table(page, "vintages")[month(ago)][0] for ago in range(1, 8)]
     assert counts == ["1", "1", "2", "1", "51", "No loans", "No loans"]
     assert table(page, "overruled")["Referred"][-1] == "700"
-    for note in ("2 approval(s) gave way", "1 approval(s) were never booked", "decline lost 700"):
+    for note in ("2 approval(s) gave way", "1 approval(s) were never booked", "approval lost 700"):
         assert note in page
+
+
+@on_both_databases
+def test_verdicts_move_loans_to_where_they_belong(database, ruled, sample, tmp_path, monkeypatch):
+    at, hour = months_ago(12), timestamps.HOUR
+    with database_url(database) as url, open_ledger(tmp_path, url) as ledger:
+        if url:
+            monkeypatch.setenv("SCARF_DATABASE_URL", url)
+        approved, referred, declined = (
+            decide_at(ledger, ruled, at, sample[action][:size])
+            for action, size in (("approve", 4), ("refer", 8), ("decline", 2))
+        )
+        (late,) = decide_at(ledger, ruled, months_ago(11), sample["refer"][:1])
+        first = [*zip(referred, ["approve"] * 5 + ["decline"] * 2, strict=False)]
+        first += [(approved[0], "decline"), (approved[1], "decline"), (approved[2], "approve")]
+        first += [(declined[0], "approve"), (declined[1], "decline")]
+        give_verdicts(ledger, [(*own, at + n * hour) for n, own in enumerate(first, 1)])
+        now = timestamps.now()
+        give_verdicts(ledger, [(own, "decline", now) for own in (referred[0], referred[2])])
+        give_verdicts(ledger, [(late, "approve", now)])
+        losses = (referred[0], 100.0), (referred[5], 7.0), (approved[1], 20.0), (declined[0], 3.0)
+        report(ledger, [(own, "1", loss) for own, loss in losses])
+        report(ledger, [(referred[1], "0", None), (referred[3], "not_booked", None)])
+        retention.erase(ledger.database, [], [referred[4]["decision_id"]], "test")
+        page = portfolio(tmp_path, "--amount", "amount")
+
+    reviews = ["8", "7 (87.5%)", "42.9%", "4 h", "2 (50.0%)", "1 (50.0%)"]
+    assert table(page, "review")[month(12)] == reviews
+    assert table(page, "vintages")[month(12)][:3] == ["3", "2", "1"]
+    loans = table(page, "people-refer")
+    risk = np.mean([own["probability_of_default"] for own in referred[:2]])
+    lent = sum(own["amount"] for own in sample["refer"][:2])
+    assert loans[month(12)][:4] == ["2", "0", "1", f"{risk:.1%}"]
+    assert loans[month(12)][5:] == [f"{lent:,.0f}", "100", ""]
+    assert (loans[month(11)][-1], loans["Old enough"]) == ("immature", loans[month(12)])
+    assert table(page, "people-decline")["All"][:3] == ["1", "0", "1"]
+    assert {name: cells[-1] for name, cells in table(page, "overruled").items()} == {
+        "Referred": "7"
+    }
+    for note in (
+        "1 automatic approval(s) were declined by a person",
+        "1 approval(s) were never booked",
+        "1 of those were loans",
+        "people's approvals come to 103",
+        "Reported lost 123",
+    ):
+        assert note in text(page)
+    assert "underwriter-1" not in page
+
+
+def test_the_page_and_the_monitor_find_the_skill_of_reviewers(ruled, ledger, tmp_path):
+    write_two_years(ledger, ruled, 200, {}, reviewed=True)
+    page = text(portfolio(tmp_path))
+    with monitoring(ledger, ledger.store, outcome_horizon_days=180) as look:
+        found = look().review.matured.catches
+    share = found.share
+    assert share.low < 0.6 < share.high
+    assert f"{share.estimate:.1%} of the bad loans ({share.low:.1%} to {share.high:.1%})" in page
+    assert f"among {found.referrals:,} referrals" in page
+    assert "assume that it catches 100%" in page
 
 
 def test_wrong_clocks_leave_the_axis_short(ruled, sample, ledger, tmp_path):
@@ -223,6 +285,7 @@ def test_what_the_service_records_reaches_the_page(store, http, decided):
     assert table(page, "volumes")["All"][0] == "200"
     assert (table(page, "bands")["All"][2], table(page, "money")["All"][2]) == ("1", "1,234")
     assert "No horizon is known" in page
+    assert 'id="review"' not in page
 
 
 def test_more_than_two_classes_get_an_error_rate(ledger, tmp_path):
@@ -236,7 +299,9 @@ def test_more_than_two_classes_get_an_error_rate(ledger, tmp_path):
     replies = decide_at(ledger, version, months_ago(1), as_json(frame[:200]))
     made = [own for own in replies if own["decision"] == "low"]
     report(ledger, [(made[0], "high", None), (made[1], "low", None)])
+    give_verdicts(ledger, [(made[0], "high", months_ago(1)), (made[1], "low", months_ago(1))])
     page = portfolio(tmp_path)
+    assert f"1 ({1 / len(made):.1%})" in table(page, "review")["All"]
     assert table(page, "classes")[month(1)][3].startswith("50.0%")
     assert 'id="vintages"' not in page
 
@@ -313,6 +378,7 @@ def test_a_browser_shows_markup_as_text_with_no_error_and_no_request(ledger, tmp
     version = ModelStore(tmp_path).publish(with_horizon(model.version_), by="test")
     for ago in (12, 1):
         replies = decide_at(ledger, version, months_ago(ago), as_json(frame[:300]))
+        give_verdicts(ledger, [(own, "approve", months_ago(ago)) for own in replies[::2]])
         report(ledger, [(own, "1", 50.0) for own in replies[:60]])
         report(ledger, [(own, "0", None) for own in replies[60:]])
     portfolio(tmp_path, "--amount", "amount")
@@ -321,6 +387,6 @@ def test_a_browser_shows_markup_as_text_with_no_error_and_no_request(ledger, tmp
     for given_text in (column, rule_text, f"a {MARKUP}", "$x_$ 額"):
         assert html.escape(given_text) in shown.page
     assert "<script" not in shown.page
-    assert shown.page.count("<img") == shown.page.count('<img src="data:image/svg+xml') == 5
+    assert shown.page.count("<img") == shown.page.count('<img src="data:image/svg+xml') == 6
     assert "CONSOLE" not in shown.log
     assert not shown.requested

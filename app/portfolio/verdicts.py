@@ -1,0 +1,45 @@
+"""Counts of what people decided about one month's decisions."""
+
+from bisect import bisect_left
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from app.ledger import timestamps
+from app.portfolio.reading import Ruling
+from scarf_core.metrics.performance import Rate, rate
+
+
+@dataclass
+class Verdicts:
+    """`standing` is by the automatic decision and the verdict. `waits` are referrals', in hours."""
+
+    standing: Counter[tuple[str, str]] = field(default_factory=Counter)
+    waits: Counter[float] = field(default_factory=Counter)
+
+    def add(self, action: str, decided_at: int, ruling: Ruling) -> None:
+        self.standing[action, ruling.verdict] += 1
+        if action == "refer":
+            hours = max(ruling.first_at - decided_at, 0) / timestamps.HOUR
+            self.waits[float(f"{hours:.3g}")] += 1  # rounded, so that they take bounded room
+
+    def __add__(self, other: "Verdicts") -> "Verdicts":
+        return Verdicts(self.standing + other.standing, self.waits + other.waits)
+
+    @property
+    def reviewed(self) -> int:
+        return self.waits.total()
+
+    @property
+    def median_wait(self) -> float:
+        hours = sorted(self.waits)
+        up_to = list(accumulate(self.waits[own] for own in hours))
+        return hours[bisect_left(up_to, self.reviewed / 2)]
+
+    @property
+    def approved(self) -> Rate:
+        approvals = self.standing["refer", "approve"]
+        return rate(approvals, approvals + self.standing["refer", "decline"])
+
+    def reversals(self, action: str) -> int:
+        return sum(count for (own, given), count in self.standing.items() if own == action != given)
