@@ -38,6 +38,10 @@ class Makers:
 
     def _find(self, name: str, checksum: str | None, reply: dict[str, Any]) -> Maker:
         own = self._store.find(name, checksum)
+        # Release 1.0 recorded no checksum, so one version can come under two keys.
+        for mark in own.summary.ledger_marks if own else ():
+            if known := self._known.get((name, mark)):
+                return known
         version = own or self._champion
         schema = version.model.schema if version else None
         horizon = self._horizon_days

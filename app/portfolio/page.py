@@ -63,7 +63,7 @@ def render(book: Book, since: int | None = None, until: int | None = None) -> st
         rule_texts={code: text for maker in makers for code, text in maker.rule_texts.items()},
         headline=wording.headline(vintages, periods, binary),
         points=[*wording.main_points(book, vintages, groupings), *review_points(review)],
-        notes=list(wording.notes(book, vintages)),
+        notes=list(wording.notes(book)),
         plots=plots,
         rate=rate,
         zip=zip,

@@ -120,6 +120,11 @@ def main_points(book: Book, vintages: Vintages, groupings: list[dict[str, Any]])
         part = f", or {share(whole.loss_rate, 2)} of their amounts" if whole.lent else ""
         part += ", and the true figure may be higher" * whole.loss_is_floor
         yield f"Reported losses on automatic approvals come to {rough_money(whole.lost)}{part}."
+    if 0 < whole.priced < whole.count:
+        yield (
+            f"{whole.count - whole.priced:,} of {whole.count:,} loans have no usable amount. The "
+            "money lost includes them, but the money approved and the share of it lost do not."
+        )
     if lost := total(book.overruled.values()).lost:
         yield f"Loans that were booked with no recorded approval lost {rough_money(lost)}."
     if whole.defaults_without_loss:
@@ -129,6 +134,8 @@ def main_points(book: Book, vintages: Vintages, groupings: list[dict[str, Any]])
         )
     if young := sum(bool(own.young) for own in vintages.by_month):
         yield f"{young:,} vintage(s) are immature, so their defaults and losses can still rise."
+    if whole.count and any(own.is_binary and own.horizon_days is None for own in book.makers):
+        yield "It is not known how long an outcome takes, so some loans may be too young to judge."
     aged = total(own for own in vintages.by_month if not own.young)
     if aged.missing and whole.known:
         yield f"{aged.missing:,} of the {aged.count:,} loans in older vintages have no outcome."
@@ -151,8 +158,8 @@ def main_points(book: Book, vintages: Vintages, groupings: list[dict[str, Any]])
         )
 
 
-def notes(book: Book, vintages: Vintages) -> Iterator[str]:
-    makers, whole, erased = book.makers, vintages.whole, book.erased_loans
+def notes(book: Book) -> Iterator[str]:
+    makers, erased = book.makers, book.erased_loans
     if book.superseded:
         yield (
             f"{book.superseded:,} approval(s) gave way to another decision on the same "
@@ -174,11 +181,6 @@ def notes(book: Book, vintages: Vintages) -> Iterator[str]:
         yield (
             f"{erased.count:,} of those were loans, which are in no vintage. They had "
             f"{erased.defaults:,} default(s), and their losses were erased with them."
-        )
-    if 0 < whole.priced < whole.count:
-        yield (
-            f"{whole.count - whole.priced:,} loan(s) have no usable amount. Their losses are in "
-            "the money lost, but not in its share of the money approved."
         )
     if gone := [maker for maker in makers if not maker.stored]:
         how = "The champion's labels, columns and horizon stand in for theirs."

@@ -15,13 +15,14 @@ from app.ledger import retention, timestamps
 from app.portfolio import months, plots, wording
 from app.portfolio.groups import GroupCounts
 from app.portfolio.loans import Loans
+from app.portfolio.makers import Makers
 from app.portfolio.vintages import find_spells
 from model_store import ModelStore
 from scarf_core.causes import CAUSES
 from scarf_core.errors import ScarfError
 from tests.browser import visit
 from tests.ledger_traffic import monitoring
-from tests.models import UNTUNED
+from tests.models import UNTUNED, simulated_applications, small_version
 from tests.ruled_book import as_json, loans, ruled_classifier
 from tests.servers import database_url, on_both_databases, open_ledger
 from tests.simulated_book import (
@@ -162,6 +163,23 @@ def test_missing_outcomes_give_a_floor_and_no_verdict(ruled, sample, ledger, tmp
     assert (cells[:3], cells[4]) == (["100", "97", "2"], "at least 2.0%")
     assert cells[5].startswith("incomplete With an outcome: 66.7%")
     assert table(page, "money")["All"][3].startswith("at least")
+
+
+def test_the_opening_says_that_a_version_has_no_amount_or_horizon(ruled, sample, ledger, tmp_path):
+    priced = ModelStore(tmp_path).publish(small_version(amount="amount"), by="test")
+    decide_at(ledger, ruled, months_ago(12), sample["approve"][:10])
+    assert "too young to judge" not in portfolio(tmp_path)
+    decide_at(ledger, priced, months_ago(12), simulated_applications(20))
+    opening = text(portfolio(tmp_path).split("</header>")[0])
+    assert re.search(r"10 of \d+ loans have no usable amount", opening)
+    assert "may be too young to judge" in opening
+
+
+def test_a_version_that_release_1_0_also_served_is_named_once(ruled, tmp_path, monkeypatch):
+    marks = None, ruled.summary.checksum
+    monkeypatch.setattr(type(ruled.summary), "ledger_marks", marks)
+    makers = Makers(ModelStore(tmp_path), None, None)
+    assert len({makers.of("v1", mark, {"decision": "refer"}) for mark in marks}) == 1
 
 
 def test_a_loan_counts_once_unless_its_booking_is_unclear(ruled, sample, ledger, tmp_path):
