@@ -73,7 +73,7 @@ def whatif(
     costs, limits = _choice(loaded, given, flags)
     book = _terms(loaded, given if data else {n: v for n, v in given.items() if n not in OF_A_FILE})
     check_choice(loaded.model, costs, limits, book)
-    sample = _sample(loaded, data, book, given, flags["date"])
+    sample = _sample(loaded, data, book, given)
     repeated = {name: given.get(name) or None for name in (*READING_FLAGS, "date")}
     repeated["store"] = None if store == DEFAULT_STORE else store
     found = strategy(loaded, sample, costs, limits, book, repeated)
@@ -130,17 +130,14 @@ def _terms(version: "Version", given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _sample(
-    version: "Version",
-    data: Path | None,
-    book: dict[str, Any],
-    given: dict[str, Any],
-    date: str | None,
+    version: "Version", data: Path | None, book: dict[str, Any], given: dict[str, Any]
 ) -> "Sample":
     from training.whatif.sample import stored_sample, training_sample
 
     share, own = book["loss_given_default"], _terms(version, {})
     if data is None:
         return stored_sample(version, share)
+    date = None if given.get("date") == version.model.schema.date else given.get("date")
     # Another sheet of the same workbook, or other terms, would give other rows.
     as_trained = not (date or given.get("sheet")) and all(book[n] == own[n] for n in OF_A_FILE)
     if as_trained and (sample := training_sample(version, data, share)):

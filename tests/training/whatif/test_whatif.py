@@ -148,6 +148,15 @@ def test_rows_that_made_the_version_and_young_loans_are_left_out(scarf, store):
     assert found["command"].startswith("scarf train loans.csv --target bad --horizon-days 100 ")
 
 
+def test_a_configuration_names_the_date_as_the_flag_does(scarf, tmp_path):
+    loans = book(1, 1000).loans.rename(columns={plain().model.schema.date: "booked"})
+    loans.to_csv("new.csv", index=False)
+    (tmp_path / "c.toml").write_text('date = "booked"')
+    by_flag = scarf("whatif", "new.csv", "--date", "booked", "--json")
+    assert by_flag["left_out"]["immature"]
+    assert scarf("whatif", "new.csv", "--config", "c.toml", "--json") == by_flag
+
+
 def test_the_training_file_gives_the_same_answer_whether_or_not_it_must_be_read(scarf, tmp_path):
     book(4, 2000).loans.to_csv("loans.csv", index=False)
     scarf("train", "loans.csv", "--target", "bad", "--family", "boosted", "--promote")
