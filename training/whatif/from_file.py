@@ -11,7 +11,13 @@ from scarf_core.assessment import assess
 from scarf_core.certification.limits.base import Terms
 from scarf_core.certification.trial import loan_losses
 from scarf_core.errors import DataError
-from scarf_core.features.fingerprints import copies, model_part, seen_before
+from scarf_core.features.fingerprints import (
+    HARMLESS_COPIES,
+    copies,
+    model_part,
+    row_hashes,
+    seen_before,
+)
 from scarf_core.metrics.pooled_scores import ScoredLoans
 from scarf_core.recalibration.refit import TUNING_SHARE
 from scarf_core.schema import BAD, Schema
@@ -51,8 +57,15 @@ def file_sample(
         if count := int((kept & these).sum()):
             left_out[why], kept[these] = count, False
 
-    seen = seen_before(loans, np.append(version.fitted_rows, version.certification_rows))
+    used = np.append(version.fitted_rows, version.certification_rows)
+    seen = seen_before(loans, used)
     leave_out("fitted_or_certified", seen)
+    if (alike := np.isin(row_hashes(loans[kept]), used).sum()) > HARMLESS_COPIES * len(rows):
+        notes.append(
+            f"{alike:,} rows match one that fitted or certified {version.name}, but have such "
+            "common values that this may be chance. They are kept, and flatter it if they are "
+            "the same loans."
+        )
     given = None
     if has_outcomes:
         days, borrowers, given, more = read_beside(

@@ -167,6 +167,15 @@ def test_the_training_file_gives_the_same_answer_whether_or_not_it_must_be_read(
     assert known["current"]["approvals"] == pytest.approx(read["current"]["approvals"], abs=5)
 
 
+def test_used_rows_that_are_too_coarse_to_recognise_are_pointed_out(scarf, store):
+    loans = book().loans
+    coarse = loans[["bad"]].assign(band=loans["score"] // 50, is_large=loans["amount"] > 10_000)
+    store.publish(trained(replace(book(), loans=coarse), {}, **QUICK), by="test")
+    coarse.to_csv("copy.csv", index=False)
+    found = scarf("whatif", "copy.csv", "--version", "v3", "--json")
+    assert "match one that fitted or certified v3" in found["notes"][0]
+
+
 def test_a_borrower_counts_once(scarf, store):
     first, second = (books.repeated(np.random.default_rng(seed)) for seed in (0, 1))
     store.publish(trained(first, first.flags, **QUICK), by="test")
