@@ -50,6 +50,8 @@ class Command:
         self._start = ["train", table or "", "--target", schema.target]
         self._start += [part for name in schema.protected for part in ("--protected", name)]
         self._book = {"amount": schema.amount, "loss": schema.loss} | book
+        incumbent = version.validation.get("diagnostics", {}).get("incumbent")
+        self._book["incumbent"] = incumbent and incumbent["column"]  # or it would become a feature
         self.note = f"Add any other flags, and the --config, with which {version.name} was trained."
         if not _flags_suffice(Costs.default(len(schema.classes)), costs):
             self.note += " A cost matrix, and costs that are shares of the amount, go in that file."

@@ -195,9 +195,19 @@ def _notes(version: Version, sample: Sample, book: dict[str, Any]) -> Iterator[s
     if sample.sampling != 1:
         rate = percent(book["population_bad_rate"])
         yield f"The loans are weighted to stand for a book whose bad rate is {rate}."
+    if version.model.layer.costs.per_loan:
+        yield f"{version.name}'s cut-off varies with the amount, so its row may not fit the others."
     if version.model.vetoes:
         yield (
             f"{version.name} was recalibrated on approved loans, so no cut-off here approves "
             "anyone whom its parent does not."
         )
-    yield from map(str, version.summary.certificate.open_doubts)
+    if sample.is_new or not version.summary.provenance.parts.get("certification"):
+        yield (
+            "Some of the loans behind these forecasts would certify the next version. Choose by "
+            "your appetite for risk: a search for the tightest limit that passes weakens its proof."
+        )
+    certificate = version.summary.certificate
+    if certificate.status == "infeasible":
+        yield f"{version.name} is infeasible: it could not certify the limits that it was given."
+    yield from (f"From the training of {version.name}: {own}" for own in certificate.open_doubts)

@@ -129,7 +129,7 @@ def _cell(key: str, row: Row) -> str:
     if row.get(f"{key}_low") is not None:
         return f"{value:.2%} ({100 * row[f'{key}_low']:.2f} to {100 * row[f'{key}_high']:.2f})"
     if key in ("cost", "lent"):
-        return figure(value) if value < 100 else money(value)
+        return figure(value) if key == "cost" and value < 100 else money(value)
     return share(value, 2 if key.endswith(("rate", "error")) else 1)
 
 

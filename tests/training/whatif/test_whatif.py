@@ -116,6 +116,8 @@ def test_a_limit_that_would_probably_certify_does_so_by_the_command_given(scarf,
     assert "could probably be certified" in hopeless["advice"][0]
     found = scarf(*asked, 0.045)
     assert found["proposal"]["certifies"] == "probably"
+    assert "would certify the next version" in " ".join(found["notes"])
+    assert "would certify the next version" not in scarf("whatif")
     made = scarf(*shlex.split(found["command"])[1:], "--json")
     assert made["certificate"]["status"] == "certified"
     assert made["comparison"]["child"]["shares"]["approve"] == pytest.approx(
@@ -186,6 +188,14 @@ def test_a_borrower_counts_once(scarf, store):
     assert named["rows"] == found["rows"]
     assert "--group customer_id" in named["command"]
     assert "client" in scarf("whatif", "new.csv", "--group", "client", status=1)
+
+
+def test_an_infeasible_version_is_called_so_and_its_incumbent_stays_no_feature(scarf, store):
+    flags = {"incumbent": "score"}
+    store.publish(trained(book(rows=2000), flags, max_bad_rate=0.001, **QUICK), by="test")
+    found = scarf("whatif", "--version", "v3", "--json", "--out", "page.html")
+    assert "v3 is infeasible" in " ".join(found["notes"])
+    assert "--incumbent score" in found["command"]
 
 
 def test_a_sampled_file_is_weighted_to_the_book(scarf):
