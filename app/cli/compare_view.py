@@ -1,9 +1,9 @@
 """Swap sets as text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-from scarf_core.spelling import printable
+from app.cli.console import aligned
 
 _SET_ASIDE = {
     "fitted": "that {a} or {b} was fitted on, which would flatter it",
@@ -93,15 +93,6 @@ def notes(found: dict[str, Any], has_outcomes: bool) -> Iterator[str]:
             yield f"{found[side]} cannot read {count:,} application(s), which {fate}."
     if erased := found["left_out"].get("erased"):
         yield f"{erased:,} erased application(s) are left out."
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """The first column to the left, and the figures to the right."""
-    shown = [[*map(printable, row)] for row in rows]
-    first, *widths = (max(map(len, cells)) for cells in zip(*shown, strict=True))
-    for title, *cells in shown:
-        figures = (cell.rjust(width) for cell, width in zip(cells, widths, strict=True))
-        yield "  ".join(["", title.ljust(first), *figures])
 
 
 def bad_rate(seen: dict[str, Any] | None) -> str:

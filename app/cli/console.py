@@ -1,10 +1,12 @@
-"""Progress bars and warnings, on standard error."""
+"""Plain tables, and progress bars and warnings on standard error."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TimeElapsedColumn
+
+from scarf_core.spelling import printable
 
 
 def plain_console(stderr: bool = False) -> Console:
@@ -16,6 +18,15 @@ def warn(messages: Iterable[str]) -> None:
     console = plain_console(stderr=True)
     for message in messages:
         console.print(f"Warning: {message}", style="yellow")
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """The first column to the left, and the figures to the right."""
+    shown = [[*map(printable, row)] for row in rows]
+    first, *widths = (max(map(len, cells)) for cells in zip(*shown, strict=True))
+    for title, *cells in shown:
+        figures = (cell.rjust(width) for cell, width in zip(cells, widths, strict=True))
+        yield "  ".join(["", title.ljust(first), *figures])
 
 
 @contextmanager

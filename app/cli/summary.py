@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from app.cli.compare_view import aligned, bad_rate
-from app.cli.console import warn
+from app.cli.compare_view import bad_rate
+from app.cli.console import aligned, warn
 from app.cli.options import DEFAULT_STORE
 from model_store import ModelStore, Version
 from model_store.version import Summary

@@ -154,17 +154,15 @@ def _sample(
 def _lines(found: dict[str, Any], out: Path | None) -> Iterator[str]:
     from textwrap import fill
 
+    from app.cli.console import aligned
     from training.whatif import wording
 
     yield f"What if: {found['version']}. {wording.ESTIMATES}"
     yield from map(printable, wording.introduction(found))
     for table in wording.tables(found):
-        rows = [table.heads, *table.rows]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         yield f"\n{table.title}"
-        for at, (first, *rest) in enumerate(rows, -1):
-            cells = [first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]
-            yield f"{'>' if at == table.marked else ' '} {'  '.join(cells)}".rstrip()
+        for at, line in enumerate(aligned([table.heads, *table.rows]), -1):
+            yield (f">{line[1:]}" if at == table.marked else line).rstrip()
         yield fill(table.note, 96, initial_indent="  ", subsequent_indent="  ")
     if out:
         yield f"\nWrote the page to {out}."
