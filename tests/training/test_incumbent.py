@@ -122,6 +122,8 @@ def test_an_equal_incumbent_is_not_beaten_and_a_better_one_is_pointed_out(versio
     assert gap["low"] <= 0 <= gap["high"]
     better = compared(version, table_with(risks + BAD))
     assert "the incumbent is better" in better["statements"][0]
+    assert "better" not in better["statements"][1]
+    assert "flatters the incumbent" in " ".join(better["notes"])
     told = replace(version, validation={"diagnostics": {"incumbent": better}})
     assert "incumbent" in [own.section for own in findings(told)]
 

@@ -16,16 +16,20 @@ def statements(found: dict[str, Any]) -> Iterator[str]:
         return
     old, new = matched["approved_by_a"], matched["approved_by_b"]
     ours, theirs = (own["bad_rate"]["estimate"] for own in (new, old))
+    gap, verdict = matched["difference"], "chance could explain it"
+    if gap["low"] > 0 or gap["high"] < 0:
+        verdict = f"{'this model' if gap['high'] < 0 else 'the incumbent'} is better"
     yield (
         f"At the same approval rate of {old['share']:.1%}, this model's bad rate is {ours:.1%} "
-        f"and the incumbent's {theirs:.1%}: {_difference(matched['difference'], -1)}."
+        f"and the incumbent's {theirs:.1%}: {_points(gap)}, so {verdict}."
     )
     target = ours if found["kind"] == "score" else theirs
+    # No verdict, since the moving side takes its luckiest cut-off on these very rows.
     matched = found["same_bad_rate"]
     yield (
         f"At the same bad rate of at most {target:.1%}, this model approves "
         f"{matched['approved_by_b']['share']:.1%} and the incumbent "
-        f"{matched['approved_by_a']['share']:.1%}: {_difference(matched['difference'], 1)}."
+        f"{matched['approved_by_a']['share']:.1%}: {_points(matched['difference'])}."
     )
 
 
@@ -48,6 +52,10 @@ def notes(found: dict[str, Any]) -> Iterator[str]:
             else "The incumbent keeps its decisions, and a cut-off on this model's risk is moved "
             "to match, with no referrals, gate or rules."
         )
+        yield (
+            "The cut-off for the same bad rate is the best one on these very rows, which flatters "
+            f"{'the incumbent' if is_score else 'this model'} where defaults are few."
+        )
     if found["missing"]:
         yield f"{found['missing']:,} test row(s) have no incumbent, and are left out for both."
     if served := found["as_served"]:
@@ -64,9 +72,6 @@ def notes(found: dict[str, Any]) -> Iterator[str]:
     )
 
 
-def _difference(gap: dict[str, float], better: int) -> str:
-    verdict = "chance could explain it"
-    if gap["low"] > 0 or gap["high"] < 0:
-        verdict = f"{'this model' if gap['low'] * better > 0 else 'the incumbent'} is better"
+def _points(gap: dict[str, float]) -> str:
     estimate, low, high = (f"{100 * gap[name]:+.1f}" for name in ("estimate", "low", "high"))
-    return f"{estimate} points (95% interval {low} to {high}), so {verdict}"
+    return f"{estimate} points (95% interval {low} to {high})"
