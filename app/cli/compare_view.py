@@ -67,10 +67,12 @@ def notes(found: dict[str, Any], has_outcomes: bool) -> Iterator[str]:
         )
         if not has_outcomes:
             yield "The table has no column of outcomes. If one has another name, give --target."
-        elif on_ledger and found["outcomes"]["used"]:
+        elif found["outcomes"]["used"]:
             yield (
                 "Defaults are often reported sooner than repayments. "
                 "Leave out young loans with --until."
+                if on_ledger
+                else "Young loans have not had time to default, so leave their outcomes blank."
             )
         for why, text in _SET_ASIDE.items():
             if count := found["outcomes"][why]:
