@@ -70,6 +70,15 @@ class ModelStore:
         """Which version has this name now. It reads one small file, and verifies nothing."""
         return folder.read_checksum(self.root / name)
 
+    def inherited_certification_rows(self, version: Version) -> Hashes:
+        """Its own, and those of each ancestor that this store has."""
+        rows, parent = version.certification_rows, version.summary.parent
+        for name in reversed(self.names()):
+            if name == parent:
+                rows = np.union1d(rows, folder.read_certification_rows(self.root / name))
+                parent = self.summary(name).parent
+        return rows
+
     def describe(self) -> dict[str, Any]:
         """For JSON. A damaged version is listed with its `problem`, and hides no other."""
         state, versions = self.state(), []

@@ -63,7 +63,10 @@ def whatif(
     atexit.register(gc.freeze)  # collecting Numba's objects on the way out takes a tenth of the run
     if out:
         require_page_name(out, "strategy table")
-    loaded = ModelStore(store).load(version)
+    models = ModelStore(store)
+    loaded = models.load(version)
+    if data:
+        loaded = replace(loaded, certification_rows=models.inherited_certification_rows(loaded))
     if data is None and (named := [name for name in OF_A_FILE if flags[name] is not None]):
         raise SettingsError(
             f"--{named[0].replace('_', '-')} describes a file of loans, so give one too. "

@@ -126,6 +126,9 @@ def test_a_limit_that_would_probably_certify_does_so_by_the_command_given(scarf,
     assert store.load("v3").model.layer.costs.describe()["bad_approval"] == 8
     assert "scarf whatif loans.csv --version v3" in scarf("whatif", "--version", "v3", status=1)
     assert "has not seen" in scarf("whatif", "new loans.csv", "--version", "v3", status=1)
+    book().loans.to_csv("first.csv", index=False)
+    child, parent = (scarf("whatif", "first.csv", "--version", v, "--json") for v in ("v3", "v1"))
+    assert child["left_out"] == parent["left_out"]
 
 
 def test_a_configuration_gives_costs_and_a_limit_on_money_and_flags_win(scarf, tmp_path):
