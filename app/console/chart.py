@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from app.ledger import mix, timestamps
@@ -12,13 +13,13 @@ class Period(NamedTuple):
     title: str
     step: int
     steps: int
-    label: slice  # of a bar's start, in ISO 8601
+    label: str  # the format of a bar's start
 
 
 PERIODS = {
-    "hour": Period("Last hour", timestamps.HOUR // 30, 30, slice(11, 16)),
-    "day": Period("Last 24 hours", timestamps.HOUR, 24, slice(11, 16)),
-    "month": Period("Last 30 days", timestamps.DAY, 30, slice(5, 10)),
+    "hour": Period("Last hour", timestamps.HOUR // 30, 30, "%H:%M"),
+    "day": Period("Last 24 hours", timestamps.HOUR, 24, "%H:%M"),
+    "month": Period("Last 30 days", timestamps.DAY, 30, "%d %b"),
 }
 _ORDER = {"approve": 0, "refer": 2, "decline": 3}  # a class's name comes between
 
@@ -55,7 +56,8 @@ def mix_chart(database: Database, name: str) -> Chart:
     top = _round_above(weight * max(own.total() for own in steps))
     bars: dict[str, list[Piece]] = {}
     for place, counts in enumerate(steps):
-        label = str(timestamps.to_text(starts[name] + place * period.step))[period.label]
+        seconds = (starts[name] + place * period.step) // timestamps.SECOND
+        label = datetime.fromtimestamp(seconds, UTC).strftime(period.label)
         bars[label], base = [], 0.0
         for action in filter(counts.get, actions):
             count = counts[action] * weight

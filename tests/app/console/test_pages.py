@@ -2,6 +2,7 @@
 
 import shutil
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from app.ledger.database import Database
 from app.ledger.retention import erase
 from app.review.legend import Legend
 from scarf_core.causes import CAUSES
+from scarf_core.certification.certificate import Doubt
 from scarf_core.drift.detection import ALARM_KINDS
 from tests.app.test_openapi import three_classes
 from tests.console import Page, fields_of, signed_in
@@ -88,6 +90,9 @@ def test_a_refused_verdict_keeps_its_note_and_a_conflict_needs_a_second_look(htt
     assert "say why in a note" in send(http, automatic, ana, verdict="approve").text
     send(http, automatic, ana, verdict="approve", note="A guarantor signed")
     assert stored(http, automatic)["verdict"] == "approve"
+    outcome = {"decision_id": automatic.rpartition("/")[2], "outcome": 1, "loss": 1200}
+    http.post("/outcomes", json={"outcomes": [outcome]})
+    assert "Outcome: defaulted, with a loss of 1,200" in Page(http.get(automatic, headers=ana)).text
 
 
 def test_without_the_ledger_a_note_is_kept_and_the_stop_switch_works(
@@ -203,13 +208,18 @@ def test_the_typical_applicant_is_the_one_that_reasons_compare_with(version):
     assert typical["housing"] == "mortgage"
 
 
-def test_the_overview_shows_alarms_and_the_challenger(serve, store):
-    store.challenge(store.publish(small_version(seed=1), "t").name, "t")
+def test_the_overview_shows_doubts_alarms_and_the_challenger(serve, store):
+    other = small_version(seed=1)
+    doubted = replace(other.summary.certificate, doubts=(Doubt("leak", "A column tells."),))
+    other = replace(other, summary=replace(other.summary, certificate=doubted))
+    store.promote(store.publish(other, "t").name, "t")
+    store.challenge("v1", "t")
     with open_ledger(store.root) as ledger:
         record(ledger, [own | {"credit_score": None} for own in simulated_applications(150)])
     text = Page(serve(store.root).get("/console/overview")).text
     assert "Values are missing more or less often credit_score Firing" in text
-    assert all(own in text for own in ("Challenger v2", "in shadow", "150 decisions"))
+    assert all(own in text for own in ("Challenger v1", "in shadow", "150 decisions"))
+    assert "Doubt (leak). A column tells." in text
 
 
 def test_the_overview_shows_what_review_is_worth(serve, store):
