@@ -25,7 +25,8 @@ for start in range(0, int(sys.argv[2]), 5000):
     at, page = moments.now(), []
     for number, one in enumerate(moments.new_decision_ids(at, 5000), start):
         action, features = ("approve", "refer")[number % 2], f'{{"amount":{number}}}'
-        reply = f'{{"decision":"{action}","decision_id":"{one}"}}'
+        causes = '"risk_limit"' * (action == "refer")
+        reply = f'{{"decision":"{action}","referral_causes":[{causes}],"decision_id":"{one}"}}'
         page.append(Entry(one, at, "v1", action, None, None, 0, f"A-{number}", features, reply))
         digest.update(f"{one}{at}{features}{reply}".encode())
     ledger.append(page)

@@ -18,6 +18,7 @@ import psutil
 
 from benchmarks.processes import SCARF
 from benchmarks.service.load import TOKEN
+from benchmarks.service.workshop import mlserver_command
 from model_store import ModelStore
 
 
@@ -72,7 +73,7 @@ def mlserver(workshop: Path) -> Iterator[Running]:
         }
         (folder / "settings.json").write_text(json.dumps(settings | ports))
         (folder / "model-settings.json").write_text(json.dumps(model))
-        command = [workshop / "mlserver/bin/mlserver", "start", folder]
+        command = [mlserver_command(workshop), "start", folder]
         with _started(
             command, ports["http_port"], "/v2/models/forest/ready", folder, {}
         ) as running:

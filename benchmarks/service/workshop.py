@@ -37,9 +37,16 @@ def prepare(folder: Path) -> None:
     converted = to_onnx(peer, table.rows[:1].astype(np.float32), options={"zipmap": False})
     (folder / "forest.onnx").write_bytes(converted.SerializeToString())
     _write_bodies(folder, list(table.schema.positions), table.rows[split.test].astype(int).tolist())
-    subprocess.run([sys.executable, "-m", "venv", folder / "mlserver"], check=True)
-    subprocess.run([folder / "mlserver/bin/pip", "install", "--quiet", *MLSERVER], check=True)
     (folder / "ready").touch()
+
+
+def mlserver_command(folder: Path) -> Path:
+    """Installed in an environment of its own, so that its pins stay out of the project's."""
+    command = folder / "mlserver/bin/mlserver"
+    if not command.exists():
+        subprocess.run([sys.executable, "-m", "venv", folder / "mlserver"], check=True)
+        subprocess.run([folder / "mlserver/bin/pip", "install", "--quiet", *MLSERVER], check=True)
+    return command
 
 
 def _write_bodies(folder: Path, names: list[str], rows: list[list[int]]) -> None:
