@@ -1,1 +1,1 @@
-"""Speed and quality, each against a peer in the same run. See docs/performance.md."""
+"""Speed and quality, each against a peer in the same run. See docs/reference/performance.md."""

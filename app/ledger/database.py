@@ -168,7 +168,7 @@ def _cause(error: sa.exc.DBAPIError | sa.exc.TimeoutError | OSError) -> str:
     if state.startswith(_CLASSES_THAT_QUOTE_DATA):
         return f"SQLSTATE {state}"
     cause = " ".join(str(error.orig).partition("\n")[0].split())
-    return f"{cause}; docs/ledger.md lists the grants" if state == _NOT_GRANTED else cause
+    return f"{cause}; docs/reference/ledger.md lists the grants" if state == _NOT_GRANTED else cause
 
 
 def _revision(connection: sa.Connection) -> str | None:

@@ -69,7 +69,7 @@ tests:
             exp_annotations:
               summary: The psi alarm is firing.
               features: amount, income
-              runbook: docs/runbooks.md#scarfdrift
+              runbook: docs/how-to/runbooks.md#scarfdrift
 
   - name: ScarfOutcomesMissing
     interval: 1m

@@ -8,14 +8,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Automatic approvals default more often than the certified limit.
-          runbook: docs/runbooks.md#scarfcertificatebreached
+          runbook: docs/how-to/runbooks.md#scarfcertificatebreached
       - alert: ScarfCertificateStale
         expr: max(scarf_certificate_state{state="stale"}) == 1
         for: 30m
         labels: {severity: critical}
         annotations:
           summary: Applicants have drifted for half an hour, so the guarantee does not cover them.
-          runbook: docs/runbooks.md#scarfcertificatestale
+          runbook: docs/how-to/runbooks.md#scarfcertificatestale
       - alert: ScarfDrift
         expr: max by (kind) (scarf_drift_alarm) == 1
         for: 1m
@@ -25,7 +25,7 @@ groups:
           features: >-
             {{ range $place, $one := printf "max by (feature) (scarf_drift_feature{kind='%s'})" $labels.kind
             | query | sortByLabel "feature" }}{{ if $place }}, {{ end }}{{ $one.Labels.feature }}{{ end }}
-          runbook: docs/runbooks.md#scarfdrift
+          runbook: docs/how-to/runbooks.md#scarfdrift
       - alert: ScarfOutcomesMissing
         expr: >-
           max(sum by (instance) (scarf_matured_approvals{outcome="unknown"})
@@ -37,28 +37,28 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Over 5% of matured approvals have no outcome.
-          runbook: docs/runbooks.md#scarfoutcomesmissing
+          runbook: docs/how-to/runbooks.md#scarfoutcomesmissing
       - alert: ScarfChallengerBreached
         expr: >-
           max by (model_version) (max_over_time(scarf_challenger_certificate_state{state="breached"}[5m])) == 1
         labels: {severity: critical}
         annotations:
           summary: The approvals of the challenger {{ $labels.model_version }} break a certified limit.
-          runbook: docs/runbooks.md#scarfchallengerbreached
+          runbook: docs/how-to/runbooks.md#scarfchallengerbreached
       - alert: ScarfChallengerStale
         expr: max by (model_version) (scarf_challenger_certificate_state{state="stale"}) == 1
         for: 30m
         labels: {severity: warning}
         annotations:
           summary: The guarantee of the challenger {{ $labels.model_version }} does not cover today's applicants.
-          runbook: docs/runbooks.md#scarfchallengerstale
+          runbook: docs/how-to/runbooks.md#scarfchallengerstale
       - alert: ScarfChallengerDown
         expr: scarf_challenger_loaded == 0 or (scarf_challenger_monitor_up == 0 and on (instance) scarf_monitor_up == 1)
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: The challenger {{ $labels.model_version }} cannot be loaded or watched.
-          runbook: docs/runbooks.md#scarfchallengerdown
+          runbook: docs/how-to/runbooks.md#scarfchallengerdown
       - alert: ScarfReviewQueueOld
         # A lender who records no verdicts has no idle time, and one who gave up has a long one.
         expr: >-
@@ -68,21 +68,21 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The oldest open referral has waited {{ $value | humanizeDuration }}.
-          runbook: docs/runbooks.md#scarfreviewqueueold
+          runbook: docs/how-to/runbooks.md#scarfreviewqueueold
       - alert: ScarfReviewedLoansDefaulting
         expr: max by (decision) (scarf_review_above_prediction) == 1
         for: 1h
         labels: {severity: warning}
         annotations:
           summary: Loans that a person approved after a "{{ $labels.decision }}" default more often than predicted.
-          runbook: docs/runbooks.md#scarfreviewedloansdefaulting
+          runbook: docs/how-to/runbooks.md#scarfreviewedloansdefaulting
       - alert: ScarfHalted
         expr: max(scarf_halted) == 1
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: The stop switch is on, and every application is referred.
-          runbook: docs/runbooks.md#scarfhalted
+          runbook: docs/how-to/runbooks.md#scarfhalted
 
   - name: scarf-service
     rules:
@@ -92,35 +92,35 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Prometheus cannot reach the service.
-          runbook: docs/runbooks.md#scarfdown
+          runbook: docs/how-to/runbooks.md#scarfdown
       - alert: ScarfNoChampion
         expr: scarf_champion_loaded == 0
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: No model is loaded, so nothing is decided.
-          runbook: docs/runbooks.md#scarfnochampion
+          runbook: docs/how-to/runbooks.md#scarfnochampion
       - alert: ScarfStoreUnreadable
         expr: scarf_store_up == 0
         for: 2m
         labels: {severity: warning}
         annotations:
           summary: The store's champion or state cannot be loaded.
-          runbook: docs/runbooks.md#scarfstoreunreadable
+          runbook: docs/how-to/runbooks.md#scarfstoreunreadable
       - alert: ScarfLedgerDown
         expr: scarf_ledger_up == 0
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: The ledger cannot be written, so nothing is decided.
-          runbook: docs/runbooks.md#scarfledgerdown
+          runbook: docs/how-to/runbooks.md#scarfledgerdown
       - alert: ScarfMonitorDown
         expr: scarf_monitor_up == 0 and scarf_ledger_up == 1 and scarf_champion_loaded == 1
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: Decisions go on, but drift and the certificate are not being watched.
-          runbook: docs/runbooks.md#scarfmonitordown
+          runbook: docs/how-to/runbooks.md#scarfmonitordown
       - alert: ScarfDecisionsFailing
         expr: >-
           sum by (instance) (rate(scarf_requests_total{route=~"/decide.*|.*/infer", status=~"5.."}[5m]))
@@ -129,7 +129,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Over 1% of deciding calls fail.
-          runbook: docs/runbooks.md#scarfdecisionsfailing
+          runbook: docs/how-to/runbooks.md#scarfdecisionsfailing
       - alert: ScarfRequestsRejected
         expr: >-
           sum by (instance) (rate(scarf_requests_total{route=~"/decide.*|.*/infer", status=~"4.."}[5m]))
@@ -138,7 +138,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Over 5% of deciding calls are rejected, and the drift alarms never see those.
-          runbook: docs/runbooks.md#scarfrequestsrejected
+          runbook: docs/how-to/runbooks.md#scarfrequestsrejected
       - alert: ScarfSlow
         expr: >-
           histogram_quantile(0.99,
@@ -147,4 +147,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Over 1% of single decisions take more than 250 ms.
-          runbook: docs/runbooks.md#scarfslow
+          runbook: docs/how-to/runbooks.md#scarfslow

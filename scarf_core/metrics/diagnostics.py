@@ -1,6 +1,6 @@
 """How well a model ranks, is calibrated and trades referrals for risk, on held-out rows.
 
-The results are plain JSON aggregates, laid out in docs/report.md.
+The results are plain JSON aggregates, laid out in docs/reference/report.md.
 """
 
 from dataclasses import asdict, replace

@@ -14,7 +14,7 @@ OFTEN_UNSETTLED = 0.1
 
 
 def count_rules(model: Model, rows: Floats, labels: Ints) -> dict[str, Any] | None:
-    """Plain JSON, laid out in docs/report.md. A row counts under every rule that catches it."""
+    """JSON as in docs/reference/report.md. A row counts under every rule that catches it."""
     if (book := model.rulebook) is None:
         return None
     checks = book.check(rows)

@@ -8,7 +8,7 @@ from scarf_core.reasons.phrasebook import Reason
 
 
 def tally(issued: Sequence[Sequence[Reason]]) -> dict[str, Any]:
-    """`issued` has each decision's reasons. The layout is in docs/report.md."""
+    """`issued` has each decision's reasons. The layout is in docs/reference/report.md."""
     explained = [[(reason.code, reason.text) for reason in own] for own in issued if own]
     given = Counter(said for own in explained for said in own)
     first = Counter(own[0] for own in explained)

@@ -98,7 +98,9 @@ def test_every_alert_has_a_unit_test_and_a_runbook():
         rule for group in read_yaml(FOLDER / "alerts.yml")["groups"] for rule in group["rules"]
     ]
     tested = [test["name"] for test in read_yaml(FOLDER / "alerts.test.yml")["tests"]]
-    explained = re.findall(r"^## (\w+)$", (ROOT / "docs/runbooks.md").read_text(), re.MULTILINE)
+    explained = re.findall(
+        r"^## (\w+)$", (ROOT / "docs/how-to/runbooks.md").read_text(), re.MULTILINE
+    )
     assert [rule["alert"] for rule in rules] == tested == explained
     for rule in rules:
-        assert rule["annotations"]["runbook"] == f"docs/runbooks.md#{rule['alert'].lower()}"
+        assert rule["annotations"]["runbook"] == f"docs/how-to/runbooks.md#{rule['alert'].lower()}"

@@ -22,7 +22,7 @@ from tests.models import small_version
 from tests.servers import SCARF, Postgres, Server, environment, open_ledger
 from tests.traffic import traffic
 
-MANUAL = Path(__file__).parents[2] / "docs" / "backup.md"
+MANUAL = Path(__file__).parents[2] / "docs/how-to/backup.md"
 
 
 def follow_manual(heading, folder, **settings):

@@ -19,7 +19,7 @@ from tests.ledger_traffic import record
 from tests.servers import PgBouncer, Postgres, Server, free_port, open_ledger, run_scarf, wait_until
 from tests.traffic import traffic
 
-MANUAL = Path(__file__).parents[2] / "docs" / "ledger.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/ledger.md"
 SETTINGS = (
     "SELECT current_setting('synchronous_commit'), current_setting('statement_timeout'),"
     " current_setting('idle_in_transaction_session_timeout')"

@@ -1,4 +1,4 @@
-"""Fills `Version.validation`, whose layout is in docs/report.md."""
+"""Fills `Version.validation`, whose layout is in docs/reference/report.md."""
 
 from collections.abc import Callable
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""A new model against the old score or decision, on the test rows. See docs/compare.md."""
+"""A new model against the old score or decision, on the test rows. See docs/how-to/compare.md."""
 
 from dataclasses import asdict
 from typing import Any

@@ -10,13 +10,13 @@ from model_store import ModelStore
 from tests.servers import SCARF, environment, free_port
 from training.simulation import simulate_loans
 
-GUIDE = Path(__file__).parents[2] / "docs" / "guide.md"
+TUTORIAL = Path(__file__).parents[2] / "docs/tutorial.md"
 
 
-def test_every_command_in_the_guide_works(tmp_path):
+def test_every_command_in_the_tutorial_works(tmp_path):
     simulate_loans(8000, seed=1).to_csv(tmp_path / "loans.csv", index=False)
     simulate_loans(4000, seed=2).to_csv(tmp_path / "recent.csv", index=False)
-    script = "".join(re.findall(r"```sh\n(.*?)```", GUIDE.read_text(), re.DOTALL))
+    script = "".join(re.findall(r"```sh\n(.*?)```", TUTORIAL.read_text(), re.DOTALL))
     script = re.sub(r"\b8000\b", str(free_port()), script)
     path = {"PATH": f"{SCARF.parent}{os.pathsep}{os.environ['PATH']}", "no_proxy": "127.0.0.1"}
     command = ["bash", "-e", "-c", f"{script}wait"]
