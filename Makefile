@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PORT ?= 8000
 SEED ?= $(shell date +%s)
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
-QUICK := tests/model_store \
+QUICK := tests/docs tests/model_store \
 	$(filter-out %/test_recalibration.py, $(wildcard tests/scarf_core/test_*.py)) \
 	$(addprefix tests/app/test_, $(addsuffix .py, access faults keys requests routing)) \
 	$(addprefix tests/training/, test_config.py data/test_cells.py data/test_file_forms.py)
