@@ -65,7 +65,7 @@ def _gather(visit: Visit, decision_id: str) -> dict[str, Any]:
         asked = ApplicationQuery(application_id=application_id, limit=MOST_RELATED + 1)
         related, has_more = desk.cases_of(asked, is_admin)
     reply, values = case["reply"], case["request"]["features"]
-    waited = timestamps.now() - timestamps.from_text(case["decided_at"])
+    waited = max(timestamps.now() - timestamps.from_text(case["decided_at"]), 0)
     return {
         "case": case,
         "reply": reply,

@@ -4,6 +4,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from app import limits
 from app.console import wording
+from app.ledger.timestamps import duration_text
 from scarf_core.certification.certificate import percent
 from scarf_core.certification.limits import LIMITS
 
@@ -21,7 +22,7 @@ TEMPLATES.filters |= {
     "limit": percent,
     "share": wording.share,
     "number": wording.number,
-    "duration": wording.duration,
+    "duration": duration_text,
     "moment": wording.moment,
     "done": wording.done,
     "cause": wording.cause,

@@ -100,12 +100,6 @@ def number(value: float) -> str:
     return f"{value:,.12g}"
 
 
-def duration(hours: float) -> str:
-    if hours >= 48:
-        return f"{hours // 24:,.0f} days"
-    return f"{hours // 1:.0f} h" if hours >= 1 else f"{max(hours, 0) * 60 // 1:.0f} min"
-
-
 def moment(text: str) -> str:
     try:
         at = datetime.fromisoformat(text)
