@@ -15,6 +15,7 @@ from app.ledger import timestamps
 from app.ledger.verdicts import offered_reasons, possible_verdicts
 from app.review.desk import Case
 from app.review.schemas import ApplicationQuery
+from scarf_client import Reason
 
 MOST_RELATED = 10
 
@@ -65,16 +66,19 @@ def _gather(visit: Visit, decision_id: str) -> dict[str, Any]:
         asked = ApplicationQuery(application_id=application_id, limit=MOST_RELATED + 1)
         related, has_more = desk.cases_of(asked, is_admin)
     reply, values = case["reply"], case["request"]["features"]
+    offered = offered_reasons(reply)
+    reasons = offered or list(map(Reason.read, reply["reasons"]))  # numbered as their keys are
     waited = max(timestamps.now() - timestamps.from_text(case["decided_at"]), 0)
     return {
         "case": case,
         "reply": reply,
         "legend": legend,
         "age_hours": waited / timestamps.HOUR,
-        "figures": figures_of(values, reply["reasons"], legend),
+        "reasons": reasons,
+        "figures": figures_of(values, reasons, legend),
         "risk": risk_of(reply, values, legend),
         "choices": possible_verdicts(reply),
-        "offered": offered_reasons(reply),
+        "offered": offered,
         "related": [own for own in related if own["sequence"] != case["sequence"]],
         "has_more": has_more,
         "decided": just_decided(visit),

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from app.console.wording import number
 from app.review.legend import Column, Legend
+from scarf_client import Reason
 from scarf_core.errors import FeatureError
 from scarf_core.reasons.wording import readable
 from scarf_core.schema import MAX_TEXT_LENGTH, Feature
@@ -38,7 +39,7 @@ class Figures(NamedTuple):
 
 
 def figures_of(
-    values: Mapping[str, Any], reasons: Sequence[Mapping[str, Any]], legend: Legend | None
+    values: Mapping[str, Any], reasons: Sequence[Reason], legend: Legend | None
 ) -> Figures:
     columns = legend.columns if legend else {name: Column(readable(name)) for name in values}
     found = Figures([], [])
@@ -48,7 +49,7 @@ def figures_of(
         marks = [
             place
             for place, own in enumerate(reasons, 1)
-            if own["feature"] == name or own["code"] in column.codes
+            if own.feature == name or own.code in column.codes
         ]
         value, gap = _compared(column, values.get(name))
         is_gap = isinstance(column.typical, float) and math.isnan(column.typical)

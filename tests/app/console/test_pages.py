@@ -95,6 +95,19 @@ def test_a_refused_verdict_keeps_its_note_and_a_conflict_needs_a_second_look(htt
     assert "Outcome: defaulted, with a loss of 1,200" in Page(http.get(automatic, headers=ana)).text
 
 
+def test_a_reasons_key_is_its_number_though_the_stop_switch_was_on(serve, store, applications):
+    store.set_halted(True, "t")
+    http, risky = serve(store.root), applications[0] | {"credit_score": 520, "late_payments": 3}
+    reply = http.post("/decide", json={"features": risky}).json()
+    page = Page(http.get(f"/console/cases/{reply['decision_id']}"))
+    texts = {own["code"]: own["text"] for own in reply["reasons"]}
+    keys = {own["value"]: own["data-key"] for _, own in page.tags if own.get("name") == "ticked"}
+    assert all(
+        f"{key}{texts[code]}" in page.text.partition("Figures")[0] for code, key in keys.items()
+    )
+    assert f"Credit score reason {keys['credit_score']}" in page.text
+
+
 def test_without_the_ledger_a_note_is_kept_and_the_stop_switch_works(
     http, ana, cases, store, monkeypatch
 ):
