@@ -9,7 +9,7 @@ QUICK := tests/docs tests/model_store \
 	$(addprefix tests/app/test_, $(addsuffix .py, access faults keys requests routing)) \
 	$(addprefix tests/training/, test_config.py data/test_cells.py data/test_file_forms.py)
 
-.PHONY: install demo test quick fuzz lint hooks lock versions
+.PHONY: install demo test quick fuzz lint docs hooks lock versions
 
 install: $(VENV)/.installed
 
@@ -42,6 +42,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/python -m docs.generate
 
 hooks: $(VENV)/.installed-dev
 	$(BIN)/pre-commit install

@@ -23,8 +23,12 @@ from app.cli.options import (
 @with_flags(TABLE_FLAGS, BOOK_FLAGS, COST_FLAGS, LIMIT_FLAGS, MODEL_FLAGS)
 def backtest(
     data: Data,
-    out: Annotated[Path, typer.Option(metavar="FOLDER", help="For the table, plot and summary.")],
-    periods: Annotated[int, typer.Option(metavar="N", help="How many of the latest to judge.")] = 4,
+    out: Annotated[
+        Path, typer.Option(metavar="FOLDER", help="Where the table, plot and summary go.")
+    ],
+    periods: Annotated[
+        int, typer.Option(metavar="N", help="How many of the latest periods to judge.")
+    ] = 4,
     period_length: Annotated[
         str | None,
         typer.Option(

@@ -24,20 +24,26 @@ def _study(metavar: str, help: str, default: str) -> Any:
 @with_flags(TABLE_FLAGS, COST_FLAGS, CONFIDENCE_FLAG)
 def benchmark(
     data: Data,
-    out: Annotated[Path, typer.Option(metavar="FOLDER", help="For the results. Rerun to resume.")],
+    out: Annotated[
+        Path, typer.Option(metavar="FOLDER", help="Where the results go. Run again to resume.")
+    ],
     config: ConfigFile = None,
     seeds: Annotated[
         str | None, _study("N|A,B,...", "How many seeds, or which ones.", "the paper's 10")
     ] = None,
     trees: Annotated[int | None, _study("N", "Trees in each forest.", "500")] = None,
-    subsample: Annotated[int | None, _study("ROWS", "Most rows to fit on.", "all")] = None,
+    subsample: Annotated[int | None, _study("ROWS", "The most rows to fit on.", "all")] = None,
     held_rows: Annotated[
-        int | None, _study("ROWS", "Most rows to certify on, and to test on.", "all")
+        int | None, _study("ROWS", "The most rows to certify on, and to test on.", "all")
     ] = None,
     models: Annotated[
-        str | None, _study("A,B,...", "To compare with SCARF, such as logistic,boosting.", "all")
+        str | None,
+        _study("A,B,...", "The models to compare with, such as logistic,boosting.", "all"),
     ] = None,
-    regimes: Annotated[str | None, _study("A,B,...", "Such as clean,shift,mcar.", "all")] = None,
+    regimes: Annotated[
+        str | None,
+        _study("A,B,...", "The data conditions to test, such as clean,shift,mcar.", "all"),
+    ] = None,
     ablations: Annotated[
         str, _study("all|clean|none", "On which training data to regrow ablated forests.", "all")
     ] = "all",

@@ -28,7 +28,10 @@ def check_loss(
         bool, typer.Option("--worst-case", help="Apply the loss to the margin less gamma.")
     ] = False,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE.png", help="Draw the minimiser against eta.")
+        Path | None,
+        typer.Option(
+            metavar="FILE.png", help="Plot the best margin against the chance of the label +1."
+        ),
     ] = None,
 ) -> None:
     """Check whether a margin loss is calibrated for robust referral. Exits with 3 if it is not."""

@@ -17,10 +17,12 @@ def compare(
     a: Annotated[str, typer.Argument(help="The old version.")],
     b: Annotated[str, typer.Argument(help="The new version.")],
     data: Annotated[
-        Path | None, typer.Argument(help="A table of applications. Otherwise the ledger's.")
+        Path | None,
+        typer.Argument(help="A table of applications. Without it, the ledger's are used."),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="List those whose decision changes.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the applications whose decision changes."),
     ] = None,
     target: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The outcome, if not named as in training.")

@@ -122,12 +122,14 @@ class Kind(StrEnum):
 
 def traffic(
     kind: Annotated[
-        Kind, typer.Argument(help="Shifted is a downturn, and gappy a broken feed of scores.")
+        Kind, typer.Argument(help="ordinary, shifted (a downturn) or gappy (no credit scores).")
     ] = Kind.ORDINARY,
     url: Annotated[str, typer.Option(help="Where the demo listens.")] = "http://127.0.0.1:8000",
     count: Annotated[int, typer.Option(min=1, max=100_000, help="Applications to send.")] = 1000,
     rate: Annotated[float, typer.Option(min=1, help="Applications a second.")] = 200,
-    seed: Annotated[int | None, typer.Option(min=0, help="Repeats the same applicants.")] = None,
+    seed: Annotated[
+        int | None, typer.Option(min=0, help="A seed, to repeat the same applicants.")
+    ] = None,
 ) -> None:
     """Send simulated applications to the demo, to watch an alarm fire and clear."""
     from app.settings import read_settings, split_tokens

@@ -18,7 +18,8 @@ from scarf_core.errors import SettingsError
 def inspect(
     data: Data,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE.toml", help="Write the choices, for --config.")
+        Path | None,
+        typer.Option(metavar="FILE.toml", help="Write the choices as a file for --config."),
     ] = None,
     config: ConfigFile = None,
     as_json: JsonOption = False,

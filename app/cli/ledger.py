@@ -138,8 +138,12 @@ def erase(
 
 
 def purge(
-    older_than_days: Annotated[int, typer.Option(min=1, max=36_500, help="The retention period.")],
-    yes: Annotated[bool, typer.Option("--yes", help="Delete. Otherwise only count.")] = False,
+    older_than_days: Annotated[
+        int, typer.Option(min=1, max=36_500, help="The retention period, in days.")
+    ],
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Delete them. Without this, they are only counted.")
+    ] = False,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:

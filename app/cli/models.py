@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from model_store import ModelStore
     from model_store.state import State
 
-VersionArgument = Annotated[str, typer.Argument(metavar="VERSION", help="Such as v2.")]
+VersionArgument = Annotated[
+    str, typer.Argument(metavar="VERSION", help="A version's name, such as v2.")
+]
 _RECENT_CHANGES = 5
 _APPROVED_ONLY = "approved loans only"
 
@@ -90,7 +92,9 @@ def show(
 
 def promote(
     version: VersionArgument,
-    force: Annotated[bool, typer.Option("--force", help="Even if it is infeasible.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Promote it even if it is infeasible.")
+    ] = False,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
@@ -113,7 +117,9 @@ def rollback(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) ->
 
 
 def challenge(
-    version: Annotated[str | None, typer.Argument(metavar="[VERSION]", help="Such as v2.")] = None,
+    version: Annotated[
+        str | None, typer.Argument(metavar="[VERSION]", help="A version's name, such as v2.")
+    ] = None,
     share: Annotated[
         float | None,
         typer.Option(help="The share of traffic that it decides, from 0 (shadow only) to 1."),

@@ -23,7 +23,8 @@ StoreOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
 Data = Annotated[Path, typer.Argument(help="A CSV, TSV, gzip, Parquet, Excel, SAS or Stata file.")]
 ConfigFile = Annotated[
-    Path | None, typer.Option("--config", metavar="FILE.toml", help="Settings. Flags win over it.")
+    Path | None,
+    typer.Option("--config", metavar="FILE.toml", help="A file of settings. Flags override it."),
 ]
 SchedulerOption = Annotated[
     str | None,
@@ -43,11 +44,19 @@ _share = partial(_flag, float, "Limits to certify", "SHARE")
 
 # Groups of flags for `with_flags`. Each is named as `training.config.load_config` takes it.
 READING_FLAGS = {
-    "decimal": _flag(str, "Table", "MARK", "'.' or ',', where the numbers leave it in doubt."),
+    "decimal": _flag(
+        str, "Table", "MARK", "The decimal mark, '.' or ',', if the numbers leave it in doubt."
+    ),
     "sheet": _flag(str, "Table", "NAME", "Which sheet of a workbook to read."),
-    "encoding": _flag(str, "Table", "NAME", "Of text that is not Unicode or Western, such as gbk."),
+    "encoding": _flag(
+        str, "Table", "NAME", "The file's encoding, such as gbk, if it is not Unicode or Western."
+    ),
     "no_header": _flag(
-        bool, "Table", None, "The columns are column_1, column_2 and so on.", "--no-header"
+        bool,
+        "Table",
+        None,
+        "The file has no header. Its columns are column_1, column_2 and so on.",
+        "--no-header",
     ),
 }
 LABEL_FLAGS = {
@@ -56,59 +65,103 @@ LABEL_FLAGS = {
         list[str],
         "Table",
         "LABEL",
-        "One that does not. With both, others are left out. Repeatable.",
+        "An outcome that means no default. With --bad too, other rows are left out. Repeatable.",
     ),
 }
 TABLE_FLAGS = {
     "target": _column("The column that holds the outcome."),
     **LABEL_FLAGS,
     "drop": _columns("Leave out a column, or all that fit a pattern with *. Repeatable."),
-    "features": _columns("Only these may be features. Takes patterns. Repeatable.", "--feature"),
+    "features": _columns(
+        "Allow only these columns as features. Takes patterns with *. Repeatable.", "--feature"
+    ),
     "protected": _columns("Keep a column for audit, unseen by the model. Repeatable."),
     "date": _column("The date on which each loan was made."),
 } | READING_FLAGS
 COST_FLAGS = {
-    "cost_bad_approval": _cost("Of approving a bad loan. A new model takes 5."),
-    "cost_good_decline": _cost("Of declining a good one. A new model takes 1."),
-    "cost_review": _cost("Of a referral. A new model takes 0.75."),
+    "cost_bad_approval": _cost("The cost of approving a bad loan. A new model takes 5."),
+    "cost_good_decline": _cost("The cost of declining a good loan. A new model takes 1."),
+    "cost_review": _cost("The cost of reviewing a referral. A new model takes 0.75."),
     "review_catches": _flag(
-        float, "Costs", "SHARE", "Of bad loans, that a review declines. A new model takes 1."
+        float,
+        "Costs",
+        "SHARE",
+        "The share of bad loans that a review declines. A new model takes 1.",
     ),
     "review_turns_away": _flag(
-        float, "Costs", "SHARE", "Of good loans, that a review declines. A new model takes 0."
+        float,
+        "Costs",
+        "SHARE",
+        "The share of good loans that a review declines. A new model takes 0.",
     ),
 }
-CONFIDENCE_FLAG = {"confidence": _share("That all the limits hold. A new model takes 0.95.")}
+CONFIDENCE_FLAG = {
+    "confidence": _share("The confidence that all the limits hold. A new model takes 0.95.")
+}
 LIMIT_FLAGS = {
-    name: _share(f"{limit.meaning.capitalize()}.") for name, limit in LIMITS.items()
+    name: _share(f"The limit on {limit.meaning}.") for name, limit in LIMITS.items()
 } | CONFIDENCE_FLAG
 LIMIT_FLAGS["stress"] = _flag(
-    float, "Limits to certify", "G", "Limits on defaults and losses must hold at G times the odds."
+    float,
+    "Limits to certify",
+    "G",
+    "Limits on defaults and losses must hold at G times the odds of default.",
 )
 BOOK_FLAGS = {
-    "horizon_days": _flag(float, "The book", "N", "How long an outcome takes. Younger loans go."),
-    "as_of": _flag(
-        str, "The book", "DATE", "When the table was drawn.", show_default="its latest date"
+    "horizon_days": _flag(
+        float,
+        "The book",
+        "N",
+        "The days that an outcome takes to be known. Younger loans are left out.",
     ),
-    "group": _flag(str, "The book", "COLUMN", "The borrower, where one may have several rows."),
-    "applications": _flag(Path, "The book", "FILE", "Recent ones as they arrive, to find leaks."),
+    "as_of": _flag(
+        str,
+        "The book",
+        "DATE",
+        "The day on which the table was exported.",
+        show_default="its latest date",
+    ),
+    "group": _flag(
+        str,
+        "The book",
+        "COLUMN",
+        "The column that identifies the borrower, if a borrower may have several rows.",
+    ),
+    "applications": _flag(
+        Path,
+        "The book",
+        "FILE",
+        "Recent applications as they arrived, to find columns that are filled in later.",
+    ),
     "population_bad_rate": _flag(
-        float, "The book", "SHARE", "Where the table is a sample with another."
+        float,
+        "The book",
+        "SHARE",
+        "The book's real bad rate, if the table is a sample with a different one.",
     ),
     "incumbent": _flag(str, "The book", "COLUMN", "The old score or decision, to compare with."),
     "amount": _flag(str, "The book", "COLUMN", "The amount lent, for costs and losses in money."),
     "loss": _flag(str, "The book", "COLUMN", "The money that each loan lost."),
     "loss_given_default": _flag(
-        float, "The book", "SHARE", "Of its amount, where no loss is given."
+        float,
+        "The book",
+        "SHARE",
+        "The share of its amount that a default loses, where no loss is given.",
     ),
 }
 MODEL_FLAGS = {
-    "family": _flag(str, "Model", "NAME", f"{', '.join(FAMILIES)}.", show_default=DEFAULT_FAMILY),
+    "family": _flag(
+        str,
+        "Model",
+        "NAME",
+        f"The kind of model: {', '.join(FAMILIES)}.",
+        show_default=DEFAULT_FAMILY,
+    ),
     "robust_budget": _flag(
         float,
         "Model",
         "LENGTH",
-        "Refer approvals that a change this long, rank-scaled, might undo.",
+        "Refer approvals that a change of this size in the rank-scaled features might overturn.",
     ),
     "robust_features": _flag(
         list[str],
@@ -118,14 +171,14 @@ MODEL_FLAGS = {
         "--robust-feature",
     ),
     "safer_when_higher": _flag(
-        list[str], "Model", "COLUMN", "Risk never rises with it. Repeatable."
+        list[str], "Model", "COLUMN", "A number with which risk must never rise. Repeatable."
     ),
     "riskier_when_higher": _flag(
-        list[str], "Model", "COLUMN", "Risk never falls with it. Repeatable."
+        list[str], "Model", "COLUMN", "A number with which risk must never fall. Repeatable."
     ),
-    "preset": _flag(str, "Model", "NAME", "'paper' follows the SCARF paper."),
+    "preset": _flag(str, "Model", "NAME", "Give 'paper' for the settings of the SCARF paper."),
     "trees": _flag(int, "Model", "N", "Trees in the forest.", show_default="500"),
-    "seed": _flag(int, "Model", "N", "Fixes all chance.", show_default="0"),
+    "seed": _flag(int, "Model", "N", "The seed of every random choice.", show_default="0"),
 }
 
 

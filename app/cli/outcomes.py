@@ -27,17 +27,19 @@ def import_file(
     ],
     sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
     day_first: Annotated[
-        bool | None, typer.Option("--day-first/--month-first", help="For dates like 03/04/2026.")
+        bool | None,
+        typer.Option("--day-first/--month-first", help="How to read dates like 03/04/2026."),
     ] = None,
     encoding: Annotated[
-        str | None, typer.Option(help="Of text that is not Unicode or Western.")
+        str | None, typer.Option(help="The file's encoding, if it is not Unicode or Western.")
     ] = None,
     no_header: Annotated[
         bool,
         typer.Option("--no-header", help="The columns are decision_id, outcome and observed_at."),
     ] = False,
     decimal: Annotated[
-        str | None, typer.Option(help="'.' or ',', where the losses leave it in doubt.")
+        str | None,
+        typer.Option(help="The decimal mark, '.' or ',', if the losses leave it in doubt."),
     ] = None,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,

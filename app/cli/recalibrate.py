@@ -44,20 +44,28 @@ def recalibrate(
         typer.Argument(help="Applications with outcomes. Without it, recorded outcomes are used."),
     ] = None,
     sample: Annotated[
-        str, typer.Option(help="approved_only, or all_applicants if the file has no selection.")
+        str,
+        typer.Option(
+            help="approved_only, or all_applicants if no decision selected the file's rows."
+        ),
     ] = "approved_only",
     outcome_horizon_days: Annotated[
-        float | None, typer.Option(help="How old a decision must be for its outcome to count.")
+        float | None,
+        typer.Option(help="How many days old a loan must be for its outcome to count."),
     ] = None,
     as_of: Annotated[
-        str | None, typer.Option(metavar="DATE", help="When the file was drawn, if not today.")
+        str | None, typer.Option(metavar="DATE", help="The day of the file's export, if not today.")
     ] = None,
     rules: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="A TOML file with the new rules and required columns."),
     ] = None,
-    version: Annotated[str | None, typer.Option(help="The parent, if not the champion.")] = None,
-    promote: Annotated[bool, typer.Option("--promote", help="Make it the champion.")] = False,
+    version: Annotated[
+        str | None, typer.Option(help="The version to recalibrate, if not the champion.")
+    ] = None,
+    promote: Annotated[
+        bool, typer.Option("--promote", help="Make the new version the champion.")
+    ] = False,
     as_json: JsonOption = False,
     store: StoreOption = DEFAULT_STORE,
     **flags: Any,

@@ -10,7 +10,9 @@ from app.cli.options import DEFAULT_STORE, StoreOption
 
 def report(
     out: Annotated[Path, typer.Option(metavar="FILE.html", help="Where the page goes.")],
-    version: Annotated[str | None, typer.Option(help="Instead of the champion.")] = None,
+    version: Annotated[
+        str | None, typer.Option(help="The version to use, if not the champion.")
+    ] = None,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Write a version's validation report, as one self-contained page."""

@@ -19,7 +19,9 @@ from app.cli.options import (
 def score(
     data: Data,
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv, .tsv, .gz or .parquet file.")],
-    version: Annotated[str | None, typer.Option(help="Instead of the champion.")] = None,
+    version: Annotated[
+        str | None, typer.Option(help="The version to use, if not the champion.")
+    ] = None,
     id_column: Annotated[
         str | None, typer.Option("--id", metavar="COLUMN", help="A column to carry through.")
     ] = None,

@@ -31,7 +31,9 @@ if TYPE_CHECKING:
 def train(
     data: Data,
     config: ConfigFile = None,
-    promote: Annotated[bool, typer.Option("--promote", help="Make it the champion.")] = False,
+    promote: Annotated[
+        bool, typer.Option("--promote", help="Make the new version the champion.")
+    ] = False,
     as_json: JsonOption = False,
     scheduler: SchedulerOption = None,
     store: StoreOption = DEFAULT_STORE,

@@ -41,7 +41,9 @@ def whatif(
         Path | None,
         typer.Argument(help="Applications, with or without outcomes, in place of the test loans."),
     ] = None,
-    version: Annotated[str | None, typer.Option(help="Instead of the champion.")] = None,
+    version: Annotated[
+        str | None, typer.Option(help="The version to use, if not the champion.")
+    ] = None,
     config: ConfigFile = None,
     as_json: JsonOption = False,
     out: Annotated[
