@@ -10,7 +10,7 @@ HOUSING = {"mortgage": -0.2, "own": -0.3, "rent": 0.3}
 
 
 def simulate_loans(rows: int, seed: int = 0) -> pd.DataFrame:
-    """Applicants with numbers, categories and gaps, of whom about one in five defaults."""
+    """Applicants with numbers, categories and gaps, of whom about one in seven defaults."""
     rng = np.random.default_rng([seed, 4])
     standing = rng.normal(size=rows)  # unseen, and behind several of the columns
     income = np.exp(10.8 + 0.15 * standing + 0.45 * rng.normal(size=rows)).round(-2)
