@@ -52,7 +52,7 @@ class SwapSets:
         return self.rows - int(np.trace(self.counts).sum())
 
     def describe(self) -> dict[str, Any]:
-        """JSON as in docs/how-to/compare.md. Only two classes have `groups` and bad rates."""
+        """As in docs/reference/comparison.md. Only two classes have `groups` and bad rates."""
         a, b = np.indices(self.counts.shape[:2])
         by_a, by_b = a == GOOD, b == GOOD
         groups = {
