@@ -134,6 +134,9 @@ def _risks_and_sides(model: Model, scores: RawScores) -> tuple[Floats, list[Bool
     probabilities, costs = calibrated.expected
     cheapest, classes = costs[:, :-1].argmin(axis=1), probabilities.shape[1]
     sides = [*(cheapest == own for own in range(classes)), actions == classes]
+    # The mean of cases that are torn toward different classes is unlike any of them.
+    second = probabilities.argsort(axis=1)[:, -2]
+    sides += [second == own for own in range(classes)]
     return probabilities.max(axis=1, keepdims=True), sides
 
 

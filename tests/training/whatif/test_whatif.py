@@ -15,6 +15,7 @@ from benchmarks import books
 from benchmarks.certificates import trained
 from benchmarks.whatif import GRADES, QUICK, graded
 from model_store import ModelStore
+from scarf_core.assessment import calibrated_scores
 from scarf_core.decision import decide
 from scarf_core.metrics.pooled_scores import SMALLEST_CELL, PooledScores
 from tests.browser import visit
@@ -247,6 +248,9 @@ def test_more_classes_trade_referrals_against_errors(scarf, store, tmp_path):
     found = scarf(*asked, "new.csv", "--max-error", 0.25, "--json")
     seen = decide(version.model, code_frame(second.loans, version.model.schema)).assessment
     chances = seen.expected.probabilities
+    pooled = PooledScores.of(version.model, seen.raw_scores, np.zeros(len(chances), int), None)
+    kept = calibrated_scores(version.model, pooled.loans().scores).expected.probabilities
+    assert np.sort(kept).mean(axis=0) == pytest.approx(np.sort(chances).mean(axis=0), abs=0.01)
     wrong = np.array(GRADES)[chances.argmax(axis=1)] != second.loans["grade"].to_numpy()
     for row in (row for row in found["cut_offs"] if not row["current"]):
         automatic = (seen.gate == 0) & (1 - chances.max(axis=1) <= row["cut_off"])
