@@ -87,7 +87,7 @@ class Scorer:
             self._rule_reasons.lead(decisions, columns["reasons"], columns["rules"])
         if assessment.reach is not None:
             columns["robust_radius"] = robust_radii(self.model, assessment, assessment.reach)
-        if assessment.states.any():
+        if np.count_nonzero(assessment.states):
             for state, template in _WARNINGS.items():
                 for row, feature in np.argwhere(assessment.states == state).tolist():
                     columns["warnings"][row].append(template.format(schema.inputs[feature].name))

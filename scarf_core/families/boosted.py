@@ -97,10 +97,15 @@ class Boosted:
 
     def _from_leaves(self, means: Floats, trees: float | None = None) -> Floats:
         trees = trees or len(self.trees.roots) / len(self.members)
-        log_odds = means * (self.span * trees) + self.lowest * trees
-        if self.class_count == 2:
-            log_odds[:, GOOD] = 0.0
-        return log_odds
+        return _rescaled(means, self.span * trees, self.lowest * trees)
+
+
+@kernel
+def _rescaled(means: Floats, span: float, lowest: float) -> Floats:
+    log_odds = means * span + lowest
+    if means.shape[1] == 2:
+        log_odds[:, GOOD] = 0.0
+    return log_odds
 
 
 @kernel

@@ -3,6 +3,7 @@
 Each node is worth the leaf that the reference would reach from it. A row's path starts at the
 reference's own leaf value and ends at the row's, and its worth changes only at splits where the two
 part. Each change is put down to the column that was split on, so one walk serves every feature.
+The changes depend only on the leaf at which the path ends, so each leaf's are listed beforehand.
 """
 
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import numpy as np
 
 from scarf_core.arrays import Floats, Floats32, Ints
 from scarf_core.arrays.compiler import kernel, long_kernel
-from scarf_core.families.forest_kernels import Words, tree_inputs
+from scarf_core.families.forest_kernels import LANES, Words, leaves_reached, tree_inputs
 
 # A transformed column follows only its weightiest features, or the cost would be quadratic.
 MOST_SOURCES = 32
@@ -26,8 +27,9 @@ class TreeAttribution:
     words: Words
     bits: int
     roots: Ints
-    values: Floats  # of each distinct leaf
-    leaves: Words  # the reference's, from each node
+    change_starts: Words  # for each node, where its rows of `changes` begin
+    changes: Words  # a column, and the float32 by which a split on it lowered the worth
+    reference_value: float
     reference: Floats
     reference_inputs: Floats32
     sources: Ints  # (transformed columns, sources)
@@ -43,31 +45,29 @@ class TreeAttribution:
         transform: Floats,
         reference: Floats,
     ) -> Self:
+        """`values` has one for each distinct leaf."""
         words, inputs = nodes.reshape(-1), tree_inputs(reference[None].copy(), transform)[0]
         sources = np.argsort(-np.abs(transform.T), axis=1, kind="stable")[:, :MOST_SOURCES].copy()
         weights = np.take_along_axis(transform.T, sources, axis=1).copy()
-        leaves = _leaves_from(inputs, words, bits)
-        return cls(words, bits, roots, values, leaves, reference, inputs, sources, weights)
+        worths = values[_leaves_from(inputs, words, bits)]
+        changes, start = _list_changes(words, bits, worths), float(worths[roots].mean())
+        return cls(words, bits, roots, *changes, start, reference, inputs, sources, weights)
 
     def falls(self, encoded: Floats, scale: float, as_log_odds: bool) -> Floats:
         """How far each column lowers the mean leaf value, times `scale`.
 
         `as_log_odds` takes the mean for a probability, and gives the parts of its log odds.
         """
-        return _falls(
-            encoded,
-            scale,
-            as_log_odds,
-            self.words,
-            self.bits,
-            self.roots,
-            self.values,
-            self.leaves,
-            self.reference,
-            self.reference_inputs,
-            self.sources,
-            self.weights,
-        )
+        found = np.empty(encoded.shape)
+        for first in range(0, len(encoded), LANES):
+            block, mixing = encoded[first : first + LANES], (self.sources, self.weights)
+            inputs, gaps, moves = _inputs(block, self.reference, self.reference_inputs, *mixing)
+            leaves = leaves_reached(inputs, self.words, self.bits, self.roots)
+            falls = _mean_changes(leaves, self.change_starts, self.changes, inputs.shape[1])
+            found[first : first + LANES] = _pass_to_sources(
+                falls, gaps, moves, *mixing, scale, as_log_odds, self.reference_value
+            )
+        return found
 
 
 @kernel
@@ -85,31 +85,73 @@ def _leaves_from(inputs: Floats32, words: Words, bits: int) -> Words:
     return leaves
 
 
+@long_kernel
+def _list_changes(words: Words, bits: int, worths: Floats) -> tuple[Words, Words]:
+    """A leaf that the reference reaches too gets one change of 0, so that no list is empty."""
+    nodes = len(worths)
+    parents, counts = np.full(nodes, -1, np.int32), np.zeros(nodes, np.int32)
+    starts = np.zeros(nodes + 1, np.uint32)
+    for node in range(nodes):
+        distance = np.int64(words[2 * node + 1]) >> bits
+        starts[node + 1] = starts[node] + (0 if distance else max(counts[node], 1))
+        if distance:
+            for child in (node + 1, node + distance):
+                parents[child] = node
+                counts[child] = counts[node] + (worths[child] != worths[node])
+    changes = np.zeros((starts[nodes], 2), np.uint32)
+    falls = changes.view(np.float32)
+    for leaf in range(nodes):
+        node, place = leaf, np.int64(starts[leaf])
+        while place < starts[leaf + 1] and parents[node] >= 0:
+            parent = parents[node]
+            if worths[node] != worths[parent]:
+                changes[place, 0] = words[2 * parent + 1] & ((1 << bits) - 1)
+                falls[place, 1] = worths[parent] - worths[node]
+                place += 1
+            node = parent
+    return starts, changes.reshape(-1)
+
+
 @kernel
-def _walk(
-    inputs: Floats32,
-    words: Words,
-    bits: int,
-    nodes: Words,
-    values: Floats,
-    leaves: Words,
-    falls: Floats,
-) -> None:
-    """Take all `nodes` down a step at a time, without a branch, adding to `falls` on the way."""
-    thresholds, count = words.view(np.float32), len(nodes)
-    one, shift, mask = np.uint64(1), np.uint32(bits), np.uint32((1 << bits) - 1)
-    while count:
-        kept = np.uint64(0)
-        for lane in range(count):
-            node = np.uint64(nodes[lane])
-            word = words[node + node + one]
-            column = np.uint64(word & mask)
-            goes_left = inputs[column] <= thresholds[node + node]
-            child = node + (one if goes_left else np.uint64(word >> shift))
-            falls[column] += values[leaves[node]] - values[leaves[child]]
-            nodes[kept] = child
-            kept += np.uint64(words[child + child + one] > mask)
-        count = int(np.int64(kept))
+def _inputs(
+    encoded: Floats, reference: Floats, reference_inputs: Floats32, sources: Ints, weights: Floats
+) -> tuple[Floats32, Floats, Floats]:
+    """The trees' inputs, and how far the encoded and transformed columns are from the reference."""
+    (rows, width), gaps = encoded.shape, encoded - reference
+    inputs = np.full((rows, len(reference_inputs)), np.nan, np.float32)
+    moves = np.zeros((rows, len(sources)))
+    for row in range(rows):
+        for column in range(width):
+            inputs[row, column] = encoded[row, column]
+        for mixed in range(len(sources)):
+            move = 0.0
+            for at in range(sources.shape[1]):
+                move += gaps[row, np.uint64(sources[mixed, at])] * weights[mixed, at]
+            moves[row, mixed] = move
+            inputs[row, width + mixed] = reference_inputs[width + mixed] + move
+    return inputs, gaps, moves
+
+
+@long_kernel
+def _mean_changes(leaves: Words, starts: Words, changes: Words, columns: int) -> Floats:
+    trees, rows = leaves.shape
+    sums, falls, one = np.zeros((rows, columns)), changes.view(np.float32), np.uint64(1)
+    firsts, ends = np.empty(trees, np.uint64), np.empty(trees, np.uint64)
+    columns_seen = np.empty(trees, np.uint32)
+    for row in range(rows):
+        # Loops without a branch come first, so that their cache misses overlap.
+        for tree in range(trees):
+            leaf = np.uint64(leaves[tree, row])
+            firsts[tree], ends[tree] = starts[leaf], starts[leaf + one]
+        for tree in range(trees):
+            columns_seen[tree] = changes[firsts[tree] + firsts[tree]]
+        own = sums[row]
+        for tree in range(trees):
+            own[columns_seen[tree]] += falls[firsts[tree] + firsts[tree] + one]
+            for place in range(firsts[tree] + one, ends[tree]):
+                own[changes[place + place]] += falls[place + place + one]
+    sums /= trees
+    return sums
 
 
 @kernel
@@ -122,51 +164,28 @@ def _log_odds_slope(before: float, after: float) -> float:
     return float(slope / (1 + 2 * FLOOR))
 
 
-@long_kernel
-def _falls(
-    encoded: Floats,
-    scale: float,
-    as_log_odds: bool,
-    words: Words,
-    bits: int,
-    roots: Ints,
-    values: Floats,
-    leaves: Words,
-    reference: Floats,
-    reference_inputs: Floats32,
+@kernel
+def _pass_to_sources(
+    falls: Floats,
+    gaps: Floats,
+    moves: Floats,
     sources: Ints,
     weights: Floats,
+    scale: float,
+    as_log_odds: bool,
+    start: float,
 ) -> Floats:
-    width, trees = len(reference), len(roots)
-    found, nodes = np.empty((len(encoded), width)), np.empty(trees, np.uint32)
-    inputs, falls = reference_inputs.copy(), np.empty(len(reference_inputs))
-    gaps, moves = np.empty(width), np.empty(len(sources))
-    for row in range(len(encoded)):
-        for column in range(width):
-            inputs[column] = encoded[row, column]
-            gaps[column] = encoded[row, column] - reference[column]
+    """A transformed column's part goes to its features, as each of them moved it."""
+    rows, width = gaps.shape
+    found = np.empty((rows, width))
+    for row in range(rows):
+        factor = scale * (_log_odds_slope(start, start - falls[row].sum()) if as_log_odds else 1.0)
         for mixed in range(len(sources)):
-            move = 0.0
-            for at in range(sources.shape[1]):
-                move += gaps[np.uint64(sources[mixed, at])] * weights[mixed, at]
-            moves[mixed], inputs[width + mixed] = move, reference_inputs[width + mixed] + move
-        factor = scale / trees
-        falls[:] = 0.0
-        for tree in range(trees):
-            nodes[tree] = roots[tree]
-        _walk(inputs, words, bits, nodes, values, leaves, falls)
-        if as_log_odds:
-            start = 0.0
-            for root in roots:
-                start += values[leaves[root]]
-            factor *= _log_odds_slope(start / trees, (start - falls.sum()) / trees)
-        # A transformed column's part goes to its features, as each of them moved it.
-        for mixed in range(len(sources)):
-            if falls[width + mixed]:
-                per_unit = falls[width + mixed] / moves[mixed]
+            if falls[row, width + mixed]:
+                per_unit = falls[row, width + mixed] / moves[row, mixed]
                 for at in range(sources.shape[1]):
                     source = np.uint64(sources[mixed, at])
-                    falls[source] += per_unit * gaps[source] * weights[mixed, at]
+                    falls[row, source] += per_unit * gaps[row, source] * weights[mixed, at]
         for column in range(width):
-            found[row, column] = factor * falls[column]
+            found[row, column] = factor * falls[row, column]
     return found

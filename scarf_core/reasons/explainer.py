@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from scarf_core import causes
-from scarf_core.arrays import Bools
+from scarf_core.arrays import Bools, Floats
 from scarf_core.assessment import calibrated_scores
 from scarf_core.decision import Decisions, apply_policy
 from scarf_core.families.base import ExplainedFamily
@@ -41,27 +41,23 @@ class Explainer:
 
     def explain(self, decisions: Decisions) -> list[list[Reason]]:
         model, assessment, verdicts = self._model, decisions.assessment, decisions.verdicts
-        adverse = verdicts.actions != GOOD if model.schema.is_binary else verdicts.causes != 0
-        rows = adverse.nonzero()[0]
-        reasons: list[list[Reason]] = [[] for _ in range(len(assessment))]
-        if not len(rows):
-            return reasons
-        encoded, found_by_row = assessment.encoded[rows], verdicts.causes[rows]
-        harms = self._attribute(encoded)
-        leaders = leading_features(harms, model.encoder.column_features, self._feature_groups)
+        found_by_row = verdicts.causes.tolist()
+        reasons: list[list[Reason]] = [[] for _ in found_by_row]
         if model.schema.is_binary:
+            rows = [row for row, action in enumerate(verdicts.actions.tolist()) if action != GOOD]
             # Where the policy would approve, the applicant's risk is not why the case is referred.
-            approvable = verdicts.proposed[rows] == GOOD
-            leaders[approvable & (found_by_row & causes.NOT_ROBUST == 0)] = -1
-        for row, features, values, states, found, by_amount in zip(
-            rows.tolist(),
-            leaders.tolist(),
-            encoded.tolist(),
-            assessment.states[rows].tolist(),
-            found_by_row.tolist(),
-            self._turns_on_amount(decisions)[rows].tolist(),
-            strict=True,
-        ):
+            proposed = verdicts.proposed.tolist()
+            risky = [r for r in rows if proposed[r] != GOOD or found_by_row[r] & causes.NOT_ROBUST]
+        else:
+            rows = risky = [row for row, found in enumerate(found_by_row) if found]
+        if not rows:
+            return reasons
+        leaders = dict(zip(risky, self._leading_features(assessment.encoded, risky), strict=True))
+        amount_matters = self._turns_on_amount(decisions) if model.schema.amount else None
+        for row in rows:
+            values, states = assessment.encoded[row].tolist(), assessment.states[row].tolist()
+            features, found = leaders.get(row, ()), found_by_row[row]
+            by_amount = amount_matters is not None and bool(amount_matters[row])
             own = [self._phrasebook.for_risk(f, values[f], states[f]) for f in features if f >= 0]
             if found & _GATE or by_amount:
                 by_code: dict[str, Reason] = {}
@@ -72,6 +68,11 @@ class Explainer:
                 own.insert(0, HALTED)
             reasons[row] = own[:MOST_REASONS] or [POLICY]
         return reasons
+
+    def _leading_features(self, encoded: Floats, rows: list[int]) -> list[list[int]]:
+        harms, owners = self._attribute(encoded.take(rows, 0)), self._model.encoder.column_features
+        leaders: list[list[int]] = leading_features(harms, owners, self._feature_groups).tolist()
+        return leaders
 
     def _turns_on_amount(self, decisions: Decisions) -> Bools:
         """Which rows are held back, but would be approved for a loan of the typical amount."""

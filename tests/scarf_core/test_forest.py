@@ -42,9 +42,10 @@ def test_values_on_and_beside_a_split_reach_the_same_leaf():
     np.testing.assert_allclose(forest.predict(rows).raw, peer.predict_proba(rows), atol=1e-12)
 
 
-@pytest.mark.parametrize("batch", [1, 3, 200, 2049])
-def test_batch_size_changes_no_bit(batch):
-    _, forest, _ = fitted(5, 2, trees=30, leaf_size=7)
+@pytest.mark.parametrize("batch", [1, 3, 24, 70, 200, 2049])
+@pytest.mark.parametrize("leaf_size", [1, 7, 60, 600])
+def test_batch_size_changes_no_bit(batch, leaf_size):
+    _, forest, _ = fitted(5, 2, trees=30, leaf_size=leaf_size)
     rows = np.random.default_rng(2).normal(size=(2100, 5))
     parts = [forest.predict(rows[at : at + batch]) for at in range(0, len(rows), batch)]
     whole = forest.predict(rows)
