@@ -2,6 +2,7 @@
 
 import json
 import os
+import sqlite3
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,22 @@ def validate_only() -> FastAPI:
 
     @app.post("/decide")
     async def decide(application: shape) -> dict[str, str]:
+        return {"decision": "refer"}
+
+    return app
+
+
+def validate_and_sync() -> FastAPI:
+    """At its quickest: the commit runs on the event loop, and the table has no index."""
+    app, shape = FastAPI(), _application_shape()
+    ledger = sqlite3.connect(os.environ["PEER_LEDGER"], isolation_level=None)
+    ledger.executescript(
+        "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; CREATE TABLE decisions (request TEXT)"
+    )
+
+    @app.post("/decide")
+    async def decide(application: shape) -> dict[str, str]:
+        ledger.execute("INSERT INTO decisions VALUES (?)", (application.model_dump_json(),))
         return {"decision": "refer"}
 
     return app

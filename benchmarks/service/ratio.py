@@ -1,20 +1,41 @@
-"""`/decide` against the validate-only route alone, in many short turns, since single runs vary."""
+"""`/decide` against its baselines, in many short turns, since single runs vary."""
 
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
 from benchmarks.service import servers
-from benchmarks.service.load import drive
+from benchmarks.service.load import Load, drive
+from benchmarks.service.workshop import BATCH
 
-ROUNDS, SECONDS, CONNECTIONS = 21, 3, 32
+ROUNDS, SECONDS = 11, 2
 
 
 def run(workshop: Path) -> None:
-    def rate(server: servers.Running) -> float:
-        bodies = workshop / "single.jsonl"
-        return drive(f"{server.url}/decide", bodies, CONNECTIONS, SECONDS).per_second
+    def single(server: servers.Running, connections: int) -> Load:
+        return drive(f"{server.url}/decide", workshop / "single.jsonl", connections, SECONDS)
 
-    with servers.scarf(workshop) as ours, servers.fastapi(workshop, "validate_only") as peer:
-        ratios = [rate(ours) / rate(peer) for _ in range(ROUNDS)]
-        spread = f"from {min(ratios):.2f} to {max(ratios):.2f}"
-        print(f"{median(ratios):.3f} of validate-only, {spread}, in {ours.mebibytes():.0f} MiB")
+    figures = defaultdict(list)
+    with (
+        servers.scarf(workshop) as ours,
+        servers.scarf(workshop, "postgresql") as on_postgres,
+        servers.fastapi(workshop, "validate_only") as validating,
+        servers.fastapi(workshop, "validate_and_sync") as syncing,
+    ):
+        for _ in range(ROUNDS):
+            peer, rate = single(validating, 32).per_second, single(ours, 32).per_second
+            batch = drive(f"{ours.url}/decide/batch", workshop / "batch.jsonl", 4, SECONDS)
+            postgres = single(on_postgres, 32).per_second
+            lone, synced = single(ours, 1).p50_ms, single(syncing, 1).p50_ms
+            for name, figure in {
+                "Calls a second at 32 connections": rate,
+                "  against validate-only": rate / peer,
+                "  on PostgreSQL, against SQLite": postgres / rate,
+                "Batches against single calls": BATCH * batch.per_second / rate,
+                "Milliseconds for a lone call": lone,
+                "  against validate-and-sync": lone / synced,
+                "  on PostgreSQL, against SQLite ": single(on_postgres, 1).p50_ms / lone,
+            }.items():
+                figures[name].append(figure)
+    for name, own in figures.items():
+        print(f"{name:34} {median(own):8.2f}, from {min(own):.2f} to {max(own):.2f}")

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -20,6 +19,7 @@ from benchmarks.processes import SCARF
 from benchmarks.service.load import TOKEN
 from benchmarks.service.workshop import mlserver_command
 from model_store import ModelStore
+from tests.servers import database_url, free_port
 
 
 class Running(NamedTuple):
@@ -34,34 +34,37 @@ class Running(NamedTuple):
 
 
 @contextmanager
-def scarf(workshop: Path) -> Iterator[Running]:
-    """With an empty SQLite ledger, on the same disk as the workshop."""
-    with tempfile.TemporaryDirectory(dir=workshop) as name:
-        store, port = Path(name), _free_port()
+def scarf(workshop: Path, database: str = "sqlite") -> Iterator[Running]:
+    """With an empty ledger. SQLite's is on the same disk as the workshop."""
+    with tempfile.TemporaryDirectory(dir=workshop) as name, database_url(database) as url:
+        store, port = Path(name), free_port()
         shutil.copytree(
             workshop / "models" / ModelStore(workshop / "models").names()[-1], store / "v1"
         )
         ModelStore(store).promote("v1", by="benchmark")
         command = [SCARF, "serve", "--store", store, "--port", port]
-        tokens = {"SCARF_DECIDE_TOKEN": TOKEN, "SCARF_OUTCOME_HORIZON_DAYS": "0"}
-        with _started(command, port, "/health/ready", store, tokens) as running:
+        settings = {"SCARF_DECIDE_TOKEN": TOKEN, "SCARF_OUTCOME_HORIZON_DAYS": "0"}
+        settings |= {"SCARF_DATABASE_URL": url} if url else {}
+        with _started(command, port, "/health/ready", store, settings) as running:
             yield running
 
 
 @contextmanager
 def fastapi(workshop: Path, app: str) -> Iterator[Running]:
-    port = _free_port()
+    port = free_port()
     command = [sys.executable, "-m", "uvicorn", "--factory", f"benchmarks.service.peers:{app}"]
     command += ["--host", "127.0.0.1", "--port", port, "--no-access-log"]
-    with _started(command, port, "/docs", workshop, {"PEER_FOLDER": str(workshop)}) as running:
-        yield running
+    with tempfile.TemporaryDirectory(dir=workshop) as name:
+        settings = {"PEER_FOLDER": str(workshop), "PEER_LEDGER": f"{name}/peer.sqlite3"}
+        with _started(command, port, "/docs", Path(name), settings) as running:
+            yield running
 
 
 @contextmanager
 def mlserver(workshop: Path) -> Iterator[Running]:
     with tempfile.TemporaryDirectory(dir=workshop) as name:
         folder = Path(name)
-        ports = {f"{kind}_port": _free_port() for kind in ("http", "grpc", "metrics")}
+        ports = {f"{kind}_port": free_port() for kind in ("http", "grpc", "metrics")}
         settings = {"host": "127.0.0.1", "debug": False, "parallel_workers": 0}
         settings |= {"metrics_dir": name, "environments_dir": name}
         model = {
@@ -103,8 +106,3 @@ def _started(
             yield Running(url, psutil.Process(process.pid), folder)
         finally:
             process.terminate()
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
