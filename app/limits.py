@@ -3,6 +3,7 @@
 KIB, MIB = 1 << 10, 1 << 20
 
 APPLICATION_BYTES = 256 * KIB
+FAST_PATH_BYTES = 32 * KIB  # a connection may hold so much of a body outside `HELD_BYTES`
 BATCH_APPLICATIONS = 10_000
 BATCH_BYTES = 32 * MIB
 UPLOAD_ROWS = 200_000

@@ -8,17 +8,16 @@ from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
-from app.api import fast_path
 from app.api.middleware import CallMiddleware
 from app.api.openapi import build_document
-from app.api.routers import models, monitoring, outcomes, review
+from app.api.routers import decisions, models, monitoring, outcomes, review
 from app.api.routing import GuardedRoute
 from app.api.state import AppState
 from app.api.v2 import router as v2
 from app.console.routes import PAGES
 
 ROUTERS = (
-    fast_path.router,
+    decisions.router,
     v2.router,
     v2.probes,
     outcomes.router,
@@ -44,7 +43,6 @@ def build_service(state: AppState) -> FastAPI:
     for router in ROUTERS:
         service.include_router(router)
     service.router.routes.extend(PAGES)
-    service.add_middleware(fast_path.FastPath)
     service.add_middleware(CallMiddleware, state)
     document_of = lru_cache(maxsize=1)(partial(build_document, ROUTES, state.access))
 

@@ -7,11 +7,11 @@ from collections import Counter, OrderedDict
 from enum import Enum
 from typing import Any
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
-
 from app import limits
 from app.api.budget import Budget
 from app.api.errors import closing_reply
+from app.api.fast_path import FastPathProtocol
+from app.api.state import AppState
 
 SWEEP_SECONDS = 1.0
 REPORT_SECONDS = 10
@@ -71,11 +71,11 @@ class Connections:
                 reported = self.now
 
 
-class Connection(HttpToolsProtocol):
+class Connection(FastPathProtocol):
     """Follows the callbacks of asyncio and of the parser, to know whose turn it is."""
 
-    def __init__(self, peers: Connections, **for_uvicorn: Any) -> None:
-        super().__init__(**for_uvicorn)
+    def __init__(self, peers: Connections, state: AppState, **for_uvicorn: Any) -> None:
+        super().__init__(state, **for_uvicorn)
         self._peers = peers
         self._next, self._since = Awaited.CALL, peers.now
         self._unanswered = 0  # -1 while the body of a call that was refused early still comes
@@ -167,7 +167,9 @@ class Connection(HttpToolsProtocol):
         self._since = self._peers.now
         if self in self._peers.open:
             self._peers.open.move_to_end(self)
-        super().on_response_complete()
+        # Otherwise uvicorn would only set a timer, whose work the sweep does.
+        if self.pipeline or self.flow.read_paused:
+            super().on_response_complete()
 
     def _await(self, part: Awaited) -> None:
         self._next = part

@@ -22,10 +22,7 @@ class Requires:
         return self.admit(request.scope)
 
     def admit(self, scope: Scope) -> str:
-        call = call_of(scope)
-        call.is_logged = self.role is not None
-        call.caller = call.state.access.admit(self.role, call.headers.get(b"authorization", b""))
-        return call.caller.name
+        return call_of(scope).admit(self.role)
 
 
 @dataclass(frozen=True)

@@ -1,116 +1,114 @@
-"""The deciding routes. FastAPI's own layers and a request model would cost as much as a decision.
+"""Answers the usual `POST /decide` straight from the HTTP parser.
 
-So they check their bodies by hand, and `FastPath` calls them ahead of the router.
+A task, ASGI and FastAPI's layers would cost more than the decision. Any call that is unusual or has
+no right token goes on to them, and to the route in `routers/decisions.py`, which replies alike.
 """
 
 import asyncio
-import re
-from typing import Annotated, Any
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, ClassVar
 
-from fastapi import APIRouter, Depends, Request, Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
-from app import bodies, limits
-from app.api import schemas
-from app.api.dependencies import Requires, Unparsed
-from app.api.errors import problems
-from app.api.middleware import call_of
-from app.api.routing import GuardedRoute
-from app.errors import RequestError
-from app.serving.decider import Recorded
-from app.serving.idempotency import unquoted
-from app.serving.submission import Submission, read_submission
-from scarf_client import Decision
+from app import limits
+from app.api.errors import problem_response
+from app.api.middleware import Call, Headers
+from app.api.routers import decisions
+from app.api.state import AppState
+from app.serving.decider import Recorded, Result
+from scarf_core.errors import ScarfError
 
-_KEY = re.compile(rb"[ -~]{0,%d}" % limits.KEY_CHARACTERS)
-_KEY_PARAMETER = {
-    "name": "Idempotency-Key",
-    "in": "header",
-    "description": "A repeat with the same key and body gets the first reply, and adds no record.",
-    "schema": {
-        "type": "string",
-        "pattern": "^[ -~]*[!-~][ -~]*$",
-        "maxLength": limits.KEY_CHARACTERS,
-    },
-}
-DECIDING: dict[str, Any] = {
-    "openapi_extra": {"parameters": [_KEY_PARAMETER]},
-    "responses": problems(
-        {
-            410: "The reply to this Idempotency-Key was erased.",
-            422: "A field is unknown or of the wrong kind, or the key was used with another body.",
-            503: "No model, no ledger, no capacity or a fault. No decision is given.",
-        }
-    ),
-}
-
-router = APIRouter(route_class=GuardedRoute, dependencies=[Depends(Requires("decide"))])
+_PATH = "/decide"
+_UNUSUAL = frozenset((b"content-encoding", b"expect", b"transfer-encoding", b"upgrade"))
+_JSON = (b"content-type", b"application/json")
 
 
-@router.post("/decide", response_model=Decision, **DECIDING)
-async def decide(
-    request: Request, body: Annotated[bytes, Depends(Unparsed(schemas.Application))]
-) -> Response:
-    """Decide one application
+@dataclass(slots=True)
+class _Cycle:
+    """Stands in for uvicorn's own, through which it queues later calls and drains a connection."""
 
-    The decision is in the ledger before this reply is sent. Unfamiliar input is referred.
-    """
-    batcher = call_of(request.scope).state.batcher
-    batcher.require_room()
-    recorded = await batcher.decide(_read(request, body, is_batch=False))
-    return _reply(recorded.replies[0], recorded)
-
-
-@router.post("/decide/batch", response_model=schemas.Decisions, **DECIDING)
-async def decide_batch(
-    request: Request, body: Annotated[bytes, Depends(Unparsed(schemas.Batch))]
-) -> Response:
-    """Decide many applications
-
-    They are decided in order, each by the champion or its challenger. One malformed application
-    fails the whole batch.
-    """
-    if len(body) <= limits.APPLICATION_BYTES:
-        submission = _read(request, body, is_batch=True)
-    else:
-        submission = await asyncio.to_thread(_read, request, body, is_batch=True)
-    recorded = await call_of(request.scope).state.batcher.decide(submission)
-    return _reply(f'{{"decisions":[{",".join(recorded.replies)}]}}', recorded)
+    call: Call
+    headers: Headers
+    keep_alive: bool
+    body: bytearray = field(default_factory=bytearray)
+    response_started: bool = False
+    response_complete: bool = False
+    disconnected: bool = False
+    message_event: ClassVar = asyncio.Event()  # which uvicorn sets, and nothing awaits
 
 
-class FastPath:
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-        self._routes = {(r.method, r.path): r for r in router.routes if isinstance(r, GuardedRoute)}
+class FastPathProtocol(HttpToolsProtocol):
+    cycle: Any
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and (
-            route := self._routes.get((scope["method"], scope["path"]))
-        ):
-            response = await route.guard(Request(scope, receive), route.endpoint)
-            await response(scope, receive, send)
+    def __init__(self, state: AppState, **for_uvicorn: Any) -> None:
+        super().__init__(**for_uvicorn)
+        self._state = state
+
+    def on_headers_complete(self) -> None:
+        if call := self._usual_call():
+            keep_alive = self.parser.get_http_version() != "1.0" and self.parser.should_keep_alive()
+            self.cycle = _Cycle(call, self.headers, keep_alive)
         else:
-            await self._app(scope, receive, send)
+            super().on_headers_complete()
 
+    def on_body(self, body: bytes) -> None:
+        if type(self.cycle) is _Cycle:
+            self.cycle.body += body
+        else:
+            super().on_body(body)
 
-def idempotency_key(request: Request) -> bytes | None:
-    keys = [value for name, value in request.scope["headers"] if name == b"idempotency-key"]
-    if keys and (len(keys) > 1 or not keys[0] or not _KEY.fullmatch(unquoted(keys[0]))):
-        raise RequestError(
-            f"Send one Idempotency-Key of 1 to {limits.KEY_CHARACTERS} ASCII characters, "
-            "such as a UUID.",
-            "Idempotency-Key",
+    def on_message_complete(self) -> None:
+        cycle, batcher = self.cycle, self._state.batcher
+        if type(cycle) is not _Cycle:
+            super().on_message_complete()
+            return
+        try:
+            batcher.require_room()
+            submission = decisions.read(cycle.headers, bytes(cycle.body), is_batch=False)
+            batcher.submit(submission, partial(self._answer, cycle))
+        except Exception as error:
+            self._answer(cycle, error)
+
+    def _usual_call(self) -> Call | None:
+        if self.url != _PATH.encode() or self.parser.get_method() != b"POST":
+            return None
+        state, call = self._state, Call(self._state, self.headers)
+        is_usual = (
+            _UNUSUAL.isdisjoint(call.headers)
+            and int(call.headers.get(b"content-length", 0)) <= limits.FAST_PATH_BYTES
+            and (self.cycle is None or self.cycle.response_complete)
+            and not (self.pipeline or self.flow.write_paused)
+            and state.watcher.warm.is_set()
         )
-    return keys[0] if keys else None
+        if not is_usual:
+            return None
+        try:
+            call.admit("decide")
+        except ScarfError:
+            return None
+        call.route = _PATH
+        return call
 
-
-def replay_headers(recorded: Recorded) -> dict[str, str] | None:
-    return {"Idempotent-Replayed": "true"} if recorded.is_repeat else None
-
-
-def _read(request: Request, body: bytes, is_batch: bool) -> Submission:
-    return read_submission(bodies.parse(body), is_batch, idempotency_key(request))
-
-
-def _reply(content: str, recorded: Recorded) -> Response:
-    return Response(content, 200, replay_headers(recorded), "application/json")
+    def _answer(self, cycle: _Cycle, result: Result | Exception) -> None:
+        call = cycle.call
+        if isinstance(result, Recorded):
+            status, body = 200, result.replies[0].encode()
+            headers = [(b"content-length", b"%d" % len(body)), _JSON]
+            if replayed := decisions.replay_headers(result):
+                headers += [(n.lower().encode(), own.encode()) for n, own in replayed.items()]
+        else:
+            problem = problem_response(result, call.request_id, _PATH)
+            status, headers, body = problem.status_code, problem.raw_headers, bytes(problem.body)
+        headers = self.server_state.default_headers + headers + call.start_reply(status)
+        if not cycle.keep_alive:
+            headers.append((b"connection", b"close"))
+        if not self.transport.is_closing():
+            head = b"\r\n".join(map(b": ".join, headers))
+            self.transport.write(b"".join((STATUS_LINE[status], head, b"\r\n\r\n", body)))
+        cycle.body.clear()
+        cycle.response_started = cycle.response_complete = True
+        if not cycle.keep_alive:
+            self.transport.close()
+        self.on_response_complete()
+        call.log()

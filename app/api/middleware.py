@@ -4,28 +4,48 @@ import asyncio
 import re
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app import limits
-from app.api.auth import UNKNOWN, Caller
+from app.api.auth import UNKNOWN, Role
 from app.api.errors import new_request_id, problem_response
 from app.api.state import AppState
 
 _SAFE_ID = re.compile(rb"[A-Za-z0-9._:=/+-]{1,128}")
 _NEVER_WAITING = ("/live", "/ready", "/metrics", "/halt")  # ends of paths
+Headers = list[tuple[bytes, bytes]]
 
 
-@dataclass(slots=True)
 class Call:
-    """Kept in the ASGI scope. The route fills in its pattern and the caller."""
+    """Kept in the ASGI scope. The route fills in its pattern, and admits the caller."""
 
-    state: AppState
-    headers: dict[bytes, bytes]
-    route: str = "other"
-    caller: Caller = UNKNOWN
-    is_logged: bool = False  # probes and scrapes that succeed would drown the rest
+    def __init__(self, state: AppState, headers: Headers) -> None:
+        self.state, self.headers = state, dict(headers)
+        self.route, self.caller = "other", UNKNOWN
+        self.is_logged = False  # probes and scrapes that succeed would drown the rest
+        self.status, self._seconds, self._started = 0, 0.0, time.perf_counter()
+        offered = self.headers.get(b"x-request-id")
+        is_plain = offered and _SAFE_ID.fullmatch(offered)
+        self.request_id = offered.decode() if offered and is_plain else new_request_id()
+
+    def admit(self, role: Role | None) -> str:
+        """Gives the caller's name."""
+        self.is_logged = role is not None
+        self.caller = self.state.access.admit(role, self.headers.get(b"authorization", b""))
+        return self.caller.name
+
+    def start_reply(self, status: int) -> Headers:
+        """Counts the call, and gives the headers that every reply has."""
+        self.status, self._seconds = status, time.perf_counter() - self._started
+        if status >= 400 or self.route != "other":
+            self.state.metrics.count_request(self.route, status, self._seconds)
+        return [(b"cache-control", b"no-store"), (b"x-request-id", self.request_id.encode())]
+
+    def log(self) -> None:
+        log = self.state.log
+        if (self.is_logged or self.status >= 400) and log and self.state.settings.log_calls:
+            log.call(self.request_id, self.route, self.status, self._seconds, self.caller.name)
 
 
 def call_of(scope: Scope) -> Call:
@@ -38,38 +58,25 @@ class CallMiddleware:
         self._app, self._state = app, state
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started, state, status, seconds = time.perf_counter(), self._state, 0, 0.0
-        call = scope["scarf.call"] = Call(state, dict(scope["headers"]))
-        request_id = _request_id(call.headers.get(b"x-request-id"))
+        call = scope["scarf.call"] = Call(self._state, scope["headers"])
         if scope["method"] == "HEAD":  # the server keeps its own scope, and leaves the body out
             scope = {**scope, "method": "GET"}
 
         async def send_stamped(message: Message) -> None:
-            nonlocal status, seconds
-            if not status:
-                status, seconds = message["status"], time.perf_counter() - started
-                stamps = (b"cache-control", b"no-store"), (b"x-request-id", request_id.encode())
-                message["headers"] = [*message["headers"], *stamps]
-                if status >= 400 or call.route != "other":
-                    state.metrics.count_request(call.route, status, seconds)
+            if not call.status:
+                message["headers"] = [*message["headers"], *call.start_reply(message["status"])]
             await send(message)
 
-        if not state.watcher.warm.is_set() and not scope["path"].endswith(_NEVER_WAITING):
+        warm = self._state.watcher.warm
+        if not warm.is_set() and not scope["path"].endswith(_NEVER_WAITING):
             # A caller that has just seen the service alive expects an answer, not a 503.
             with suppress(TimeoutError):
-                await asyncio.wait_for(state.watcher.warm.wait(), limits.WARMING_SECONDS)
+                await asyncio.wait_for(warm.wait(), limits.WARMING_SECONDS)
         try:
             await self._app(scope, receive, send_stamped)
         except Exception as error:
-            if status:
+            if call.status:
                 raise
-            await problem_response(error, request_id, scope["path"])(scope, receive, send_stamped)
-        if (call.is_logged or status >= 400) and state.log and state.settings.log_calls:
-            state.log.call(request_id, call.route, status, seconds, call.caller.name)
-
-
-def _request_id(offered: bytes | None) -> str:
-    """The caller's own id if it is plain and short, and otherwise a new one."""
-    if offered and _SAFE_ID.fullmatch(offered):
-        return offered.decode()
-    return new_request_id()
+            problem = problem_response(error, call.request_id, scope["path"])
+            await problem(scope, receive, send_stamped)
+        call.log()

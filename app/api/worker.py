@@ -27,7 +27,7 @@ class Worker:
         self._connections = Connections(_room_for(state.settings.max_connections), state.budget)
         config = uvicorn.Config(
             build_service(state),
-            http=cast(type[Connection], partial(Connection, self._connections)),
+            http=cast(type[Connection], partial(Connection, self._connections, state)),
             backlog=limits.BACKLOG,
             lifespan="off",
             ws="none",

@@ -4,24 +4,26 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from app import limits
-from app.errors import LedgerUnavailableError, UnavailableError
+from app.errors import LedgerUnavailableError, UnavailableError, log_fault
 from app.ledger.outages import OutageLog
 from app.serving.decider import Decider, Recorded, Result
 from app.serving.stopwatch import Stopwatch
 from app.serving.submission import Submission
+from app.serving.thread import JobThread
 
 QUICK_ROWS = 128  # the largest batch that queues with single calls
 GROUP_ROWS = 512
-LEAST_TURNS, MOST_TURNS = 3, 8  # a call takes three turns to get from its socket to the queue
+LEAST_TURNS, MOST_TURNS = 3, 8  # a call takes up to three turns from its socket to the queue
 QUICK_SECONDS, BULK_SECONDS = 30, 120  # for the model's work on a group
 LOOK_SECONDS = 0.25
 log = logging.getLogger("scarf")
 
-_Waiting = tuple[Submission, asyncio.Future[Result]]
+OnResult = Callable[[Result], None]
+_Waiting = tuple[Submission, OnResult]
 
 
 class DecisionBatcher:
@@ -37,11 +39,15 @@ class DecisionBatcher:
         """Lets a single call be refused before any work is spent on its body."""
         self._quick.require_room(1)
 
-    async def decide(self, call: Submission) -> Recorded:
-        """Returns only once the decisions are committed."""
+    def submit(self, call: Submission, on_result: OnResult) -> None:
+        """`on_result` is called once, on the event loop, and with decisions only once committed."""
         lane = self._quick if len(call.applications) <= QUICK_ROWS else self._bulk
-        result = await lane.join(call)
-        if isinstance(result, Recorded):
+        lane.join(call, on_result)
+
+    async def decide(self, call: Submission) -> Recorded:
+        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self.submit(call, lambda result: None if future.done() else future.set_result(result))
+        if isinstance(result := await future, Recorded):
             return result
         raise result
 
@@ -61,7 +67,7 @@ class _Lane:
         self._on_ledger = Stopwatch()
         self._waiting: deque[_Waiting] = deque()
         self._waiting_rows = 0
-        self._thread = ThreadPoolExecutor(1, "decider")
+        self._thread = JobThread("decider")
         self._worker: asyncio.Task[None] | None = None
         self._outages = OutageLog("Deciding calls get 503.")
 
@@ -69,21 +75,18 @@ class _Lane:
         if self._waiting and self._waiting_rows + rows > self._capacity:
             raise UnavailableError("The service is at capacity. Try again shortly.")
 
-    def join(self, call: Submission) -> asyncio.Future[Result]:
+    def join(self, call: Submission, on_result: OnResult) -> None:
         rows = _weight(call)
         self.require_room(rows)
-        loop = asyncio.get_running_loop()
-        future: asyncio.Future[Result] = loop.create_future()
-        self._waiting.append((call, future))
+        self._waiting.append((call, on_result))
         self._waiting_rows += rows
         if self._worker is None:
-            self._worker = loop.create_task(self._work())
-        return future
+            self._worker = asyncio.get_running_loop().create_task(self._work())
 
     async def close(self) -> None:
         if self._worker is not None:
             await self._worker
-        self._thread.shutdown(wait=False)
+        self._thread.close()
 
     async def _work(self) -> None:
         try:
@@ -96,9 +99,11 @@ class _Lane:
                     # Those behind would each wait as long for the same answer.
                     group += self._take(self._waiting_rows)
                     results = [UnavailableError(str(error)) for _ in group]
-                for (_, future), result in zip(group, results, strict=True):
-                    if not future.done():
-                        future.set_result(result)
+                for (_, on_result), result in zip(group, results, strict=True):
+                    try:
+                        on_result(result)
+                    except Exception as error:  # which must not cost the others their replies
+                        log_fault("replying", error)
                 await self._let_callers_through()
         finally:
             self._worker = None
@@ -141,22 +146,27 @@ class _Lane:
 
     async def _decide_in_time(self, calls: list[Submission]) -> list[Result]:
         """Slow work by the model is never laid at the ledger's door, nor the other way round."""
-        started = time.monotonic()
-        work = asyncio.get_running_loop().run_in_executor(
-            self._thread, self._decider.decide_and_record, calls, self._on_ledger
-        )
+        loop, started = asyncio.get_running_loop(), time.monotonic()
+        work = self._thread.run(partial(self._decider.decide_and_record, calls, self._on_ledger))
+        timer: asyncio.TimerHandle
+
+        def look() -> None:
+            nonlocal timer
+            waited, on_ledger = time.monotonic() - started, self._on_ledger.seconds
+            if work.done():
+                return
+            if min(waited, on_ledger) > self._ledger_seconds:
+                work.set_exception(LedgerUnavailableError("it did not answer in time"))
+            elif not on_ledger and waited > self._model_seconds:
+                work.set_exception(TimeoutError())
+            else:
+                timer = loop.call_later(LOOK_SECONDS, look)
+
+        timer = loop.call_later(LOOK_SECONDS, look)
         try:
-            while True:
-                await asyncio.wait([work], timeout=LOOK_SECONDS)
-                if work.done():
-                    return work.result()
-                waited, on_ledger = time.monotonic() - started, self._on_ledger.seconds
-                if min(waited, on_ledger) > self._ledger_seconds:
-                    raise LedgerUnavailableError("it did not answer in time")
-                if not on_ledger and waited > self._model_seconds:
-                    raise TimeoutError
+            return await work
         finally:
-            work.cancel()
+            timer.cancel()
 
 
 def _weight(call: Submission) -> int:

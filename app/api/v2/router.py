@@ -10,7 +10,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from app import bodies
 from app.api.dependencies import Requires, State, Unparsed
 from app.api.errors import problems
-from app.api.fast_path import DECIDING, idempotency_key, replay_headers
+from app.api.routers.decisions import DECIDING, idempotency_key, replay_headers
 from app.api.routing import GuardedRoute
 from app.api.v2 import schemas
 from app.api.v2.tensors import outputs_of, read_applications
@@ -157,7 +157,9 @@ def _read(
             )
     features = list(version.model.schema.positions)
     applications = read_applications(asked.inputs, body[length:], features)
-    submission = read_submission({"applications": applications}, True, idempotency_key(request))
+    submission = read_submission(
+        {"applications": applications}, True, idempotency_key(request.scope["headers"])
+    )
     submission.champion_only = "version" in request.path_params
     submission.allow_gap_words()  # Triton's and KServe's clients call `str` on each element
     return asked, submission
