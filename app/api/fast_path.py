@@ -76,7 +76,7 @@ class FastPathProtocol(HttpToolsProtocol):
         state, call = self._state, Call(self._state, self.headers)
         is_usual = (
             _UNUSUAL.isdisjoint(call.headers)
-            and int(call.headers.get(b"content-length", 0)) <= limits.FAST_PATH_BYTES
+            and call.declared_bytes <= limits.FAST_PATH_BYTES
             and (self.cycle is None or self.cycle.response_complete)
             and not (self.pipeline or self.flow.write_paused)
             and state.watcher.warm.is_set()

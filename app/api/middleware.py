@@ -29,6 +29,11 @@ class Call:
         is_plain = offered and _SAFE_ID.fullmatch(offered)
         self.request_id = offered.decode() if offered and is_plain else new_request_id()
 
+    @property
+    def declared_bytes(self) -> int:
+        """The parser allows any number of leading zeros, and `int` does not."""
+        return int(self.headers.get(b"content-length", b"").strip().lstrip(b"0") or 0)
+
     def admit(self, role: Role | None) -> str:
         """Gives the caller's name."""
         self.is_logged = role is not None

@@ -58,7 +58,7 @@ class GuardedRoute(APIRoute):
         budget, chunks, held = call.state.budget, [], 0
         # One application that comes in one piece goes straight to the queue, which is bounded.
         takes_many = self.max_bytes > limits.APPLICATION_BYTES
-        declared = self._checked(int(call.headers.get(b"content-length", 0)))
+        declared = self._checked(call.declared_bytes)
         if takes_many:
             budget.require_room(declared, declared)
         try:

@@ -7,6 +7,7 @@ from starlette.datastructures import Headers, ImmutableMultiDict
 from starlette.requests import ClientDisconnect, Request
 
 from app import bodies, limits
+from app.api.middleware import call_of
 from app.errors import MalformedBodyError, TooLargeError
 from app.review.schemas import GivenVerdict
 
@@ -24,7 +25,7 @@ def is_from_another_site(headers: Headers) -> bool:
 
 async def read_form(request: Request) -> Form:
     too_large = TooLargeError(f"The form is over {limits.in_words(limits.FORM_BYTES)}.")
-    if int(request.headers.get("content-length", 0)) > limits.FORM_BYTES:
+    if call_of(request.scope).declared_bytes > limits.FORM_BYTES:
         raise too_large
     body = bytearray()
     try:
