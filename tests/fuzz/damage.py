@@ -1,8 +1,10 @@
 """Small random changes to good input, which reach further into a reader than noise does."""
 
 import copy
+import json
 import math
 import re
+from urllib.parse import quote_from_bytes, urlencode
 
 import numpy as np
 from hypothesis import note
@@ -80,6 +82,24 @@ def damaged_document(rng, document):
             parent[key] = copy.deepcopy(rng.choice(rng.choice((alike, alike, VALUES, [sibling]))))
             note(f"{path} becomes {parent[key]!r:.60}")
     return holder[0]
+
+
+def damaged_json(rng, document):
+    if rng.random() < 0.3:
+        return damaged_bytes(rng, json.dumps(document).encode())
+    return json.dumps(damaged_document(rng, document)).encode()
+
+
+def damaged_query(rng, fields):
+    """For an address or a form, with one field replaced, dropped or repeated, or other damage."""
+    if rng.random() < 0.3:
+        return quote_from_bytes(damaged_bytes(rng, urlencode(fields).encode()), "&=%+")
+    pairs = list(fields.items())
+    at = rng.randrange(len(pairs))
+    new = pairs[at][0], rng.choice(NUMBERS + TEXTS)
+    pairs[at : at + 1] = rng.choice(([new], [new], [new], [], [pairs[at], new]))
+    note(f"the fields become {pairs!r:.300}")
+    return urlencode(pairs, errors="surrogatepass")
 
 
 def damaged_array(rng, array):

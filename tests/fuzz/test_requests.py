@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from app.recalibration.child_process import answer
 from model_store import ModelStore
 from scarf_core.errors import ScarfError
-from tests.fuzz.damage import damaged_bytes, damaged_document
+from tests.fuzz.conftest import REVIEW_TOKEN
+from tests.fuzz.damage import damaged_bytes, damaged_document, damaged_json, damaged_query
 from tests.fuzz.effort import fuzzing, randoms
 from tests.models import simulated_applications, small_version
 from training.simulation import TARGET, simulate_loans
@@ -23,15 +24,9 @@ BATCH = [{"application_id": f"A-{n}", "features": one} for n, one in enumerate(A
 COLUMNS = {name: [one[name] for one in APPLICATIONS] for name in APPLICATIONS[0]}
 
 
-def damaged_json(rng, document):
-    if rng.random() < 0.3:
-        return damaged_bytes(rng, json.dumps(document).encode())
-    return json.dumps(damaged_document(rng, document)).encode()
-
-
-def assert_answered_or_refused(reply):
-    if reply.status_code != 200:
-        assert reply.status_code in (400, 413, 422), reply.text
+def assert_answered_or_refused(reply, *other_refusals):
+    if not reply.is_success:
+        assert reply.status_code in (400, 413, 422, *other_refusals), reply.text
         assert reply.json()["detail"]
 
 
@@ -69,6 +64,77 @@ def test_damaged_json(http, path):
         key = {"Idempotency-Key": str(rng.random())} if rng.random() < 0.5 else {}
         assert_answered_or_refused(http.post(path, content=damaged_json(rng, body), headers=key))
 
+    check()
+
+
+def test_damaged_outcomes_by_application(http, cases):
+    outcomes = [
+        {"application_id": own[0]["application_id"], "outcome": 1, "loss": 250.5}
+        for own in cases.values()
+    ]
+    assert http.post("/outcomes", json={"outcomes": outcomes}).json()["unknown"] == []
+
+    @fuzzing()
+    @given(randoms)
+    def check(rng):
+        body = damaged_json(rng, {"outcomes": outcomes})
+        assert_answered_or_refused(http.post("/outcomes", content=body))
+
+    check()
+
+
+def test_a_damaged_verdict_is_refused_or_stands_and_can_be_shown(http, cases):
+    verdict = {"verdict": "decline", "reasons": ["Too new"], "note": "By phone"}
+    paths = [f"/decisions/{own[0]['decision_id']}" for own in cases.values()]
+    for path in paths:
+        http.post(f"{path}/verdict", json=verdict).raise_for_status()
+
+    @fuzzing()
+    @given(randoms)
+    def check(rng):
+        path = rng.choice(paths)
+        before = http.get(path).json()["verdicts"]
+        body = damaged_json(rng, verdict | {"correction": True, "replaces": len(before)})
+        reply = http.post(f"{path}/verdict", content=body)
+        assert_answered_or_refused(reply, 409)
+        added = [reply.json()] if reply.status_code == 201 else []
+        assert http.get(path).json()["verdicts"] == before + added
+        http.get(path.replace("/decisions", "/console/cases")).raise_for_status()
+
+    check()
+
+
+@pytest.mark.parametrize("path", ["/referrals", "/decisions"])
+def test_damaged_queries(http, cases, path):
+    case = cases["refer"][0]
+    ages = {"min_age_hours": 0, "max_age_hours": 24}
+    fields = {
+        "/referrals": {"limit": 1, "after": "0_0", "cause": case["referral_causes"][0], **ages},
+        "/decisions": {"limit": 1, "after": 0, "application_id": case["application_id"]},
+    }[path]
+    reviewer = {"Authorization": f"Bearer {REVIEW_TOKEN}"}
+    assert http.get(path, params=fields, headers=reviewer).json()[path[1:]]
+
+    @fuzzing()
+    @given(randoms)
+    def check(rng):
+        reply = http.get(f"{path}?{damaged_query(rng, fields)[:30_000]}", headers=reviewer)
+        assert_answered_or_refused(reply)
+        if following := reply.json().get("next"):
+            http.get(following, headers=reviewer).raise_for_status()
+
+    check()
+
+
+def test_applications_are_decided_whatever_came_of_a_damaged_challenge(http):
+    @fuzzing(0.2)
+    @given(randoms)
+    def check(rng):
+        body = damaged_json(rng, {"share": 0.5})
+        assert_answered_or_refused(http.post("/models/v2/challenge", content=body))
+        http.post("/decide/batch", json={"applications": BATCH}).raise_for_status()
+
+    http.post("/models/v2/challenge").raise_for_status()
     check()
 
 
@@ -113,8 +179,11 @@ def test_a_damaged_recalibration_gives_a_version_that_loads_or_is_refused(tmp_pa
     options = {
         "sample": "all_applicants",
         "outcome_horizon_days": None,
-        "costs": {"bad_approval": {"fixed": 5, "share": 0}, "good_decline": 1, "review": 0.5},
-        "limits": {"max_bad_rate": 0.2, "max_error": 0.4, "confidence": 0.9},
+        "costs": {"bad_approval": {"fixed": 5, "share": 0}, "good_decline": 1, "review": 0.5}
+        | {"review_catches": 0.9, "review_turns_away": 0.05},
+        "limits": {"max_bad_rate": 0.2, "max_error": 0.4, "confidence": 0.9, "stress": 1.2},
+        "rules": [{"code": "R", "when": "age < 21", "action": "decline", "text": "Too young"}],
+        "required": ["credit_score"],
     }
 
     def recalibrate(body):

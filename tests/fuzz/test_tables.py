@@ -4,9 +4,11 @@ import gzip
 import io
 import json
 from contextlib import suppress
+from pathlib import Path
 from zipfile import ZipFile, ZipInfo
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, note
 
@@ -15,9 +17,20 @@ from tests.fuzz.damage import NUMBERS, TEXTS, damaged_bytes, damaged_document
 from tests.fuzz.effort import fuzzing, randoms
 from tests.training.data.loan_files import as_text, book, learn, load, saved
 from training.config import load_config
-from training.data import read_applications
+from training.data import ColumnRules, load_table, read_applications
+from training.data.outcomes import read_outcomes
 
 BOOK = book(opened=["2021-03-04", "2022-11-30", "2023-01-15"], rate=["5%", "7.5%", ""])[:120]
+SAS = Path(__file__).parents[1] / "fixtures" / "sas"
+OUTCOMES = pd.DataFrame(
+    {
+        "decision_id": ["", "019b", ""] * 20,
+        "application_id": ["A-1", "", "17"] * 20,
+        "outcome": ["1", "0", "not_booked"] * 20,
+        "observed_at": ["2024-05-06", "2024-05-06T07:08:09Z", ""] * 20,
+        "loss": ["1,250.50", "0", ""] * 20,
+    }
+)
 CONFIG = {
     "target": "defaulted",
     "bad": 1,
@@ -31,17 +44,27 @@ CONFIG = {
     "limits": {"max_bad_rate": 0.05, "confidence": 0.9},
     "forest": {"leaf_size": 10, "nudge": 0.1, "split_share": 0.3},
     "reasons": {"R1": {"features": ["balance"], "text": "Balance is high"}},
+    "rules": [{"code": "R", "when": "balance < 0", "action": "refer", "text": "Overdrawn"}],
+    "required": ["region"],
+    "labels": {"balance": "Account balance"},
+    "safer_when_higher": ["balance"],
+    "boosted": {"leaves": 4},
+    "horizon_days": 365,
+    "as_of": "2024-05-06",
+    "population_bad_rate": 0.05,
+    "loss_given_default": 0.5,
+    "encoding": "cp1252",
 }
 
 
 def written(write, **options):
     file = io.BytesIO()
-    write(file, index=False, **options)
+    write(file, **options or {"index": False})
     return file.getvalue()
 
 
-def with_damaged_cells(rng, _):
-    frame, name = BOOK.astype(object), rng.choice(list(BOOK))
+def with_damaged_cells(rng, _, table=BOOK):
+    frame, name = table.astype(object), rng.choice(list(table))
     rows = rng.sample(range(len(frame)), rng.choice((1, 3, 60, len(frame))))
     values = rng.sample(NUMBERS + TEXTS, rng.choice((1, 2, 5)))
     note(f"{len(rows)} cells of {name} become {values!r:.200}")
@@ -61,14 +84,17 @@ def with_damaged_member(rng, content):
     return file.getvalue()
 
 
+AS_STATA = {"write_index": False, "time_stamp": pd.Timestamp("2024-05-06")}
 FORMS = {
     "csv": (lambda: as_text(BOOK).encode(), damaged_bytes),
     "csv cells": (lambda: as_text(BOOK).encode(), with_damaged_cells),
     "utf-16": (lambda: as_text(BOOK, "\t").encode("utf-16"), damaged_bytes),
     "gzip": (lambda: gzip.compress(as_text(BOOK).encode(), mtime=0), damaged_bytes),
-    "parquet": (lambda: written(BOOK.to_parquet, compression=None), damaged_bytes),
+    "parquet": (lambda: written(BOOK.to_parquet, index=False, compression=None), damaged_bytes),
     "xlsx": (lambda: written(BOOK.to_excel), damaged_bytes),
     "xlsx members": (lambda: written(BOOK.to_excel), with_damaged_member),
+    "stata": (lambda: written(BOOK.to_stata, version=118, **AS_STATA), damaged_bytes),
+    "old stata": (lambda: written(BOOK.to_stata, **AS_STATA), damaged_bytes),
 }
 
 
@@ -88,6 +114,37 @@ def test_damaged_tables(tmp_path, form):
             for chunk in read_applications(saved(tmp_path, damaged), schema):
                 assert chunk.rows.shape == (len(chunk.lines), len(schema.inputs))
                 assert not np.isinf(chunk.rows).any()
+
+    check()
+
+
+@pytest.mark.parametrize("name", ["loans.sas7bdat", "loans.xpt"])
+def test_damaged_sas_files(tmp_path, name):
+    content, rules = (SAS / name).read_bytes(), ColumnRules("bad")
+
+    @fuzzing(0.4)
+    @given(randoms)
+    def check(rng):
+        path = saved(tmp_path, damaged_bytes(rng, content))
+        with suppress(ScarfError):
+            assert not np.isinf(load_table(path, rules).rows).any()
+
+    check()
+
+
+def test_damaged_files_of_outcomes(tmp_path):
+    def read(content):
+        return read_outcomes(saved(tmp_path, content), None, None)
+
+    content = as_text(OUTCOMES).encode()
+    assert read(content)[0].loss == 1250.5
+
+    @fuzzing(0.6)
+    @given(randoms)
+    def check(rng):
+        for damaged in (damaged_bytes(rng, content), with_damaged_cells(rng, None, OUTCOMES)):
+            with suppress(ScarfError):
+                assert all(own.loss is None or 0 <= own.loss < np.inf for own in read(damaged))
 
     check()
 

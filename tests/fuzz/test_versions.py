@@ -15,24 +15,32 @@ from app.api.version_schemas import example_features
 from app.monitoring.guarantee import judge_guarantee
 from model_store import ModelStore
 from model_store.errors import DamagedVersionError, StoreError
-from model_store.findings import Standing
+from model_store.findings import Finding, Standing
 from model_store.folder import CHECKSUM, MANIFEST
 from scarf_core.certification.limits import Limits
 from scarf_core.costs import Cost
 from scarf_core.decision import decide
 from scarf_core.drift.detection import detect_drift
+from scarf_core.errors import ScarfError
 from scarf_core.rules.rulebook import Rule
 from scarf_core.scorer import Scorer
 from tests.fuzz.damage import damaged_array, damaged_bytes, damaged_document
 from tests.fuzz.effort import fuzzing, randoms
 from tests.models import loan_table, small_version
 from training.settings import BoostedSettings, CostSettings
+from training.whatif.sample import stored_sample
+from training.whatif.strategy import strategy
 
 ROWS = loan_table(30, seed=7, min_rows=1, min_class_rows=1).rows
 ROWS[0], ROWS[1], ROWS[2] = np.nan, 1e308, -1.0
 MODELS = {
     "guarded forest": {"robust_budget": 0.1, "limits": Limits(max_bad_rate=0.1)},
     "guarded blend": {"family": "blend", "boosted": BoostedSettings(4), "robust_budget": 0.1},
+    "boosted with directions": {
+        "family": "boosted",
+        "boosted": BoostedSettings(4),
+        "safer_when_higher": ("credit_score",),
+    },
     "robust-linear": {"family": "robust-linear", "robust_budget": 0.1},
     "paper": {"preset": "paper"},
     "per-loan costs": {
@@ -57,6 +65,12 @@ def use(version):
     assert all(answer["decision"] == "approve" or answer["reasons"] for answer in answers)
 
 
+def restore(files):
+    for path, content in files.items():
+        if path.read_bytes() != content:
+            path.write_bytes(content)
+
+
 def repair_checksums(folder, array=None):
     if array:
         manifest = json.loads((folder / MANIFEST).read_bytes())
@@ -65,9 +79,9 @@ def repair_checksums(folder, array=None):
     (folder / CHECKSUM).write_text(hashlib.sha256((folder / MANIFEST).read_bytes()).hexdigest())
 
 
-def damage_manifest(rng, folder):
+def damage_manifest(rng, folder, parts=(*["model"] * 6, "summary", "summary", "reference", None)):
     manifest = json.loads((folder / MANIFEST).read_bytes())
-    part = rng.choice((*["model"] * 6, "summary", "summary", "reference", None))
+    part = rng.choice(parts)
     note(part)
     if part:
         manifest[part] = damaged_document(rng, manifest[part])
@@ -77,8 +91,8 @@ def damage_manifest(rng, folder):
     repair_checksums(folder)
 
 
-def damage_array(rng, folder):
-    path = rng.choice(sorted(folder.glob("*.npy")))
+def damage_array(rng, folder, pattern="*.npy"):
+    path = rng.choice(sorted(folder.glob(pattern)))
     note(path.name)
     if rng.random() < 0.2:
         path.write_bytes(damaged_bytes(rng, path.read_bytes()))
@@ -98,13 +112,38 @@ def test_damaged_versions(tmp_path, model, damage):
     @fuzzing(0.6)
     @given(randoms)
     def check(rng):
-        for path, content in intact.items():
-            if path.read_bytes() != content:
-                path.write_bytes(content)
+        restore(intact)
         damage(rng, folder)
         orjson.dumps(store.describe())
         with suppress(DamagedVersionError):
             use(store.load("v1"))
+
+    check()
+
+
+def test_damaged_pooled_scores(tmp_path):
+    store, folder = ModelStore(tmp_path), tmp_path / "v1"
+    store.publish(small_version(**MODELS["per-loan costs"]), by="test")
+    intact = {path: path.read_bytes() for path in folder.iterdir()}
+
+    def try_choices():
+        version = store.load("v1")
+        costs, limits = version.model.layer.costs, Limits(max_bad_rate=0.1)
+        found = strategy(version, stored_sample(version, 0.5), costs, limits, {}, {})
+        json.dumps(found, allow_nan=False)
+
+    try_choices()
+
+    @fuzzing(0.2)
+    @given(randoms)
+    def check(rng):
+        restore(intact)
+        if rng.random() < 0.2:
+            damage_manifest(rng, folder, ["held_out"])
+        else:
+            damage_array(rng, folder, "version.held_out.*.npy")
+        with suppress(ScarfError):
+            try_choices()
 
     check()
 
@@ -129,20 +168,29 @@ def test_arrays_that_no_fit_could_give_are_refused(store, name, change):
         store.load("v1")
 
 
-def test_damaged_state(tmp_path, version):
-    store, path = ModelStore(tmp_path), tmp_path / "state.json"
+@pytest.mark.parametrize("file", ["state.json", "findings.json"])
+def test_damaged_state(tmp_path, version, file):
+    store, path = ModelStore(tmp_path), tmp_path / file
     for _ in range(2):
         store.promote(store.publish(version, by="test").name, by="test")
-    content = path.read_bytes()
+    for share in (0, 0.2):
+        store.challenge("v1", "test", share)
+    store.record_finding(store.summary("v2"), Finding("breached", "Too many", "2024-05-06", 1))
+    intact = {own: own.read_bytes() for own in tmp_path.glob("*.json")}
+    content = intact[path]
 
-    @fuzzing(0.5)
+    @fuzzing(0.5 if file == "state.json" else 0.2)
     @given(randoms)
     def check(rng):
+        restore(intact)
         document = json.dumps(damaged_document(rng, json.loads(content))).encode()
         path.write_bytes(document if rng.random() < 0.8 else damaged_bytes(rng, content))
         for step in (
             lambda: orjson.dumps(store.describe()),
             store.load,
+            lambda: store.state().widest_share,
+            lambda: store.challenge("v1", "test", 0.5),
+            lambda: store.end_challenge("test"),
             lambda: store.rollback("test"),
             lambda: store.set_halted(True, "test"),
             lambda: store.publish(version, "test"),
