@@ -1,6 +1,7 @@
-"""All that release 1.0 offered is still there, and means the same. Additions pass.
+"""All that a release offered is still there, and means the same. Additions pass.
 
 `fixtures/release-1.0/surface.yaml` holds the expectations, and explains its notation.
+`fixtures/release-1.1/surface.yaml` holds what that release added.
 """
 
 import asyncio
@@ -39,8 +40,19 @@ from training.linear.checker import CONDITIONS, Premises, check_loss
 from training.simulation import TARGET, simulate_loans
 from training.tables import ColumnRules, code_frame, load_table, read_applications
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "release-1.0"
-RELEASED = yaml.safe_load((FIXTURE / "surface.yaml").read_text())
+
+def joined(earlier, added):
+    """A later release adds keys, and can replace nothing."""
+    if isinstance(earlier, list):
+        return list(map(joined, earlier, added))
+    shared = {name: joined(earlier[name], own) for name, own in added.items() if name in earlier}
+    return earlier | added | shared
+
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+RELEASED = joined(
+    *(yaml.safe_load((FIXTURES / f"release-{n}/surface.yaml").read_text()) for n in ("1.0", "1.1"))
+)
 # Changed on purpose: the default family is the blend, and --bad may name several labels.
 RELEASED["train"]["train"]["gives"]["family"] = "blend"
 RELEASED["configuration"]["defaults"]["gives"]["settings"][".family"] = None
@@ -51,6 +63,7 @@ for _name in ("scarf train", "scarf benchmark"):
 _SETTINGS = "training.settings.Settings"
 RELEASED["python"][_SETTINGS] = RELEASED["python"][_SETTINGS].replace("'forest'", "None")
 TOKENS = {"decide": "decide-token", "outcomes": "outcomes-token", "admin": ADMIN_TOKEN}
+REVIEW_TOKEN = "review-token"
 LOANS, APPLICATIONS = simulate_loans(3000, 99), simulated_applications(3000, 99)
 ABSENT = "<absent>"
 TYPES = {
@@ -244,6 +257,7 @@ def trained(folder):
 @pytest.fixture(scope="module")
 def server(folder, trained):
     tokens = {f"{role}_token": token for role, token in TOKENS.items()}
+    tokens["review_token"] = f"underwriter-1:{REVIEW_TOKEN}"
     with Server(folder / "models", outcome_horizon_days="0", **tokens) as server:
         yield server
 
@@ -283,11 +297,15 @@ def replies(server, decided):
             decision_id=decided[0], model="scarf", version=route.get("version", "v1")
         )
         body = route.get("body", {}) | made_here.get(name, {}) or None
+        if name.endswith(", repeated"):
+            assert send(server, call, json=body).status_code == 201
         found[name] = {
             # A refusal may come before the body is read, so it gets no large one.
             role: send(server, call, role, json=body if role in admitted(route) else None)
             for role in (None, *TOKENS)
         }
+        if route["role"] == "review":
+            found[name]["review"] = send(server, call, REVIEW_TOKEN, json=body)
         if call.startswith("GET"):
             found[name]["HEAD"] = send(server, call.replace("GET", "HEAD"))
     return found
@@ -402,7 +420,7 @@ def test_metrics_keep_their_names_types_and_labels(metrics):
             assert label in metrics[name], name
             assert set(released[label]) <= metrics[name][label], name
     routed = [name for name, route in RELEASED["routes"].items() if not route.get("bare")]
-    patterns = {name.split()[1].rstrip(",") for name in routed}
+    patterns = {re.split("[ ,?]", name)[1] for name in routed}
     assert patterns <= metrics["scarf_requests_total"]["route"]
 
 
@@ -431,8 +449,9 @@ def test_a_written_table_keeps_its_columns_in_order(line, folder, decided):
 # Python
 
 
-def test_public_names_keep_their_signatures():
-    assert_shapes({name: resolve_name(name) for name in RELEASED["python"]}, "python")
+@pytest.mark.parametrize("section", ["python", "python of 1.1"])
+def test_public_names_keep_their_signatures(section):
+    assert_shapes({name: resolve_name(name) for name in RELEASED[section]}, section)
 
 
 def test_the_checkers_conditions_keep_their_order():
