@@ -13,12 +13,19 @@ from scarf_core.certification.limits import LIMITS
 from scarf_core.certification.pools import joint_pool, single_pool
 
 LIKELY = 2.5  # the margin at which a test at 95% passes four times in five
+FAILED_UNEXPECTEDLY = (
+    "The tuning rows suggested that this limit would pass, but the certification rows "
+    "did not bear that out. Use more rows or a looser limit."
+)
 
 
 def advise(
     forecaster: Forecaster, name: str, limits: Mapping[str, float], base: Floats, shift: float
-) -> str:
-    """`limits` are the levels that were tested, and `shift` takes one back to a limit."""
+) -> str | None:
+    """None if the limit looks feasible, with the others too.
+
+    `limits` are the levels that were tested, and `shift` takes one back to a limit.
+    """
     limit = limits[name]
     outlook = forecaster.outlook(single_pool(forecaster, name, limit, base))
     rates, rows = forecaster.rates(name, outlook)
@@ -50,15 +57,12 @@ def advise(
 
 def _advise_on_company(
     forecaster: Forecaster, name: str, limits: Mapping[str, float], base: Floats, shift: float
-) -> str:
+) -> str | None:
     """For a limit that looked feasible alone."""
     others = {other: limit for other, limit in limits.items() if other != name}
     outlook = forecaster.outlook(joint_pool(forecaster, limits, base))
     if forecaster.margins(limits, outlook).max() >= LIKELY:
-        return (
-            "The tuning rows suggested that this limit would pass, but the certification rows "
-            "did not bear that out. Use more rows or a looser limit."
-        )
+        return None
     conflict = f"This limit and {' and '.join(others)} cannot both be met."
     rates, rows = forecaster.rates(name, outlook)
     held = (forecaster.margins(others, outlook) >= LIKELY) & (rows >= 1)

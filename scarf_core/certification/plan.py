@@ -9,7 +9,7 @@ import numpy as np
 
 from scarf_core.arrays import Floats, Ints
 from scarf_core.assessment import CalibratedScores
-from scarf_core.certification.advice import LIKELY, advise
+from scarf_core.certification.advice import FAILED_UNEXPECTEDLY, LIKELY, advise
 from scarf_core.certification.binomial import scale_odds
 from scarf_core.certification.forecast import Forecaster
 from scarf_core.certification.limits import LIMITS, Limits
@@ -115,12 +115,15 @@ def plan_cheapest(
         limits,
         tuple(step.candidate for step in steps),
         _ban(base, list(risks)),
-        lambda name: advise(
-            forecaster,
-            name,
-            given,
-            base.settings,
-            LIMITS[name].shift(limits.stress, terms.sampling),
+        lambda name: (
+            advise(
+                forecaster,
+                name,
+                given,
+                base.settings,
+                LIMITS[name].shift(limits.stress, terms.sampling),
+            )
+            or FAILED_UNEXPECTEDLY
         ),
         terms=terms,
         tuning=(tuning, labels, losses),

@@ -75,8 +75,7 @@ class Prospects:
             for name in failing or list(levels)[-1:]:
                 shift = LIMITS[name].shift(limits.stress, self._terms.sampling)
                 said[name] = advise(self._forecaster, name, levels, base, shift)
-        # One piece of that advice looks back on a failed test, and none has been run.
-        return [f"{n}: {text}" for n, text in said.items() if text and "bear that out" not in text]
+        return [f"{n}: {text}" for n, text in said.items() if text]
 
     def lowest_limits(self, name: str, pool: Floats, stress: float) -> list[float | None]:
         """For each policy, the lowest limit that it would probably pass, rounded up."""

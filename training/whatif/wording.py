@@ -19,8 +19,15 @@ COSTS = {"bad_approval": "bad approval", "good_decline": "good decline", "review
 CUT_OFF = (
     "A cut-off approves up to that default probability, unless a rule or the gate stops it. The "
     "rest are referred or declined as the costs say. Sums are for each application. Limit is the "
-    "lowest --max-bad-rate that would probably certify at least so many approvals, and is blank "
-    "where the costs would approve fewer."
+    "lowest --max-bad-rate that would certify at least so many approvals four times in five, and "
+    "is blank where the costs would approve fewer."
+)
+OTHER_LIMITS = (
+    "Probably means that some policy would pass at least four times in five, and unlikely under "
+    "one in five. The figures are a typical result, and the test may well allow less."
+)
+CAUTIOUS_LIMIT = (
+    " The column Limit of the cut-offs allows for that, and so asks for a looser limit."
 )
 CUT_OFF_OF_CLASSES = (
     "A cut-off gives a case its cheapest class up to that probability of being wrong, unless a "
@@ -110,8 +117,8 @@ def tables(found: Row) -> list[Table]:
                 f"Limits on the {title.lower()}, each alone",
                 ["Limit", "Certifies", *heads],
                 [[percent(r[keys.limit]), r["certifies"], *cells(r["figures"])] for r in rows],
-                f"Forecast for a test on {found['certification_rows']:,} loans. Probably means "
-                "at least four times in five, and unlikely under one in five.",
+                f"Forecast for a test on {found['certification_rows']:,} loans. {OTHER_LIMITS}"
+                + CAUTIOUS_LIMIT * is_binary,
             )
         )
     if proposal:
