@@ -8,11 +8,18 @@ from typing import Annotated, Any
 import typer
 
 from app.cli.ledger import MadeBy, Since, Until, open_ledger
-from app.cli.options import DEFAULT_STORE, READING_FLAGS, JsonOption, StoreOption, with_flags
+from app.cli.options import (
+    DEFAULT_STORE,
+    LABEL_FLAGS,
+    READING_FLAGS,
+    JsonOption,
+    StoreOption,
+    with_flags,
+)
 from scarf_core.errors import DataError, SettingsError
 
 
-@with_flags(READING_FLAGS)
+@with_flags(READING_FLAGS, LABEL_FLAGS)
 def compare(
     a: Annotated[str, typer.Argument(help="The old version.")],
     b: Annotated[str, typer.Argument(help="The new version.")],
@@ -44,25 +51,28 @@ def compare(
     from model_store import ModelStore
     from scarf_core.metrics.comparison import Comparison, Side
     from training.data import TableWriter
+    from training.data.named_labels import NamedLabels
     from training.data.paired import PairedTable
 
+    named = NamedLabels.of(flags.pop("good"), flags.pop("bad"))
     reading = {k: own for k, own in (flags | {"id_column": id_column}).items() if own is not None}
     is_narrowed = (version, since, until) != (None, None, None)
     if data is not None and is_narrowed:
         raise SettingsError("--version, --since and --until narrow the ledger, and not a table.")
-    if data is None and (reading or target):
+    if data is None and (reading or target or named):
         raise SettingsError("Flags such as --target and --id describe a table. Name one after B.")
     if out and data and out.resolve() == data.resolve():
         raise SettingsError("--out names the input file. Choose another name.")
-    old, new = map(ModelStore(store).load, (a, b))
-    comparison = Comparison(*(Side(own.name, own.model, own.fitted_rows) for own in (old, new)))
+    versions = map(ModelStore(store).load, (a, b))
+    old, new = (Side(own.name, own.model, own.fitted_rows) for own in versions)
+    comparison = Comparison(old, new, named.class_of)
     with ExitStack() as opened:
         source: PairedRecords | PairedTable
         if data is None:
             records = opened.enter_context(open_ledger(store)).records(version, since, until)
             source = PairedRecords(records, comparison.sides)
         else:
-            source = PairedTable(data, comparison.sides, target, **reading)
+            source = PairedTable(data, comparison.sides, target, named, **reading)
         columns = [*source.keys, "decision_a", "decision_b", "outcome", "fitted"]
         writer = out and opened.enter_context(TableWriter(out, columns, private=data is None))
         progress = opened.enter_context(progress_bars())

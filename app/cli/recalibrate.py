@@ -1,7 +1,6 @@
 """`scarf recalibrate`."""
 
 import json
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -23,8 +22,6 @@ from app.cli.options import (
 )
 from model_store.state import actor
 from scarf_core.errors import DataError, SettingsError
-from scarf_core.schema import BAD, GOOD
-from scarf_core.spelling import label_key
 
 if TYPE_CHECKING:
     from app.recalibration.evidence import Evidence
@@ -131,24 +128,21 @@ def _from_file(path: Path, schema: "Schema", flags: dict[str, Any]) -> "Evidence
     from app.cli.console import warn
     from app.recalibration.evidence import UNDECIDED, Evidence, label_of
     from training.data.files.source import Layout
-    from training.data.inference.labels import named_labels
+    from training.data.named_labels import NamedLabels
     from training.data.outcomes import read_beside, read_labelled
     from training.data.rules import check_encoding
 
     check_encoding(flags["encoding"])
     layout = Layout(flags["sheet"], flags["encoding"], bool(flags["no_header"]))
     found = read_labelled(path, schema, flags["decimal"], layout)
-    goods, bads = flags["good"] or (), flags["bad"] or ()
-    if (goods or bads) and not schema.is_binary:
-        raise SettingsError("--bad and --good are for a model of two classes.")
-    good, bad = named_labels(goods, bads, Counter(map(label_key, found.labels)), schema.target)
-    named = dict.fromkeys(good, GOOD) | dict.fromkeys(bad, BAD)
+    named = NamedLabels.of(flags["good"], flags["bad"])
+    named.check(schema, found.labels, schema.target)
 
     def class_of(at: int, label: str) -> int:
+        if (index := named.class_of(schema, label)) is not None:
+            return index
         try:
-            if label_key(label) in named:
-                return named[label_key(label)]
-            return UNDECIDED if good and bad else label_of(schema, label)
+            return UNDECIDED if named.leaves_out_others else label_of(schema, label)
         except DataError as error:
             line = found.lines[np.argmax(found.outcomes == at)]
             raise DataError(f"Line {line}, column {schema.target!r}: {error}") from None

@@ -14,6 +14,7 @@ from app.cli.options import (
     BOOK_FLAGS,
     COST_FLAGS,
     DEFAULT_STORE,
+    LABEL_FLAGS,
     LIMIT_FLAGS,
     READING_FLAGS,
     TABLE_FLAGS,
@@ -35,7 +36,9 @@ OF_A_FILE = ("horizon_days", "as_of", "group", "population_bad_rate")
 TERMS = {name: BOOK_FLAGS[name] for name in (*OF_A_FILE, "loss_given_default")}
 
 
-@with_flags(COST_FLAGS, LIMIT_FLAGS, TERMS, READING_FLAGS, {"date": TABLE_FLAGS["date"]})
+@with_flags(
+    COST_FLAGS, LIMIT_FLAGS, TERMS, READING_FLAGS, LABEL_FLAGS, {"date": TABLE_FLAGS["date"]}
+)
 def whatif(
     data: Annotated[
         Path | None,
@@ -69,7 +72,7 @@ def whatif(
     loaded = models.load(version)
     if data:
         loaded = replace(loaded, certification_rows=models.inherited_certification_rows(loaded))
-    if data is None and (named := [name for name in OF_A_FILE if flags[name] is not None]):
+    if data is None and (named := [n for n in (*OF_A_FILE, *LABEL_FLAGS) if flags[n] is not None]):
         raise SettingsError(
             f"--{named[0].replace('_', '-')} describes a file of loans, so give one too. "
             "The version's own test loans keep the terms of its training."
@@ -78,8 +81,10 @@ def whatif(
     costs, limits = _choice(loaded, given, flags)
     book = _terms(loaded, given if data else {n: v for n, v in given.items() if n not in OF_A_FILE})
     check_choice(loaded.model, costs, limits, book)
-    sample = _sample(loaded, data, book, given)
-    repeated = {name: given.get(name) or None for name in (*READING_FLAGS, "date")}
+    # Only flags name labels. Those in a configuration are training's, which the version knows.
+    labels = {name: flags[name] for name in LABEL_FLAGS}
+    sample = _sample(loaded, data, book, given | labels)
+    repeated = {name: given.get(name) or None for name in (*READING_FLAGS, "date")} | labels
     repeated["store"] = None if store == DEFAULT_STORE else store
     found = strategy(loaded, sample, costs, limits, book, repeated)
     if (rules := given.get("rules")) and tuple(rules) != loaded.model.layer.credit_policy.rules:
@@ -143,17 +148,22 @@ def _sample(
     if data is None:
         return stored_sample(version, share)
     date = None if given.get("date") == version.model.schema.date else given.get("date")
-    # Another sheet of the same workbook, or other terms, would give other rows.
-    as_trained = not (date or given.get("sheet")) and all(book[n] == own[n] for n in OF_A_FILE)
+    # Another sheet of the same workbook, other labels or other terms would give other rows.
+    is_reread = date or any(given.get(name) for name in ("sheet", *LABEL_FLAGS))
+    as_trained = not is_reread and all(book[n] == own[n] for n in OF_A_FILE)
     if as_trained and (sample := training_sample(version, data, share)):
         return sample
     from training.data.files.source import Layout
+    from training.data.named_labels import NamedLabels
     from training.settings import Settings
     from training.whatif.from_file import file_sample
 
     layout = Layout(given.get("sheet"), given.get("encoding"), bool(given.get("no_header")))
     terms = Settings(**{name: value for name, value in book.items() if name != "group"})
-    return file_sample(version, data, terms, layout, given.get("decimal"), date, book["group"])
+    named = NamedLabels.of(given["good"], given["bad"])
+    return file_sample(
+        version, data, terms, layout, named, given.get("decimal"), date, book["group"]
+    )
 
 
 def _lines(found: dict[str, Any], out: Path | None) -> Iterator[str]:

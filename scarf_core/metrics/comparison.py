@@ -1,6 +1,7 @@
 """Two models on the same applications, a batch at a time."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,9 +37,18 @@ class Batch(NamedTuple):
 
 
 class Comparison:
-    """An application that a model cannot read is referred by it, as `scarf score` would."""
+    """An application that a model cannot read is referred by it, as `scarf score` would.
 
-    def __init__(self, a: Side, b: Side) -> None:
+    `class_of` reads an outcome's label for one of the models.
+    """
+
+    def __init__(
+        self,
+        a: Side,
+        b: Side,
+        class_of: Callable[[Schema, str], int | None] = Schema.class_index,
+    ) -> None:
+        self._read_label = class_of
         self.sides, self._schemas = (a, b), (a.model.schema, b.model.schema)
         first, second = self._schemas
         if not (_same_classes(first, second) or _same_classes(second, first)):
@@ -102,7 +112,7 @@ class Comparison:
         return np.where(used, labels, UNKNOWN)
 
     def _class_of(self, label: str) -> int:
-        found = (schema.class_index(label) for schema in self._schemas)
+        found = (self._read_label(schema, label) for schema in self._schemas)
         return next((index for index in found if index is not None), UNKNOWN)
 
 

@@ -159,3 +159,18 @@ def test_bad_input_is_refused_and_nothing_is_written(scarf, store, version, tmp_
         with pytest.raises(ScarfError, match=cause):
             scarf("compare", "v1", *arguments, "--out", out)
         assert not out.exists()
+
+
+def test_outcomes_that_are_spelt_otherwise_can_be_named(scarf, tmp_path):
+    loans, path, out = simulate_loans(400, 7), tmp_path / "loans.csv", tmp_path / "out.csv"
+    loans[10:].to_csv(path, index=False)
+    usual = scarf("compare", "v1", "v2", path, "--json")
+    loans[TARGET] = [*[1] * 10, *loans[TARGET][10:].map({0: "Paid", 1: "Lost"})]
+    loans.to_csv(path, index=False)
+    found = scarf("compare", "v1", "v2", path, "--bad", "lost", "--good", "paid", "--json")
+    assert found["outcomes"] == usual["outcomes"] | {"other_label": 10}
+    for name, group in usual["groups"].items():
+        assert found["groups"][name]["bad_rate"] == group["bad_rate"]
+    with pytest.raises(ScarfError, match="has the label 'lots'"):
+        scarf("compare", "v1", "v2", path, "--bad", "lots", "--out", out)
+    assert not out.exists()

@@ -12,6 +12,7 @@ from scarf_core.errors import DataError
 from scarf_core.metrics.comparison import Batch, Coded, Side
 from training.data.applications import Chunk, open_for, read_applications
 from training.data.files.source import Layout
+from training.data.named_labels import NamedLabels
 from training.data.names import NameIndex
 
 
@@ -22,7 +23,12 @@ class PairedTable:
     """
 
     def __init__(
-        self, path: Path, sides: tuple[Side, Side], target: str | None, **reading: Any
+        self,
+        path: Path,
+        sides: tuple[Side, Side],
+        target: str | None,
+        named: NamedLabels,
+        **reading: Any,
     ) -> None:
         streams = []
         for side in sides:
@@ -39,6 +45,9 @@ class PairedTable:
             target = index.find(first.schema.target) or index.find(second.schema.target)
         else:
             target = index.require(target, "--target")
+        if named and target is None:
+            raise DataError(f"{path.name} has no outcomes for --bad or --good. Give --target.")
+        self._named, self._target = named, target or ""
         # A stream carries one further column as text: the first the id, the second the outcome.
         self._streams, self._sides = (first, replace(second, id_column=target)), sides
         self.has_outcomes = target is not None
@@ -48,11 +57,13 @@ class PairedTable:
         self._first_problems: dict[str, str] = {}
 
     def __iter__(self) -> Iterator[Batch]:
-        rows = 0
+        rows, labels = 0, set[str]()
         for first, second in zip(*self._streams, strict=True):
             if not np.array_equal(first.lines, second.lines):
                 raise DataError("The versions find different headers. Remove the rows above it.")
             rows += len(first.lines)
+            if self._named:
+                labels.update(second.ids or ())
             cells: dict[str, Any] = {"id": first.ids, "line": first.lines.tolist()}
             yield Batch(
                 (self._coded(0, first), self._coded(1, second)),
@@ -62,6 +73,7 @@ class PairedTable:
         for side, unreadable in zip(self._sides, self.unreadable, strict=True):
             if rows and unreadable == rows:
                 raise DataError(f"{side.name} could read no row. {self._first_problems[side.name]}")
+        self._named.check(self._sides[0].model.schema, sorted(labels), self._target)
 
     @property
     def warnings(self) -> list[str]:

@@ -65,8 +65,8 @@ class Command:
             if name.startswith("cost_") or not value == usual[name] == self._own[name]
         }
         words = ["scarf", *self._start]
-        for name, value in (self._book | flags | self._repeated).items():
-            if value is not None:
+        for name, given in (self._book | flags | self._repeated).items():
+            for value in given if isinstance(given, list) else [given] * (given is not None):
                 text = f"{value:.10g}" if isinstance(value, float) else str(value)
                 words += [f"--{name.replace('_', '-')}", *[text] * (value is not True)]
         return shlex.join(words)

@@ -24,6 +24,7 @@ from scarf_core.schema import BAD, Schema
 from scarf_core.spelling import text_key
 from training.data.applications import open_for, read_applications
 from training.data.files.source import Layout
+from training.data.named_labels import NamedLabels
 from training.data.names import NameIndex
 from training.data.outcomes import read_beside, read_labelled
 from training.data.rules import check_encoding
@@ -40,6 +41,7 @@ def file_sample(
     path: Path,
     book: Settings,
     layout: Layout,
+    named: NamedLabels,
     decimal: str | None = None,
     date_column: str | None = None,
     group: str | None = None,
@@ -49,7 +51,7 @@ def file_sample(
     if group != schema.group:
         with open_for(schema, path, layout) as source:
             group = NameIndex(source.names).require(group or "", "--group")
-    rows, labels, notes = _read(path, schema, layout, decimal)
+    rows, labels, notes = _read(path, schema, layout, named, decimal)
     loans, has_outcomes = model_part(schema, rows), bool((labels != NO_OUTCOME).any())
     kept, left_out = np.ones(len(rows), np.bool_), {}
 
@@ -123,12 +125,12 @@ def file_sample(
 
 
 def _read(
-    path: Path, schema: Schema, layout: Layout, decimal: str | None
+    path: Path, schema: Schema, layout: Layout, named: NamedLabels, decimal: str | None
 ) -> tuple[Floats, Ints, list[str]]:
     check_encoding(layout.encoding)
     with open_for(schema, path, layout) as source:
         has_target = NameIndex(source.names).find(schema.target)
-    if not has_target:
+    if not (has_target or named):
         stream = read_applications(
             path,
             schema,
@@ -143,14 +145,16 @@ def _read(
         rows = np.vstack([np.empty((0, len(schema.inputs))), *(own.rows for own in chunks)])
         return rows, np.full(len(rows), NO_OUTCOME), list(stream.warnings)
     found = read_labelled(path, schema, decimal, layout)
-    classes = [schema.class_index(label) for label in found.labels]
+    named.check(schema, found.labels, schema.target)
+    classes = [named.class_of(schema, label) for label in found.labels]
     for at, label in enumerate(found.labels):
         is_open = text_key(label) in ("", "not_booked") or schema.is_undecided(label)
-        if classes[at] is None and not is_open:
+        if classes[at] is None and not (is_open or named.leaves_out_others):
             raise DataError(
                 f"Line {found.lines[np.argmax(found.outcomes == at)]}, column {schema.target!r}: "
                 f"the outcome is not a label of this model. Use one of "
-                f"{', '.join(map(repr, schema.classes))}, or leave it blank."
+                f"{', '.join(map(repr, schema.classes))}, leave it blank, or name it with --bad "
+                "or --good."
             )
     labels = np.array([NO_OUTCOME if own is None else own for own in classes], int)
     return found.rows, labels[found.outcomes], list(found.warnings)

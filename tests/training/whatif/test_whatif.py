@@ -182,6 +182,18 @@ def test_used_rows_that_are_too_coarse_to_recognise_are_pointed_out(scarf, store
     assert "match one that fitted or certified v3" in found["notes"][0]
 
 
+def test_outcomes_that_are_spelt_otherwise_can_be_named(scarf):
+    loans = book(1, 600).loans
+    loans[10:].to_csv("new.csv", index=False)
+    usual = scarf("whatif", "new.csv", "--json")
+    loans["bad"] = [*["Late"] * 10, *loans["bad"][10:].map({0: "Paid", 1: "Charged off"})]
+    loans.to_csv("new.csv", index=False)
+    assert "name it with --bad" in scarf("whatif", "new.csv", status=1)
+    found = scarf("whatif", "new.csv", "--bad", "Charged off", "--good", "Paid", "--json")
+    assert (found["current"], found["left_out"]["no_outcome"]) == (usual["current"], 10)
+    assert "--bad 'Charged off' --good Paid" in found["command"]
+
+
 def test_a_borrower_counts_once(scarf, store):
     first, second = (books.repeated(np.random.default_rng(seed)) for seed in (0, 1))
     store.publish(trained(first, first.flags, **QUICK), by="test")
@@ -291,6 +303,7 @@ def test_the_command_undoes_what_a_child_would_inherit_and_reads_the_file_alike(
         (["--cost-review", -1], "A cost must be a number from 0"),
         (["--out", "page.pdf"], "in .html"),
         (["--horizon-days", 30], "describes a file of loans"),
+        (["--bad", "Lost"], "describes a file of loans"),
         (["--version", "v2", "--loss-given-default", 55], "at most 1"),
         (["absent.csv"], "absent.csv"),
     ],
