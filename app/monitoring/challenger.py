@@ -117,10 +117,7 @@ def cautions(store: ModelStore, name: str) -> Iterator[str]:
             f"{champion.name} refuses calls that hold {', '.join(map(repr, refused))}, so {name} "
             "will always find them missing."
         )
-    gone = champion.model.layer.credit_policy.without(challenger.model.layer.credit_policy)
-    if stops := [f"rule {own.code}" for own in gone.rules] + [
-        f"requiring {own!r}" for own in gone.required
-    ]:
+    if stops := challenger.model.lacks(champion.model):
         yield (
             f"{name} follows its own credit policy, so with a share it may approve applicants "
             f"whom {champion.name} stops by {', '.join(stops)}."

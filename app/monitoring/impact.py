@@ -63,14 +63,20 @@ def _impact(
     try:
         version = store.load(name)
         schema = version.model.schema
-        new, old = _kinds(schema), None
+        new, former = _kinds(schema), None
         with suppress(StoreError):  # a rollback is often away from a damaged version
-            old = _kinds(store.load(replaces).model.schema) if replaces else None
-        if old is not None:
+            former = store.load(replaces).model if replaces else None
+        if former is not None:
+            old = _kinds(former.schema)
             impact.added = [own for own in new if own not in old]
             impact.removed = [own for own in old if own not in new]
             impact.changed_kind = {n: kind for n, kind in new.items() if old.get(n, kind) != kind}
             impact.warnings += _changes_in_words(name, impact)
+            if stops := version.model.lacks(former):
+                impact.warnings.append(
+                    f"{name} follows its own credit policy, so it may approve applicants whom "
+                    f"{replaces} stopped by {', '.join(stops)}."
+                )
         calls = _recent_calls(store, version.summary, settings or read_settings())
     except ScarfError as error:
         impact.warnings.append(f"Recent calls were not checked against {name}. {error}")

@@ -57,12 +57,9 @@ def unsupported(parent: Model, child: Child, rows: Floats) -> Iterator[str]:
 
     Rows that hold none of them cannot show whether a changed rule is looser or tighter.
     """
-    gone = Rulebook(
-        parent.layer.credit_policy.without(child.model.layer.credit_policy), parent.schema
-    )
-    checks = gone.check(rows)
-    names = [f"rule {r.code}" for r in gone.rules] + [f"requiring {n!r}" for n in gone.required]
-    for name, caught in zip(names, np.hstack([checks.fired, checks.missing]).T, strict=True):
+    gone = parent.layer.credit_policy.without(child.model.layer.credit_policy)
+    checks = Rulebook(gone, parent.schema).check(rows)
+    for name, caught in zip(gone.names, np.hstack([checks.fired, checks.missing]).T, strict=True):
         if child.certificate.sample == "approved_only":
             yield (
                 f"The child will never approve an applicant whom the parent stopped by {name}, "

@@ -73,6 +73,12 @@ class CreditPolicy:
         named = (atom.text for rule in self.rules for atom in rule.condition.columns())
         return tuple(dict.fromkeys((*named, *self.required)))
 
+    @property
+    def names(self) -> list[str]:
+        """Of the rules and then the required columns, each to follow "stopped by"."""
+        rules = [f"rule {rule.code}" for rule in self.rules]
+        return rules + [f"requiring {name!r}" for name in self.required]
+
     def without(self, other: "CreditPolicy") -> "CreditPolicy":
         """What may stop an application that `other` lets through."""
         same = {rule.condition.source for rule in other.rules}
