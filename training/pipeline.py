@@ -23,7 +23,13 @@ from training.data.book import like_the_book, matured, sampling_factor, with_los
 from training.data.inference.incumbent import oriented
 from training.data.rule_inputs import with_rule_inputs
 from training.data.split import Split, split_rows
-from training.evaluation.cautions import budget_warnings, cautions, reason_warnings, review_warnings
+from training.evaluation.cautions import (
+    budget_warnings,
+    cautions,
+    cost_warnings,
+    reason_warnings,
+    review_warnings,
+)
 from training.evaluation.doubts import latest_doubts, leak_doubts
 from training.evaluation.gather import validate
 from training.families.assembly import Calibrated, calibrate, certified
@@ -95,6 +101,7 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
             *budget_warnings(model, calibrated.tuning),
             *rule_warnings(validation["rules"]),
             *cautions(settings, certificate, performance),
+            *cost_warnings(model),
             *review_warnings(model, settings, decisions.verdicts),
         ),
     )

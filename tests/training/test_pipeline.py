@@ -7,6 +7,7 @@ import pytest
 
 from model_store.codec import flatten
 from scarf_core.certification.limits import Limits
+from scarf_core.costs import Cost
 from scarf_core.decision import decide
 from scarf_core.errors import DataError, SettingsError
 from scarf_core.features.fingerprints import row_hashes
@@ -16,7 +17,7 @@ from training.data.split import split_rows
 from training.families.forest.fit import fit_surrogate
 from training.families.forest.sensitivities import measure_sensitivities
 from training.pipeline import fitting_rows, train
-from training.settings import ForestSettings, Settings
+from training.settings import CostSettings, ForestSettings, Settings
 from training.simulation import TARGET, simulate_loans
 
 QUICK = Settings(trees=20, forest=UNTUNED)
@@ -159,3 +160,10 @@ def test_latest_loans_that_contradict_a_limit_make_it_infeasible():
 def test_classes_in_the_wrong_order_do_not_invert_the_model():
     with pytest.raises(DataError, match="Swap the two"):
         trained_on(simulate_loans(500), classes=("1", "0"))
+
+
+def test_shares_of_the_amount_that_were_given_as_flat_costs_are_pointed_out():
+    meant = CostSettings(Cost(0.6), Cost(0.1), Cost(150))
+    warnings = small_version(rows=1000, amount="amount", costs=meant).summary.provenance.warnings
+    assert "bad_approval = { share = 0.6 }" in " ".join(warnings)
+    assert "flat sums" not in " ".join(small_version().summary.provenance.warnings)

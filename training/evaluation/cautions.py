@@ -13,10 +13,11 @@ from scarf_core.metrics.performance import Performance
 from scarf_core.model import Model
 from scarf_core.policy.cheapest import CheapestPolicy
 from scarf_core.reasons.phrasebook import Phrasebook
-from scarf_core.schema import GOOD
+from scarf_core.schema import BAD, GOOD
 from training.settings import Settings
 
 USUAL_GATED_SHARE = 0.03
+FEW_SURVIVORS = 0.05
 
 
 def cautions(settings: Settings, certificate: Certificate, test: Performance) -> Iterator[str]:
@@ -60,7 +61,19 @@ def review_warnings(model: Model, settings: Settings, test: Verdicts) -> list[st
     ]
 
 
-FEW_SURVIVORS = 0.05
+def cost_warnings(model: Model) -> list[str]:
+    costs = model.layer.costs
+    if costs.per_loan or not model.schema.is_binary:
+        return []
+    bad, good = costs.matrix[BAD][GOOD].fixed, costs.matrix[GOOD][BAD].fixed
+    if not (good < 1 and bad <= 1 < costs.review.fixed):
+        return []
+    return [
+        f"A review costs {costs.review}, but a bad approval only {bad:g} and a good decline "
+        f"{good:g}, since these are all flat sums. If you meant shares of the amount, write "
+        f"bad_approval = {{ share = {bad:g} }} and good_decline = {{ share = {good:g} }} under "
+        "[costs] in the configuration file, in place of the flags."
+    ]
 
 
 def reason_warnings(model: Model) -> list[str]:
