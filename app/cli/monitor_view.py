@@ -25,7 +25,9 @@ def show_snapshot(console: Console, snapshot: Snapshot, halted: bool) -> None:
     if halted:
         console.print("The stop switch is on: every application is referred.", style="red")
     if drift.rows < LEAST_ROWS:
-        console.print(f"No alarm can fire until there are {LEAST_ROWS}.")
+        console.print(
+            f"Drift is not measured, and no alarm can fire, until there are {LEAST_ROWS}."
+        )
     evidence = (
         ", confirmed" if guarantee.confirmed else ", not confirmed" * (guarantee.state == "holding")
     )
@@ -33,7 +35,7 @@ def show_snapshot(console: Console, snapshot: Snapshot, halted: bool) -> None:
     console.print(f"Certificate: {guarantee.state}{evidence}", style=colour)
     for line in _guarantee_lines(snapshot):
         console.print(f"  {line}")
-    if drift.rows:
+    if drift.rows >= LEAST_ROWS or drift.firing:  # on fewer, the figures are noise
         for table in (_alarms(drift, snapshot.held_alarms), _features(drift)):
             console.print()
             console.print(table)

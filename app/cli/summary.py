@@ -104,8 +104,12 @@ def standing(summary: Summary, store: ModelStore) -> str:
     doubted = f", and its certificate is in doubt ({kinds})" * bool(kinds)
     if store.state().champion == name:
         return f"{name} is the champion{doubted}. Serve it with: scarf serve{where}"
-    force = " --force" * (summary.certificate.status == "infeasible")
-    return f"{name} is not live{doubted}. To go live: scarf models promote {name}{force}{where}"
+    if summary.certificate.status == "infeasible":
+        return (
+            f"{name} is not live{doubted}. It is infeasible, so try again with a looser limit or "
+            f"more loans. To serve it all the same: scarf models promote {name} --force{where}"
+        )
+    return f"{name} is not live{doubted}. To go live: scarf models promote {name}{where}"
 
 
 def warn_if_infeasible(summary: Summary) -> None:

@@ -7,7 +7,7 @@ groups:
         expr: max(max_over_time(scarf_certificate_state{state="breached"}[5m])) == 1
         labels: {severity: critical}
         annotations:
-          summary: Automatic approvals default more often than the certified limit.
+          summary: Automatic approvals default more often, or lose more money, than the certified limit allows.
           runbook: docs/how-to/runbooks.md#scarfcertificatebreached
       - alert: ScarfCertificateStale
         expr: max(scarf_certificate_state{state="stale"}) == 1

@@ -164,3 +164,10 @@ def test_a_purge_only_counts_until_it_is_confirmed(scarf, store, decided):
     assert scarf(*purge) == {"older": 30, "purged": 0}
     assert scarf(*purge, "--yes") == {"older": 30, "purged": 30}
     assert len(scarf("ledger", "export").splitlines()) == 170
+
+
+def test_the_monitor_shows_no_drift_figures_for_a_few_decisions(scarf, decide, applications):
+    decide(applications[0]).raise_for_status()
+    shown = scarf("monitor")
+    assert "on the last 1 applications\nDrift is not measured" in shown
+    assert "PSI" not in shown

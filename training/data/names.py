@@ -99,7 +99,7 @@ class NameIndex:
     def require(self, wanted: str, asked_by: str) -> str:
         if (name := self.find(wanted)) is None:
             advice = suggestion(wanted, self._names) or (
-                " The names must stand in a row above the data, unless you give --no-header."
+                " Use a name from the file's header. Only if the file has none, give --no-header."
                 + " If they come out garbled, give --encoding." * (not wanted.isascii())
             )
             raise DataError(f"The table has no column {wanted!r}, named by {asked_by}.{advice}")
