@@ -23,6 +23,7 @@ from app.cli import (
     report,
     score,
     serve,
+    simulate,
     train,
     whatif,
 )
@@ -54,6 +55,7 @@ def build_cli() -> typer.Typer:
     cli.callback()(_scarf)
     for command in (
         demo.demo,
+        simulate.simulate,
         inspect.inspect,
         train.train,
         backtest.backtest,

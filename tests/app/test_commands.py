@@ -3,12 +3,14 @@ import json
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
 from app.cli.main import main
 from app.ledger.tables import decisions
 from tests.models import small_version
 from tests.servers import SCARF, environment, open_ledger
+from training.simulation import simulate_loans
 
 
 @pytest.fixture
@@ -171,3 +173,10 @@ def test_the_monitor_shows_no_drift_figures_for_a_few_decisions(scarf, decide, a
     shown = scarf("monitor")
     assert "on the last 1 applications\nDrift is not measured" in shown
     assert "PSI" not in shown
+
+
+def test_simulated_loans_are_written_but_never_over_a_file(scarf, tmp_path):
+    path = tmp_path / "loans.csv"
+    scarf("simulate", "--out", path, "--rows", 200, "--seed", 3)
+    assert "already exists" in scarf("simulate", "--out", path, status=1)
+    pd.testing.assert_frame_equal(pd.read_csv(path), simulate_loans(200, 3), check_dtype=False)
