@@ -151,7 +151,8 @@ def _recorded(
     if horizon is None:
         raise RequestError(
             "Recorded outcomes need a horizon: the days after which a loan's outcome is known. "
-            "Give outcome_horizon_days, or set SCARF_OUTCOME_HORIZON_DAYS.",
+            "Give outcome_horizon_days (as a flag, --outcome-horizon-days), or set "
+            "SCARF_OUTCOME_HORIZON_DAYS.",
             "outcome_horizon_days",
         )
     return recorded(store, ledger, parent, horizon)
