@@ -24,6 +24,7 @@ from app.cli import (
     score,
     serve,
     simulate,
+    stop_switch,
     train,
     whatif,
 )
@@ -70,8 +71,8 @@ def build_cli() -> typer.Typer:
         monitor.monitor,
         portfolio.portfolio,
         demo.traffic,
-        models.halt,
-        models.resume,
+        stop_switch.halt,
+        stop_switch.resume,
         backup.backup,
     ):
         cli.command()(command)

@@ -1,8 +1,7 @@
-"""`scarf models`, and the stop switch: `scarf halt` and `scarf resume`."""
+"""`scarf models`."""
 
 import json
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -137,7 +136,7 @@ def challenge(
 
     models, warnings = ModelStore(store), []
     if stop and share is None:
-        _require_a_model(models)
+        require_a_model(models)
         state = models.end_challenge(actor(), version)
     elif version is not None and not stop:
         from app.monitoring.challenger import cautions
@@ -215,27 +214,7 @@ def _figures(test: dict[str, Any] | None) -> list[str]:
     return [f"{test['cost']:.4g}", f"{test['coverage']:.1%}", auc]
 
 
-def halt(store: StoreOption = DEFAULT_STORE) -> None:
-    """Refer every application to a person, until `scarf resume`."""
-    _set_halted(store, True)
-    print("Halted: every application is referred until you run `scarf resume`.")
-
-
-def resume(store: StoreOption = DEFAULT_STORE) -> None:
-    """Decide automatically again."""
-    _set_halted(store, False)
-    print("Resumed: applications are decided automatically.")
-
-
-def _set_halted(store: Path, halted: bool) -> None:
-    from model_store import ModelStore
-
-    models = ModelStore(store)
-    _require_a_model(models)
-    models.set_halted(halted, actor())
-
-
-def _require_a_model(models: "ModelStore") -> None:
+def require_a_model(models: "ModelStore") -> None:
     """In an emergency, a mistyped folder must not look like success."""
     if not models.names() and not models.state().history:
         raise SettingsError(

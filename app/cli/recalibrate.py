@@ -128,8 +128,8 @@ def _from_file(path: Path, schema: "Schema", flags: dict[str, Any]) -> "Evidence
     from app.cli.console import warn
     from app.recalibration.evidence import UNDECIDED, Evidence, label_of
     from training.data.files.source import Layout
+    from training.data.labelled import read_beside, read_labelled
     from training.data.named_labels import NamedLabels
-    from training.data.outcomes import read_beside, read_labelled
     from training.data.rules import check_encoding
 
     check_encoding(flags["encoding"])

@@ -1,9 +1,8 @@
-"""Reads outcomes: beside their applications, or by the id of their decision or application."""
+"""Reads outcomes by the id of their decision or application."""
 
 import math
 import re
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -11,11 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from scarf_core.arrays import AnyArray, Floats, Ints
 from scarf_core.costs import LARGEST_SUM
 from scarf_core.errors import DataError
-from scarf_core.schema import Schema
-from training.data.applications import open_for
 from training.data.cells.column import Column, Places
 from training.data.cells.dates import PLACEHOLDER, numbers_as_days, read_dates
 from training.data.cells.numbers import DecimalEvidence, read_numbers
@@ -23,90 +19,13 @@ from training.data.files.opening import open_table
 from training.data.files.source import Layout, Source
 from training.data.files.typed import cell_text
 from training.data.inference.features import code_losses
-from training.data.inference.loan_date import read_loan_dates
-from training.data.load import read_columns
 from training.data.names import NameIndex
-from training.data.row_coder import RowCoder
 from training.data.rules import ColumnRules, check_decimal, check_encoding
 
 COLUMNS = ("decision_id", "outcome", "observed_at", "application_id", "loss")
 UNNAMED_COLUMNS = 3
 SPREADSHEET_DIGITS = 15
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-
-
-class Labelled(NamedTuple):
-    """`outcomes` holds each row's label, as its index into `labels`."""
-
-    rows: Floats
-    labels: list[str]
-    outcomes: Ints
-    lines: Ints
-    warnings: list[str]
-
-
-def read_labelled(path: Path, schema: Schema, decimal: str | None, layout: Layout) -> Labelled:
-    """Any unreadable row is an error: leaving it out could bias a certificate."""
-    labels: dict[str, int] = {}
-    rows, outcomes, lines = [np.empty((0, len(schema.inputs)))], list[int](), list[int]()
-    with open_for(schema, path, layout) as source:
-        coder = RowCoder(source, schema, check_decimal(decimal))
-        target = source.names.index(NameIndex(source.names).require(schema.target, "the model"))
-        for batch in source.batches:
-            coded, problems = coder.code(batch)
-            if problems:
-                raise DataError(problems[min(problems)])
-            column = Column.of(schema.target, batch.columns[target])
-            places = np.array([labels.setdefault(text, len(labels)) for text in column.texts])
-            rows.append(coded)
-            outcomes += places[column.index].tolist()
-            lines += batch.lines.tolist()
-        coder.warn_of_empty_columns()
-    return Labelled(
-        np.vstack(rows), list(labels), np.array(outcomes, int), np.array(lines), source.warnings
-    )
-
-
-def read_beside(
-    path: Path,
-    schema: Schema,
-    decimal: str | None,
-    layout: Layout,
-    date: str | None,
-    group: str | None = None,
-) -> tuple[Floats | None, AnyArray | None, Floats | None, list[str]]:
-    """Each row's day, borrower and loss, from the columns that held them in training, and warnings.
-
-    `date` names another column of dates, which the file must then have, and `group` of borrowers.
-    """
-    with open_for(schema, path, layout) as source:
-        index, rules = NameIndex(source.names), ColumnRules(schema.target, date=date or schema.date)
-        dated = index.require(date, "--date") if date else schema.date and index.find(schema.date)
-        grouped, lost = (name and index.find(name) for name in (group or schema.group, schema.loss))
-        if not (dated or grouped or lost):
-            return None, None, None, []
-        columns, places = read_columns(source, replace(rules, min_rows=1))
-    days = borrowers = losses = None
-    warnings: list[str] = []
-    if dated:
-        try:
-            column = columns[dated]
-            found = read_loan_dates(column, read_numbers(column), rules, places, schema.day_first)
-            days, warnings = (found.days, found.warnings) if found else (None, [])
-        except DataError:
-            if date:
-                raise
-            warnings.append(f"The dates in {dated!r} were not used. Write them as year-month-day.")
-    if grouped:
-        borrowers = np.array(columns[grouped].keys, object)[columns[grouped].index]
-    if lost:
-        trained = {lost: schema.inputs[schema.positions[schema.amount or ""]].decimal}
-        column = columns[lost]
-        decimals = DecimalEvidence(check_decimal(decimal), source.separator, trained)
-        cells = read_numbers(column)
-        decimals.add(lost, cells)
-        losses = code_losses(column, cells, rules, decimals, places)
-    return days, borrowers, losses, warnings
 
 
 class OutcomeRow(NamedTuple):

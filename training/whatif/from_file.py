@@ -24,9 +24,9 @@ from scarf_core.schema import BAD, Schema
 from scarf_core.spelling import text_key
 from training.data.applications import open_for, read_applications
 from training.data.files.source import Layout
+from training.data.labelled import read_beside, read_labelled
 from training.data.named_labels import NamedLabels
 from training.data.names import NameIndex
-from training.data.outcomes import read_beside, read_labelled
 from training.data.rules import check_encoding
 from training.data.split import CERTIFICATION_SHARE
 from training.settings import Settings
