@@ -6,28 +6,10 @@ import sys
 import pandas as pd
 import pytest
 
-from app.cli.main import main
 from app.ledger.tables import decisions
 from tests.models import small_version
 from tests.servers import SCARF, environment, open_ledger
 from training.simulation import simulate_loans
-
-
-@pytest.fixture
-def scarf(store, monkeypatch, capsys):
-    """Runs a command on the store, expects an exit status, and gives what it printed."""
-    monkeypatch.setenv("SCARF_STORE", str(store.root))
-    monkeypatch.setattr(sys, "excepthook", sys.excepthook)
-
-    def run(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["scarf", *map(str, arguments)])
-        with pytest.raises(SystemExit) as leaving:
-            main()
-        out, err = capsys.readouterr()
-        assert leaving.value.code == status, err
-        return err if status else json.loads(out) if "--json" in arguments else out
-
-    return run
 
 
 def change_decisions(store, where, **values):

@@ -3,7 +3,6 @@
 import json
 
 import pandas as pd
-import pytest
 
 from app.ledger import timestamps
 from app.ledger.booking import find_candidates
@@ -12,7 +11,6 @@ from app.ledger.records import Entry
 from app.ledger.retention import erase, purge
 from app.ledger.verdicts import Ruling, record_verdict
 from scarf_client import Client, Outcome
-from tests.app.test_commands import scarf  # noqa: F401
 from tests.ledger_traffic import DAY, REPLY
 from tests.servers import database_url, on_both_databases, open_ledger
 
@@ -46,12 +44,6 @@ def report(ledger, application_id, outcome, days_ago=None, loss=None, decision_i
 
 def standing(ledger, ids):
     return [ledger.find(one).outcome for one in ids]
-
-
-@pytest.fixture
-def ledger(store):
-    with open_ledger(store.root) as opened:
-        yield opened
 
 
 def test_the_booked_decision_is_used_only_where_it_is_clear(ledger):
@@ -177,7 +169,7 @@ def test_the_route_and_the_client_take_application_ids_and_losses(http, decided,
     assert (stored["loss"], [own["loss"] for own in stored["outcomes"]]) == (250, [None, 250])
 
 
-def test_a_workbook_of_numbers_finds_its_padded_ids_and_is_exported(ledger, scarf, tmp_path):  # noqa: F811
+def test_a_workbook_of_numbers_finds_its_padded_ids_and_is_exported(ledger, scarf, tmp_path):
     ids = {name: decide(ledger, name, "A1")[0] for name in ("00042", "7", "007", "900")}
     table = {"Application ID": [42, 7, 900, 5], "Outcome": 1, "Loss": [1250.5, 1, None, 1]}
     pd.DataFrame(table).to_excel(tmp_path / "o.xlsx", index=False)

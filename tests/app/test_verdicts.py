@@ -18,7 +18,6 @@ from app.recalibration.evidence import recorded
 from app.settings import read_settings
 from scarf_client import AsyncClient, Client, RefusedError
 from scarf_core.errors import SettingsError
-from tests.app.test_commands import scarf  # noqa: F401
 from tests.ledger_traffic import monitoring, record
 from tests.servers import database_url, on_both_databases, open_ledger
 
@@ -241,7 +240,7 @@ def test_erasure_leaves_no_note_or_reason_and_a_purge_no_verdict(store, database
         assert not verdicts_on(ledger.database, [1, 2])
 
 
-def test_exports_hold_the_verdicts(http, decided, scarf, tmp_path):  # noqa: F811
+def test_exports_hold_the_verdicts(http, decided, scarf, tmp_path):
     case = first(decided, "refer")
     given = give(http, case, verdict="approve", note='=1+1,\n"so"').json()
     place = decided.index(case)

@@ -10,13 +10,6 @@ from app.ledger.outcomes import OutcomeRepository, Report
 from app.monitoring.approvals import Matured
 from app.recalibration.evidence import recorded
 from tests.ledger_traffic import firing, monitoring, record
-from tests.servers import open_ledger
-
-
-@pytest.fixture
-def ledger(store):
-    with open_ledger(store.root) as ledger:
-        yield ledger
 
 
 @pytest.fixture

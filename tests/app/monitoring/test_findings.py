@@ -97,12 +97,6 @@ def test_recalibrating_a_breached_version_keeps_the_doubt_in_its_line(store, htt
     assert [doubt.kind for doubt in store.doubts_after(child["version"])] == ["follows_breach"]
 
 
-@pytest.fixture
-def ledger(store):
-    with open_ledger(store.root) as ledger:
-        yield ledger
-
-
 def report_defaults(ledger, store, ids):
     OutcomeRepository(ledger.database, store).record([Report(one, 1) for one in ids], "test")
 

@@ -20,12 +20,6 @@ from tests.servers import database_url, on_both_databases, open_ledger, wait_unt
 
 
 @pytest.fixture
-def ledger(store):
-    with open_ledger(store.root) as ledger:
-        yield ledger
-
-
-@pytest.fixture
 def look(ledger, store):
     with monitoring(ledger, store, outcome_horizon_days=90) as look:
         yield lambda: look().review

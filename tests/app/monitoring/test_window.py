@@ -14,12 +14,6 @@ from tests.models import simulated_applications, small_version
 from tests.servers import open_ledger
 
 
-@pytest.fixture
-def ledger(store):
-    with open_ledger(store.root) as ledger:
-        yield ledger
-
-
 def without(name, applications):
     return [{key: value for key, value in one.items() if key != name} for one in applications]
 

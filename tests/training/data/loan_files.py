@@ -67,3 +67,7 @@ def warned(table, *words):
 
 def scored_rows(path, schema, **options):
     return np.vstack([chunk.rows for chunk in read_applications(path, schema, **options)])
+
+
+def shuffled(cells):
+    return np.random.default_rng(2).permutation(cells)

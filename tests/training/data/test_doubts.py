@@ -15,6 +15,7 @@ from tests.training.data.loan_files import (
     note,
     saved,
     scored_rows,
+    shuffled,
     values,
     warned,
 )
@@ -23,10 +24,6 @@ from training.data import ColumnRules, load_table, read_applications
 JULY_1_2022 = 19_174
 RNG = np.random.default_rng(5)
 AMOUNTS = [str(20_000 + 700 * step) for step in range(60)]
-
-
-def shuffled(cells):
-    return np.random.default_rng(2).permutation(cells)
 
 
 def test_a_few_stray_numbers_leave_words_a_category():

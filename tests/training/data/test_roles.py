@@ -2,11 +2,16 @@ import numpy as np
 import pytest
 
 from scarf_core.errors import DataError, SettingsError
-from tests.training.data.loan_files import ROWS, book, feature, learn, note, values, warned
-
-
-def shuffled(cells):
-    return np.random.default_rng(2).permutation(cells)
+from tests.training.data.loan_files import (
+    ROWS,
+    book,
+    feature,
+    learn,
+    note,
+    shuffled,
+    values,
+    warned,
+)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,3 @@
-import json
 import re
 import shlex
 import subprocess
@@ -10,7 +9,6 @@ from functools import cache
 import numpy as np
 import pytest
 
-from app.cli.main import main
 from benchmarks import books
 from benchmarks.certificates import trained
 from benchmarks.whatif import GRADES, QUICK, graded
@@ -55,20 +53,9 @@ def store(tmp_path):
 
 
 @pytest.fixture
-def scarf(store, tmp_path, monkeypatch, capsys):
-    monkeypatch.setenv("SCARF_STORE", str(store.root))
-    monkeypatch.setattr(sys, "excepthook", sys.excepthook)
+def scarf(scarf, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["scarf", *map(str, arguments)])
-        with pytest.raises(SystemExit) as leaving:
-            main()
-        out, err = capsys.readouterr()
-        assert leaving.value.code == status, err
-        return err if status else json.loads(out) if "--json" in arguments else out
-
-    return run
+    return scarf
 
 
 @pytest.mark.parametrize("name", ["v1", "v2"])
