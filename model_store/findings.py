@@ -1,9 +1,9 @@
 """What live outcomes have shown of each version. It outlasts the ledger's rows."""
 
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import ConfigDict, with_config
+from pydantic import ConfigDict, Field, with_config
 
 from scarf_core.certification.certificate import Certificate
 
@@ -19,7 +19,7 @@ class Finding:
     state: Literal["breached", "confirmed"]
     text: str
     at: str
-    first_approval: int | None
+    first_approval: Annotated[int, Field(gt=-(2**62), lt=2**62)] | None
     limits: tuple[str, ...] = ("max_bad_rate",)
 
 

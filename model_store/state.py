@@ -35,7 +35,7 @@ class Challenge:
     by: str
     at: str
     share: Annotated[float, Field(ge=0, le=1)]
-    after: int
+    after: Annotated[int, Field(ge=0, lt=2**31)]
 
 
 @with_config(ConfigDict(extra="forbid"))

@@ -57,18 +57,19 @@ def test_damaged_addresses(http, case):
     check()
 
 
-def test_damaged_forms(http, case):
+def test_damaged_forms(http, cases, case):
     reviewer, page = signed_in(http, REVIEW_TOKEN), f"/console/cases/{case}"
-    csrf = fields_of(http.get(page, headers=reviewer))["csrf"]
-    verdict = DRAFT | {"csrf": csrf}
+    verdict = DRAFT | {"csrf": fields_of(http.get(page, headers=reviewer))["csrf"]}
     assert http.post(page, data=verdict, headers=reviewer).status_code == 303
 
     @fuzzing()
     @given(randoms)
     def check(rng):
+        case = rng.choice(rng.choice(list(cases.values())))["decision_id"]
+        page = f"/console/cases/{case}"
         standing = len(http.get(f"/decisions/{case}").json()["verdicts"])
         if rng.random() < 0.6:
-            path, fields = page, verdict | {"replaces": standing}
+            path, fields = page, verdict | {"replaces": standing or ""}
         else:  # as when a session has ended while a verdict was typed
             path = "/console/sign-in"
             fields = DRAFT | {"token": REVIEW_TOKEN, "next": f"{page}?age=under-1d"}

@@ -85,7 +85,7 @@ def test_damaged_outcomes_by_application(http, cases):
 
 def test_a_damaged_verdict_is_refused_or_stands_and_can_be_shown(http, cases):
     verdict = {"verdict": "decline", "reasons": ["Too new"], "note": "By phone"}
-    paths = [f"/decisions/{own[0]['decision_id']}" for own in cases.values()]
+    paths = [f"/decisions/{one['decision_id']}" for own in cases.values() for one in own[:8]]
     for path in paths:
         http.post(f"{path}/verdict", json=verdict).raise_for_status()
 

@@ -129,7 +129,8 @@ def test_damaged_pooled_scores(tmp_path):
     def try_choices():
         version = store.load("v1")
         costs, limits = version.model.layer.costs, Limits(max_bad_rate=0.1)
-        found = strategy(version, stored_sample(version, 0.5), costs, limits, {}, {})
+        terms = {"population_bad_rate": version.summary.certificate.population_bad_rate}
+        found = strategy(version, stored_sample(version, 0.5), costs, limits, terms, {})
         json.dumps(found, allow_nan=False)
 
     try_choices()
@@ -166,6 +167,16 @@ def test_arrays_that_no_fit_could_give_are_refused(store, name, change):
     repair_checksums(folder, path)
     with pytest.raises(DamagedVersionError, match=r"range|symmetric|other features"):
         store.load("v1")
+
+
+@pytest.mark.parametrize("key", ["after", "first_approval"])
+def test_a_count_or_a_time_past_64_bits_is_damage(store, version, key):
+    store.challenge(store.publish(version, by="test").name, "test")
+    store.record_finding(store.summary("v1"), Finding("breached", "Too many", "2024-05-06", 1))
+    for path in store.root.glob("*.json"):
+        path.write_text(path.read_text().replace(f'"{key}": 1', f'"{key}": {2**64}'))
+    with pytest.raises(StoreError, match="damaged"):
+        store.describe()
 
 
 @pytest.mark.parametrize("file", ["state.json", "findings.json"])

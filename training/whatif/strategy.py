@@ -192,9 +192,8 @@ def _other_limits(model: Model, sample: Sample, limits: Limits) -> Iterator[Row]
 def _notes(version: Version, sample: Sample, book: dict[str, Any]) -> Iterator[str]:
     if sample.loans.labels is None:
         yield "These rows have no outcomes, so rates and costs are the model's predictions."
-    if sample.sampling != 1:
-        rate = percent(book["population_bad_rate"])
-        yield f"The loans are weighted to stand for a book whose bad rate is {rate}."
+    if sample.sampling != 1 and (rate := book["population_bad_rate"]):
+        yield f"The loans are weighted to stand for a book whose bad rate is {percent(rate)}."
     if version.model.layer.costs.per_loan:
         yield f"{version.name}'s cut-off varies with the amount, so its row may not fit the others."
     if version.model.vetoes:
