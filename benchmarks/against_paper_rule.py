@@ -33,7 +33,7 @@ def one_seed(table: LoanTable, seed: int) -> list[list[float]]:
         for part in (split.certification, split.test)
     ]
     ungated = [
-        Labelled(replace(rows, reading=replace(rows.raw_scores, gate=0 * rows.gate)), labels)
+        Labelled(replace(rows, raw_scores=replace(rows.raw_scores, gate=0 * rows.gate)), labels)
         for rows, labels in gated
     ]
     costs = []

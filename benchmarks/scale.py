@@ -10,7 +10,7 @@ import pandas as pd
 from benchmarks import datasets
 from benchmarks.processes import SCARF, Usage, run_measured
 
-TREES, TIMES = 50, 10
+TIMES = 10
 
 
 def write_larger(path: Path) -> None:
@@ -24,14 +24,7 @@ def write_larger(path: Path) -> None:
 
 def measure(data: Path, folder: Path) -> tuple[Usage, Usage]:
     """Both sizes are scored by the first model, so that only the file differs."""
-    flags = (
-        "--target",
-        datasets.DATASETS["gmsc"][1].target,
-        "--trees",
-        TREES,
-        "--family",
-        "forest",
-    )
+    flags = ("--target", datasets.DATASETS["gmsc"][1].target)
     trained = run_measured(SCARF, "train", data, *flags, "--store", folder)
     return trained, run_measured(
         SCARF, "score", data, "--out", folder / "out.csv", "--store", folder

@@ -72,9 +72,9 @@ def print_standing(study: Study) -> None:
     """At the default costs, over the paper's four regimes."""
     own = with_mean_of_four(study.results).query(f"costs == 'own' & regime == '{FOUR}'")
     costs = own[own["model"].isin(MODELS)].pivot_table("cost", "model", "limit")
-    print("\nSCARF against the best other model")
+    print("\nThe forest against the best model that is not SCARF's own")
     for limit, column in costs.items():
-        ours, others = column[REFERENCE], column.drop(REFERENCE)
+        ours, others = column[REFERENCE], column.drop([REFERENCE, "blend", "boosted"])
         print(
             f"limit {limit}: {ours:.4f} against {others.min():.4f} ({others.idxmin()}), "
             f"{ours / others.min() - 1:+.2%}"
