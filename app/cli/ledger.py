@@ -66,7 +66,7 @@ def export(
     from app.cli.ledger_export import write_records
 
     with open_ledger(store) as ledger:
-        written = write_records(ledger.database, ledger.records(version, since, until), out)
+        written = write_records(ledger.records(version, since, until), out, ledger.database)
     print(f"Exported {written:,} decision(s).", file=sys.stderr)
 
 

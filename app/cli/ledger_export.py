@@ -1,6 +1,7 @@
 """Writes recorded decisions as JSON lines or as a table. A file appears only when complete."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -32,7 +33,10 @@ _COLUMNS = (
 Page = list[tuple[Record, list[Verdict]]]
 
 
-def write_records(database: Database, records: Iterator[Record], out: Path | None) -> int:
+def write_records(
+    records: Iterator[Record], out: Path | None, database: Database | None = None
+) -> int:
+    """With the records' `database`, their verdicts are written too."""
     pages = _with_verdicts(database, records)
     if out is None:
         return _write_lines(pages, sys.stdout.buffer)
@@ -42,9 +46,10 @@ def write_records(database: Database, records: Iterator[Record], out: Path | Non
         return _write_lines(pages, file)
 
 
-def _with_verdicts(database: Database, records: Iterator[Record]) -> Iterator[Page]:
+def _with_verdicts(database: Database | None, records: Iterator[Record]) -> Iterator[Page]:
     while page := list(islice(records, PAGE_ROWS)):
-        verdicts = verdicts_on(database, [own.sequence for own in page if own.verdict])
+        judged = [own.sequence for own in page if own.verdict]
+        verdicts = verdicts_on(database, judged) if database else defaultdict(list)
         yield [(own, verdicts[own.sequence]) for own in page]
 
 
