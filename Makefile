@@ -3,13 +3,15 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PORT ?= 8000
 SEED ?= $(shell date +%s)
-PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+# One more than the cores, since tests often wait for a server.
+WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
+PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --maxprocesses 4 --dist worksteal
 QUICK := tests/docs tests/model_store \
 	$(filter-out %/test_recalibration.py, $(wildcard tests/scarf_core/test_*.py)) \
 	$(addprefix tests/app/test_, $(addsuffix .py, access faults keys requests routing)) \
 	$(addprefix tests/training/, test_config.py data/test_cells.py data/test_file_forms.py)
 
-.PHONY: install demo test quick fuzz lint docs hooks lock versions
+.PHONY: install demo test kernels quick fuzz lint docs hooks lock versions
 
 install: $(VENV)/.installed
 
@@ -25,8 +27,13 @@ $(VENV)/.installed-dev: $(VENV)/.installed
 demo: install
 	$(BIN)/scarf demo --port $(PORT)
 
-test: lint
+test: $(VENV)/.installed-dev
+	$(MAKE) --jobs 2 lint kernels
 	$(PYTEST)
+
+# Compiled once and beside the linters, or every test process would compile them.
+kernels: $(VENV)/.installed-dev
+	$(BIN)/python -c "from tests.models import small_version; small_version(family='blend')"
 
 quick: $(VENV)/.installed-dev
 	$(PYTEST) $(QUICK)
