@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from scarf_core.arrays import Floats, Floats32, Ints
 from scarf_core.arrays.compiler import kernel, long_kernel
+from scarf_core.arrays.products import row_times
 
 Words = NDArray[np.uint32]
 
@@ -23,11 +24,7 @@ def tree_inputs(encoded: Floats, transform: Floats) -> Floats32:
     inputs = np.empty((len(encoded), width + extra + 1), np.float32)
     mixed = np.empty(extra)
     for row in range(len(encoded)):
-        mixed[:] = 0.0
-        for feature in range(len(transform)):
-            value = encoded[row, feature]
-            for column in range(extra):
-                mixed[column] += value * transform[feature, column]
+        row_times(encoded[row], transform, mixed)
         for column in range(width):
             inputs[row, column] = encoded[row, column]
         for column in range(extra):

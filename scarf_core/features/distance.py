@@ -8,6 +8,7 @@ import numpy as np
 from scarf_core.arrays import Floats
 from scarf_core.arrays.checks import require, require_array, require_within
 from scarf_core.arrays.compiler import kernel
+from scarf_core.arrays.products import row_times
 from scarf_core.features.encoding import OUT_OF_RANGE, States
 
 LEAST_SHRINKAGE = 0.02
@@ -54,23 +55,19 @@ class Ellipsoid:
 def _distances(encoded: Floats, states: States, centre: Floats, precision: Floats) -> Floats:
     features = len(centre)
     distances = np.empty(len(encoded))
-    pull, gaps = np.empty(features), np.empty(features, np.int64)
+    offsets, pull, gaps = np.empty(features), np.empty(features), np.empty(features, np.int64)
     factor = np.empty((features, features))
     for row in range(len(encoded)):
-        pull[:] = 0.0
         gap_count = 0
         for feature in range(features):
+            offsets[feature] = encoded[row, feature] - centre[feature]
             if states[row, feature] > OUT_OF_RANGE:
-                gaps[gap_count] = feature
+                gaps[gap_count], offsets[feature] = feature, 0.0
                 gap_count += 1
-                continue
-            offset = encoded[row, feature] - centre[feature]
-            for other in range(features):
-                pull[other] += offset * precision[feature, other]
+        row_times(offsets, precision, pull)
         squared = 0.0
         for feature in range(features):
-            if states[row, feature] <= OUT_OF_RANGE:
-                squared += (encoded[row, feature] - centre[feature]) * pull[feature]
+            squared += offsets[feature] * pull[feature]
         # Marginalise the gaps: a Cholesky solve against their block of the precision.
         for i in range(gap_count):
             for j in range(i + 1):
