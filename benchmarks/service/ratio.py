@@ -18,13 +18,15 @@ def run(workshop: Path) -> None:
     figures = defaultdict(list)
     with (
         servers.scarf(workshop) as ours,
+        # Its own, or the monitor would count the batches' approvals during the next turn.
+        servers.scarf(workshop) as batching,
         servers.scarf(workshop, "postgresql") as on_postgres,
         servers.fastapi(workshop, "validate_only") as validating,
         servers.fastapi(workshop, "validate_and_sync") as syncing,
     ):
         for _ in range(ROUNDS):
             peer, rate = single(validating, 32).per_second, single(ours, 32).per_second
-            batch = drive(f"{ours.url}/decide/batch", workshop / "batch.jsonl", 4, SECONDS)
+            batch = drive(f"{batching.url}/decide/batch", workshop / "batch.jsonl", 4, SECONDS)
             postgres = single(on_postgres, 32).per_second
             lone, synced = single(ours, 1).p50_ms, single(syncing, 1).p50_ms
             for name, figure in {
