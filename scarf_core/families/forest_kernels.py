@@ -156,7 +156,8 @@ def _sweep(cells: Floats32, rows: int, words: Words, bits: int, roots: Ints, lan
                 for row in range(np.uint64(rows)):
                     child = left if flat[start + row] <= threshold else right
                     now = at[first_lane + row]
-                    at[first_lane + row] = child if now == here else now
+                    # `child if now == here else now` becomes a masked store, which is slow on AMD.
+                    at[first_lane + row] = max(now, child if now == here else np.uint32(root))
                 node, depth = node + 1, depth + 1
                 ends[depth] = right
             else:
