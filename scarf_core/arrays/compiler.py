@@ -13,7 +13,7 @@ def kernel(function: Function) -> Function:
 
     Kernels sum in a fixed order and use neither fast-math nor BLAS, so a row gets the same bits
     alone as in a batch. Numba's cache misses edits to other files, so a kernel calls only
-    kernels of its own module, and `row_times`.
+    kernels of its own module, `row_times` and `leaves_reached`.
     """
     return _compiled(function, nogil=False)
 

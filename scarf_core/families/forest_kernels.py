@@ -48,9 +48,12 @@ def leaves_of_tree(inputs: Floats32, rows: Ints, words: Words, bits: int) -> Wor
     return leaves
 
 
-@long_kernel
+@kernel
 def leaves_reached(inputs: Floats32, words: Words, bits: int, roots: Ints) -> Words:
-    """The node at which each row ends in each tree, (trees, rows)."""
+    """The node at which each row ends in each tree, (trees, rows).
+
+    `tree_attribution` compiles this in, so delete that module's cache after changing the walk.
+    """
     found = np.empty((len(roots), len(inputs)), np.uint32)
     for first_row in range(0, len(inputs), LANES):
         block = inputs[first_row : first_row + LANES]

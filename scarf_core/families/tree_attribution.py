@@ -6,8 +6,7 @@ part. Each change is put down to the column that was split on, so one walk serve
 The changes depend only on the leaf at which the path ends, so each leaf's are listed beforehand.
 """
 
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -20,9 +19,8 @@ MOST_SOURCES = 32
 FLOOR = 1e-3  # added to a forest's share, which may be 0, before its logarithm is taken
 
 
-@dataclass(frozen=True, eq=False)
-class TreeAttribution:
-    """Some of a packed forest's trees, prepared for one reference."""
+class TreeAttribution(NamedTuple):
+    """Some of a packed forest's trees, prepared for one reference. Kernels take it whole."""
 
     words: Words
     bits: int
@@ -58,16 +56,18 @@ class TreeAttribution:
 
         `as_log_odds` takes the mean for a probability, and gives the parts of its log odds.
         """
-        found = np.empty(encoded.shape)
-        for first in range(0, len(encoded), LANES):
-            block, mixing = encoded[first : first + LANES], (self.sources, self.weights)
-            inputs, gaps, moves = _inputs(block, self.reference, self.reference_inputs, *mixing)
-            leaves = leaves_reached(inputs, self.words, self.bits, self.roots)
-            falls = _mean_changes(leaves, self.change_starts, self.changes, inputs.shape[1])
-            found[first : first + LANES] = _pass_to_sources(
-                falls, gaps, moves, *mixing, scale, as_log_odds, self.reference_value
-            )
-        return found
+        return _falls(self, encoded, scale, as_log_odds)
+
+
+@long_kernel
+def _falls(trees: TreeAttribution, encoded: Floats, scale: float, as_log_odds: bool) -> Floats:
+    found = np.empty(encoded.shape)
+    for first in range(0, len(encoded), LANES):
+        inputs, gaps, moves = _inputs(trees, encoded[first : first + LANES])
+        leaves = leaves_reached(inputs, trees.words, trees.bits, trees.roots)
+        falls = _mean_changes(leaves, trees.change_starts, trees.changes, inputs.shape[1])
+        _pass_to_sources(trees, falls, gaps, moves, scale, as_log_odds, found[first:])
+    return found
 
 
 @kernel
@@ -113,11 +113,10 @@ def _list_changes(words: Words, bits: int, worths: Floats) -> tuple[Words, Words
 
 
 @kernel
-def _inputs(
-    encoded: Floats, reference: Floats, reference_inputs: Floats32, sources: Ints, weights: Floats
-) -> tuple[Floats32, Floats, Floats]:
+def _inputs(trees: TreeAttribution, encoded: Floats) -> tuple[Floats32, Floats, Floats]:
     """The trees' inputs, and how far the encoded and transformed columns are from the reference."""
-    (rows, width), gaps = encoded.shape, encoded - reference
+    (rows, width), gaps = encoded.shape, encoded - trees.reference
+    reference_inputs, sources, weights = trees.reference_inputs, trees.sources, trees.weights
     inputs = np.full((rows, len(reference_inputs)), np.nan, np.float32)
     moves = np.zeros((rows, len(sources)))
     for row in range(rows):
@@ -132,7 +131,7 @@ def _inputs(
     return inputs, gaps, moves
 
 
-@long_kernel
+@kernel
 def _mean_changes(leaves: Words, starts: Words, changes: Words, columns: int) -> Floats:
     trees, rows = leaves.shape
     sums, falls, one = np.zeros((rows, columns)), changes.view(np.float32), np.uint64(1)
@@ -166,18 +165,17 @@ def _log_odds_slope(before: float, after: float) -> float:
 
 @kernel
 def _pass_to_sources(
+    trees: TreeAttribution,
     falls: Floats,
     gaps: Floats,
     moves: Floats,
-    sources: Ints,
-    weights: Floats,
     scale: float,
     as_log_odds: bool,
-    start: float,
-) -> Floats:
+    found: Floats,
+) -> None:
     """A transformed column's part goes to its features, as each of them moved it."""
     rows, width = gaps.shape
-    found = np.empty((rows, width))
+    sources, weights, start = trees.sources, trees.weights, trees.reference_value
     for row in range(rows):
         factor = scale * (_log_odds_slope(start, start - falls[row].sum()) if as_log_odds else 1.0)
         for mixed in range(len(sources)):
@@ -188,4 +186,3 @@ def _pass_to_sources(
                     falls[row, source] += per_unit * gaps[row, source] * weights[mixed, at]
         for column in range(width):
             found[row, column] = factor * falls[row, column]
-    return found
