@@ -22,6 +22,7 @@ DecimalMark = Literal[".", ","]
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 COMMA_NUMBER = re.compile(r"[+-]?([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d+)?", re.ASCII)
 _JSON_KINDS = {bool: "a boolean", list: "a list", dict: "an object", str: "text"}
+_NUMBERS = (int, float)
 
 
 @dataclass(frozen=True)
@@ -174,7 +175,7 @@ class Schema:
         for name, value in values.items():
             position = numbers.get(name)
             # The usual case, checked in place because a call for each value doubles the time.
-            if position is not None and type(value) in (int, float) and -1e300 < value < 1e300:
+            if position is not None and type(value) in _NUMBERS and -(10**14) < value < 10**14:
                 row[position] = float(value)
             elif (position := positions.get(name)) is not None:
                 row[position] = inputs[position].code(value)
