@@ -1,4 +1,4 @@
-"""Memory over half a million calls, and speed with a million rows in the ledger."""
+"""Memory over a million calls, and speed with that many rows in the ledger."""
 
 import time
 from pathlib import Path
@@ -8,9 +8,8 @@ import httpx
 
 from benchmarks.service import servers
 from benchmarks.service.load import drive
-from benchmarks.service.workshop import BATCH
 
-CALLS, ROWS, ROUNDS, SCRAPES = 500_000, 1_000_000, 5, 7
+CALLS, ROUNDS, SCRAPES = 1_000_000, 5, 7
 
 
 def run(workshop: Path) -> None:
@@ -21,10 +20,6 @@ def run(workshop: Path) -> None:
             calls += drive(f"{full.url}/decide", bodies, 32, 10).calls
             httpx.get(f"{full.url}/metrics", trust_env=False).raise_for_status()
             print(f"{calls:9,} calls  {full.mebibytes():.1f} MiB", flush=True)
-        while calls < ROWS:
-            calls += (
-                BATCH * drive(f"{full.url}/decide/batch", workshop / "batch.jsonl", 1, 10).calls
-            )
         ratios = []
         for _ in range(ROUNDS):
             with servers.scarf(workshop) as new:

@@ -44,7 +44,9 @@ def mlserver_command(folder: Path) -> Path:
     """Installed in an environment of its own, so that its pins stay out of the project's."""
     command = folder / "mlserver/bin/mlserver"
     if not command.exists():
-        subprocess.run([sys.executable, "-m", "venv", folder / "mlserver"], check=True)
+        # An old pip cannot resolve MLServer's dependencies.
+        create = [sys.executable, "-m", "venv", "--upgrade-deps", folder / "mlserver"]
+        subprocess.run(create, check=True)
         subprocess.run([folder / "mlserver/bin/pip", "install", "--quiet", *MLSERVER], check=True)
     return command
 
