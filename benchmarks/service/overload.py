@@ -48,7 +48,8 @@ class Caller(asyncio.Protocol):
         self._idle.append(self)
 
 
-async def offer(port: int, bodies: list[bytes], rate: float) -> tuple[int, dict]:
+async def offer(port: int, bodies: list[bytes], rate: float) -> tuple[int, dict, float]:
+    """The calls offered, the answers by status, and the seconds until the last answer."""
     head = b"POST /decide HTTP/1.1\r\nHost: x\r\n"
     head += b"Authorization: Bearer %s\r\nContent-Length: %d\r\n\r\n"
     requests = itertools.cycle([head % (TOKEN.encode(), len(body)) + body for body in bodies])
@@ -61,9 +62,10 @@ async def offer(port: int, bodies: list[bytes], rate: float) -> tuple[int, dict]
             idle.pop(0).call(next(requests), due)
             sent += 1
         await asyncio.sleep(0.001)
+    seconds = time.perf_counter() - started
     for caller in idle:
         caller.transport.close()
-    return total, answers
+    return total, answers, seconds
 
 
 def run(workshop: Path) -> None:
@@ -73,10 +75,12 @@ def run(workshop: Path) -> None:
     with servers.scarf(workshop) as server:
         capacity = drive(f"{server.url}/decide", bodies, 32, 5).per_second
         port = int(server.url.rpartition(":")[2])
-        total, answers = uvloop.run(offer(port, bodies.read_bytes().splitlines(), 2 * capacity))
+        offering = offer(port, bodies.read_bytes().splitlines(), 2 * capacity)
+        total, answers, seconds = uvloop.run(offering)
         with closing(sqlite3.connect(server.folder / LEDGER_FILE)) as ledger:
             recorded = {row[0] for row in ledger.execute("SELECT decision_id FROM decisions")}
     print(f"Capacity {capacity:,.0f}/s. Offered {total:,} calls in {SECONDS} s.")
+    print(f"Decided at {len(answers[200]) / seconds / capacity:.0%} of capacity.")
     for status, own in sorted(answers.items()):
         p50, p99 = np.quantile([waited for waited, _ in own], [0.5, 0.99]) * 1000
         print(f"  {status}: {len(own):,} calls, p50 {p50:.0f} ms, p99 {p99:.0f} ms")
