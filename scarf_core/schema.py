@@ -175,6 +175,7 @@ class Schema:
         for name, value in values.items():
             position = numbers.get(name)
             # The usual case, checked in place because a call for each value doubles the time.
+            # Larger numbers take the general path: Python is slow to compare floats with big ints.
             if position is not None and type(value) in _NUMBERS and -(10**14) < value < 10**14:
                 row[position] = float(value)
             elif (position := positions.get(name)) is not None:

@@ -12,8 +12,8 @@ def kernel(function: Function) -> Function:
     """Compile with Numba.
 
     Kernels sum in a fixed order and use neither fast-math nor BLAS, so a row gets the same bits
-    alone as in a batch. Numba's cache misses edits to other files, so a kernel calls only
-    kernels of its own module, `row_times` and `leaves_reached`.
+    alone as in a batch. Numba's cache misses edits to other files, so the only kernels that
+    are called from other modules are `row_times` and `leaves_reached`.
     """
     return _compiled(function, nogil=False)
 

@@ -12,7 +12,8 @@ def row_times(row: Floats, matrix: Floats, out: Floats) -> None:
     """
     out[:] = 0.0
     whole = len(matrix) - len(matrix) % 4
-    # A wide matrix comes from memory faster in four streams than in one.
+    # A wide matrix comes from memory faster in four streams than in one. The sums still run from
+    # left to right, and regrouping them would change stored versions' bits.
     for i in range(0, whole, 4):
         a, b, c, d = row[i], row[i + 1], row[i + 2], row[i + 3]
         for j in range(len(out)):

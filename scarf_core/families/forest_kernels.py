@@ -160,6 +160,7 @@ def _sweep(cells: Floats32, rows: int, words: Words, bits: int, roots: Ints, lan
                     child = left if flat[start + row] <= threshold else right
                     now = at[first_lane + row]
                     # `child if now == here else now` becomes a masked store, which is slow on AMD.
+                    # The `max` is the same, since children follow parents and `root` is first.
                     at[first_lane + row] = max(now, child if now == here else np.uint32(root))
                 node, depth = node + 1, depth + 1
                 ends[depth] = right
