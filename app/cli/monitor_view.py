@@ -15,7 +15,7 @@ from scarf_core.drift.detection import LEAST_ROWS, Drift
 from scarf_core.spelling import printable
 
 SHOWN_FEATURES = 8
-_COLOURS = {"stale": "yellow", "breached": "bold red", "infeasible": "red"}
+_COLOURS = {"stale": "yellow", "doubted": "yellow", "breached": "bold red", "infeasible": "red"}
 
 
 def show_snapshot(console: Console, snapshot: Snapshot, halted: bool) -> None:

@@ -81,7 +81,7 @@ def guarantee(certificate: Certificate) -> Iterator[str]:
     for name, result in certificate.limits.items():
         evidence = ""
         if result.bound is not None:
-            whose = "" if result.status == "certified" else "the likeliest candidate had "
+            whose = "" if result.passed else "the likeliest candidate had "
             counts = f"{result.events:,} in {result.rows:,} rows"
             if result.seen is not None:
                 counts += f" (a rate of {result.seen:.2%})"

@@ -21,6 +21,7 @@ State = Literal[
     "no_limits",
     "infeasible",
     "untested",
+    "doubted",
 ]
 STATES: tuple[State, ...] = get_args(State)
 MOST_UNKNOWN = 0.05
@@ -33,6 +34,7 @@ _REASONS: dict[State, str] = {
     "unobservable": "Only limits on the bad rate and the loss rate can be tested on live outcomes.",
     "no_limits": "No limit was set, so nothing is guaranteed.",
     "infeasible": "A limit could not be certified, so it is not guaranteed.",
+    "doubted": "A doubt about its certificate is open, so nothing is guaranteed.",
     "untested": "No limit was tested, so nothing is guaranteed.",
 }
 
@@ -74,7 +76,7 @@ class Guarantee:
 
     @property
     def is_green(self) -> bool:
-        return self.confirmed and all(doubt.accepted for doubt in self.doubts)
+        return self.confirmed and not any(doubt.is_open for doubt in self.doubts)
 
 
 def judge_guarantee(
@@ -82,11 +84,11 @@ def judge_guarantee(
 ) -> Guarantee:
     """A breach outranks drift, and drift outranks good outcomes, which are months old."""
     certificate = standing.certificate
-    certified = [name for name, own in certificate.limits.items() if own.status == "certified"]
+    passed = [name for name, result in certificate.limits.items() if result.passed]
     tested = {
         name: _from_outcomes(name, certificate, matured, has_horizon)
         for name in LIVE_LIMITS
-        if name in certified
+        if name in passed
     }
     live: State = "unobservable"
     reason, remedy = _REASONS[live], None
@@ -94,7 +96,7 @@ def judge_guarantee(
         live, reason, remedy = "breached", standing.breach.text, _AFTER_A_BREACH
         if matured and matured.money:
             reason += _caveats(matured.money, certificate.loss_given_default)
-    elif alarms and certified:
+    elif alarms and passed:
         live, remedy = "stale", remedy_for(alarms)
         reason = f"Applicants differ from those it was certified on ({', '.join(alarms)})."
     elif tested:
@@ -112,12 +114,14 @@ def judge_guarantee(
         if matured and name in LIVE_LIMITS:
             seen, most = matured.rate_of(name), matured.bound_on(name)
             limits[name] = replace(limits[name], observed=seen, upper_bound=most)
-    status = certificate.status
-    unproved = status == "infeasible" or not certified
-    if status != "certified" and unproved and live not in ("breached", "stale"):
-        live, reason = status, _REASONS[status]
     bound = matured.upper_bound if matured else None
     confirmed = live == "holding" and all(limits[name].is_confirmed for name in tested)
+    status = certificate.status
+    if status == "doubted" and live in ("holding", "unverified"):
+        if not confirmed:  # live outcomes can prove what the table could not
+            live, reason = status, f"{_REASONS[status]} {reason}"
+    elif status != "certified" and live not in ("breached", "stale"):
+        live, reason, confirmed = status, _REASONS[status], False
     return Guarantee(live, reason, limits, confirmed, bound, certificate.doubts, remedy)
 
 

@@ -1,7 +1,7 @@
 """What was proved about a model, and on what assumptions."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from scarf_core.certification.limits import LIMITS, Limits
@@ -34,12 +34,13 @@ _TERMS = {
     "loss_given_default": "A default whose loss is not given loses {:.1%} of its amount.",
     "amount_cap": "Amounts over {:,.10g} are referred, since too few such loans could be tested.",
 }
+_PASSED = ("certified", "doubted")
 DoubtKind = Literal["leak", "immature", "repeated_borrowers", "drift", "follows_breach"]
 
 
 @dataclass(frozen=True)
 class Doubt:
-    """A cause to think that the rows cannot carry a certificate. It blocks nothing.
+    """A cause to think that the rows cannot carry a certificate.
 
     `text` gives the evidence and what settles it or, once `accepted`, the lender's reason.
     """
@@ -48,8 +49,17 @@ class Doubt:
     text: str
     accepted: bool = False
 
+    @property
+    def is_open(self) -> bool:
+        """`follows_breach` is only a note, since such a version is the remedy for the breach."""
+        return not self.accepted and self.kind != "follows_breach"
+
+    @property
+    def title(self) -> str:
+        return "Doubt" if self.is_open else "Accepted doubt" if self.accepted else "Note"
+
     def __str__(self) -> str:
-        return f"{'Accepted doubt' if self.accepted else 'Doubt'} ({self.kind}): {self.text}"
+        return f"{self.title} ({self.kind}): {self.text}"
 
 
 def gather_doubts(
@@ -84,19 +94,26 @@ class LimitResult:
     """
 
     limit: float
-    status: Literal["certified", "infeasible", "untested"]
+    status: Literal["certified", "doubted", "infeasible", "untested"]
     bound: float | None = None
     rows: int = 0
     events: int = 0
     advice: str | None = None
     seen: float | None = None
 
+    @property
+    def passed(self) -> bool:
+        return self.status in _PASSED
+
 
 @dataclass(frozen=True)
 class Certificate:
-    """`earlier_uses` counts older versions in the store that were tested on some of these rows."""
+    """What passed its test is `doubted` while a doubt is open, and otherwise `certified`.
 
-    status: Literal["certified", "infeasible", "untested", "no_limits"]
+    `earlier_uses` counts older versions in the store that were tested on some of these rows.
+    """
+
+    status: Literal["certified", "doubted", "infeasible", "untested", "no_limits"]
     confidence: float
     limits: dict[str, LimitResult] = field(default_factory=dict)
     rows: int = 0
@@ -110,9 +127,24 @@ class Certificate:
     loss_given_default: float | None = None
     amount_cap: float | None = None
 
+    def __post_init__(self) -> None:
+        # Done here, so that no stored or copied certificate can say otherwise.
+        status: Literal["certified", "doubted"] = "doubted" if self.open_doubts else "certified"
+        limits = {
+            name: replace(result, status=status) if result.passed else result
+            for name, result in self.limits.items()
+        }
+        object.__setattr__(self, "limits", limits)
+        if self.passed:
+            object.__setattr__(self, "status", status)
+
+    @property
+    def passed(self) -> bool:
+        return self.status in _PASSED
+
     @property
     def open_doubts(self) -> list[Doubt]:
-        return [doubt for doubt in self.doubts if not doubt.accepted]
+        return [doubt for doubt in self.doubts if doubt.is_open]
 
     @property
     def asked(self) -> Limits:
@@ -129,6 +161,7 @@ class Certificate:
         sentences = []
         for status, frame in (
             ("certified", f"With {percent(self.confidence)} confidence, {{}}."),
+            ("doubted", "Nothing is guaranteed: a doubt is open about the test of whether {}."),
             ("infeasible", "It could not be proved that {}."),
             ("untested", "These rows cannot test whether {}."),
         ):

@@ -78,7 +78,7 @@ def _label(own: Finding) -> str:
     lines = [own.period, certificate.status]
     if own.needed:
         lines.append(f"needed {own.needed.certificate.stress:g}")
-    if certificate.open_doubts:
+    if certificate.open_doubts and not certificate.passed:
         lines.append("in doubt")
     return "\n".join(lines)
 

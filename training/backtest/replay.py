@@ -93,5 +93,5 @@ def _seen(name: str, trial: Trial, certificate: Certificate) -> Seen | None:
     estimate, low, high = (
         scale_odds(own, shift) for own in (events / rows, *interval(events, rows))
     )
-    claimed = result.limit if result and result.status == "certified" else None
+    claimed = result.limit if result and result.passed else None
     return Seen(estimate, low, high, claimed)

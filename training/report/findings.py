@@ -41,7 +41,7 @@ def _results(version: Version) -> Iterator[Finding]:
     certificate = version.summary.certificate
     for name, result in certificate.limits.items():
         seen = test.rates.get(LIMITS[name].rate_name)
-        if seen and result.status == "certified" and seen.low > result.limit:
+        if seen and result.passed and seen.low > result.limit:
             yield Finding(
                 "results",
                 f"{LIMITS[name].title} on the test rows is {share(seen.estimate)}, clearly above "
@@ -132,7 +132,7 @@ def _stress(version: Version) -> Iterator[Finding]:
             and (seen := case["performance"]["rates"][LIMITS[name].rate_name])["low"]
             > result["limit"]
         ]
-        if breaches and result["status"] == "certified":
+        if breaches and result["status"] in ("certified", "doubted"):
             yield Finding(
                 "stress",
                 f"Under stress, the {LIMITS[name].title.lower()} is clearly above its limit: "

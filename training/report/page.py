@@ -1,9 +1,13 @@
 """Renders a version as HTML. The same version and standing always give the same page."""
 
 from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
 
 from model_store import Version
 from model_store.findings import Standing
+from scarf_core.certification.certificate import Certificate
 from scarf_core.certification.limits import LIMITS
 from scarf_core.families import FAMILIES
 from scarf_core.metrics.diagnostics import FEWEST_ROWS
@@ -18,13 +22,16 @@ from training.report.reason_texts import reason_texts
 def render(version: Version, standing: Standing | None = None) -> str:
     environment = page_environment()
     environment.filters |= {"settings": wording.settings_in_force, "impact_reading": impact_reading}
-    facts = version.describe() | (standing or Standing(version.summary.certificate)).describe()
+    standing = standing or Standing(version.summary.certificate)
+    facts = version.describe() | standing.describe()
     model, validation = version.model, version.validation
-    diagnostics, lineage = validation.get("diagnostics"), validation.get("lineage", [])
+    diagnostics = validation.get("diagnostics")
+    lineage = list(map(_with_todays_status, validation.get("lineage", [])))
     binary = model.schema.is_binary
     return environment.get_template("report.html").render(
         facts,
         binary=binary,
+        doubts=standing.certificate.doubts,
         prices=model.layer.costs,
         gate=model.severity,
         vetoes=len(model.vetoes),
@@ -59,6 +66,12 @@ def render(version: Version, standing: Standing | None = None) -> str:
         FAMILIES=FAMILIES,
         STRESSORS=wording.STRESSORS,
     )
+
+
+def _with_todays_status(ancestor: dict[str, Any]) -> dict[str, Any]:
+    """Release 1.1 recorded an ancestor as certified even with an open doubt."""
+    certificate = TypeAdapter(Certificate).validate_python(ancestor["certificate"])
+    return ancestor | {"certificate": certificate.describe()}
 
 
 def write_report(version: Version, path: Path, standing: Standing | None = None) -> None:

@@ -9,6 +9,7 @@ from scarf_core.schema import Schema
 ABSENT = "n/a"
 STATUSES = {
     "certified": "Certified",
+    "doubted": "Doubted",
     "infeasible": "Not certified",
     "untested": "Not tested",
     "no_limits": "No limits set",
