@@ -110,7 +110,8 @@ class Schema:
     names the number that per-loan costs scale with; it need not be a feature. `ignored` and
     `protected` columns are accepted, and the model never sees them. Among them, `date`, `group` and
     `loss` name those that held the loans' date, their borrower and what they lost, and
-    `rule_inputs` are those that the credit policy reads.
+    `rule_inputs` are those that the credit policy reads. `allowed_traits` are the columns that the
+    lender allowed as features, although they may look like protected traits.
 
     `synonyms` has each class's further labels, and `undecided` the labels that the lender's
     definition of default leaves out. `day_first` and `encoding` are how the table was read.
@@ -130,6 +131,7 @@ class Schema:
     day_first: bool | None = field(default=None, compare=False)
     encoding: str | None = field(default=None, compare=False)
     rule_inputs: tuple[Feature, ...] = ()
+    allowed_traits: tuple[str, ...] = ()
 
     @cached_property
     def inputs(self) -> tuple[Feature, ...]:

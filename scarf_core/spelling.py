@@ -7,6 +7,9 @@ from collections.abc import Collection, Iterable
 
 _PADDED_DECIMAL = re.compile(r"(-?(?:0|[1-9]\d*))\.(\d*?)0*", re.ASCII)
 _WHOLE = re.compile(r"(?=.*[.,e])\+?(?=[\d.,])(\d*)(?:\.0+|,00?)?(?:e[+-]?0+)?", re.ASCII)
+_WORD_BREAK = re.compile(
+    r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\D)(?=\d)|(?<=\d)(?=\D)"
+)
 # Spreadsheets write true and false in the language of whoever saves them.
 TRUTHS = dict.fromkeys(
     ("1", "true", "t", "yes", "y", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"), True
@@ -50,6 +53,10 @@ def are_truths(keys: Collection[str]) -> bool:
 def name_key(name: str) -> str:
     """The spelling by which names are compared: case, spaces and underscores do not count."""
     return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+def name_words(name: str) -> list[str]:
+    return [word.casefold() for word in _WORD_BREAK.split(name) if word]
 
 
 def nearest_name(name: str, known: Iterable[str]) -> str | None:

@@ -7,10 +7,8 @@ from fnmatch import fnmatchcase
 
 from scarf_core.errors import DataError
 from scarf_core.spelling import name_key, suggestion
+from scarf_core.spelling import name_words as name_words
 
-_WORD_BREAK = re.compile(
-    r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\D)(?=\d)|(?<=\d)(?=\D)"
-)
 _UNNAMED = re.compile(r"unnamed:?\d+|indexlevel\d+")
 _ID_WORDS = frozenset({"id", "uuid", "guid", "identifier", "ssn", "rowid", "loanid", "customerid"})
 _SERIAL_WORDS = frozenset({"no", "nr", "num", "number", "ref", "reference", "key", "row"})
@@ -21,10 +19,6 @@ _MONEY_WORDS = frozenset(
 
 def _pattern_key(name: str) -> str:
     return "_".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
-def name_words(name: str) -> list[str]:
-    return [word.casefold() for word in _WORD_BREAK.split(name) if word]
 
 
 def unique_names(header: Sequence[str]) -> list[str]:
