@@ -23,5 +23,7 @@ def path_of(name: str) -> Path:
     return FOLDER / DATASETS[name][0]
 
 
-def load(name: str, amount: str | None = None) -> LoanTable:
-    return load_table(path_of(name), replace(DATASETS[name][1], amount=amount))
+def load(name: str, amount: str | None = None, protect_traits: bool = True) -> LoanTable:
+    """Every peer is given this table too, so both sides have the same columns."""
+    rules = replace(DATASETS[name][1], amount=amount, protect_traits=protect_traits)
+    return load_table(path_of(name), rules)

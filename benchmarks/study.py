@@ -30,7 +30,7 @@ DATED = replace(
 
 
 def run(name: str, asked: Design) -> Study:
-    table = datasets.load(name)
+    table = datasets.load(name, protect_traits=False)
     design, notices = asked.suited_to(table)
     with opened(OUT / name, table, design) as folder, progress_bars() as progress:
         study = run_study(table, design, folder, JOBS, progress)

@@ -111,6 +111,7 @@ class Version:
             "features": [asdict(feature) for feature in schema.inputs],
             "ignored": list(schema.ignored),
             "protected": list(schema.protected),
+            "allowed_traits": list(schema.allowed_traits),
             "amount": schema.amount,
             "costs": layer.costs.describe(),
             "policy": asdict(layer.policy),

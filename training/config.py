@@ -32,7 +32,7 @@ from training.settings import Settings
 LARGEST_FILE = 2**20
 Label = NewType("Label", str)  # text that may be written as a number
 _Labels = NewType("_Labels", tuple[Label, ...])  # one label, or a list
-_FOR_PROGRAMS_ONLY = ("min_rows", "min_class_rows", "infer", "for_rules")
+_FOR_PROGRAMS_ONLY = ("min_rows", "min_class_rows", "infer", "for_rules", "protect_traits")
 # Keys that stand in the table of the settings that use them.
 _SECTION_OF = {
     f.name: f.metadata["section"] for f in (*fields(ColumnRules), *fields(Settings)) if f.metadata
@@ -54,7 +54,11 @@ class Config:
         if "target" not in self.given:
             raise SettingsError("Name the column that holds the outcome with --target COLUMN.")
         policy = CreditPolicy(**self._fields_of(CreditPolicy))
-        return ColumnRules(**self._fields_of(ColumnRules), for_rules=policy.columns)
+        return ColumnRules(
+            **self._fields_of(ColumnRules),
+            for_rules=policy.columns,
+            protect_traits="preset" not in self.given,
+        )
 
     def settings(self) -> Settings:
         return Settings(**self._fields_of(Settings))

@@ -42,6 +42,8 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         other labels are left out. If the labels do not say, the second of `classes_` is bad.
     features : If given, only these columns may be features. They and `drop` take `*` patterns.
     drop, protected : Columns that the model never sees. Protected ones are audited in the report.
+    allow_traits : Columns that may be features although they look like protected traits, such as
+        sex or age. Any other such column is protected.
     cost_bad_approval, cost_good_decline, cost_review : What approving a bad loan, declining a
         good one and a referral cost: a sum, or a mapping of `fixed` and `share`. 5, 1 and 0.75.
     review_catches, review_turns_away : The shares of bad loans and of good ones that a review
@@ -125,6 +127,7 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         required: tuple[str, ...] | None = None,
         labels: Mapping[str, str] | None = None,
         incumbent: str | None = None,
+        allow_traits: tuple[str, ...] | None = None,
     ) -> None:
         self.bad = bad
         self.good = good
@@ -135,6 +138,7 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.labels = labels
         self.drop = drop
         self.protected = protected
+        self.allow_traits = allow_traits
         self.cost_bad_approval = cost_bad_approval
         self.cost_good_decline = cost_good_decline
         self.cost_review = cost_review

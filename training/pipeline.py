@@ -18,6 +18,7 @@ from scarf_core.metrics.pooled_scores import HeldOutScores, PooledScores
 from scarf_core.metrics.rule_counts import rule_warnings
 from scarf_core.model import Model
 from scarf_core.reasons.reference import complete_groups, resolve_labels
+from scarf_core.traits import refuse_protected
 from training.data import LoanTable
 from training.data.book import like_the_book, matured, sampling_factor, with_losses, without_copies
 from training.data.inference.incumbent import oriented
@@ -135,6 +136,10 @@ def held_out_scores(fitted: Fitted, model: Model, settings: Settings) -> HeldOut
 
 def fit(table: LoanTable, settings: Settings, progress: Progress = silent) -> Fitted:
     # Fail before the slow part.
+    for key in ("safer_when_higher", "riskier_when_higher", "robust_features"):
+        refuse_protected(table.schema, getattr(settings, key), key)
+    for reason in settings.reasons:
+        refuse_protected(table.schema, reason.features, f"Reason {reason.code!r}")
     table = replace(table, schema=with_directions(table.schema, settings))
     settings.limits.check_classes(len(table.schema.classes))
     complete_groups(table.schema, settings.reasons)

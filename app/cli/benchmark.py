@@ -1,5 +1,6 @@
 """`scarf benchmark`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -74,7 +75,7 @@ def benchmark(
         held_rows=held_rows,
         ablations=ablations,
     )
-    table = without_copies(load_table(data, chosen.rules()))
+    table = without_copies(load_table(data, replace(chosen.rules(), protect_traits=False)))
     design, notices = asked.suited_to(table)
     notes = [*describe(table, design), *notices]
     warn([*table.warnings, *notices])

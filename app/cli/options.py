@@ -76,6 +76,9 @@ TABLE_FLAGS = {
         "Allow only these columns as features. Takes patterns with *. Repeatable.", "--feature"
     ),
     "protected": _columns("Keep a column for audit, unseen by the model. Repeatable."),
+    "allow_traits": _columns(
+        "Let a column that looks like a protected trait be a feature. Repeatable.", "--allow-trait"
+    ),
     "date": _column("The date on which each loan was made."),
 } | READING_FLAGS
 COST_FLAGS = {

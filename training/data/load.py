@@ -20,7 +20,7 @@ from training.data.files.opening import open_table
 from training.data.files.source import Layout, Source
 from training.data.files.typed import open_frame
 from training.data.inference.borrowers import read_groups, repeated_borrowers
-from training.data.inference.cautions import date_warnings, outcome_warnings, trait_warnings
+from training.data.inference.cautions import date_warnings, outcome_warnings, postcode_warnings
 from training.data.inference.labels import LEFT_OUT, read_labels
 from training.data.inference.roles import SET_ASIDE, Roles
 from training.data.limits import MAX_TRAINING_CELLS
@@ -147,7 +147,7 @@ def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
         target=rules.target,
         classes=labels.classes,
         ignored=tuple(note.name for note in notes if note.role in (SET_ASIDE, "date", "group")),
-        protected=rules.protected,
+        protected=roles.protected_names,
         amount=rules.amount,
         date=roles.date_column,
         group=rules.group,
@@ -156,6 +156,7 @@ def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
         undecided=labels.undecided,
         day_first=roles.day_first,
         encoding=_legacy(source.encoding),
+        allowed_traits=rules.allow_traits,
     )
     inputs = [column.values for column in roles.features]
     if roles.amount is not None and len(schema.inputs) > len(inputs):
@@ -163,8 +164,10 @@ def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
     doubts = defaultdict(list, {rules.target: labels.warnings} | roles.doubts)
     telling = {own.feature.name: outcome_warnings(own, outcomes) for own in roles.features}
     for column in roles.features:
-        doubts[column.feature.name] += trait_warnings(column) + date_warnings(column)
-        doubts[column.feature.name] += telling[column.feature.name]
+        name = column.feature.name
+        if name not in rules.allow_traits:
+            doubts[name] += postcode_warnings(column)
+        doubts[name] += date_warnings(column) + telling[name]
     warnings = (*source.warnings, *chain(*doubts.values()))
     for name, doubt in repeating.items():  # which the certificate will carry
         doubts[name].append(doubt.text)

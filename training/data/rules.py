@@ -27,6 +27,9 @@ class ColumnRules:
     recent ones, which shows what is known when a loan is decided. `for_rules` are the columns that
     the credit policy names, which are kept for it even if the model never sees them.
     `incumbent` is the old score or decision, which the model is compared with.
+
+    A column that looks like a protected trait is protected unless `allow_traits` names it. The
+    paper's preset and study turn `protect_traits` off.
     """
 
     target: str
@@ -53,6 +56,8 @@ class ColumnRules:
     no_header: bool = False
     for_rules: tuple[str, ...] = ()
     incumbent: str | None = None
+    allow_traits: tuple[str, ...] = ()
+    protect_traits: bool = True
 
     def __post_init__(self) -> None:
         check_decimal(self.decimal)
@@ -103,6 +108,9 @@ class ColumnRules:
             loss=None if self.loss is None else find(self.loss, "the costs' loss"),
             incumbent=None if self.incumbent is None else find(self.incumbent, "--incumbent"),
             protected=tuple(dict.fromkeys(find(name, "--protected") for name in self.protected)),
+            allow_traits=tuple(
+                dict.fromkeys(find(name, "--allow-trait") for name in self.allow_traits)
+            ),
             kinds={find(name, "[kinds]"): kind for name, kind in self.kinds.items()},
             special_codes={
                 name if name == EVERY_COLUMN else find(name, "[special_codes]"): codes
@@ -126,6 +134,11 @@ class ColumnRules:
             raise SettingsError(
                 f"{self.target!r} is the target, so it cannot also be dropped, protected, "
                 "the date, the amount, the group or the loss."
+            )
+        if both := [name for name in self.allow_traits if name in self.protected]:
+            raise SettingsError(
+                f"{both[0]!r} is both protected and allowed as a trait. To make it a feature, take "
+                "it out of --protected, or out of `protected` in the configuration."
             )
         if self.group is not None and self.group in (self.date, self.amount, self.loss):
             raise SettingsError(

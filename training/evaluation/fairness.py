@@ -13,7 +13,7 @@ from scarf_core.arrays import Bools, Floats, Ints
 from scarf_core.metrics.diagnostics import FEWEST_ROWS, Z_95
 from scarf_core.metrics.performance import Rate, rate
 from scarf_core.schema import GOOD, Schema
-from training.data.names import name_words
+from scarf_core.traits import names_an_age
 
 MOST_GROUPS = 12
 FEWEST_REFERENCE_ROWS = 100  # a smaller group may lead by luck, and make the rest look wronged
@@ -140,7 +140,7 @@ def group(name: str, values: NDArray[Any], rows: Ints | None = None) -> Grouping
 
 
 def _is_age(name: str, numbers: Floats, rows: Ints) -> bool:
-    named = "age" in name_words(name) and len(numbers) > 0
+    named = names_an_age(name) and len(numbers) > 0
     return named and bool(YOUNGEST_MEDIAN <= _quantiles(numbers, rows, 2)[0] <= OLDEST)
 
 

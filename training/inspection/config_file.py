@@ -85,6 +85,10 @@ def _roles(found: Survey) -> Iterator[str]:
         yield _setting("applications", str(rules.applications.absolute()))
     yield from _comment("Kept for the fairness audit, and never seen by the model.")
     yield _setting("protected", schema.protected)
+    yield from _comment(
+        "To make a feature of a column that looks like a protected trait, move it to this list."
+    )
+    yield _setting("allow_traits", schema.allowed_traits)
     yield from _comment("Set aside. To use one, take it out of this list and give it a kind.")
     yield "drop = ["
     for name in schema.ignored:

@@ -49,6 +49,7 @@ class Command:
             self._repeated = {"store": repeated.get("store")}
         self._start = ["train", table or "", "--target", schema.target]
         self._start += [part for name in schema.protected for part in ("--protected", name)]
+        self._start += [part for name in schema.allowed_traits for part in ("--allow-trait", name)]
         self._book = {"amount": schema.amount, "loss": schema.loss} | book
         incumbent = version.validation.get("diagnostics", {}).get("incumbent")
         self._book["incumbent"] = incumbent and incumbent["column"]  # or it would become a feature

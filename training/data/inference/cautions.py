@@ -1,45 +1,40 @@
 """Features that a lender should think twice about."""
 
-import re
+import shlex
 
 import numpy as np
 
+from scarf_core.trait_words import POSTCODE
+from scarf_core.traits import FEWEST_POSTCODES
 from training.data.inference.features import CodedColumn
 from training.data.inference.kinds import names_a_date
 from training.data.loan_table import Ints
-from training.data.names import name_words, names_money
+from training.data.names import names_money
 
-_TRAITS = frozenset(
-    {"sex", "gender", "male", "female", "age", "birth", "dob", "race", "ethnicity", "ethnic"}
-    | {"marital", "marriage", "married", "religion", "religious", "nationality", "foreign"}
-    | {"citizenship", "citizen", "disability", "disabled", "pregnant", "pregnancy", "maritalstatus"}
-)
-_THINGS_WITH_AN_AGE = frozenset(
-    {"account", "loan", "credit", "file", "trade", "vehicle", "car", "property", "business"}
-)
-_POSTAL = frozenset({"zip", "zipcode", "postcode", "postal", "postalcode", "plz", "cep", "pincode"})
-# The United States', whole or masked, Britain's, Canada's, and the forms with a hyphen or letters.
-_POSTCODE = re.compile(
-    r"\d{5}(-\d{3,4})?|\d{3}xx|[a-z]{1,2}\d[a-z\d]? ?\d[a-z]{2}|[a-z]\d[a-z] ?\d[a-z]\d"
-    r"|\d\d-\d{3}|\d{3}-\d{4}|\d{4} ?[a-z]{2}"
-)
-_FEWEST_POSTCODES = 10
 _SAMPLE_ROWS = 50_000
 _BINS = 32
 
 
-def trait_warnings(column: CodedColumn) -> list[str]:
-    name = column.feature.name
-    words = set(name_words(name))
-    if _TRAITS & (words - {"age"} if words & _THINGS_WITH_AN_AGE else words):
-        why = f"The name of the feature {name!r} suggests a protected trait."
-    elif words & _POSTAL or {"post", "code"} <= words or _holds_postcodes(column):
-        why = (
-            f"The feature {name!r} looks like a postcode, which can stand in for a protected trait."
-        )
-    else:
+def trait_warning(name: str, trait: str, is_protected: bool) -> str:
+    what = f"Column {name!r} looks like {trait}, " + (
+        "which can stand in for a protected trait" if trait == POSTCODE else "a protected trait"
+    )
+    if not is_protected:
+        return f"{what}. The paper's method keeps it, so do not lend on the result."
+    return (
+        f"{what}, so the model never sees it. If it is something else, or the law lets you use "
+        f"it, give --allow-trait {shlex.quote(name)}."
+    )
+
+
+def postcode_warnings(column: CodedColumn) -> list[str]:
+    """Five bare digits may as well be a branch or an industry, so they are only pointed out."""
+    if not _holds_five_digit_codes(column):
         return []
-    return [f"{why} Use --protected to keep it for audit only."]
+    return [
+        f"The feature {column.feature.name!r} holds codes of five digits. If they are postcodes, "
+        "which can stand in for a protected trait, give it to --protected."
+    ]
 
 
 def date_warnings(column: CodedColumn) -> list[str]:
@@ -53,14 +48,14 @@ def date_warnings(column: CodedColumn) -> list[str]:
     ]
 
 
-def _holds_postcodes(column: CodedColumn) -> bool:
+def _holds_five_digit_codes(column: CodedColumn) -> bool:
     if levels := column.feature.levels:
-        fitting = sum(_POSTCODE.fullmatch(level) is not None for level in levels)
-        return fitting >= max(_FEWEST_POSTCODES, 0.9 * len(levels))
+        fitting = sum(len(level) == 5 and level.isdigit() for level in levels)
+        return fitting >= max(FEWEST_POSTCODES, 0.9 * len(levels))
     # Five digits that recur and are not round, unlike an amount's.
     values = column.values[:_SAMPLE_ROWS]
     found, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if len(found) < _FEWEST_POSTCODES or found[0] < 501 or found[-1] > 99_999 or (found % 1).any():
+    if len(found) < FEWEST_POSTCODES or found[0] < 501 or found[-1] > 99_999 or (found % 1).any():
         return False
     is_crowded = counts.sum() > 2 * len(found) and found[-1] - found[0] > 3 * len(found)
     is_like = np.mean(found >= 10_000) > 0.85 and np.mean(found % 5 == 0) < 0.5

@@ -1,6 +1,7 @@
 """Gives every column but the target its role."""
 
 from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,9 +10,11 @@ from numpy.typing import NDArray
 
 from scarf_core.errors import DataError
 from scarf_core.schema import Feature
+from scarf_core.traits import Sample, find_traits
 from training.data.cells.column import Column, Places
 from training.data.cells.numbers import DecimalEvidence, read_numbers
 from training.data.files.source import Source
+from training.data.inference.cautions import trait_warning
 from training.data.inference.features import CodedColumn, code_categories, code_losses, code_numbers
 from training.data.inference.incumbent import read_incumbent
 from training.data.inference.kinds import infer_kind
@@ -22,6 +25,7 @@ from training.data.names import is_unnamed, listed, names_money
 from training.data.rules import EVERY_COLUMN, ColumnRules, Kind
 
 SET_ASIDE = "set aside"
+SAMPLE_ROWS = 50_000
 
 
 class Roles:
@@ -65,12 +69,18 @@ class Roles:
         for name, kind in self.kinds.items():
             if kind == "number":
                 self._decimals.add(name, self._numbers[name])
+        self._traits = self._find_traits(columns)
+        if rules.protect_traits:
+            self._rules = rules = replace(rules, protected=(*rules.protected, *self._traits))
+        self.protected_names = rules.protected
         dates = [n for n, kind in self.kinds.items() if kind == "date" and n not in rules.protected]
         self._is_one_of_several = not rules.date and len(dates) > 1
         likely = [*filter(names_a_start, dates)] if self._is_one_of_several else dates
         self._date = rules.date or (likely[0] if len(likely) == 1 else None)
         for column in columns:
             self._assign(column)
+        for name, trait in self._traits.items():
+            self.doubts[name].append(trait_warning(name, trait, rules.protect_traits))
         if self._is_one_of_several and self.dates is None:
             self.doubts[dates[0]].append(
                 f"None of {listed(dates)} was taken for the loans' date, so nothing checks for "
@@ -88,17 +98,31 @@ class Roles:
         if self.kinds[name] == "date":
             return None
         coded = self._code(column)
-        self.doubts[name] += [own for own in coded.warnings if own not in self.doubts[name]]
+        self.doubts[name] += [text for text in coded.warnings if text not in self.doubts[name]]
         if name in self.protected:
             self._note(name, "protected", "for audit and rules only; the model never sees it")
         self._tell_of_guessed_codes(coded.feature)
         return coded
 
+    def _find_traits(self, columns: list[Column]) -> dict[str, str]:
+        """Among the columns to which the user gave no other role."""
+        rules, samples = self._rules, []
+        for column in columns:
+            if self.kinds[column.name] == "number":
+                rows = column.index[:: 1 + len(column.index) // SAMPLE_ROWS]
+                numbers = self._numbers[column.name].values(rules.decimal)[rows]
+                samples.append(Sample(column.name, numbers=numbers))
+            else:
+                samples.append(Sample(column.name, set(column.keys)))
+        settled = {*rules.protected, *rules.allow_traits}
+        settled.update(filter(None, (rules.date, rules.amount, rules.loss, rules.incumbent)))
+        return {name: trait for name, trait in find_traits(samples).items() if name not in settled}
+
     def _tell_of_guessed_codes(self, feature: Feature) -> None:
         """A rule takes them for gaps, and only a feature's note would show them."""
         name, rules = feature.name, self._rules
         is_given = name in rules.special_codes or EVERY_COLUMN in rules.special_codes
-        is_shown = name == rules.amount or any(own.feature.name == name for own in self.features)
+        is_shown = name == rules.amount or any(c.feature.name == name for c in self.features)
         if feature.special_codes and not (is_given or is_shown):
             codes = ", ".join(f"{code:.15g}" for code in feature.special_codes)
             self.doubts[name].append(
