@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from scarf_core.arrays.checks import require, require_array, require_within
 from scarf_core.costs import LARGEST_SUM, ExpectedCosts
 from scarf_core.families.base import Prediction, Reach, two_class
 from scarf_core.features.encoding import States
+from scarf_core.features.gaps import GapCheck
 from scarf_core.features.severity import Severity
 from scarf_core.model import DecisionLayer, Model
 from scarf_core.rules.rulebook import Checks
@@ -21,7 +23,8 @@ from scarf_core.schema import BAD, GOOD
 class RawScores:
     """All that a decision layer needs of each row. `gate` holds what overrules any policy.
 
-    `worst_raw` is the score at the highest risk within the robustness budget, if there is one.
+    `worst_raw` is the score at which an approval must still hold: the highest risk within the
+    robustness budget, and behind any unfamiliar gaps. It is None where there is neither.
     """
 
     raw: Floats
@@ -79,6 +82,13 @@ class CalibratedScores:
     prospects = property(attrgetter("expected"))
 
 
+class Gaps(NamedTuple):
+    """Which cells (n, features) are unfamiliar gaps, and the scores had they gone unchecked."""
+
+    cells: Bools
+    unchecked: RawScores
+
+
 @dataclass(frozen=True, eq=False)
 class Assessment(CalibratedScores):
     """With what lies behind the scores, for replies, reasons and the monitor."""
@@ -88,6 +98,7 @@ class Assessment(CalibratedScores):
     severity: Severity
     reach: Reach | None
     checks: Checks | None = None  # with a credit policy
+    gaps: Gaps | None = None  # if any row has one
 
 
 def assess(model: Model, rows: Floats, prediction: Prediction | None = None) -> Assessment:
@@ -102,18 +113,27 @@ def assess(model: Model, rows: Floats, prediction: Prediction | None = None) -> 
         usable = (amounts >= 0) & (amounts <= LARGEST_SUM)
         amounts = np.where(usable, amounts, model.layer.costs.typical_amount)
         gate = gate | np.where(usable, 0, causes.INVALID_AMOUNT)
-    reach = worst_raw = checks = None
+    reach = worst_raw = checks = gaps = None
     if model.rulebook is not None:
         checks = model.rulebook.check(rows)
         gate = gate | model.rulebook.gate(rows, checks)
     if model.robustness is not None:
         reach = model.reach(encoded)
-        highest = reach.highest[:, np.searchsorted(reach.radii, model.robustness.budget)]
+        highest = reach.highest_within(model.robustness.budget)
         # The bound knows the tuning rows, so only its width carries over.
         if prediction is not None:
             highest = highest + (raw - model.family.predict(encoded).raw)[:, BAD]
         worst_raw = two_class(highest)
-    found = calibrated_scores(model, RawScores(raw, amounts, severity.total, gate, worst_raw))
+    raw_scores = RawScores(raw, amounts, severity.total, gate, worst_raw)
+    if model.gaps is not None and (cells := model.gaps.find(model.encoder, encoded)) is not None:
+        gaps, gappy = Gaps(cells, raw_scores), cells.any(axis=1)
+        hidden = _hidden_risks(model, model.gaps, rows[gappy], cells[gappy])
+        if prediction is not None:  # as with the bound, only the rise carries over
+            hidden += (raw[gappy] - model.family.predict(encoded[gappy]).raw)[:, BAD]
+        highest = (raw if worst_raw is None else worst_raw)[:, BAD].copy()
+        highest[gappy] = np.maximum(highest[gappy], hidden)
+        raw_scores = replace(raw_scores, worst_raw=two_class(highest))
+    found = calibrated_scores(model, raw_scores)
     return Assessment(
         found.raw_scores,
         found.expected,
@@ -124,7 +144,19 @@ def assess(model: Model, rows: Floats, prediction: Prediction | None = None) -> 
         severity,
         reach,
         checks,
+        gaps,
     )
+
+
+def _hidden_risks(model: Model, check: GapCheck, rows: Floats, cells: Bools) -> Floats:
+    """The highest raw risk that the gaps might hide. A gap is no way round a robustness budget."""
+    encode = model.encoder.encode
+    filled, risks = check.at_worst(
+        rows, cells, lambda trials: model.family.predict(encode(trials)[0]).raw[:, BAD]
+    )
+    if model.robustness is None:
+        return risks
+    return model.reach(encode(filled)[0]).highest_within(model.robustness.budget)
 
 
 def calibrated_scores(model: Model, raw_scores: RawScores) -> CalibratedScores:

@@ -8,7 +8,7 @@ import numpy as np
 from scarf_core import causes
 from scarf_core.arrays import Floats, Ints
 from scarf_core.arrays.compiler import kernel
-from scarf_core.assessment import Assessment, CalibratedScores, assess
+from scarf_core.assessment import Assessment, CalibratedScores, assess, calibrated_scores
 from scarf_core.model import Model, Policy
 from scarf_core.schema import BAD, GOOD
 
@@ -30,12 +30,19 @@ class Decisions:
 
 def decide(model: Model, rows: Floats, halted: bool = False) -> Decisions:
     """Decide coded rows (n, inputs). A row's answer does not depend on the rows beside it."""
-    assessment = assess(model, rows)
-    return Decisions(assessment, apply_policy(model.layer.policy, assessment, halted))
+    assessment, policy = assess(model, rows), model.layer.policy
+    verdicts = apply_policy(policy, assessment, halted)
+    if assessment.gaps is not None and (verdicts.causes & causes.NOT_ROBUST).any():
+        # One guard serves the budget and the gaps. What it would pass but for the gaps is theirs.
+        unchecked = calibrated_scores(model, assessment.gaps.unchecked)
+        found = apply_policy(policy, unchecked, halted).causes
+        found[found != verdicts.causes] |= causes.UNFAMILIAR_GAPS
+        verdicts = verdicts._replace(causes=found)
+    return Decisions(assessment, verdicts)
 
 
 def apply_policy(policy: Policy, rows: CalibratedScores, halted: bool = False) -> Verdicts:
-    """The policy, then the robustness guard, the gate, the lender's rules and the stop switch."""
+    """The policy, then the guard on approvals, the gate, the lender's rules and the stop switch."""
     severity = rows.raw_scores.severity
     chosen, scores = policy.choose(rows.expected, severity, rows.may_approve)
     upheld = chosen

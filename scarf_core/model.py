@@ -12,6 +12,7 @@ from scarf_core.arrays.checks import LARGEST_SCALED, require, require_array, req
 from scarf_core.costs import Costs
 from scarf_core.families.base import BoundedFamily, Family, Reach
 from scarf_core.features.encoding import Encoder
+from scarf_core.features.gaps import GapCheck
 from scarf_core.features.severity import SeverityReference
 from scarf_core.policy.calibration import Calibrator
 from scarf_core.policy.cheapest import CheapestPolicy
@@ -97,6 +98,7 @@ class Model:
     reasons: ReasonReference
     vetoes: tuple[DecisionLayer, ...] = ()
     robustness: Robustness | None = None
+    gaps: GapCheck | None = None
 
     rule = property(attrgetter("layer"))  # its name in release 1.0
 
@@ -128,8 +130,16 @@ class Model:
         if self.robustness:
             require(classes == 2 and isinstance(self.family, BoundedFamily), "no bound is known")
             require(self.movable.sum() == len(self.robustness.features), "no such numeric feature")
+        if self.gaps:
+            require(classes == 2, "only an approval is checked for gaps")
+            self.gaps.check_encoder(self.encoder)
         for book in (self.rulebook, *self.rulebook.retired) if self.rulebook else ():
             require(not book.unknown_levels, "a rule names a category that has no code")
+
+    @property
+    def checks_gaps(self) -> bool:
+        """False for the paper preset, more than two classes, and models of releases 1.0 and 1.1."""
+        return self.gaps is not None
 
     @cached_property
     def rulebook(self) -> Rulebook | None:

@@ -118,6 +118,7 @@ class Settings:
     rules: tuple[Rule, ...] = ()
     required: tuple[str, ...] = ()
     labels: dict[str, str] = field(default_factory=dict, hash=False)
+    may_be_missing: tuple[str, ...] = ()
 
     @property
     def family_name(self) -> str:

@@ -30,6 +30,9 @@ class Reach(NamedTuple):
     lowest: Floats
     highest: Floats
 
+    def highest_within(self, budget: float) -> Floats:
+        return self.highest[:, np.searchsorted(self.radii, budget)]
+
 
 @runtime_checkable
 class Family(Protocol):

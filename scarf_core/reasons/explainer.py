@@ -7,14 +7,14 @@ import numpy as np
 
 from scarf_core import causes
 from scarf_core.arrays import Bools, Floats
-from scarf_core.assessment import calibrated_scores
+from scarf_core.assessment import Assessment, calibrated_scores
 from scarf_core.decision import Decisions, apply_policy
 from scarf_core.families.base import ExplainedFamily
 from scarf_core.features.encoding import MISSING, OUT_OF_RANGE
 from scarf_core.model import Model
 from scarf_core.reasons import wording
 from scarf_core.reasons.phrasebook import HALTED, POLICY, Phrasebook, Reason
-from scarf_core.reasons.search import MOST_REASONS, leading_features
+from scarf_core.reasons.search import LEAST_HARM, MOST_REASONS, leading_features
 from scarf_core.schema import GOOD
 
 _GATE = (
@@ -61,7 +61,8 @@ class Explainer:
             own = [self._phrasebook.for_risk(f, values[f], states[f]) for f in features if f >= 0]
             if found & _GATE or by_amount:
                 by_code: dict[str, Reason] = {}
-                for reason in self._for_gate(found, values, states, by_amount) + own:
+                gaps = self._gaps(assessment, row) if found & causes.UNFAMILIAR_GAPS else []
+                for reason in self._for_gate(found, values, states, gaps, by_amount) + own:
                     by_code.setdefault(reason.code, reason)
                 own = list(by_code.values())
             if found & causes.HALTED:
@@ -86,11 +87,21 @@ class Explainer:
         approvable = apply_policy(model.layer.policy, typical).proposed == GOOD
         return np.asarray(capped | approvable & (decisions.verdicts.proposed != GOOD))
 
+    def _gaps(self, assessment: Assessment, row: int) -> list[int]:
+        """The features behind `unfamiliar_gaps`, the weightiest first."""
+        check, weights = self._model.gaps, self._model.severity.gap_weights
+        if assessment.gate[row] & causes.UNFAMILIAR_GAPS and weights is not None:
+            weightiest = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
+            return [f for f in weightiest if assessment.states[row, f] == MISSING]
+        assert check is not None and assessment.gaps is not None
+        features = np.flatnonzero(assessment.gaps.cells[row]).tolist()
+        first, *rest = sorted(features, key=lambda feature: -check.harms[feature])
+        return [first, *(feature for feature in rest if check.harms[feature] >= LEAST_HARM)]
+
     def _for_gate(
-        self, found: int, values: list[float], states: list[int], by_amount: bool
+        self, found: int, values: list[float], states: list[int], gaps: list[int], by_amount: bool
     ) -> list[Reason]:
-        schema, severity = self._model.schema, self._model.severity
-        ellipsoid = severity.ellipsoid
+        schema, ellipsoid = self._model.schema, self._model.severity.ellipsoid
         named: list[tuple[int, str]] = []
         if found & causes.INVALID_AMOUNT and schema.amount:
             named.append((schema.positions[schema.amount], wording.INVALID_AMOUNT_TEXT))
@@ -100,9 +111,7 @@ class Explainer:
         ):
             if found & cause:
                 named += [(feature, text) for feature, own in enumerate(states) if own == state]
-        if found & causes.UNFAMILIAR_GAPS and (weights := severity.gap_weights) is not None:
-            weightiest = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
-            named += [(f, wording.STATE_TEXTS[MISSING]) for f in weightiest if states[f] == MISSING]
+        named += [(feature, wording.STATE_TEXTS[states[feature]]) for feature in gaps]
         if found & causes.UNUSUAL_INPUT:
             count = len(schema.features)
             observed = np.array(states[:count]) <= OUT_OF_RANGE

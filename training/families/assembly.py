@@ -25,6 +25,7 @@ from scarf_core.schema import BAD, GOOD
 from training.data import LoanTable
 from training.data.book import like_the_book
 from training.families.base import FittedFamily, FittingRows, robustness_for
+from training.families.gaps import fit_gap_check, harmless_gaps
 from training.settings import Settings
 
 MOST_TUNING_ROWS = 200_000
@@ -51,7 +52,9 @@ class Calibrated:
         return assess(model, self.rows[kept], prediction)
 
 
-def calibrate(data: FittingRows, fitted: FittedFamily, settings: Settings) -> Calibrated:
+def calibrate(
+    data: FittingRows, fitted: FittedFamily, settings: Settings, checks_gaps: bool = True
+) -> Calibrated:
     chosen = fitted.tuning_rows[:MOST_TUNING_ROWS]
     rows, labels = data.rows[chosen], data.labels[chosen]
     prediction = Prediction(*(part[: len(chosen)] for part in fitted.prediction))
@@ -65,6 +68,8 @@ def calibrate(data: FittingRows, fitted: FittedFamily, settings: Settings) -> Ca
     curves = np.maximum.accumulate(scale_odds(calibrator.curves, data.sampling), axis=1)
     went_wrong = labels != (GOOD if data.schema.is_binary else prediction.raw.argmax(axis=1))
     has_value = states[:, : data.encoder.feature_count] <= OUT_OF_RANGE
+    harmless = harmless_gaps(data.schema, settings)
+    checks_gaps = checks_gaps and data.schema.is_binary and not paper
     model = Model(
         schema=data.schema,
         encoder=data.encoder,
@@ -75,7 +80,7 @@ def calibrate(data: FittingRows, fitted: FittedFamily, settings: Settings) -> Ca
             prediction.disagreement[usual],
             data.encoder.feature_count,
             gated=not paper,
-            importance=fitted.sensitivities,
+            importance=None if fitted.sensitivities is None else fitted.sensitivities * ~harmless,
         ),
         layer=DecisionLayer(
             replace(calibrator, curves=curves),
@@ -90,6 +95,7 @@ def calibrate(data: FittingRows, fitted: FittedFamily, settings: Settings) -> Ca
             trends(encoded, has_value, went_wrong[usual].astype(float)),
         ),
         robustness=robustness_for(data.schema, settings),
+        gaps=fit_gap_check(data, fitted.family, harmless) if checks_gaps else None,
     )
     losses = None if data.losses is None else data.losses[chosen]
     tuning = assess(model, rows, prediction)
