@@ -64,6 +64,7 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     rules : Knock-out rules, each a mapping of `code`, `when`, `action` ("decline" or "refer") and
         `text`. They may use dropped and protected columns, and bear on `decide` alone.
     required : Columns without which an application is referred.
+    may_be_missing : Features, with `*` patterns, whose gaps are harmless although X has none.
     labels : What reasons call each feature, or a category's level, whose key is "name=level".
     confidence : That all the limits hold together. 0.95.
     family : The kind of model, from `scarf_core.families.FAMILIES`. "blend".
@@ -128,6 +129,7 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         labels: Mapping[str, str] | None = None,
         incumbent: str | None = None,
         allow_traits: tuple[str, ...] | None = None,
+        may_be_missing: tuple[str, ...] | None = None,
     ) -> None:
         self.bad = bad
         self.good = good
@@ -135,6 +137,7 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.riskier_when_higher = riskier_when_higher
         self.rules = rules
         self.required = required
+        self.may_be_missing = may_be_missing
         self.labels = labels
         self.drop = drop
         self.protected = protected

@@ -43,6 +43,7 @@ from training.families.base import (
     silent,
     with_directions,
 )
+from training.families.gaps import harmless_gaps
 from training.settings import Settings
 
 FEWEST_BORROWERS = 50
@@ -145,6 +146,7 @@ def fit(table: LoanTable, settings: Settings, progress: Progress = silent) -> Fi
     complete_groups(table.schema, settings.reasons)
     resolve_labels(table.schema, settings.labels)
     robustness_for(table.schema, settings)
+    harmless_gaps(table.schema, settings)
     table = usable_loans(table, settings)
     certifying, has_horizon = bool(settings.limits.given), settings.horizon_days is not None
     split = split_rows(

@@ -179,6 +179,12 @@ MODEL_FLAGS = {
     "riskier_when_higher": _flag(
         list[str], "Model", "COLUMN", "A number with which risk must never fall. Repeatable."
     ),
+    "may_be_missing": _flag(
+        list[str],
+        "Model",
+        "COLUMN",
+        "A feature whose gaps are harmless although the table has none. Takes *. Repeatable.",
+    ),
     "preset": _flag(str, "Model", "NAME", "Give 'paper' for the settings of the SCARF paper."),
     "trees": _flag(int, "Model", "N", "Trees in the forest.", show_default="500"),
     "seed": _flag(int, "Model", "N", "The seed of every random choice.", show_default="0"),

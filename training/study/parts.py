@@ -58,5 +58,6 @@ def shift_of(table: LoanTable, design: Design) -> Floats:
     """One shift for all seeds, as in the paper. An untuned booster picks the features."""
     data = divide(table, design, 0, Training()).fitting
     booster = HistGradientBoostingClassifier(max_depth=3, early_stopping=False, random_state=0)
-    model = calibrate(data, cross_fit(data, booster, FOLDS), design.settings).model
+    fitted = cross_fit(data, booster, FOLDS)
+    model = calibrate(data, fitted, design.settings, checks_gaps=False).model
     return stressors.shift_offsets(model, data.rows, data.labels, np.random.default_rng(0))

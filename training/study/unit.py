@@ -73,7 +73,8 @@ def _findings(table: LoanTable, design: Design, shift: Floats, unit: Unit) -> Fi
 def _trial(
     parts: Parts, fitted: FittedFamily, settings: Settings, regimes: list[str], shift: Floats
 ) -> Trial:
-    calibrated = calibrate(parts.fitting, fitted, settings)
+    # The check on gaps would refer most blanked rows, and hide how each model copes with them.
+    calibrated = calibrate(parts.fitting, fitted, settings, checks_gaps=False)
     model, test, tests = calibrated.model, parts.test, {}
     for name in regimes:
         rng = np.random.default_rng([settings.seed, 11])

@@ -38,7 +38,8 @@ def _results(table: LoanTable, design: Design, unit: Unit) -> Iterator[Record]:
     forest = fit_forest(parts.fitting, settings) if unit.model == REFERENCE else None
     for budget in BUDGETS:
         own = replace(settings, robust_budget=budget)
-        guarded = calibrate(parts.fitting, forest or fit_linear(parts.fitting, own), own).model
+        fitted = forest or fit_linear(parts.fitting, own)
+        guarded = calibrate(parts.fitting, fitted, own, checks_gaps=False).model
         radii = np.full(len(test.labels), budget)
         changed = [misstated(guarded, test.rows, radii, way, rng) for way in (SAFER, RISKIER)]
         for guard, model in ((False, replace(guarded, robustness=None)), (True, guarded)):
