@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from model_store.version import Summary, Version
+from model_store.version import Outline, Summary, Version
 from scarf_core.arrays import AnyArray
 from scarf_core.certification.limits import LIMITS
 from scarf_core.families import FAMILIES
@@ -17,6 +17,7 @@ from scarf_core.families.base import StoredFamily
 ARRAY_KEY = "$array"
 
 Part = TypeVar("Part")
+ReadArray = Callable[[str], AnyArray]
 
 
 class UnknownPartError(Exception):
@@ -52,20 +53,17 @@ def build_summary(manifest: dict[str, Any]) -> Summary:
     return summary
 
 
-def build_version(manifest: dict[str, Any], read_array: Callable[[str], AnyArray]) -> Version:
+def build_outline(manifest: dict[str, Any], read_array: ReadArray) -> Outline:
+    model = manifest["model"]
+    parts = {name: _with_arrays(model[name], read_array) for name in ("schema", "encoder", "layer")}
+    checks_gaps = model.get("gaps") is not None
+    return _build(Outline, parts | {"summary": build_summary(manifest), "checks_gaps": checks_gaps})
+
+
+def build_version(manifest: dict[str, Any], read_array: ReadArray) -> Version:
     """Every part checks its own shapes and indices as it is built. An unknown key is refused."""
-
-    def with_arrays(value: Any) -> Any:
-        if isinstance(value, list):
-            return [with_arrays(item) for item in value]
-        if not isinstance(value, dict):
-            return value
-        if value.keys() == {ARRAY_KEY}:
-            return read_array(value[ARRAY_KEY])
-        return {key: with_arrays(item) for key, item in value.items()}
-
     holding_arrays = ("model", "reference", "fitted_rows", "certification_rows", "held_out")
-    parts = manifest | {name: with_arrays(manifest.get(name)) for name in holding_arrays}
+    parts = manifest | {key: _with_arrays(manifest.get(key), read_array) for key in holding_arrays}
     del parts["checksums"]
     build_summary(manifest)
     _require_known([parts["model"]["family"]["kind"]], FAMILIES)
@@ -76,6 +74,16 @@ def build_version(manifest: dict[str, Any], read_array: Callable[[str], AnyArray
     require_plain_json(version.describe())
     family.check_features(len(version.model.schema.features))
     return version
+
+
+def _with_arrays(value: Any, read_array: ReadArray) -> Any:
+    if isinstance(value, list):
+        return [_with_arrays(item, read_array) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if value.keys() == {ARRAY_KEY}:
+        return read_array(value[ARRAY_KEY])
+    return {key: _with_arrays(item, read_array) for key, item in value.items()}
 
 
 _adapters: dict[type, TypeAdapter[Any]] = {}

@@ -17,7 +17,7 @@ from model_store import codec
 from model_store.errors import DamagedVersionError
 from model_store.files import sync_folder, write_synced
 from model_store.migrations import FORMAT, upgrade
-from model_store.version import Summary, Version
+from model_store.version import Outline, Summary, Version
 from scarf_core.arrays import AnyArray, Hashes
 from scarf_core.arrays.checks import require
 from scarf_core.errors import SettingsError
@@ -50,6 +50,11 @@ def write_version(folder: Path, version: Version) -> None:
 def read_version(folder: Path) -> Version:
     with _reading(folder) as manifest:
         return codec.build_version(manifest, lambda name: _read_array(folder, manifest, name))
+
+
+def read_outline(folder: Path) -> Outline:
+    with _reading(folder) as manifest:
+        return codec.build_outline(manifest, lambda name: _read_array(folder, manifest, name))
 
 
 def read_summary(folder: Path) -> Summary:

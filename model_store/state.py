@@ -10,7 +10,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, with_config
 
+from model_store.objections import Objection
+
 VERSION_NAME = "v[1-9][0-9]{0,8}"
+MONITOR = "the monitor"  # in place of a person's name
 
 VersionName = Annotated[str, Field(pattern=f"^{VERSION_NAME}$")]
 Action = Literal["promote", "rollback", "halt", "resume"]
@@ -18,12 +21,14 @@ Action = Literal["promote", "rollback", "halt", "resume"]
 
 @dataclass(frozen=True)
 class Change:
-    """`version` is the champion after the change."""
+    """`version` is the champion after the change. `accepted` are the objections that it met."""
 
     action: Action
     version: VersionName | None
     by: str
     at: str
+    accepted: tuple[Objection, ...] = ()
+    reason: str | None = None
 
 
 @dataclass(frozen=True)
@@ -36,16 +41,19 @@ class Challenge:
     at: str
     share: Annotated[float, Field(ge=0, le=1)]
     after: Annotated[int, Field(ge=0, lt=2**31)]
+    accepted: tuple[Objection, ...] = ()
+    reason: str | None = None
+
+    @property
+    def follows_breach(self) -> bool:
+        """Whether the monitor took its share away."""
+        return self.by == MONITOR
 
 
 @with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class State:
-    """`previous` holds earlier champions, the latest last, for rollback.
-
-    `challenges` are apart from `history`, because release 1.0 passes over a key that it does not
-    know, but refuses the whole file for an unknown action, and would then miss a halt.
-    """
+    """`previous` holds earlier champions, the latest last, for rollback."""
 
     champion: VersionName | None = None
     previous: tuple[VersionName, ...] = ()
@@ -65,6 +73,12 @@ class State:
         """The most that the challenge under way has had."""
         own = takewhile(lambda change: change.action == "challenge", reversed(self.challenges))
         return max((change.share for change in own), default=0)
+
+    @property
+    def is_breach_accepted(self) -> bool:
+        """Whether a person gave the challenger its share in spite of a breach."""
+        shared = takewhile(lambda change: change.share, reversed(self.challenges))
+        return any(o.kind == "breached" for change in shared for o in change.accepted)
 
     def changes(self) -> list[Change | Challenge]:
         """The history and the challenges, in the order in which they happened."""

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from model_store import files, folder
+from model_store import check, files, folder
 from model_store.errors import (
     DamagedVersionError,
     RefusedChangeError,
@@ -23,8 +23,10 @@ from model_store.errors import (
     UnknownVersionError,
 )
 from model_store.findings import Finding, Standing
-from model_store.state import VERSION_NAME, Action, Challenge, Change, State, stamp
-from model_store.version import Summary, Version
+from model_store.objections import Acceptance, Objection
+from model_store.state import MONITOR, VERSION_NAME, Action, Challenge, Change, State, stamp
+from model_store.traffic import Calls
+from model_store.version import Outline, Summary, Version
 from scarf_core.arrays import Hashes
 from scarf_core.certification.certificate import Doubt
 from scarf_core.errors import SettingsError
@@ -65,6 +67,9 @@ class ModelStore:
 
     def summary(self, name: str | None = None) -> Summary:
         return folder.read_summary(self._folder(name))
+
+    def outline(self, name: str | None = None) -> Outline:
+        return folder.read_outline(self._folder(name))
 
     def checksum(self, name: str) -> str:
         """Which version has this name now. It reads one small file, and verifies nothing."""
@@ -141,8 +146,30 @@ class ModelStore:
         except OSError as error:
             raise self._unwritable(error) from error
 
+    def objections(
+        self,
+        name: str,
+        calls: Calls | None = (),
+        champion: str | None = None,
+        as_challenger: bool = False,
+    ) -> list[Objection]:
+        """To letting a version decide in place of `champion`, by default today's.
+
+        `calls` are recent ones, or None if they cannot be read.
+        """
+        version, champion = self.load(name), champion or self.state().champion
+        found = self._against_itself(version.summary)
+        if champion in (None, name):
+            return found
+        try:
+            theirs = self.outline(champion)
+        except (DamagedVersionError, UnknownVersionError) as error:
+            text = f"The champion's rules and limits cannot be compared with {name}'s. {error}"
+            return [*found, Objection("drops_rule", text)]
+        return [*found, *check.against_champion(version, theirs, calls, as_challenger)]
+
     def publish(self, version: Version, by: str) -> Version:
-        """Write the next version. A store's first becomes champion, unless it is infeasible."""
+        """Write the next version. The first that meets no objection becomes champion."""
         with self._changing():
             state, names = self.state(), self.names()
             # A name is never given twice, even if its folder was deleted since.
@@ -154,22 +181,26 @@ class ModelStore:
                 version.summary, name=f"v{number}", created_at=stamp(), certificate=certificate
             )
             version = replace(version, summary=self._write(replace(version, summary=summary)))
-            if number == 1 and certificate.status != "infeasible":
+            # An earlier sound version with no champion means a lost state, and a person chooses.
+            is_first = state.champion is None and all(map(self._was_held_back, names))
+            if is_first and not summary.parent and not self._against_itself(version.summary):
                 self._record(replace(state, champion=version.name), "promote", by)
         return version
 
     def promote(
-        self, name: str, by: str, force: bool = False, instead_of: str | None = None
+        self,
+        name: str,
+        by: str,
+        force: bool = False,
+        instead_of: str | None = None,
+        acceptance: Acceptance | None = None,
+        calls: Calls | None = (),
     ) -> State:
         """With `instead_of`, refuse if someone has changed the champion from that one since."""
-        if self.load(name).summary.certificate.status == "infeasible" and not force:
-            raise RefusedChangeError(
-                f"Version {name} is infeasible: a limit could not be certified. To serve it "
-                "with the affected decisions turned off, "
-                f"run `scarf models promote {name} --force`."
-            )
+        acceptance = acceptance or Acceptance(force=force)
+        self._folder(name)  # before the lock, which would make a mistyped store's folder
         with self._changing():
-            state = self.state()
+            state, found = self.state(), self.objections(name, calls)
             if state.champion == name:
                 return state
             if instead_of not in (None, state.champion):
@@ -177,36 +208,66 @@ class ModelStore:
                     f"{name} was not promoted, since the champion has changed meanwhile "
                     f"from {instead_of} to {state.champion}."
                 )
+            accepted = acceptance.overrule(name, found)
             previous = (*state.previous, state.champion) if state.champion else ()
-            return self._record(replace(state, champion=name, previous=previous), "promote", by)
+            state = replace(state, champion=name, previous=previous)
+            return self._record(state, "promote", by, accepted, acceptance.reason)
 
-    def rollback(self, by: str) -> State:
+    def rollback(self, by: str, acceptance: Acceptance | None = None) -> State:
         """Restore the previous champion. Repeating it goes further back."""
+        acceptance = acceptance or Acceptance()
         with self._changing():
             state = self.state()
             if not state.previous:
                 raise RefusedChangeError("There is no previous champion to roll back to.")
             *earlier, name = state.previous
-            self.load(name)
+            # It has decided before, and an emergency must not wait on anything but its breach.
+            found = self._against_itself(self.load(name).summary)
+            accepted = acceptance.overrule(name, (o for o in found if o.kind == "breached"))
             state = replace(state, champion=name, previous=tuple(earlier))
-            return self._record(state, "rollback", by)
+            return self._record(state, "rollback", by, accepted, acceptance.reason)
 
-    def challenge(self, name: str, by: str, share: float = 0) -> State:
+    def challenge(
+        self,
+        name: str,
+        by: str,
+        share: float = 0,
+        acceptance: Acceptance | None = None,
+        calls: Calls | None = (),
+    ) -> State:
         """Give a version a share of the traffic, or none, in place of any other challenger."""
         if not 0 <= share <= 1:
             raise SettingsError(
                 f"The share must be from 0 to 1, such as 0.1 for a tenth, and it is {share}."
             )
-        challenger = self.load(name)
+        acceptance, challenger = acceptance or Acceptance(), self.outline(name)
         with self._changing():
             state = self.state()
-            _check_challenger(challenger, self.load())
-            if (last := state.challenger) and last.version != name:
+            _check_challenger(challenger, self.outline())
+            found = self.objections(name, calls, as_challenger=True)
+            last = state.challenger
+            if last and last.version == name and share <= last.share:
+                if share == last.share:
+                    return state
+                found = []  # it will decide less than it does now
+            elif not share:
+                found = [objection for objection in found if objection.kind == "infeasible"]
+            accepted = acceptance.overrule(name, found)
+            if last and last.version != name:
                 state = _without_challenger(state, by)
-            elif last and last.share == share:
-                return state
-            begun = Challenge("challenge", name, by, stamp(), float(share), len(state.history))
-            return self._save(replace(state, challenges=(*state.challenges, begun)))
+            return self._save(_with_share(state, name, by, share, accepted, acceptance.reason))
+
+    def end_breached_share(self, name: str, breach: Finding) -> None:
+        """Sends a version back to shadow, if it is the challenger and nobody accepted that."""
+
+        def is_due(state: State) -> bool:
+            now = state.challenger
+            return bool(now and now.version == name and now.share and not state.is_breach_accepted)
+
+        if is_due(self.state()):
+            with self._changing():
+                if is_due(state := self.state()):
+                    self._save(_with_share(state, name, MONITOR, 0, (), breach.text))
 
     def end_challenge(self, by: str, name: str | None = None) -> State:
         """With `name`, refuse if the challenger is another."""
@@ -250,6 +311,19 @@ class ModelStore:
         else:
             (self.root / HALT_FILE).unlink(missing_ok=True)
         return self._record(replace(state, halted=halted), "halt" if halted else "resume", by)
+
+    def _against_itself(self, summary: Summary) -> list[Objection]:
+        try:
+            return list(check.against_itself(summary.name, self.standing(summary)))
+        except StoreError as error:
+            text = f"Whether {summary.name} was breached is not known, since {error}"
+            found = check.against_itself(summary.name, Standing(summary.certificate))
+            return [*found, Objection("breached", text)]
+
+    def _was_held_back(self, name: str) -> bool:
+        with suppress(DamagedVersionError):
+            return any(check.against_itself(name, Standing(self.summary(name).certificate)))
+        return False
 
     def _findings(self) -> dict[str, Finding]:
         return self._read(FINDINGS_FILE, dict[str, Finding])
@@ -307,10 +381,17 @@ class ModelStore:
                 uses += bool(np.isin(rows, theirs).mean() > SHARED_ROWS)
         return uses
 
-    def _record(self, state: State, action: Action, by: str) -> State:
+    def _record(
+        self,
+        state: State,
+        action: Action,
+        by: str,
+        accepted: tuple[Objection, ...] = (),
+        reason: str | None = None,
+    ) -> State:
         if action in ("promote", "rollback"):  # a challenge is to one champion
             state = _without_challenger(state, by)
-        change = Change(action, state.champion, by, stamp())
+        change = Change(action, state.champion, by, stamp(), accepted, reason)
         return self._save(replace(state, history=(*state.history, change)))
 
     def _save(self, state: State) -> State:
@@ -331,19 +412,28 @@ class ModelStore:
         return StoreError(f"The store {self.root} cannot be written: {error.strerror}.")
 
 
-def _check_challenger(challenger: Version, champion: Version) -> None:
-    name, ours, theirs = challenger.name, challenger.model.schema, champion.model.schema
+def _check_challenger(challenger: Outline, champion: Outline) -> None:
+    name, ours, theirs = challenger.name, challenger.schema, champion.schema
     if name == champion.name:
         raise RefusedChangeError(f"{name} is the champion, so it cannot be the challenger.")
-    if challenger.summary.certificate.status == "infeasible":
-        raise RefusedChangeError(
-            f"Version {name} is infeasible: a limit could not be certified, so it cannot challenge."
-        )
     if list(map(theirs.class_index, ours.classes)) != list(range(len(theirs.classes))):
         raise RefusedChangeError(
             f"{name} has the classes {list(ours.classes)} and the champion {champion.name} has "
             f"{list(theirs.classes)}. A challenger needs the same classes, in the same order."
         )
+
+
+def _with_share(
+    state: State,
+    name: str,
+    by: str,
+    share: float,
+    accepted: tuple[Objection, ...],
+    reason: str | None,
+) -> State:
+    after = len(state.history)
+    begun = Challenge("challenge", name, by, stamp(), float(share), after, accepted, reason)
+    return replace(state, challenges=(*state.challenges, begun))
 
 
 def _without_challenger(state: State, by: str) -> State:

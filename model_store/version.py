@@ -12,9 +12,11 @@ from scarf_core.arrays import Hashes
 from scarf_core.arrays.checks import require, require_array
 from scarf_core.certification.certificate import Certificate
 from scarf_core.drift.reference import DriftReference
+from scarf_core.features.encoding import Encoder
 from scarf_core.metrics.performance import Performance
 from scarf_core.metrics.pooled_scores import HeldOutScores
-from scarf_core.model import Model
+from scarf_core.model import DecisionLayer, Model
+from scarf_core.schema import Schema
 
 LIBRARIES = ("scarf-decisions", "numpy", "scipy", "scikit-learn", "lightgbm", "numba")
 
@@ -72,6 +74,21 @@ class Summary:
 
 
 @dataclass(frozen=True, eq=False)
+class Outline:
+    """A version without its family, whose arrays are nearly all of its size."""
+
+    summary: Summary
+    schema: Schema
+    encoder: Encoder
+    layer: DecisionLayer
+    checks_gaps: bool
+
+    @property
+    def name(self) -> str:
+        return self.summary.name
+
+
+@dataclass(frozen=True, eq=False)
 class Version:
     """`fitted_rows` hashes every row that fitted or tuned this model or an ancestor.
 
@@ -97,6 +114,11 @@ class Version:
     @property
     def name(self) -> str:
         return self.summary.name
+
+    @property
+    def outline(self) -> Outline:
+        model = self.model
+        return Outline(self.summary, model.schema, model.encoder, model.layer, model.checks_gaps)
 
     def describe(self) -> dict[str, Any]:
         """For JSON: the summary, and what a caller needs to know of the model."""

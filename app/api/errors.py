@@ -17,6 +17,7 @@ from model_store.errors import (
     StoreError,
     UnknownVersionError,
 )
+from model_store.objections import ObjectedError
 from scarf_core.errors import ScarfError
 
 PROBLEM_TYPE = "application/problem+json"
@@ -80,6 +81,8 @@ def problem_response(error: Exception, request_id: str, path: str) -> Response:
     )
     if isinstance(error, errors.RequestError):
         problem.field, problem.index = error.field, error.index
+    elif isinstance(error, ObjectedError):
+        problem.objections = error.objections
     return Response(problem.model_dump_json(exclude_none=True), status, headers, problem_type(path))
 
 

@@ -7,8 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from app import limits
 from app.bodies import ID_PATTERN, Features, Label, RequestModel
 from app.ledger.timestamps import Moment
-from app.monitoring.impact import Impact
+from app.promotion import Impact
 from model_store.findings import Finding
+from model_store.objections import LONGEST_REASON, Acceptance, Objection, ObjectionKind
 from model_store.state import Challenge, Change
 from scarf_client import Decision, Referral, Verdict
 from scarf_core.costs import LARGEST_SUM
@@ -125,7 +126,22 @@ class ChangedChampion(LiveState):
     impact: Impact = Field(description="What the change means for callers.")
 
 
-class ChallengeTerms(RequestModel):
+class ChangeTerms(RequestModel):
+    model_config = ConfigDict(json_schema_extra={"examples": [{}]})
+
+    accept: list[ObjectionKind] = Field(default=[], description="The objections to overrule.")
+    reason: str | None = Field(
+        default=None, max_length=LONGEST_REASON, description="Needed with `accept`, and recorded."
+    )
+
+    @property
+    def acceptance(self) -> Acceptance:
+        return Acceptance(self.accept, self.reason)
+
+
+class ChallengeTerms(ChangeTerms):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"share": 0.1}]})
+
     share: float = Field(default=0, ge=0, le=1, description="Of the traffic. 0 is shadow only.")
 
 
@@ -135,7 +151,9 @@ class ChallengeState(LiveState):
 
 
 class ChangedChallenge(ChallengeState):
-    warnings: list[str] = []
+    warnings: list[str] = Field(
+        default=[], description="The objections that were accepted, or that a share would meet."
+    )
 
 
 class Catalogue(ChallengeState):
@@ -164,3 +182,6 @@ class Problem(BaseModel):
     field: str | None = Field(default=None, description="The path of the field at fault.")
     index: int | None = Field(default=None, description="The place of the item at fault, from 0.")
     error: str | None = Field(default=None, description="Under /v2, the detail once more.")
+    objections: list[Objection] | None = Field(
+        default=None, description="Why a change of who decides was refused."
+    )

@@ -90,7 +90,7 @@ def _train(store: Path) -> None:
 
     config = load_config(CONFIG, {})
     table = replace(table_from_frame(simulate_loans(LOANS), config.rules()), source=SOURCE)
-    train_and_publish(table, config.settings(), ModelStore(store), promote=True)
+    train_and_publish(table, config.settings(), ModelStore(store))
 
 
 def _invitation(url: str, store: Path, console_token: str) -> str:

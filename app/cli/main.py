@@ -40,7 +40,7 @@ def main() -> None:
         finally:
             sys.stdout.flush()
     except ScarfError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
         sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)

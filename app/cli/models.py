@@ -1,22 +1,38 @@
 """`scarf models`."""
 
 import json
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption
+from model_store.objections import KINDS, Acceptance, ObjectedError, Objection
 from model_store.state import actor
+from scarf_core.certification.certificate import Doubt
 from scarf_core.errors import SettingsError
+from scarf_core.spelling import printable
 
 if TYPE_CHECKING:
+    from app.promotion import Impact
     from model_store import ModelStore
     from model_store.state import State
 
 VersionArgument = Annotated[
     str, typer.Argument(metavar="VERSION", help="A version's name, such as v2.")
 ]
+AcceptOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KIND", help=f"Overrule one kind of objection: {', '.join(KINDS)}."),
+]
+ReasonOption = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="Why. It is recorded, and --accept needs it.")
+]
+ForceOption = Annotated[bool, typer.Option("--force", help="Overrule every objection.")]
 _RECENT_CHANGES = 5
 _APPROVED_ONLY = "approved loans only"
 
@@ -42,13 +58,18 @@ def list_versions(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = Fals
         print(challenge_in_words(found["challenger"], found["share"]))
     if any(map(_is_approved_only, found["versions"])):
         print(f"A version marked '{_APPROVED_ONLY}' has no figures for all applicants.")
+    if len({_test_rows(entry) for entry in found["versions"] if _has_figures(entry)}) > 1:
+        print(
+            "These versions were tested on different rows, so their costs and AUCs cannot be "
+            "compared. `scarf compare` tries two versions on the same loans."
+        )
     if found["halted"]:
         print("The stop switch is on: every application is referred.")
     for change in found["history"][-_RECENT_CHANGES:]:
         version = change["version"] or "no champion"
         if change["action"] == "challenge":
             version += f", share {change['share']:g}"
-        print(f"{change['at']}  {change['action']} ({version}) by {change['by']}")
+        print(f"{change['at']}  {change['action']} ({version}) by {change['by']}{_why(change)}")
 
 
 def show(
@@ -91,28 +112,40 @@ def show(
 
 def promote(
     version: VersionArgument,
-    force: Annotated[
-        bool, typer.Option("--force", help="Promote it even if it is infeasible.")
-    ] = False,
+    accept: AcceptOption = None,
+    reason: ReasonOption = None,
+    force: ForceOption = False,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
-    """Make a version the champion, and say what that breaks.
+    """Make a version the champion, unless there is an objection.
 
     Running services follow within two seconds.
     """
+    from app import promotion
     from model_store import ModelStore
 
-    models = ModelStore(store)
-    _change(models, lambda: models.promote(version, actor(), force), as_json)
+    acceptance = Acceptance(accept or (), reason, force)
+    with _explaining_objections(f"promote {version}", store, as_json):
+        changed = promotion.promote(ModelStore(store), None, version, actor(), acceptance)
+    _tell_of_champion(*changed, as_json)
 
 
-def rollback(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) -> None:
-    """Restore the previous champion."""
+def rollback(
+    accept: AcceptOption = None,
+    reason: ReasonOption = None,
+    force: ForceOption = False,
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+) -> None:
+    """Restore the previous champion, unless it has breached its certificate."""
+    from app import promotion
     from model_store import ModelStore
 
-    models = ModelStore(store)
-    _change(models, lambda: models.rollback(actor()), as_json)
+    acceptance = Acceptance(accept or (), reason, force)
+    with _explaining_objections("rollback", store, as_json):
+        changed = promotion.roll_back(ModelStore(store), None, actor(), acceptance)
+    _tell_of_champion(*changed, as_json)
 
 
 def challenge(
@@ -124,6 +157,9 @@ def challenge(
         typer.Option(help="The share of traffic that it decides, from 0 (shadow only) to 1."),
     ] = None,
     stop: Annotated[bool, typer.Option("--stop", help="End the challenge.")] = False,
+    accept: AcceptOption = None,
+    reason: ReasonOption = None,
+    force: ForceOption = False,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
@@ -131,18 +167,18 @@ def challenge(
 
     Running services follow within two seconds.
     """
+    from app import promotion
     from app.cli.console import warn
     from model_store import ModelStore
 
-    models, warnings = ModelStore(store), []
+    models, warnings = ModelStore(store), list[str]()
     if stop and share is None:
         require_a_model(models)
         state = models.end_challenge(actor(), version)
     elif version is not None and not stop:
-        from app.monitoring.challenger import cautions
-
-        warnings = list(cautions(models, version))
-        state = models.challenge(version, actor(), share or 0)
+        asked = version, actor(), share or 0, Acceptance(accept or (), reason, force)
+        with _explaining_objections(f"challenge {version} --share {share or 0:g}", store, as_json):
+            state, warnings = promotion.challenge(models, None, *asked)
     else:
         raise SettingsError("Name a version, with --share if it is to decide, or give --stop.")
     warn(warnings)
@@ -169,11 +205,30 @@ COMMANDS: dict[str, Callable[..., None]] = {
 }
 
 
-def _change(models: "ModelStore", change: Callable[[], "State"], as_json: bool) -> None:
-    from app.cli.console import warn
-    from app.monitoring.impact import change_champion
+def command_past(objections: Iterable[Objection], change: str, store: Path) -> str:
+    """The command that makes a change in spite of these objections, if there are any."""
+    flags = "".join(f" --accept {kind}" for kind in dict.fromkeys(o.kind for o in objections))
+    return f"scarf models {change}{flags}{' --reason TEXT' * bool(flags)}{store_flag(store)}"
 
-    state, impact = change_champion(models, change)
+
+def store_flag(store: Path) -> str:
+    return f" --store {shlex.quote(str(store))}" * (store != DEFAULT_STORE)
+
+
+@contextmanager
+def _explaining_objections(change: str, store: Path, as_json: bool) -> Iterator[None]:
+    try:
+        yield
+    except ObjectedError as error:
+        if as_json:
+            print(json.dumps({"objections": list(map(asdict, error.objections))}))
+        error.add_note(f"To accept: {command_past(error.met, change, store)}")
+        raise
+
+
+def _tell_of_champion(state: "State", impact: "Impact", as_json: bool) -> None:
+    from app.cli.console import warn
+
     warn(impact.warnings)
     found = state.describe() | {"impact": impact.model_dump()}
     print(json.dumps(found) if as_json else f"{state.champion} is the champion.")
@@ -192,10 +247,29 @@ def _status(entry: dict[str, Any]) -> str:
     certificate, finding = entry["certificate"], (entry["finding"] or {}).get("state")
     if finding == "breached":
         return "breached"
-    kinds = ", ".join(doubt["kind"] for doubt in certificate["doubts"] if not doubt["accepted"])
-    return ", ".join(
-        filter(None, [certificate["status"], finding, kinds and f"in doubt ({kinds})"])
-    )
+    status, doubts = certificate["status"], [Doubt(**doubt) for doubt in certificate["doubts"]]
+    if kinds := ", ".join(doubt.kind for doubt in doubts if doubt.is_open):
+        status += f"{', doubted' * (status != 'doubted')} ({kinds})"
+    follows = any(doubt.kind == "follows_breach" and not doubt.accepted for doubt in doubts)
+    return ", ".join(filter(None, [status, finding, "follows a breach" * follows]))
+
+
+def _why(change: dict[str, Any]) -> str:
+    kinds = ", ".join(dict.fromkeys(objection["kind"] for objection in change["accepted"]))
+    reason = f": {printable(change['reason'])}" if change["reason"] else ""
+    return f", accepting {kinds}" * bool(kinds) + reason
+
+
+def _has_figures(entry: dict[str, Any]) -> bool:
+    return bool(entry.get("test")) and not _is_approved_only(entry)
+
+
+def _test_rows(entry: dict[str, Any]) -> str:
+    """Equal for two versions only if they split the same table in the same way."""
+    source, certificate = entry["provenance"], entry["certificate"]
+    split = [source["settings"].get(key) for key in ("test_part", "as_of")]
+    split += [certificate[key] for key in ("group", "horizon_days", "population_bad_rate")]
+    return repr((source["data_sha256"], source["seed"], source["parts"], split))
 
 
 def _is_approved_only(entry: dict[str, Any]) -> bool:

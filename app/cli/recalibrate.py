@@ -20,6 +20,7 @@ from app.cli.options import (
     StoreOption,
     with_flags,
 )
+from model_store.objections import Objection
 from model_store.state import actor
 from scarf_core.errors import DataError, SettingsError
 
@@ -61,7 +62,7 @@ def recalibrate(
         str | None, typer.Option(help="The version to recalibrate, if not the champion.")
     ] = None,
     promote: Annotated[
-        bool, typer.Option("--promote", help="Make the new version the champion.")
+        bool, typer.Option("--promote", help="Make it the champion, or fail on an objection.")
     ] = False,
     as_json: JsonOption = False,
     store: StoreOption = DEFAULT_STORE,
@@ -71,13 +72,17 @@ def recalibrate(
 
     Costs, limits and rules that are not given stay as the parent has them.
     """
+    from model_store import ModelStore
+
+    models = ModelStore(store)
+    champion = models.state().champion  # first, since a rollback may come while the rest loads
+
     from app.bodies import validate
     from app.cli.console import plain_console, warn
-    from app.cli.summary import credit_policy, guarantee, savings, standing, warn_if_infeasible
+    from app.cli.summary import credit_policy, guarantee, savings, standing
     from app.recalibration import job
     from app.recalibration.schemas import Recalibration
     from app.settings import read_settings
-    from model_store import ModelStore
 
     def given(group: dict[str, Any]) -> dict[str, float]:
         return {n.removeprefix("cost_"): flags[n] for n in group if flags[n] is not None}
@@ -92,20 +97,20 @@ def recalibrate(
         "promote": promote,
         **(_credit_policy(rules) if rules else {}),
     }
-    models = ModelStore(store)
     read_rows = None if data is None else lambda schema: _from_file(data, schema, flags)
     asked = validate(Recalibration, request)
-    result = job.run(models, read_settings(), asked, read_rows, actor(), version)
-    child = models.summary(result["version"])
-    warn_if_infeasible(child)
+    result = job.run(models, read_settings(), asked, read_rows, actor(), champion, version)
     warn(result["warnings"])
     if as_json:
         print(json.dumps(result, allow_nan=False))
-        return
-    made = models.load(child.name)
-    lines = [*_comparison(result), *savings(child.test, made.model), *credit_policy(made)]
-    lines += ["", "Guarantee", *guarantee(child.certificate)]
-    plain_console().print("\n".join([*lines, "", standing(child, models)]))
+    else:
+        child = models.load(result["version"])
+        objections = [Objection(**objection) for objection in result["objections"]]
+        lines = [*_comparison(result), *savings(child.summary.test, child.model)]
+        lines += [*credit_policy(child), "", "Guarantee", *guarantee(child.summary.certificate)]
+        plain_console().print("\n".join([*lines, "", standing(child.name, objections, models)]))
+    if promote and not result["promoted"]:
+        raise typer.Exit(1)
 
 
 def _credit_policy(path: Path) -> dict[str, Any]:

@@ -1,14 +1,13 @@
 """A version in words that a credit manager can read."""
 
-import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from app.cli.compare_view import bad_rate
-from app.cli.console import aligned, warn
-from app.cli.options import DEFAULT_STORE
+from app.cli.console import aligned
+from app.cli.models import command_past, store_flag
 from model_store import ModelStore, Version
-from model_store.version import Summary
+from model_store.objections import Objection
 from scarf_core.certification.certificate import Certificate
 from scarf_core.certification.limits import LIMITS
 from scarf_core.metrics.performance import Performance
@@ -21,6 +20,7 @@ from training.report.wording import (
     money,
 )
 
+_IN_THE_GUARANTEE = ("infeasible", "doubted")
 _PAST_TENSE = {"approve": "approved", "decline": "declined", "refer": "referred"}
 _GERUNDS = {"approve": "approving all", "decline": "declining all", "refer": "referring all"}
 _VIEWS = {
@@ -96,27 +96,20 @@ def savings(test: Performance | None, model: Model) -> Iterator[str]:
         yield f"  {against_approving_all(test.rows, test.cost, test.cost_if_all['approve'])}"
 
 
-def standing(summary: Summary, store: ModelStore) -> str:
-    """Whether a version is live, and the command that comes next."""
-    name = summary.name
-    where = f" --store {shlex.quote(str(store.root))}" * (store.root != DEFAULT_STORE)
-    kinds = ", ".join(doubt.kind for doubt in summary.certificate.open_doubts)
-    doubted = f", and its certificate is in doubt ({kinds})" * bool(kinds)
+def standing(name: str, objections: Sequence[Objection], store: ModelStore) -> str:
+    """Whether a version is live, and the command that comes next. It follows the guarantee."""
     if store.state().champion == name:
-        return f"{name} is the champion{doubted}. Serve it with: scarf serve{where}"
-    if summary.certificate.status == "infeasible":
-        return (
-            f"{name} is not live{doubted}. It is infeasible, so try again with a looser limit or "
-            f"more loans. To serve it all the same: scarf models promote {name} --force{where}"
-        )
-    return f"{name} is not live{doubted}. To go live: scarf models promote {name}{where}"
-
-
-def warn_if_infeasible(summary: Summary) -> None:
-    warn(
-        f"{name} is infeasible, so {summary.name} was not promoted. {result.advice}"
-        for name, result in summary.certificate.limits.items()
-        if result.status == "infeasible"
+        return f"{name} is the champion. Serve it with: scarf serve{store_flag(store.root)}"
+    command = command_past(objections, f"promote {name}", store.root)
+    if not objections:
+        return f"{name} is not live. To go live: {command}"
+    kinds = ", ".join(dict.fromkeys(objection.kind for objection in objections))
+    return "\n".join(
+        [
+            *(str(o) for o in objections if o.kind not in _IN_THE_GUARANTEE),
+            f"{name} is held back by an objection ({kinds}). Settle it as is said above, and "
+            f"make a new version. To go live all the same: {command}",
+        ]
     )
 
 

@@ -1,6 +1,7 @@
 """`scarf train`."""
 
 import json
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -32,7 +33,7 @@ def train(
     data: Data,
     config: ConfigFile = None,
     promote: Annotated[
-        bool, typer.Option("--promote", help="Make the new version the champion.")
+        bool, typer.Option("--promote", help="Make it the champion, or fail on an objection.")
     ] = False,
     as_json: JsonOption = False,
     scheduler: SchedulerOption = None,
@@ -40,7 +41,8 @@ def train(
     **flags: Any,
 ) -> None:
     """Train a new version on a table of past loans."""
-    from app.cli.console import plain_console
+    from app import promotion
+    from app.cli.console import plain_console, warn
     from app.cli.summary import standing, summarise
     from model_store import ModelStore
     from training.cluster import on_cluster
@@ -50,25 +52,27 @@ def train(
     chosen = load_config(config, flags | {"promote": promote or None})
     rules, settings, models = chosen.rules(), chosen.settings(), ModelStore(store)
     models.check_writable()
+    champion = models.state().champion
     with on_cluster(scheduler):
-        version = train_and_publish(load_table(data, rules), settings, models, chosen.promote)
+        version = train_and_publish(load_table(data, rules), settings, models)
+    debut = promotion.debut(models, None, version.name, actor(), champion, chosen.promote)
+    warn(debut.warnings)
     if as_json:
-        is_champion = models.state().champion == version.name
         more = {
-            "champion": is_champion,
+            "champion": debut.is_champion,
+            "objections": list(map(asdict, debut.objections)),
             "incumbent": version.validation["diagnostics"]["incumbent"],
         }
         print(json.dumps(version.describe() | more, allow_nan=False))
     else:
-        plain_console().print(f"{summarise(version)}\n\n{standing(version.summary, models)}")
+        ending = standing(version.name, debut.objections, models)
+        plain_console().print(f"{summarise(version)}\n\n{ending}")
+    if chosen.promote and not debut.is_champion:
+        raise typer.Exit(1)
 
 
-def train_and_publish(
-    table: "LoanTable", settings: "Settings", store: "ModelStore", promote: bool
-) -> "Version":
+def train_and_publish(table: "LoanTable", settings: "Settings", store: "ModelStore") -> "Version":
     from app.cli.console import plain_console, progress_bars, warn
-    from app.cli.summary import warn_if_infeasible
-    from app.monitoring.impact import change_champion
     from scarf_core.scorer import Scorer
     from training import pipeline
 
@@ -83,8 +87,4 @@ def train_and_publish(
     Scorer(version.model)  # compiles here what a server would otherwise hold in memory for good
     version = store.publish(version, by=actor())
     warn(version.summary.provenance.warnings[len(table.warnings) :])
-    warn_if_infeasible(version.summary)
-    if promote and version.summary.certificate.status != "infeasible":
-        _, impact = change_champion(store, lambda: store.promote(version.name, by=actor()))
-        warn(impact.warnings)
     return version

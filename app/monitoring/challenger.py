@@ -1,7 +1,6 @@
 """What the monitor sees of a challenger. It is worked out from the ledger, and only when asked."""
 
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -101,26 +100,3 @@ def _actions(version: Version, rows: list[list[float]]) -> list[str]:
     schema = version.model.schema
     decisions = decide(version.model, np.array(rows).reshape(-1, len(schema.inputs)))
     return [schema.actions[action] for action in decisions.verdicts.actions.tolist()]
-
-
-def cautions(store: ModelStore, name: str) -> Iterator[str]:
-    """For whoever starts a challenge. Read them first, so that a fault here changes nothing."""
-    challenger, champion = store.load(name), store.load()
-    ours, theirs = challenger.model.schema, champion.model.schema
-    if unknown := [own for own in theirs.positions if own not in ours.columns]:
-        yield (
-            f"{name} does not know {', '.join(map(repr, unknown))}, so applications that hold "
-            f"any of them stay with {champion.name}."
-        )
-    if refused := [own for own in ours.positions if own not in theirs.columns]:
-        yield (
-            f"{champion.name} refuses calls that hold {', '.join(map(repr, refused))}, so {name} "
-            "will always find them missing."
-        )
-    if stops := challenger.model.lacks(champion.model):
-        yield (
-            f"{name} follows its own credit policy, so with a share it may approve applicants "
-            f"whom {champion.name} stops by {', '.join(stops)}."
-        )
-    if breach := store.standing(challenger.summary).breach:
-        yield f"{name} has breached its certificate. {breach.text}"

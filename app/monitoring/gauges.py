@@ -59,6 +59,8 @@ def challenger_gauges(
     gauges = [_gauge("share", "Its share of the traffic, or 0 in shadow.", challenge.share)]
     if challenge.share:
         gauges += [_gauge("loaded", "Whether it can decide.", is_loaded), *monitor_gauges(snapshot)]
+    elif challenge.follows_breach:  # the breach that ended its share must still raise its alert
+        gauges.append(_state_gauge("breached"))
     for gauge in gauges:
         name = gauge.name.replace("scarf_", "scarf_challenger_", 1)
         own = GaugeMetricFamily(name, f"Of the challenger: {gauge.documentation}")
@@ -111,12 +113,16 @@ def _feature_gauges(drift: Drift) -> Iterator[Metric]:
         yield _labelled(f"feature_{figure}", meaning, "feature", values)
 
 
+def _state_gauge(live: str) -> Metric:
+    states = {str(state): state == live for state in STATES}
+    return _labelled("certificate_state", "1 for the certificate's live state.", "state", states)
+
+
 def _certificate_gauges(snapshot: Snapshot) -> Iterator[Metric]:
     guarantee = snapshot.certificate
-    states = {str(state): state == guarantee.state for state in STATES}
     limits = {name: own.limit for name, own in guarantee.limits.items()}
     bounds = {name: own.bound for name, own in guarantee.limits.items() if own.bound is not None}
-    yield _labelled("certificate_state", "1 for the certificate's live state.", "state", states)
+    yield _state_gauge(guarantee.state)
     yield _labelled("certificate_limit", "Each limit that was asked for.", "limit", limits)
     yield _labelled("certificate_bound", "The upper bound at certification.", "limit", bounds)
     for figure, meaning in (

@@ -109,6 +109,8 @@ class OutcomeFollower:
                 standing = stored
             if standing != stored:
                 self._store.record_finding(approvals.summary, standing)
+            if standing and standing.state == "breached":
+                self._store.end_breached_share(approvals.summary.name, standing)
         except StoreError as error:
             if str(error) != self._problem:
                 logging.getLogger("scarf").error("What outcomes show is not kept. %s", error)

@@ -23,10 +23,10 @@ from scarf_core.errors import ScarfError
 LONGEST_SECONDS = 1800
 
 
-async def run(store: ModelStore, body: bytes, by: str) -> dict[str, Any]:
+async def run(store: ModelStore, champion: str, body: bytes, by: str) -> dict[str, Any]:
     """What `answer` returns or raises in the child."""
     # -P keeps a folder named `app` in the working directory from being imported.
-    command = (sys.executable, "-P", "-m", __name__, store.root, by)
+    command = (sys.executable, "-P", "-m", __name__, store.root, champion, by)
     child = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE)
     try:
         output, _ = await asyncio.wait_for(child.communicate(body), LONGEST_SECONDS)
@@ -43,13 +43,12 @@ async def run(store: ModelStore, body: bytes, by: str) -> dict[str, Any]:
     return result
 
 
-def answer(store: ModelStore, body: bytes, by: str) -> dict[str, Any]:
-    store.summary()  # without a champion there may be no folder to lock in
+def answer(store: ModelStore, champion: str, body: bytes, by: str) -> dict[str, Any]:
     busy = BusyError("Another recalibration is running on this store. Try again when it ends.")
     with locked(store.root / ".recalibration.lock", busy, wait_seconds=0):
         request = bodies.parse_as(Recalibration, body.strip() or b"{}")
         read_rows = None if request.rows is None else partial(uploaded, given=request.rows)
-        return job.run(store, read_settings(), request, read_rows, by)
+        return job.run(store, read_settings(), request, read_rows, by, champion)
 
 
 def main() -> None:
@@ -57,7 +56,8 @@ def main() -> None:
     logging.getLogger("scarf").addHandler(process_log())
     result: dict[str, Any] | Exception
     try:
-        result = answer(ModelStore(sys.argv[1]), sys.stdin.buffer.read(), sys.argv[2])
+        root, champion, by = sys.argv[1:]
+        result = answer(ModelStore(root), champion, sys.stdin.buffer.read(), by)
     except ScarfError as error:
         result = error
     except Exception as error:

@@ -4,16 +4,15 @@ import hashlib
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
+from app import promotion
 from app.errors import RequestError
 from app.ledger.database import Database
 from app.ledger.decisions import Ledger
 from app.monitoring.guarantee import remedy_for
-from app.monitoring.impact import change_champion
 from app.monitoring.monitor import Monitor
 from app.recalibration import credit_policy
 from app.recalibration.evidence import Evidence, recorded
@@ -21,7 +20,6 @@ from app.recalibration.history import doubts_of, history_of, matured
 from app.recalibration.schemas import NewCosts, PerLoanCost, Recalibration
 from app.settings import Settings
 from model_store import ModelStore, Version
-from model_store.errors import RefusedChangeError
 from model_store.version import Provenance, Summary, library_versions
 from scarf_core.assessment import assess
 from scarf_core.certification.certificate import gather_doubts
@@ -47,11 +45,11 @@ def run(
     request: Recalibration,
     read_rows: Callable[[Schema], Evidence] | None,
     by: str,
+    champion: str | None,
     parent_name: str | None = None,
 ) -> dict[str, Any]:
-    """Without `read_rows` it uses recorded outcomes. A refusal changes nothing."""
-    champion = store.state().champion
-    stored = store.load(parent_name)
+    """Without `read_rows` it uses recorded outcomes. `champion` is from when it was asked for."""
+    stored = store.load(parent_name or champion)
     rules, parent = credit_policy.asked_of(stored, request)
     costs = _costs(parent.model.layer.costs, request.costs)
     changes = request.model_dump(include={"limits"}, exclude_unset=True).get("limits") or {}
@@ -110,18 +108,12 @@ def run(
     warnings += credit_policy.unsupported(parent.model, child, rows[used])
     warnings += credit_policy.misspelt(stored.model.schema, schema, rows)
     warnings += rule_warnings(counts)
-    promoted = request.promote
-    if request.promote:
-        try:
-            change = partial(store.promote, version.name, by, instead_of=champion)
-            warnings += change_champion(store, change, settings)[1].warnings
-        except RefusedChangeError as refusal:
-            warnings.append(str(refusal))
-            promoted = False
+    debut = promotion.debut(store, settings, version.name, by, champion, request.promote)
     return {
         "version": version.name,
         "parent": parent.name,
-        "promoted": promoted,
+        "promoted": debut.is_champion,
+        "objections": list(map(asdict, debut.objections)),
         "certificate": version.summary.certificate.describe(),
         "comparison": {
             "rows": len(changed),
@@ -131,7 +123,7 @@ def run(
             "child": _side(version, childs),
         },
         "rows": version.summary.provenance.parts | child.set_aside | evidence.left_out,
-        "warnings": warnings,
+        "warnings": warnings + debut.warnings,
     }
 
 
@@ -181,7 +173,11 @@ def _needless(parent: Version, child: Child, before: Performance, after: Perform
     ]
     is_within = all(rate and (rate.estimate or 0) <= own.limit for rate, own in rates)
     lost = before.shares.get("approve", 0) - after.shares.get("approve", 0)
-    if new.sample != "approved_only" or new.open_doubts or not (is_same and is_within and lost > 0):
+    if (
+        new.sample != "approved_only"
+        or any(not doubt.accepted for doubt in new.doubts)
+        or not (is_same and is_within and lost > 0)
+    ):
         return []
     return [
         f"These outcomes give no reason to change {parent.name}: its latest approvals are within "

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, create_model
 from app.bodies import Features, Label, RequestModel
 from app.ledger.timestamps import Moment
 from app.limits import HORIZON_DAYS, UPLOAD_BYTES, UPLOAD_ROWS
+from model_store.objections import Objection
 from scarf_core.certification.limits import LARGEST_STRESS, LIMITS
 from scarf_core.costs import LARGEST_SUM
 from scarf_core.rules.rulebook import MOST_RULES
@@ -88,6 +89,7 @@ class Recalibrated(BaseModel):
     version: str
     parent: str
     promoted: bool
+    objections: list[Objection] = Field(description="What stands against promoting it.")
     certificate: dict[str, Any]
     comparison: dict[str, Any] = Field(
         description="Parent and child on the same held-out rows, both at the child's costs."

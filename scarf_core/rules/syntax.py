@@ -57,6 +57,12 @@ class Condition:
     tree: ast.expr
     atoms: dict[int, Atom]
 
+    @property
+    def meaning(self) -> tuple[object, ...]:
+        """Equal for conditions that differ only in spacing, quotes or needless brackets."""
+        shape = re.sub("'_+'", "", ast.dump(self.tree))
+        return shape, *((atom.kind, atom.text) for atom in self.atoms.values())
+
     def atom(self, node: ast.expr) -> Atom | None:
         return self.atoms[node.col_offset] if isinstance(node, ast.Name) else None
 

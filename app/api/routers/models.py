@@ -6,14 +6,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends
 
-from app import bodies
+from app import bodies, promotion
 from app.api import schemas
 from app.api.dependencies import AdminRole, DecideRole, State, Unparsed
 from app.api.errors import problems
 from app.api.routing import GuardedRoute
 from app.errors import BusyError
-from app.monitoring.challenger import cautions
-from app.monitoring.impact import change_champion
 from app.monitoring.monitor import standing_of
 from app.recalibration import child_process
 from app.recalibration.schemas import Recalibrated, Recalibration
@@ -23,9 +21,11 @@ _NO_STORE = problems({503: "The store cannot be read or written."})
 _REFUSED = _NO_STORE | problems(
     {
         404: "There is no such version.",
-        409: "The version is damaged or infeasible, or there is none to go back to.",
+        409: "There are objections, the version is damaged, or there is none to go back to.",
     }
 )
+
+ChangeBody = Annotated[bytes, Depends(Unparsed(schemas.ChangeTerms))]
 
 router = APIRouter(route_class=GuardedRoute)
 
@@ -46,24 +46,31 @@ async def list_versions(_: AdminRole, state: State) -> schemas.Catalogue:
 
 
 @router.post("/models/{version}/promote", responses=_REFUSED)
-async def promote(caller: AdminRole, version: str, state: State) -> schemas.ChangedChampion:
+async def promote(
+    caller: AdminRole, version: str, body: ChangeBody, state: State
+) -> schemas.ChangedChampion:
     """Make a version the champion
 
-    Every worker follows within two seconds. Only the command line can force an infeasible one.
+    A refusal lists its `objections`. Every worker follows a change within two seconds.
     """
-    return await _change(state, lambda: state.store.promote(version, caller))
+    terms = bodies.parse_as(schemas.ChangeTerms, body or b"{}")
+    return await _change(state, promotion.promote, version, caller, terms.acceptance)
 
 
 @router.post("/models/rollback", responses=_REFUSED)
-async def roll_back(caller: AdminRole, state: State) -> schemas.ChangedChampion:
-    """Restore the previous champion"""
-    return await _change(state, lambda: state.store.rollback(caller))
+async def roll_back(caller: AdminRole, body: ChangeBody, state: State) -> schemas.ChangedChampion:
+    """Restore the previous champion
+
+    It meets only the objection `breached`.
+    """
+    terms = bodies.parse_as(schemas.ChangeTerms, body or b"{}")
+    return await _change(state, promotion.roll_back, caller, terms.acceptance)
 
 
 @router.post(
     "/models/{version}/challenge",
     responses=_REFUSED
-    | problems({409: "The version is damaged, infeasible, the champion or of other classes."}),
+    | problems({409: "There are objections, or it is damaged, the champion or of other classes."}),
 )
 async def challenge(
     caller: AdminRole,
@@ -75,10 +82,10 @@ async def challenge(
 
     Without a share it decides nothing. Every worker follows within two seconds.
     """
-    share = bodies.parse_as(schemas.ChallengeTerms, body or b"{}").share
-    warnings = await asyncio.to_thread(list, cautions(state.store, version))
-    changed = await asyncio.to_thread(state.store.challenge, version, caller, share)
-    return await _follow_challenge(state, changed, warnings)
+    terms = bodies.parse_as(schemas.ChallengeTerms, body or b"{}")
+    asked = version, caller, terms.share, terms.acceptance
+    changed = await asyncio.to_thread(promotion.challenge, state.store, state.settings, *asked)
+    return await _follow_challenge(state, *changed)
 
 
 @router.delete("/models/challenger", responses=_NO_STORE)
@@ -116,19 +123,23 @@ async def recalibrate(
 ) -> Recalibrated:
     """Refit the champion's calibration and policy on outcomes, as a new version
 
-    The model is not refitted. Nothing live changes unless `promote` is true, and an infeasible
-    version is never promoted.
+    The model is not refitted. Nothing live changes unless `promote` is true, and a version that
+    meets an objection is not promoted.
     """
     if state.recalibrating.locked():
         raise BusyError("Another recalibration is running. Try again when it ends.")
     async with state.recalibrating:
-        result = await child_process.run(state.store, body, caller)
+        # Read now, since a rollback may come while the child process starts.
+        champion = (await asyncio.to_thread(state.store.summary)).name
+        result = await child_process.run(state.store, champion, body, caller)
     await state.watcher.refresh()
     return Recalibrated(**result)
 
 
-async def _change(state: State, change: Callable[[], StoreState]) -> schemas.ChangedChampion:
-    changed, impact = await asyncio.to_thread(change_champion, state.store, change, state.settings)
+async def _change(
+    state: State, change: Callable[..., tuple[StoreState, promotion.Impact]], *asked: object
+) -> schemas.ChangedChampion:
+    changed, impact = await asyncio.to_thread(change, state.store, state.settings, *asked)
     await state.watcher.refresh()
     return schemas.ChangedChampion(**changed.describe(), impact=impact)
 

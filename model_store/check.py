@@ -1,0 +1,147 @@
+"""The one check that stands before every change of who decides."""
+
+from collections.abc import Iterator
+
+from model_store import traffic
+from model_store.findings import Standing
+from model_store.objections import Objection
+from model_store.traffic import Calls
+from model_store.version import Outline, Version
+from scarf_core.certification.binomial import scale_odds
+from scarf_core.certification.certificate import Certificate, percent
+from scarf_core.certification.limits import LIMITS
+from scarf_core.spelling import listed, name_key
+
+
+def against_itself(name: str, standing: Standing) -> Iterator[Objection]:
+    """What keeps a version from deciding, whichever it would replace."""
+    certificate = standing.certificate
+    for limit, result in certificate.limits.items():
+        asked = f"{limit} at {percent(result.limit)}"
+        if result.status == "infeasible":
+            yield Objection(
+                "infeasible",
+                f"{name} is infeasible: it could not prove {asked}. "
+                f"{result.advice or 'Train with a looser limit, or on more loans.'}",
+            )
+        elif result.status == "untested" and LIMITS[limit].is_observable:
+            yield Objection("drops_limit", f"{name} leaves {asked} untested. {result.advice}")
+    for doubt in certificate.open_doubts:
+        yield Objection(
+            "doubted",
+            f"{name} has the doubt {doubt.kind}. {doubt.text} If the doubt is groundless, "
+            "train with your reason under [accepted_doubts].",
+        )
+    if breach := standing.breach:
+        yield Objection(
+            "breached",
+            f"Live outcomes have breached the certificate of {name}. {breach.text} Correct any "
+            "outcome that is wrong, or recalibrate it with a --stress and use that version.",
+        )
+
+
+def against_champion(
+    version: Version, champion: Outline, calls: Calls | None, as_challenger: bool
+) -> Iterator[Objection]:
+    """What would be lost or broken by the change. `calls` is None if they cannot be read."""
+    yield from _dropped_rules(version.outline, champion)
+    yield from _dropped_limits(version.outline, champion)
+    for text in _broken_calls(version, champion, calls, as_challenger):
+        yield Objection("breaks_callers", text)
+
+
+def _dropped_rules(new: Outline, champion: Outline) -> Iterator[Objection]:
+    ours, theirs = new.layer.credit_policy, champion.layer.credit_policy
+    kept = {(rule.condition.meaning, rule.action) for rule in ours.rules}
+    codes, required = {rule.code for rule in ours.rules}, set(map(name_key, ours.required))
+    for rule in theirs.rules:
+        if (rule.condition.meaning, rule.action) not in kept:
+            yield Objection(
+                "drops_rule",
+                f"{new.name} {'rewrites' if rule.code in codes else 'lacks'} the rule {rule.code}, "
+                f"by which {champion.name} {rule.action}s when {rule.when!r}. To keep the rule, "
+                "train with it under [[rules]].",
+            )
+    if gone := [name for name in theirs.required if name_key(name) not in required]:
+        yield Objection(
+            "drops_rule",
+            f"{new.name} does not require {listed(gone)}, as {champion.name} does. To keep that, "
+            "train with the same `required`.",
+        )
+
+
+def _dropped_limits(new: Outline, champion: Outline) -> Iterator[Objection]:
+    ours, theirs = new.summary.certificate, champion.summary.certificate
+    for limit, result in theirs.limits.items():
+        if result.passed and (loss := _loosening(limit, ours, theirs)):
+            yield Objection(
+                "drops_limit",
+                f"{champion.name} has {limit} at {percent(result.limit)}, and {new.name} {loss}.",
+            )
+
+
+def _loosening(limit: str, ours: Certificate, theirs: Certificate) -> str | None:
+    old, new = theirs.limits[limit].limit, ours.limits.get(limit)
+    restore = f"Train with --{limit.replace('_', '-')} {old:g}"
+    if new is None:
+        return f"has no such limit. {restore}"
+    if new.limit > old:
+        return f"loosens it to {percent(new.limit)}. {restore}"
+    old_level, new_level = (
+        scale_odds(side.limits[limit].limit, 1 / LIMITS[limit].shift(side.stress, 1))
+        for side in (theirs, ours)
+    )
+    if new_level > old_level:
+        return (
+            f"lowers its stress from {theirs.stress:g} to {ours.stress:g}. "
+            f"Train with --stress {theirs.stress:g}"
+        )
+    if ours.confidence < theirs.confidence:
+        return (
+            f"lowers its confidence from {percent(theirs.confidence)} to "
+            f"{percent(ours.confidence)}. Train with --confidence {theirs.confidence:g}"
+        )
+    return None
+
+
+def _broken_calls(
+    version: Version, champion: Outline, calls: Calls | None, as_challenger: bool
+) -> Iterator[str]:
+    name, ours, theirs = version.name, version.model.schema, champion.schema
+    watched = traffic.new_inputs(ours, theirs)
+    if as_challenger and (barred := [n for n in watched if n not in theirs.columns]):
+        watched = [n for n in watched if n not in barred]
+        yield (
+            f"{champion.name} refuses calls that hold {listed(barred)}, so as challenger {name} "
+            "would always find them missing. First promote a champion that was trained with "
+            "--drop for them, which accepts them."
+        )
+    if calls is None:
+        if changed := [*watched, *(n for n in theirs.columns if n not in ours.columns)]:
+            yield (
+                f"{name} differs from {champion.name} in {listed(changed)}, and the ledger cannot "
+                "be read to check recent calls. Try again when it can be."
+            )
+        return
+    # What the champion refuses too is not broken by this change.
+    calls = traffic.readable(theirs, calls)
+    if version.outline.checks_gaps and not champion.checks_gaps:
+        watched += [n for n in traffic.never_sent(ours, calls) if n in theirs.positions]
+    found = traffic.try_calls(version, calls, watched)
+
+    def share(count: int) -> str:
+        return f"{count:,} of the last {len(calls):,} applications ({count / len(calls):.1%})"
+
+    if found.refused:
+        effect = f"and leave them to {champion.name}" if as_challenger else "with a 422"
+        yield (
+            f"{name} would refuse {share(found.refused)} {effect}, because of "
+            f"{listed(list(found.refused_for))}. Change what the callers send, or train on a "
+            "table that has those columns, with --drop for any that the model is not to read."
+        )
+    if found.incomplete:
+        yield (
+            f"{name} would decide {share(found.incomplete)} with no usable value for "
+            f"{listed(list(found.incomplete_for))}. Have the callers send them first, or train "
+            "with --drop for them."
+        )

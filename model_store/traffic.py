@@ -1,0 +1,81 @@
+"""What a version would make of the calls that its callers have lately sent."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from math import isnan
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from model_store.version import Version
+from scarf_core.errors import FeatureError
+from scarf_core.schema import UNSEEN, Schema
+
+Calls = Sequence[Mapping[str, Any]]  # the features of each
+
+
+class Traffic(BaseModel):
+    """Each count is of applications, and each has its features beside it."""
+
+    applications: int
+    refused: int = Field(description="Would get a 422.")
+    refused_for: dict[str, int] = Field(description="By the first feature at fault.")
+    incomplete: int = Field(description="Would be decided with no usable value for a new input.")
+    incomplete_for: dict[str, int]
+
+
+def input_kinds(schema: Schema) -> dict[str, str]:
+    return {feature.name: feature.kind for feature in schema.inputs}
+
+
+def new_inputs(schema: Schema, former: Schema) -> list[str]:
+    """Those that `former` does not read, or reads as another kind."""
+    old = input_kinds(former)
+    return [name for name, kind in input_kinds(schema).items() if old.get(name) != kind]
+
+
+def never_sent(schema: Schema, calls: Calls) -> list[str]:
+    return [name for name in schema.positions if all(name not in call for call in calls)]
+
+
+def readable(schema: Schema, calls: Calls) -> Calls:
+    def is_readable(call: Mapping[str, Any]) -> bool:
+        try:
+            schema.code_row(call)
+        except FeatureError:
+            return False
+        return True
+
+    return list(filter(is_readable, calls))
+
+
+def try_calls(version: Version, calls: Calls, watched: Iterable[str]) -> Traffic:
+    """A `watched` input counts if calls lack it over twice as often as the training rows did."""
+    schema, refused = version.model.schema, Counter[str]()
+    lacking: dict[str, list[int]] = {name: [] for name in watched}
+    for place, call in enumerate(calls):
+        try:
+            row = schema.code_row(call)
+        except FeatureError as error:
+            refused[error.feature] += 1
+            continue
+        for name, places in lacking.items():
+            at = schema.positions[name]
+            is_category = at < len(schema.features) and schema.features[at].kind == "category"
+            if isnan(row[at]) or (is_category and row[at] <= UNSEEN):
+                places.append(place)
+    rates = version.reference.missing_rates + version.reference.unseen_rates
+    usual = dict(zip(schema.positions, rates.tolist(), strict=False))
+    read = len(calls) - refused.total()
+    unusual = {
+        name: places
+        for name, places in lacking.items()
+        if len(places) > 2 * usual.get(name, 0) * read or len(places) == read > 0
+    }
+    return Traffic(
+        applications=len(calls),
+        refused=refused.total(),
+        refused_for=dict(refused.most_common()),
+        incomplete=len(set().union(*unusual.values())),
+        incomplete_for=dict(Counter({n: len(p) for n, p in unusual.items()}).most_common()),
+    )
