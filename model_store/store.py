@@ -89,8 +89,9 @@ class ModelStore:
         state, versions = self.state(), []
         for name in self.names():
             try:
-                summary = self.summary(name)
-                entry = summary.describe() | self.standing(summary).describe()
+                outline = self.outline(name)
+                entry = outline.summary.describe() | self.standing(outline.summary).describe()
+                entry["train_again"] = outline.train_again
             except DamagedVersionError as error:
                 entry = {"version": name, "problem": str(error)}
             versions.append(entry | {"champion": name == state.champion})

@@ -2,6 +2,7 @@
 
 import platform
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from importlib import metadata
 from typing import Any
 
@@ -16,7 +17,10 @@ from scarf_core.features.encoding import Encoder
 from scarf_core.metrics.performance import Performance
 from scarf_core.metrics.pooled_scores import HeldOutScores
 from scarf_core.model import DecisionLayer, Model
+from scarf_core.policy.paper import PaperPolicy
 from scarf_core.schema import Schema
+from scarf_core.spelling import listed
+from scarf_core.traits import traits_in_use
 
 LIBRARIES = ("scarf-decisions", "numpy", "scipy", "scikit-learn", "lightgbm", "numba")
 
@@ -87,6 +91,17 @@ class Outline:
     def name(self) -> str:
         return self.summary.name
 
+    @cached_property
+    def train_again(self) -> list[str]:
+        """The safeguards that it lacks and a newly trained version has, each in a sentence."""
+        causes = []
+        if traits := traits_in_use(self.schema, self.encoder):
+            causes.append(f"uses what looks like a protected trait: {listed(traits, 20)}")
+        if self.schema.is_binary and not self.checks_gaps:
+            causes.append("lacks the check on gaps, so leaving out a field can win approval")
+        how = ", without the paper preset" * isinstance(self.layer.policy, PaperPolicy)
+        return [f"{self.name} {cause}. Train again{how}." for cause in causes]
+
 
 @dataclass(frozen=True, eq=False)
 class Version:
@@ -115,7 +130,7 @@ class Version:
     def name(self) -> str:
         return self.summary.name
 
-    @property
+    @cached_property
     def outline(self) -> Outline:
         model = self.model
         return Outline(self.summary, model.schema, model.encoder, model.layer, model.checks_gaps)

@@ -146,13 +146,6 @@ class Model:
         own, *older = (layer.credit_policy for layer in (self.layer, *self.vetoes))
         return Rulebook(own, self.schema, older) if own or any(older) else None
 
-    def lacks(self, other: "Model") -> list[str]:
-        """The names of what stops an approval by `other`, and may not stop one by this model."""
-        gone = [layer.credit_policy for layer in (other.layer, *other.vetoes)]
-        for layer in (self.layer, *self.vetoes):
-            gone = [policy.without(layer.credit_policy) for policy in gone]
-        return list(dict.fromkeys(name for policy in gone for name in policy.names))
-
     @cached_property
     def movable(self) -> Bools:
         """Which features the robustness budget covers."""

@@ -10,7 +10,7 @@ import numpy as np
 from scarf_core import trait_words as known
 from scarf_core.arrays import Floats
 from scarf_core.errors import SettingsError
-from scarf_core.model import Model
+from scarf_core.features.encoding import Encoder
 from scarf_core.schema import Schema
 from scarf_core.spelling import MISSING_WORDS, name_key
 from scarf_core.trait_words import plain_words
@@ -53,18 +53,18 @@ def find_traits(columns: Sequence[Sample]) -> dict[str, str]:
     return found
 
 
-def traits_in_use(model: Model) -> tuple[str, ...]:
+def traits_in_use(schema: Schema, encoder: Encoder) -> tuple[str, ...]:
     """The features that look like a protected trait, and were not allowed by name."""
     # A number's scores are normal, so normal draws give back its distribution in training.
     draws, columns = np.random.default_rng(0).normal(size=1000), []
-    for at, feature in enumerate(model.schema.features):
-        knots, scores = model.encoder.knots_of(at)
+    for at, feature in enumerate(schema.features):
+        knots, scores = encoder.knots_of(at)
         if feature.kind == "category":
             columns.append(Sample(feature.name, feature.levels))
         else:
             nearest = np.searchsorted((scores[1:] + scores[:-1]) / 2, draws)
             columns.append(Sample(feature.name, numbers=knots[nearest]))
-    return tuple(name for name in find_traits(columns) if name not in model.schema.allowed_traits)
+    return tuple(name for name in find_traits(columns) if name not in schema.allowed_traits)
 
 
 def refuse_protected(schema: Schema, names: Iterable[str], asked_by: str) -> None:

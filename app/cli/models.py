@@ -63,6 +63,9 @@ def list_versions(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = Fals
             "These versions were tested on different rows, so their costs and AUCs cannot be "
             "compared. `scarf compare` tries two versions on the same loans."
         )
+    for entry in found["versions"]:
+        for advice in entry.get("train_again", ()):
+            print(advice)
     if found["halted"]:
         print("The stop switch is on: every application is referred.")
     for change in found["history"][-_RECENT_CHANGES:]:
@@ -83,6 +86,7 @@ def show(
     standing = models.standing(loaded.summary)
     found = loaded.describe() | standing.describe()
     found["champion"] = models.state().champion == version
+    found["train_again"] = loaded.outline.train_again
     if as_json:
         print(json.dumps(found, indent=2))
         return
@@ -104,6 +108,7 @@ def show(
         "Assumes": " ".join(certificate["assumptions"]),
         "Outcomes": standing.finding and f"{standing.finding.state}. {standing.finding.text}",
         "Doubts": " ".join(map(str, standing.certificate.doubts)),
+        "Advice": " ".join(found["train_again"]),
     }
     for name, fact in facts.items():
         if fact:

@@ -23,7 +23,6 @@ from app.serving.switch import StopSwitch
 from model_store import ModelStore
 from scarf_core.certification.limits import Limits
 from scarf_core.errors import ScarfError
-from scarf_core.rules.rulebook import CreditPolicy
 from scarf_core.scorer import Scorer
 from tests.models import small_version
 from tests.ruled_book import ruled_classifier
@@ -290,14 +289,6 @@ def test_a_challenger_or_successor_without_the_champions_rules_is_warned_of(http
     assert "v3 stopped by rule LARGE, rule MIN_AGE" in " ".join(warnings)
     assert "stops by" not in http.post("/models/v3/challenge").raise_for_status().text
     assert "stopped by" not in http.post("/models/v3/promote").raise_for_status().text
-
-
-def test_a_rule_that_an_ancestor_still_enforces_is_not_lacking():
-    ruled = ruled_classifier().version_.model
-    bare = replace(ruled, layer=replace(ruled.layer, credit_policy=CreditPolicy()))
-    child = replace(bare, vetoes=(ruled.layer,))
-    assert child.lacks(ruled) == []
-    assert bare.lacks(child) == bare.lacks(ruled) != []
 
 
 def test_bad_input_is_refused_and_changes_nothing(http, store, version):

@@ -26,7 +26,12 @@ class Finding(NamedTuple):
 def findings(version: Version) -> list[Finding]:
     child = version.summary.parent is not None
     of_training = (*_fairness(version), *_benchmark(version), *_stress(version), *_shapes(version))
-    return [*_results(version), *(found._replace(inherited=child) for found in of_training)]
+    outdated = (Finding("settings", advice) for advice in version.outline.train_again)
+    return [
+        *outdated,
+        *_results(version),
+        *(found._replace(inherited=child) for found in of_training),
+    ]
 
 
 def impact_reading(impact: dict[str, float]) -> str:
