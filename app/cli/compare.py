@@ -48,6 +48,7 @@ def compare(
     from app.cli.compare_view import notes, summarise
     from app.cli.console import plain_console, progress_bars, warn
     from app.ledger.paired import PairedRecords
+    from app.recalibration.credit_policy import decides_otherwise
     from model_store import ModelStore
     from scarf_core.metrics.comparison import Comparison, Side
     from training.data import TableWriter
@@ -92,6 +93,11 @@ def compare(
         "warnings": source.warnings,
     }
     found["notes"] = list(notes(found, source.has_outcomes))
+    if decides_otherwise(old.model, new.model):
+        found["notes"].append(
+            f"{a} and {b} have different rules, and each is shown with those that it has. "
+            "A difference between them may therefore come from the rules, and not from the models."
+        )
     warn(source.warnings)
     if as_json:
         print(json.dumps(found, allow_nan=False))

@@ -3,12 +3,15 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from app.cli.summary import summarise
 from model_store import ModelStore
 from scarf_core.decision import decide
 from scarf_core.errors import ScarfError
+from scarf_core.rules.rulebook import Rule
+from tests.models import UNTUNED
 from training.config import load_config
 from training.data import ColumnRules, table_from_frame
 from training.data.inference.incumbent import oriented
@@ -16,8 +19,10 @@ from training.estimator import ScarfClassifier
 from training.evaluation.incumbent import against_incumbent
 from training.inspection.config_file import config_text
 from training.inspection.survey import survey
+from training.pipeline import train
 from training.report.findings import findings
 from training.report.page import render
+from training.settings import Settings
 from training.simulation import TARGET, simulate_loans
 
 LOANS = simulate_loans(2000, 7)
@@ -156,3 +161,31 @@ def test_inspect_writes_it_into_the_configuration(tmp_path):
     config.write_text(config_text(found))
     again = survey(data, load_config(config, {}).rules()).table
     assert (again.incumbent.column, again.incumbent.kind) == ("old", "score")
+
+
+@pytest.mark.parametrize("kind", ["score", "decision"])
+def test_the_lenders_rules_win_nothing_over_an_exact_probability(kind):
+    rng, rows = np.random.default_rng(3), 8000
+    score, fraud = rng.normal(size=rows), rng.random(rows) < 0.1
+    exact = 1 / (1 + np.exp(2.5 + score))
+    frame = pd.DataFrame(
+        {
+            "score": score,
+            "fraud": np.where(fraud, "Y", "N"),
+            "old": exact if kind == "score" else np.where(exact < 0.1, "approve", "decline"),
+            TARGET: (rng.random(rows) < np.where(fraud, 0.8, exact)) * 1,
+        }
+    )
+    rules = (Rule("FRAUD", "fraud == 'Y'", "decline", "No"),)
+    settings = Settings(family="forest", trees=20, forest=UNTUNED, rules=rules)
+    version = train(table_from_frame(frame, ColumnRules(TARGET, incumbent="old")), settings)
+    found = version.validation["diagnostics"]["incumbent"]
+    matched = found["same_approval_rate"]
+    assert matched["difference"]["high"] >= 0
+    assert matched["approved_by_a"]["count"] == matched["approved_by_b"]["count"]
+    assert matched["approved_by_a"]["bad_rate"]["estimate"] < 0.08
+    assert matched["approved_by_neither"]["count"] >= found["stopped_by_rules"] > 0
+    if kind == "score":
+        assert found["auc"]["incumbent"]["high"] > found["auc"]["new"]["estimate"]
+    declined = version.validation["benchmark"]["performance"]["shares"]["decline"]
+    assert declined >= found["stopped_by_rules"] / found["rows"]

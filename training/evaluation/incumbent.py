@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from scarf_core import causes
 from scarf_core.arrays import Bools, Floats, Ints
 from scarf_core.certification.binomial import interval
 from scarf_core.decision import Decisions
@@ -21,6 +22,7 @@ def against_incumbent(test: LoanTable, served: Decisions, seed: int) -> dict[str
     """One side keeps its decisions, and the other's cut-off moves to match them.
 
     An old score has no decisions, so it is the one to move. Against old decisions, ours does.
+    The lender's rules stop the same applicants on both sides, since no model earns that credit.
     """
     if (old := test.incumbent) is None:
         return None
@@ -29,7 +31,8 @@ def against_incumbent(test: LoanTable, served: Decisions, seed: int) -> dict[str
     ours, bad = served.assessment.expected.probabilities[known], labels == BAD
     approved, is_score = served.verdicts.actions[known] == GOOD, old.kind == "score"
     amounts = served.assessment.amounts[known] if test.schema.amount else None
-    fixed, moving = (approved, risks) if is_score else (risks == 0, ours[:, BAD])
+    allowed = served.assessment.gate[known] & causes.OF_RULES == 0
+    fixed, moving = (approved, risks) if is_score else ((risks == 0) & allowed, ours[:, BAD])
     found: dict[str, Any] = {
         "column": old.column,
         "kind": old.kind,
@@ -37,30 +40,31 @@ def against_incumbent(test: LoanTable, served: Decisions, seed: int) -> dict[str
         "told_by": old.told_by,
         "rows": len(labels),
         "missing": int(np.sum(~known)),
+        "stopped_by_rules": int(np.sum(~allowed)),
         **dict.fromkeys(("auc", "as_served", "same_approval_rate", "same_bad_rate")),
     }
     if len(labels) >= FEWEST_ROWS and not is_score:
-        found["as_served"] = _swaps(fixed * 1.0, approved * 1.0, bad, amounts)
-    if len(labels) >= FEWEST_ROWS and is_score:
+        found["as_served"] = _swaps((risks == 0) * 1.0, approved * 1.0, bad, amounts)
+    if allowed.sum() >= FEWEST_ROWS and is_score:
         ranks = np.unique(risks, return_inverse=True)[1] / len(risks)
         found["auc"] = {
-            "incumbent": _auc(np.column_stack([1 - ranks, ranks]), labels),
-            "new": _auc(ours, labels),
+            "incumbent": _auc(np.column_stack([1 - ranks, ranks])[allowed], labels[allowed]),
+            "new": _auc(ours[allowed], labels[allowed]),
         }
-    if FEWEST_ROWS <= fixed.sum() < len(fixed) and bad.any():
+    if FEWEST_ROWS <= fixed.sum() < allowed.sum() and bad[allowed].any():
         levels = np.unique(moving, return_inverse=True)[1]
-        shares, gaps = _matched(levels, fixed, bad, np.ones(len(bad)))
+        shares, gaps = _matched(levels, fixed, allowed, bad, np.ones(len(bad)))
         rng, rows = np.random.default_rng([seed, 16]), len(bad)
         draws = (
             np.bincount(rng.integers(rows, size=rows), minlength=rows) for _ in range(RESAMPLES)
         )
         resampled = np.array(
-            [_matched(levels, fixed, bad, times.astype(float))[1] for times in draws]
+            [_matched(levels, fixed, allowed, bad, times.astype(float))[1] for times in draws]
         )
         sign = -1 if is_score else 1  # so that a difference is the new model's less the old one's
         lows, highs = np.nanquantile(sign * resampled, [0.025, 0.975], axis=0).tolist()
         for at, name in enumerate(("same_approval_rate", "same_bad_rate")):
-            moved = shares[at][levels]
+            moved = shares[at][levels] * allowed
             a, b = (moved, fixed * 1.0) if is_score else (fixed * 1.0, moved)
             difference = {"estimate": sign * gaps[at], "low": lows[at], "high": highs[at]}
             found[name] = _swaps(a, b, bad, amounts) | {"difference": difference}
@@ -68,13 +72,15 @@ def against_incumbent(test: LoanTable, served: Decisions, seed: int) -> dict[str
 
 
 def _matched(
-    levels: Ints, fixed: Bools, bad: Bools, weights: Floats
+    levels: Ints, fixed: Bools, allowed: Bools, bad: Bools, weights: Floats
 ) -> tuple[tuple[Floats, Floats], tuple[float, float]]:
     """The share of each level, safest first, that matches `fixed` in approvals, and in bad rate.
 
     Then by how much the first's bad rate, and the second's approval rate, exceed those of `fixed`.
     Rows that tie at a cut-off are all approved in the same part, so their order plays no role.
+    Only `allowed` rows are approved, and the others count only as applicants.
     """
+    applicants, weights = weights.sum(), weights * allowed
     sizes, defaults = np.bincount(levels, weights), np.bincount(levels, weights * bad)
     passed = np.append(0, sizes.cumsum())
 
@@ -89,7 +95,7 @@ def _matched(
     last = np.flatnonzero(excess <= 0)[-1]
     most = np.interp(0, excess[last : last + 2], passed[last : last + 2])
     as_many = up_to(approvals)
-    gaps = (as_many @ defaults - their_defaults) / approvals, (most - approvals) / passed[-1]
+    gaps = (as_many @ defaults - their_defaults) / approvals, (most - approvals) / applicants
     return (as_many, up_to(float(most))), (float(gaps[0]), float(gaps[1]))
 
 

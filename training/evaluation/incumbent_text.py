@@ -11,7 +11,7 @@ def statements(found: dict[str, Any]) -> Iterator[str]:
         whose = "this model" if found["kind"] == "score" else "the incumbent"
         yield (
             f"No cut-offs were matched. That needs {whose} to approve at least {FEWEST_ROWS} of "
-            "these rows but not all, and some of the rows to be defaults."
+            "these rows but not all that it may, and some of them to be defaults."
         )
         return
     old, new = matched["approved_by_a"], matched["approved_by_b"]
@@ -50,11 +50,16 @@ def notes(found: dict[str, Any]) -> Iterator[str]:
             "This model decides as it is served, and the incumbent's cut-off is moved to match."
             if is_score
             else "The incumbent keeps its decisions, and a cut-off on this model's risk is moved "
-            "to match, with no referrals, gate or rules."
+            "to match, with no referrals or gate."
         )
         yield (
             "The cut-off for the same bad rate is the best one on these very rows, which flatters "
             f"{'the incumbent' if is_score else 'this model'} where defaults are few."
+        )
+    if found["stopped_by_rules"]:
+        yield (
+            f"Your rules apply to both sides: neither approves the {found['stopped_by_rules']:,} "
+            f"row(s) that they stop{', which the AUCs leave out' * is_score}."
         )
     if found["missing"]:
         yield f"{found['missing']:,} test row(s) have no incumbent, and are left out for both."
