@@ -4,7 +4,7 @@ import os
 import shutil
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -14,6 +14,16 @@ from model_store.files import sync_folder
 from scarf_core.errors import SettingsError
 
 _unfinished: set[Path] = set()
+
+
+def check_replaceable(path: Path, is_earlier_result: Callable[[Path], bool]) -> None:
+    """A command may write over what it wrote before, and over nothing else."""
+    with _reporting_faults(path):
+        if path.is_file() and path.stat().st_size and not is_earlier_result(path):
+            raise SettingsError(
+                f"{path} already exists, and is not as this command writes it, so it may hold "
+                "data or someone's work. Choose another name, or remove it."
+            )
 
 
 @contextmanager

@@ -44,6 +44,7 @@ def backtest(
 ) -> None:
     """See whether the limits would have held in past periods, and at what stress."""
     from app.cli.console import plain_console, progress_bars, warn
+    from scarf_core.errors import SettingsError
     from training.backtest.folder import FILES, check_writable, write_backtest
     from training.backtest.periods import Calendar
     from training.backtest.summary import summarise
@@ -55,6 +56,8 @@ def backtest(
     calendar, chosen = Calendar(periods, period_length), load_config(config, flags)
     settings = chosen.settings()
     table = loans_to_replay(load_table(data, chosen.rules()), settings)
+    if data.resolve() in [(out / name).resolve() for name in FILES]:
+        raise SettingsError(f"The backtest would write over {data}. Give --out another folder.")
     check_writable(out)
     warn(table.warnings)
     with on_cluster(scheduler), progress_bars() as progress:

@@ -19,7 +19,7 @@ def inspect(
     data: Data,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="FILE.toml", help="Write the choices as a file for --config."),
+        typer.Option(metavar="FILE.toml", help="Write the choices as a new file for --config."),
     ] = None,
     config: ConfigFile = None,
     as_json: JsonOption = False,
@@ -34,9 +34,8 @@ def inspect(
     from training.inspection.survey import survey
 
     rules = load_config(config, flags).rules()
-    inputs = [path.resolve() for path in (data, config, rules.applications) if path]
-    if out and out.resolve() in inputs:
-        raise SettingsError("--out names a file that is being read. Choose another name.")
+    if out and out.is_file():  # it may hold rules and limits, which inspect does not write
+        raise SettingsError(f"{out} already exists. Choose another name, or remove it.")
     found = survey(data, rules)
     lines = list(summarise(found))
     if out:

@@ -13,7 +13,7 @@ from app.ledger import timestamps
 from app.ledger.database import PAGE_ROWS, Database
 from app.ledger.records import Record
 from app.ledger.verdicts import verdicts_on
-from model_store.drafts import drafted_file
+from model_store.drafts import check_replaceable, drafted_file
 from scarf_client import Verdict
 
 _COLUMNS = (
@@ -42,8 +42,15 @@ def write_records(
         return _write_lines(pages, sys.stdout.buffer)
     if out.suffix.lower() not in (".jsonl", ".ndjson", ".json"):
         return _write_table(pages, out)
+    check_replaceable(out, _holds_decisions)
     with drafted_file(out, private=True) as file:
         return _write_lines(pages, file)
+
+
+def _holds_decisions(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(100)
+    return start.startswith(b'{"decision_id":') and b',"sequence":' in start
 
 
 def _with_verdicts(database: Database | None, records: Iterator[Record]) -> Iterator[Page]:

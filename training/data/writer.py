@@ -3,6 +3,7 @@
 import gzip
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from types import TracebackType
 from typing import Any, BinaryIO, Self
@@ -12,8 +13,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from model_store.drafts import drafted_file
+from model_store.drafts import check_replaceable, drafted_file
 from scarf_core.errors import SettingsError
+from training.data.replacing import is_earlier_result
 
 _WORKBOOKS = (".xls", ".xlsx", ".xlsm", ".xlsb", ".ods")
 
@@ -28,6 +30,7 @@ class TableWriter:
                 f"Cannot write the workbook {path.name}. "
                 "End the name in .csv, which spreadsheets open, or in .tsv, .csv.gz or .parquet."
             )
+        check_replaceable(path, partial(is_earlier_result, columns))
         self._path, self._columns, self._private = path, list(columns), private
         self._is_parquet, self._is_gzip = name.endswith((".parquet", ".pq")), name.endswith(".gz")
         self._separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","

@@ -35,10 +35,10 @@ def test_text_that_a_spreadsheet_would_run_stays_text(tmp_path):
 
 def test_a_failure_leaves_the_old_file_and_nothing_else(tmp_path):
     path = tmp_path / "out.csv"
-    path.write_text("old")
+    path.write_text("x\nold")
     with pytest.raises(KeyError), TableWriter(path, ["x"]) as writer:
         writer.write({"y": [1]})
-    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
+    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "x\nold")
 
 
 @pytest.mark.parametrize(("name", "message"), [("a.xlsx", "workbook"), ("no/a.csv", "folder")])
