@@ -1,7 +1,6 @@
 """SCARF as a scikit-learn classifier, for notebooks."""
 
 import datetime
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,15 +15,16 @@ from sklearn.utils.validation import assert_all_finite, check_is_fitted, validat
 
 from model_store import ModelStore
 from model_store.state import actor
-from scarf_core.arrays import AnyArray, Floats
+from scarf_core.arrays import AnyArray, Floats, Ints
 from scarf_core.decision import decide
 from scarf_core.errors import DataError, ScarfError
 from scarf_core.scorer import Scorer
+from scarf_core.spelling import label_key
 from training.config import load_config
 from training.data import Chunk, ColumnRules, code_frame, table_from_frame
 from training.data.arrival import as_they_arrive
 from training.data.files.typed import open_frame
-from training.data.inference.labels import LARGE_MAJORITY, self_evident_bad
+from training.data.inference.labels import self_evident_bad
 from training.pipeline import train
 from training.scoring import score_chunk
 
@@ -201,17 +201,8 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 self.classes_ = self.classes_[[name in table.schema.classes for name in names]]
             if len(table.schema.classes) != len(self.classes_):
                 raise DataError("Some labels are strays, or differ only in spelling. Mend them.")
-            if (
-                rules.infer
-                and rules.bad
-                and not is_defined
-                and table.labels.mean() > LARGE_MAJORITY
-            ):
-                warnings.warn(
-                    f"Most loans have the label {rules.bad!r}, which was taken for a default. "
-                    "Say which is with `bad`.",
-                    stacklevel=2,
-                )
+            if rules.infer and rules.bad and not is_defined:
+                _check_majority(table.labels, str(rules.bad))
             self.version_ = train(table, config.settings())
         except ScarfError as error:
             raise ValueError(str(error)) from error
@@ -277,3 +268,12 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return code_frame(self._frame(X, reset=False), self.version_.model.schema)
         except ScarfError as error:
             raise ValueError(str(error)) from error
+
+
+def _check_majority(labels: Ints, bad: str) -> None:
+    """By three standard errors, so that no fold of a balanced table is refused by chance."""
+    if label_key(bad) != "bad" and labels.mean() > 0.5 + 1.5 / np.sqrt(len(labels)):
+        raise DataError(
+            f"Most loans have the label {bad!r}, so it may not mean a default. "
+            "Say which label does with `bad`."
+        )

@@ -1,5 +1,6 @@
 """From a loan table to a version that is ready to be published."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from scarf_core.decision import decide
 from scarf_core.drift.reference import DriftReference
 from scarf_core.errors import DataError, SettingsError
 from scarf_core.features.fingerprints import model_part, row_hashes
+from scarf_core.metrics.cost_checks import check_reviews, check_units
 from scarf_core.metrics.performance import measure
 from scarf_core.metrics.pooled_scores import HeldOutScores, PooledScores
 from scarf_core.metrics.rule_counts import rule_warnings
@@ -27,9 +29,10 @@ from training.data.split import Split, split_rows
 from training.evaluation.cautions import (
     budget_warnings,
     cautions,
-    cost_warnings,
+    contradictions,
     reason_warnings,
     review_warnings,
+    undated_doubts,
 )
 from training.evaluation.doubts import latest_doubts, leak_doubts
 from training.evaluation.gather import validate
@@ -74,11 +77,12 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
         fitted = fit(table, settings, progress)
         table, data, calibrated = fitted.table, fitted.data, fitted.calibrated
         model, certificate = fitted.certified(settings)
-        certificate = replace(certificate, doubts=doubts_of(fitted, settings))
         usual = fitted.split.test[like_the_book(table.labels[fitted.split.test], data.sampling)]
         split, test = fitted.split._replace(test=usual), table.take(usual)
         decisions = decide(model, test.rows)
         performance = measure(model, decisions, test.labels, test.losses)
+        doubts = doubts_of(fitted, settings, contradictions(certificate, performance))
+        certificate = replace(certificate, doubts=doubts)
         sensitivities = fitted.family.sensitivities
         validation = validate(model, table, split, data, sensitivities, decisions, settings)
         progress(_LAST_STEP, 1, 1)
@@ -103,7 +107,6 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
             *budget_warnings(model, calibrated.tuning),
             *rule_warnings(validation["rules"]),
             *cautions(settings, certificate, performance),
-            *cost_warnings(model),
             *review_warnings(model, settings, decisions.verdicts),
         ),
     )
@@ -155,12 +158,18 @@ def fit(table: LoanTable, settings: Settings, progress: Progress = silent) -> Fi
     if table.incumbent:
         table = replace(table, incumbent=oriented(table.incumbent, table.labels, split.fitting))
     data = fitting_rows(table, split, settings)
+    if not settings.preset:
+        check_units(data.costs)
     family = fit_family(data, settings, progress)
     progress(_LAST_STEP, 0, 1)
     latest = None
     if table.dates is not None:
         latest = table.take(split.certification if has_horizon and certifying else split.test)
-    return Fitted(table, split, data, family, calibrate(data, family, settings), latest)
+    calibrated, given = calibrate(data, family, settings), settings.costs
+    if not settings.preset and None in (given.review_catches, given.review_turns_away):
+        scores = calibrated.tuning.raw_scores
+        check_reviews(calibrated.model, scores, calibrated.labels, data.sampling)
+    return Fitted(table, split, data, family, calibrated, latest)
 
 
 def usable_loans(table: LoanTable, settings: Settings) -> LoanTable:
@@ -180,10 +189,13 @@ def usable_loans(table: LoanTable, settings: Settings) -> LoanTable:
     return table
 
 
-def doubts_of(fitted: Fitted, settings: Settings) -> tuple[Doubt, ...]:
+def doubts_of(
+    fitted: Fitted, settings: Settings, others: Iterable[Doubt] = ()
+) -> tuple[Doubt, ...]:
     found = [*leak_doubts(fitted.calibrated, fitted.table, fitted.family.sensitivities)]
     if fitted.latest is not None:
         found += latest_doubts(fitted.calibrated, fitted.latest, settings)
+    found += [*undated_doubts(fitted.table), *others]
     return gather_doubts([*found, *fitted.table.doubts], settings.accepted_doubts)
 
 

@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,6 +13,9 @@ from app.cli.ledger import open_ledger
 from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption
 from model_store.state import actor
 from scarf_core.errors import DataError
+
+if TYPE_CHECKING:
+    from app.ledger.outcomes import Receipt
 
 _SHOWN_IDS = 5
 
@@ -77,12 +80,25 @@ def import_file(
         except RequestError as error:
             raise DataError(f"{known[error.index or 0].place}: {error}") from None
         follower.catch_up()
+    # A servicing file may well list other loans too, but not only those.
+    matched = receipt.recorded + receipt.corrected + receipt.repeated + receipt.outdated
+    are_lost = receipt.ambiguous or (receipt.unknown and not matched + receipt.pending)
     receipt.pending += len(rows) - len(known)
     for name, finding in follower.breaches():
         print(f"Warning: the certificate of {name} is breached. {finding.text}", file=sys.stderr)
     if as_json:
         print(json.dumps(receipt.describe()))
-        return
+    else:
+        _print(receipt)
+    if are_lost:
+        raise DataError(
+            "Some outcomes fit several decisions, and were not recorded. The rest were."
+            if receipt.ambiguous
+            else "The ledger has none of the file's ids. Check the file, and --store."
+        )
+
+
+def _print(receipt: "Receipt") -> None:
     ambiguous = f"{len(receipt.ambiguous):,} ambiguous, " if receipt.ambiguous else ""
     print(
         f"{receipt.recorded:,} recorded, {receipt.corrected:,} corrected, "

@@ -52,7 +52,10 @@ def recalibrate(
         typer.Option(help="How many days old a loan must be for its outcome to count."),
     ] = None,
     as_of: Annotated[
-        str | None, typer.Option(metavar="DATE", help="The day of the file's export, if not today.")
+        str | None,
+        typer.Option(
+            metavar="DATE", help="The day of the file's export, if after its latest date."
+        ),
     ] = None,
     rules: Annotated[
         Path | None,

@@ -18,6 +18,7 @@ from training.report.wording import (
     cost_of_directions,
     declared_directions,
     money,
+    perfect_reviews,
 )
 
 _IN_THE_GUARANTEE = ("infeasible", "doubted")
@@ -94,6 +95,8 @@ def savings(test: Performance | None, model: Model) -> Iterator[str]:
     """Only per-loan costs are known to be in currency."""
     if test and model.schema.is_binary and model.layer.costs.per_loan:
         yield f"  {against_approving_all(test.rows, test.cost, test.cost_if_all['approve'])}"
+    if test:
+        yield from (f"  {note}" for note in perfect_reviews(model.layer.costs, 1 - test.coverage))
 
 
 def standing(name: str, objections: Sequence[Objection], store: ModelStore) -> str:

@@ -85,6 +85,7 @@ def whatif(
     labels = {name: flags[name] for name in LABEL_FLAGS}
     sample = _sample(loaded, data, book, given | labels)
     repeated = {name: given.get(name) or None for name in (*READING_FLAGS, "date")} | labels
+    repeated |= _checked_reviews(loaded, costs, sample, given, flags)
     repeated["store"] = None if store == DEFAULT_STORE else store
     found = strategy(loaded, sample, costs, limits, book, repeated)
     if (rules := given.get("rules")) and tuple(rules) != loaded.model.layer.credit_policy.rules:
@@ -128,6 +129,28 @@ def _choice(
     asked = {name: flags[name] for name in LIMIT_FLAGS if flags[name] is not None}
     limits = given.get("limits", version.summary.certificate.asked)
     return costs.changed(**changes), replace(limits, **asked)
+
+
+def _checked_reviews(
+    version: "Version",
+    costs: "Costs",
+    sample: "Sample",
+    given: dict[str, Any],
+    flags: dict[str, Any],
+) -> dict[str, float]:
+    """New costs meet training's checks. Returns the reviews' shares, if both were stated."""
+    from scarf_core.metrics.cost_checks import check_reviews, check_units
+
+    model, names = version.model, ("review_catches", "review_turns_away")
+    are_stated = all(
+        (flags[name], getattr(given.get("costs"), name, None)) != (None, None) for name in names
+    )
+    if costs != model.layer.costs:
+        check_units(costs)
+        if not (are_stated or model.layer.costs.reviews_err):
+            priced = replace(model, layer=replace(model.layer, costs=costs))
+            check_reviews(priced, sample.loans.scores, sample.loans.labels, sample.sampling)
+    return {name: getattr(costs, name) for name in names if are_stated}
 
 
 def _terms(version: "Version", given: dict[str, Any]) -> dict[str, Any]:

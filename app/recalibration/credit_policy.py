@@ -12,6 +12,7 @@ from scarf_core.model import Model
 from scarf_core.recalibration.refit import Child
 from scarf_core.rules.inputs import UNKNOWN_LEVEL, widened
 from scarf_core.rules.rulebook import CreditPolicy, Rule, Rulebook
+from scarf_core.rules.slips import likely_slips
 from scarf_core.schema import Schema
 
 
@@ -50,6 +51,16 @@ def misspelt(before: Schema, after: Schema, rows: Floats) -> Iterator[str]:
         for level in own.rule_levels:
             if (own.name, level) not in known and own.code(level) not in column:
                 yield UNKNOWN_LEVEL.format(level=level[:60], name=own.name)
+
+
+def slips_in(policy: CreditPolicy, schema: Schema, rows: Floats) -> Iterator[str]:
+    """Only a feature's categories are stored, so only those can show a slip."""
+    features = []
+    for feature, column in zip(schema.features, rows.T, strict=False):
+        seen = tuple(level for level in feature.rule_levels if feature.code(level) in column)
+        features.append(replace(feature, rule_levels=seen))
+    schema = replace(schema, features=tuple(features))
+    return likely_slips(Rulebook(policy, schema), schema)
 
 
 def unsupported(parent: Model, child: Child, rows: Floats) -> Iterator[str]:

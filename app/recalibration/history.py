@@ -5,25 +5,35 @@ from collections.abc import Iterator
 import numpy as np
 
 from app.errors import RequestError
-from app.ledger import timestamps
+from app.ledger.timestamps import DAY
+from app.recalibration.credit_policy import slips_in
 from app.recalibration.evidence import RECORDED, Evidence
 from model_store import Version
 from scarf_core.arrays import Floats, Ints
 from scarf_core.certification.certificate import Doubt
+from scarf_core.certification.maturity import export_day
 from scarf_core.certification.trial import loan_losses
 from scarf_core.decision import decide
 from scarf_core.drift.turn import time_doubts
 from scarf_core.recalibration.refit import Child
-from scarf_core.recalibration.sample import History
+from scarf_core.recalibration.sample import LEAST_ROWS, History
 from scarf_core.schema import BAD, Schema
 
 
 def matured(evidence: Evidence, horizon_days: float | None, as_of: int | None) -> Evidence:
     """Of dated rows, those that had had the horizon to default when they were drawn."""
-    if horizon_days is None or evidence.days is None:
+    if horizon_days is None or evidence.days is None or not len(evidence.days):
         return evidence
-    drawn = timestamps.now() if as_of is None else min(as_of, timestamps.now())
-    return evidence.only(evidence.days <= drawn / timestamps.DAY - horizon_days, "immature")
+    drawn = export_day(evidence.days, None if as_of is None else as_of / DAY, horizon_days)
+    old = evidence.days <= drawn - horizon_days
+    if as_of is None and old.sum() < min(LEAST_ROWS, len(old)):
+        raise RequestError(
+            f"Only {old.sum():,} of {len(old):,} loans were made {horizon_days:g} days before the "
+            "latest one, so their outcomes may not be known yet. If the rows were exported later "
+            "than that, give the day as as_of (as a flag, --as-of).",
+            "as_of",
+        )
+    return evidence.only(old, "immature")
 
 
 def history_of(
@@ -41,11 +51,17 @@ def history_of(
 
 
 def doubts_of(
-    parent: Version, child: Child, evidence: Evidence, breach: str | None
+    parent: Version, child: Child, evidence: Evidence, breach: str | None, horizon: float | None
 ) -> Iterator[Doubt]:
-    """`breach` says why the parent is taken for breached, or still follows a breach."""
+    """`breach` says why the parent is taken for breached, or still follows a breach.
+
+    `horizon` is the one that the request gives.
+    """
     old, group = parent.summary.certificate, parent.model.schema.group
+    before, after = parent.model.layer.credit_policy, child.model.layer.credit_policy
+    rewritten = before.without(after).rules
     inherited = {
+        "misspelt_rule": not rewritten,
         # The ledger holds applications as they arrived, so no leak can flatter its outcomes.
         "leak": evidence.source != RECORDED,
         # If the parent's rows only lacked their borrowers, these rows speak for themselves.
@@ -58,10 +74,14 @@ def doubts_of(
             f"The model was trained with the borrower in {group!r}, and these rows do not give "
             "it, so one borrower may have counted many times. Send it with each application.",
         )
-    if old.horizon_days and evidence.days is None:
+    slips = slips_in(
+        after if rewritten else after.without(before), child.model.schema, evidence.rows
+    )
+    yield from (Doubt("misspelt_rule", text) for text in slips)
+    if (horizon := old.horizon_days if horizon is None else horizon) and evidence.days is None:
         yield Doubt(
             "immature",
-            f"An outcome takes {old.horizon_days:g} days, and these rows have no dates to show "
+            f"An outcome takes {horizon:g} days, and these rows have no dates to show "
             "that they are so old. Give each row's date, in a file with --date.",
         )
     if breach:

@@ -15,16 +15,16 @@ from app.ledger.decisions import Ledger
 from app.monitoring.guarantee import remedy_for
 from app.monitoring.monitor import Monitor
 from app.recalibration import credit_policy
+from app.recalibration.costs import check_new_reviews, costs_of
 from app.recalibration.evidence import Evidence, recorded
 from app.recalibration.history import doubts_of, history_of, matured
-from app.recalibration.schemas import NewCosts, PerLoanCost, Recalibration
+from app.recalibration.schemas import Recalibration
 from app.settings import Settings
 from model_store import ModelStore, Version
 from model_store.version import Provenance, Summary, library_versions
 from scarf_core.assessment import assess
 from scarf_core.certification.certificate import gather_doubts
 from scarf_core.certification.limits import LIMITS
-from scarf_core.costs import Cost, Costs
 from scarf_core.decision import decide
 from scarf_core.drift.reference import DriftReference
 from scarf_core.features.fingerprints import model_part, row_hashes
@@ -51,7 +51,7 @@ def run(
     """Without `read_rows` it uses recorded outcomes. `champion` is from when it was asked for."""
     stored = store.load(parent_name or champion)
     rules, parent = credit_policy.asked_of(stored, request)
-    costs = _costs(parent.model.layer.costs, request.costs)
+    costs = costs_of(parent.model.layer.costs, request.costs)
     changes = request.model_dump(include={"limits"}, exclude_unset=True).get("limits") or {}
     inherited, schema = parent.summary.certificate, parent.model.schema
     limits = replace(inherited.asked, **changes)
@@ -79,9 +79,11 @@ def run(
         history,
         rules,
     )
+    check_new_reviews(parent, child, request.costs, rows)
+    doubts = doubts_of(parent, child, evidence, breach, request.outcome_horizon_days)
     certificate = replace(
         child.certificate,
-        doubts=gather_doubts(doubts_of(parent, child, evidence, breach)),
+        doubts=gather_doubts(doubts),
         horizon_days=inherited.horizon_days if evidence.days is None else horizon,
         group=None if history.groups is None else schema.group,
         loss_given_default=loss_share if limits.max_loss_rate else None,
@@ -184,17 +186,6 @@ def _needless(parent: Version, child: Child, before: Performance, after: Perform
         f"its limits. The child turns away {lost:.1%} of them, and a child of approved loans can "
         "never approve them again."
     ]
-
-
-def _costs(old: Costs, new: NewCosts | None) -> Costs:
-    def build(cost: float | PerLoanCost | None) -> Cost | None:
-        if cost is None:
-            return None
-        return Cost(cost.fixed, cost.share) if isinstance(cost, PerLoanCost) else Cost(cost)
-
-    new = new or NewCosts()
-    bad, good, review = map(build, (new.bad_approval, new.good_decline, new.review))
-    return old.changed(bad, good, review, new.review_catches, new.review_turns_away)
 
 
 def _version(parent: Version, child: Child, evidence: Evidence, test: Performance) -> Version:

@@ -70,7 +70,9 @@ class Recalibration(RequestModel):
     outcome_horizon_days: Annotated[float, Field(ge=0, le=HORIZON_DAYS)] | None = Field(
         default=None, description="How old a decision must be for its outcome to count."
     )
-    as_of: Moment = Field(default=None, description="When the rows were drawn, if not today.")
+    as_of: Moment = Field(
+        default=None, description="When the rows were drawn, if after their latest date."
+    )
     costs: NewCosts | None = None
     limits: NewLimits | None = None  # type: ignore[valid-type]
     loss_given_default: Annotated[float, Field(gt=0, le=1)] | None = Field(

@@ -35,7 +35,15 @@ _TERMS = {
     "amount_cap": "Amounts over {:,.10g} are referred, since too few such loans could be tested.",
 }
 _PASSED = ("certified", "doubted")
-DoubtKind = Literal["leak", "immature", "repeated_borrowers", "drift", "follows_breach"]
+DoubtKind = Literal[
+    "leak",
+    "immature",
+    "repeated_borrowers",
+    "drift",
+    "follows_breach",
+    "contradicted",
+    "misspelt_rule",
+]
 
 
 @dataclass(frozen=True)

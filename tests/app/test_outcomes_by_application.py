@@ -12,7 +12,7 @@ from app.ledger.retention import erase, purge
 from app.ledger.verdicts import Ruling, record_verdict
 from scarf_client import Client, Outcome
 from tests.ledger_traffic import DAY, REPLY
-from tests.servers import database_url, on_both_databases, open_ledger
+from tests.servers import database_url, on_both_databases, open_ledger, run_scarf
 
 ACTIONS = {"A": "approve", "D": "decline", "R": "refer"}
 
@@ -169,14 +169,18 @@ def test_the_route_and_the_client_take_application_ids_and_losses(http, decided,
     assert (stored["loss"], [own["loss"] for own in stored["outcomes"]]) == (250, [None, 250])
 
 
-def test_a_workbook_of_numbers_finds_its_padded_ids_and_is_exported(ledger, scarf, tmp_path):
+def test_a_workbook_of_numbers_finds_its_padded_ids_and_is_exported(ledger, scarf, store, tmp_path):
     ids = {name: decide(ledger, name, "A1")[0] for name in ("00042", "7", "007", "900")}
     table = {"Application ID": [42, 7, 900, 5], "Outcome": 1, "Loss": [1250.5, 1, None, 1]}
     pd.DataFrame(table).to_excel(tmp_path / "o.xlsx", index=False)
-    receipt = scarf("outcomes", "import", tmp_path / "o.xlsx", "--json")
+    done = run_scarf("outcomes", "import", tmp_path / "o.xlsx", "--json", store=store.root)
+    receipt = json.loads(done.stdout)
+    assert done.returncode == 1
     assert (receipt["recorded"], receipt["unknown"]) == (2, ["5"])
     assert receipt["ambiguous"] == [{"application_id": "7", "decision_ids": [ids["7"], ids["007"]]}]
-    assert "1 ambiguous" in scarf("outcomes", "import", tmp_path / "o.xlsx")
+    assert "1 outcome(s) were not" in scarf("outcomes", "import", tmp_path / "o.xlsx", status=1)
+    (tmp_path / "o.csv").write_text("application_id,outcome\nelsewhere,1\n")
+    assert "none of the file's ids" in scarf("outcomes", "import", tmp_path / "o.csv", status=1)
 
     (tmp_path / "o.csv").write_text(
         "application_id;outcome;loss\n7;1;1.000,25 €\n007;0;\n", "utf-8"

@@ -72,7 +72,7 @@ def test_it_shows_each_columns_role_strength_and_direction(tmp_path, monkeypatch
     assert "falls with it" in shown
     assert "Person" not in shown
     assert [path.name for path in tmp_path.iterdir()] == ["loans.csv"]
-    with pytest.raises(SettingsError, match="being read"):
+    with pytest.raises(SettingsError, match="already exists"):
         scarf(*command, "--out", "loans.csv")
 
 
@@ -197,5 +197,5 @@ def test_the_estimator_takes_the_lenders_labels_and_doubts_a_bad_majority():
     assert model.predict_proba(frame[["score"]]).mean(axis=0) == pytest.approx(
         [0.25, 0.75], abs=0.06
     )
-    with pytest.warns(UserWarning, match="Most loans"):
+    with pytest.raises(ValueError, match="Most loans"):
         ScarfClassifier(**settings).fit(frame[["score"]], 1 - frame.bad)

@@ -79,7 +79,7 @@ def test_parts_are_disjoint_and_stratified_and_dates_put_the_latest_in_the_test(
 
 def test_noise_under_a_tight_limit_is_infeasible():
     frame = simulate_loans(1500).assign(**{TARGET: np.random.default_rng(0).integers(2, size=1500)})
-    summary = trained_on(frame, Settings(trees=20, limits=Limits(max_error=0.05))).summary
+    summary = trained_on(frame, Settings(trees=20, limits=Limits(max_error=0.05)), bad="1").summary
     assert (summary.certificate.status, summary.test.coverage) == ("infeasible", 0)
 
 
@@ -162,8 +162,7 @@ def test_classes_in_the_wrong_order_do_not_invert_the_model():
         trained_on(simulate_loans(500), classes=("1", "0"))
 
 
-def test_shares_of_the_amount_that_were_given_as_flat_costs_are_pointed_out():
+def test_shares_of_the_amount_that_were_given_as_flat_costs_are_refused():
     meant = CostSettings(Cost(0.6), Cost(0.1), Cost(150))
-    warnings = small_version(rows=1000, amount="amount", costs=meant).summary.provenance.warnings
-    assert "bad_approval = { share = 0.6 }" in " ".join(warnings)
-    assert "flat sums" not in " ".join(small_version().summary.provenance.warnings)
+    with pytest.raises(SettingsError, match=r"bad_approval = \{ share = 0.6 \}"):
+        small_version(rows=1000, amount="amount", costs=meant)

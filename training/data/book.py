@@ -1,10 +1,11 @@
 """Which of a table's loans may be learnt from, and how they stand for the lender's book."""
 
 from dataclasses import replace
-from datetime import UTC, date, datetime
+from datetime import date
 
 import numpy as np
 
+from scarf_core.certification.maturity import export_day
 from scarf_core.certification.trial import loan_losses
 from scarf_core.errors import DataError, SettingsError
 from scarf_core.features.fingerprints import copies, model_part
@@ -35,14 +36,7 @@ def matured(table: LoanTable, horizon_days: float | None, as_of: date | None) ->
             "horizon_days needs the date of each loan, and the table has no column that was taken "
             "for it. Name one with --date."
         )
-    drawn = np.nanmax(table.dates) if as_of is None else (as_of - _EPOCH).days
-    # A day's grace for time zones. One mistyped year would make every loan look old enough.
-    if horizon_days and drawn > (datetime.now(UTC).date() - _EPOCH).days + 1:
-        raise DataError(
-            f"The table cannot have been drawn on {np.datetime64(int(drawn), 'D')}, "
-            f"{'which as_of gives' if as_of else 'its latest date'}, since that is in the future. "
-            "Give the day on which it was drawn with --as-of."
-        )
+    drawn = drawn_on(table.dates, as_of, horizon_days)
     old = table.dates <= drawn - horizon_days
     cut_off = np.datetime64(int(np.floor(drawn - horizon_days)), "D")
     counts = np.sort(np.bincount(table.labels[old], minlength=2))
@@ -60,6 +54,10 @@ def matured(table: LoanTable, horizon_days: float | None, as_of: date | None) ->
         f"outcomes have not had {horizon_days:g} days to show."
     )
     return replace(table.take(old), warnings=(*table.warnings, warning))
+
+
+def drawn_on(days: Floats, as_of: date | None, horizon_days: float) -> float:
+    return export_day(days, None if as_of is None else (as_of - _EPOCH).days, horizon_days)
 
 
 def with_losses(table: LoanTable, loss_given_default: float | None) -> LoanTable:

@@ -75,14 +75,9 @@ def read_beside(
     days = borrowers = losses = None
     warnings: list[str] = []
     if dated:
-        try:
-            column = columns[dated]
-            found = read_loan_dates(column, read_numbers(column), rules, places, schema.day_first)
-            days, warnings = (found.days, found.warnings) if found else (None, [])
-        except DataError:
-            if date:
-                raise
-            warnings.append(f"The dates in {dated!r} were not used. Write them as year-month-day.")
+        column = columns[dated]
+        found = read_loan_dates(column, read_numbers(column), rules, places, schema.day_first)
+        days, warnings = (found.days, found.warnings) if found else (None, [])
     if grouped:
         borrowers = np.array(columns[grouped].keys, object)[columns[grouped].index]
     if lost:

@@ -6,7 +6,14 @@ from scarf_core.errors import DataError, FeatureError
 from scarf_core.schema import MAX_TEXT_LENGTH, DecimalMark, Feature, Schema
 from scarf_core.spelling import nearest_name
 from training.data.cells.column import Column
-from training.data.cells.numbers import AMBIGUITY, DecimalEvidence, NumberCells, read_numbers
+from training.data.cells.numbers import (
+    AMBIGUITY,
+    OTHER_MARK,
+    DecimalEvidence,
+    NumberCells,
+    read_numbers,
+)
+from training.data.cells.units import MIXED_UNITS, are_few, in_other_units
 from training.data.files.source import Batch, Source
 from training.data.inference.features import unit_warnings
 from training.data.loan_table import Floats, Mask
@@ -16,8 +23,9 @@ Faults = list[tuple[Mask, str]]
 _OTHER_UNIT = "a unit that the training table did not have. Write the number as it did."
 _STORED_PERCENT = (
     "a fraction where the training table had a percentage, which is how a workbook stores one. "
-    "Save the sheet as CSV, or write 13.5% as 13.5."
+    "Write it with its percent sign, or write 13.5% as 13.5."
 )
+_FEWEST_FRACTIONS = 10  # different numbers, none above 1, that show a column to hold fractions
 _NO_NUMBER = "something other than a finite number. Write a number, or leave the cell empty."
 _TOO_LONG = f"text of over {MAX_TEXT_LENGTH} characters. Write a category, or leave the cell empty."
 
@@ -46,7 +54,7 @@ class RowCoder:
         problems = dict(batch.problems)
         for place, (feature, column) in enumerate(zip(self._inputs, columns, strict=True)):
             if feature.kind == "number":
-                values, faults = self._code_numbers(feature, numbers[feature.name])
+                values, faults = self._code_numbers(feature, column, numbers[feature.name])
             else:
                 values, faults = _code_categories(feature, column)
             rows[:, place] = values[column.index]
@@ -65,13 +73,17 @@ class RowCoder:
         if empty and self._rows > 1:
             self._warn(f"No row has a value in {listed(empty)}. Check the export.")
 
-    def _code_numbers(self, feature: Feature, cells: NumberCells) -> tuple[Floats, Faults]:
+    def _code_numbers(
+        self, feature: Feature, column: Column, cells: NumberCells
+    ) -> tuple[Floats, Faults]:
         name = feature.name
         for warning in unit_warnings(name, cells):
             self._warn(warning)
         faults = [(cells.unreadable & cells.with_unit, _OTHER_UNIT), (cells.unreadable, _NO_NUMBER)]
         if (mark := self._decimals.mark(name, cells)) is None:
             faults.append((cells.ambiguous, AMBIGUITY))
+        elif self._is_told and cells.contradict(mark):
+            faults.append((cells.ambiguous, OTHER_MARK))
         elif (
             cells.ambiguous.any()
             and not self._is_told
@@ -82,7 +94,11 @@ class RowCoder:
                 "--decimal names another."
             )
         values = cells.values(mark)
-        if feature.unit == "%" and self._source.sheet and not (abs(values) > 1).any():
+        if (odd := in_other_units(column, cells)).any():
+            # Where many differ, nothing says which unit the training table had.
+            faults.append((odd if are_few(column, cells, odd) else abs(values) > 0, MIXED_UNITS))
+        shows_scale = self._source.sheet or np.sum(abs(values) > 0) >= _FEWEST_FRACTIONS
+        if feature.unit == "%" and shows_scale and not (abs(values) > 1).any():
             faults.append((~cells.with_percent & (abs(values) > 0), _STORED_PERCENT))
         elif feature.unit == "" and cells.with_percent.any():
             self._warn(f"The training table had no percent signs in {name!r}. Check its scale.")

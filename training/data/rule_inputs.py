@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from scarf_core.certification.certificate import Doubt
 from scarf_core.errors import SettingsError
 from scarf_core.rules.inputs import UNKNOWN_LEVEL, unread_columns, with_rule_levels
 from scarf_core.rules.rulebook import CreditPolicy, Rulebook
+from scarf_core.rules.slips import likely_slips
 from training.data.loan_table import LoanTable
 from training.data.names import listed
 
@@ -21,7 +23,9 @@ def with_rule_inputs(table: LoanTable, policy: CreditPolicy) -> LoanTable:
     if absent := [name for name in names if name not in table.for_rules]:
         raise SettingsError(f"Rules need {listed(absent)}. Name it in ColumnRules.for_rules too.")
     found = [table.for_rules[name][0] for name in names]
-    book = Rulebook(policy, replace(schema, rule_inputs=(*schema.rule_inputs, *found)))
+    whole = replace(schema, rule_inputs=(*schema.rule_inputs, *found))
+    book = Rulebook(policy, whole)
+    doubts = (*table.doubts, *(Doubt("misspelt_rule", text) for text in likely_slips(book, whole)))
     warnings = [
         UNKNOWN_LEVEL.format(level=level[:60], name=name)
         for name, level in dict.fromkeys(book.unknown_levels)
@@ -36,4 +40,6 @@ def with_rule_inputs(table: LoanTable, policy: CreditPolicy) -> LoanTable:
             values = codes[np.nan_to_num(values, nan=-1).astype(int)]
         rows = np.column_stack([rows, values])
     warnings = [*table.warnings, *warnings]
-    return replace(table, schema=schema, rows=rows, for_rules={}, warnings=tuple(warnings))
+    return replace(
+        table, schema=schema, rows=rows, for_rules={}, warnings=tuple(warnings), doubts=doubts
+    )

@@ -6,14 +6,18 @@ import numpy as np
 
 from scarf_core import causes
 from scarf_core.assessment import CalibratedScores
-from scarf_core.certification.certificate import Certificate
+from scarf_core.certification.certificate import Certificate, Doubt
 from scarf_core.certification.limits import LIMITS
 from scarf_core.decision import Verdicts, apply_policy
 from scarf_core.metrics.performance import Performance
 from scarf_core.model import Model
 from scarf_core.policy.cheapest import CheapestPolicy
 from scarf_core.reasons.phrasebook import Phrasebook
-from scarf_core.schema import BAD, GOOD
+from scarf_core.schema import GOOD
+from training.data import LoanTable
+from training.data.inference.kinds import names_a_date
+from training.data.inference.loan_date import likely_loan_dates, names_a_start
+from training.data.names import listed
 from training.settings import Settings
 
 USUAL_GATED_SHARE = 0.03
@@ -21,15 +25,6 @@ FEW_SURVIVORS = 0.05
 
 
 def cautions(settings: Settings, certificate: Certificate, test: Performance) -> Iterator[str]:
-    for name, result in certificate.limits.items():
-        if (
-            result.status == "certified"
-            and (rate := test.rates[LIMITS[name].rate_name]).low > result.limit
-        ):
-            yield (
-                f"The test rows contradict {name}: they show {rate.estimate:.1%} against a limit "
-                f"of {result.limit:.1%}. Do not rely on the certificate: train on more loans."
-            )
     if settings.limits.stress > 1 and not any(LIMITS[n].is_observable for n in certificate.limits):
         yield "stress changed nothing: it bears only on max_bad_rate and max_loss_rate."
     if certificate.status != "infeasible" and test.shares.get("approve") == 0:
@@ -46,8 +41,38 @@ def cautions(settings: Settings, certificate: Certificate, test: Performance) ->
         yield "The paper preset has no gate, so it decides even absurd input. Do not lend on it."
 
 
+def contradictions(certificate: Certificate, test: Performance) -> Iterator[Doubt]:
+    """A doubt only ever withdraws a promise, so it cannot make a false certificate likelier.
+
+    A limit that truly holds meets this at most one time in forty, and then only at its very edge.
+    """
+    for name, result in certificate.limits.items():
+        if result.passed and (rate := test.rates[LIMITS[name].rate_name]).low > result.limit:
+            yield Doubt(
+                "contradicted",
+                f"The test rows contradict {name}: they show {rate.estimate:.1%} against a limit "
+                f"of {result.limit:.1%}. Train on more loans, or with a looser limit.",
+            )
+
+
+def undated_doubts(table: LoanTable) -> Iterator[Doubt]:
+    """For a table that seems to date its loans, though no column was taken for their date."""
+    if table.dates is not None:
+        return
+    dates = [note.name for note in table.columns if note.kind == "date"]
+    unread = [f.name for f in table.schema.features if names_a_date(f.name) and not f.is_flag]
+    names = [*(likely_loan_dates(dates) if len(dates) > 1 else ()), *filter(names_a_start, unread)]
+    if names:
+        yield Doubt(
+            "immature",
+            f"No column orders the loans, though {listed(names)} might, so nothing checked for "
+            "immature loans or rising defaults. Name the loans' date with --date, written as "
+            "year-month-day, or --drop what is not it.",
+        )
+
+
 def review_warnings(model: Model, settings: Settings, test: Verdicts) -> list[str]:
-    """A lender who states the reviews' rates, even perfect ones, has assumed nothing."""
+    """What `check_reviews` lets pass. A lender who states the reviews' rates assumes nothing."""
     given = settings.costs
     is_assumed = given.review_catches is None and given.review_turns_away is None
     referred = float(np.mean(test.causes != 0))
@@ -58,21 +83,6 @@ def review_warnings(model: Model, settings: Settings, test: Verdicts) -> list[st
         f"{referred:.1%} of the test rows are referred, mostly because a review is taken to be "
         "always right, which makes it look cheap. Give the shares of bad loans and of good ones "
         "that your underwriters decline, such as --review-catches 0.6 --review-turns-away 0.15."
-    ]
-
-
-def cost_warnings(model: Model) -> list[str]:
-    costs = model.layer.costs
-    if costs.per_loan or not model.schema.is_binary:
-        return []
-    bad, good = costs.matrix[BAD][GOOD].fixed, costs.matrix[GOOD][BAD].fixed
-    if not (good < 1 and bad <= 1 < costs.review.fixed):
-        return []
-    return [
-        f"A review costs {costs.review}, but a bad approval only {bad:g} and a good decline "
-        f"{good:g}, since these are all flat sums. If you meant shares of the amount, write "
-        f"bad_approval = {{ share = {bad:g} }} and good_decline = {{ share = {good:g} }} under "
-        "[costs] in the configuration file, in place of the flags."
     ]
 
 

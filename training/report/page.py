@@ -59,6 +59,7 @@ def render(version: Version, standing: Standing | None = None) -> str:
         trade_off_plot=diagnostics and plots.trade_off(diagnostics["trade_off"], binary),
         FEWEST_ROWS=FEWEST_ROWS,
         FOUR_FIFTHS=FOUR_FIFTHS,
+        perfect_reviews=wording.perfect_reviews,
         against_approving_all=wording.against_approving_all,
         STATUSES=wording.STATUSES,
         LIMITS=LIMITS,

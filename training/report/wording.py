@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from scarf_core.costs import Costs
 from scarf_core.families import FAMILIES
 from scarf_core.schema import Schema
 
@@ -19,6 +20,8 @@ DOUBTS = {
     "immature": "the latest loans may be too young",
     "repeated_borrowers": "borrowers repeat",
     "drift": "defaults are rising",
+    "contradicted": "the test rows contradict a limit",
+    "misspelt_rule": "a rule may be misspelt",
     "follows_breach": "it follows a breach",
 }
 STRESSORS = {
@@ -84,6 +87,16 @@ def against_approving_all(rows: int, cost: float, cost_if_approved: float) -> st
         f"{'saves' if saving >= 0 else 'loses'} {money(rows * abs(saving))}{part}, or "
         f"{money(abs(saving))} for each application."
     )
+
+
+def perfect_reviews(costs: Costs, referred: float | None = None) -> Iterator[str]:
+    """What must stand beside a cost or a saving, if it rests on reviews that never err."""
+    if not costs.reviews_err and referred != 0 and len(costs.matrix) == 2:
+        whom = "referred applicants" if referred is None else f"the {referred:.1%} who are referred"
+        yield (
+            f"These costs assume that reviews never err, and charge only the fee for {whom}. Real "
+            "reviews will cost more and save less: give review_catches and review_turns_away."
+        )
 
 
 def settings_in_force(settings: dict[str, Any]) -> Iterator[tuple[str, str]]:

@@ -46,7 +46,8 @@ class Command:
         has_loans = sample.file and sample.loans.labels is not None
         table = sample.file if has_loans else version.summary.provenance.source
         if not has_loans:  # how another file was read says nothing of the training table
-            self._repeated = {"store": repeated.get("store")}
+            kept = ("store", "review_catches", "review_turns_away")
+            self._repeated = {name: repeated[name] for name in kept if name in repeated}
         self._start = ["train", table or "", "--target", schema.target]
         self._start += [part for name in schema.protected for part in ("--protected", name)]
         self._start += [part for name in schema.allowed_traits for part in ("--allow-trait", name)]

@@ -1,6 +1,5 @@
 """A sample from the lender's file, less the rows that would flatter a version."""
 
-from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +22,7 @@ from scarf_core.recalibration.refit import TUNING_SHARE
 from scarf_core.schema import BAD, Schema
 from scarf_core.spelling import text_key
 from training.data.applications import open_for, read_applications
+from training.data.book import drawn_on
 from training.data.files.source import Layout
 from training.data.labelled import read_beside, read_labelled
 from training.data.named_labels import NamedLabels
@@ -77,7 +77,7 @@ def file_sample(
         leave_out("no_outcome", labels == NO_OUTCOME)
         leave_out("repeated", copies(loans, labels))
         if book.horizon_days and days is not None:
-            drawn = np.nanmax(days) if book.as_of is None else (book.as_of - date(1970, 1, 1)).days
+            drawn = drawn_on(days, book.as_of, book.horizon_days)
             leave_out("immature", ~(days <= drawn - book.horizon_days))
         elif book.horizon_days:
             notes.append(

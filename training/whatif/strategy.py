@@ -15,6 +15,7 @@ from scarf_core.errors import SettingsError
 from scarf_core.model import Model
 from scarf_core.policy.cheapest import CheapestPolicy
 from scarf_core.schema import BAD, GOOD
+from training.report.wording import perfect_reviews
 from training.whatif.command import Command
 from training.whatif.figures import Row, cut_at, figures, keys_for, risks, scored
 from training.whatif.prospects import Prospects
@@ -90,7 +91,7 @@ def strategy(
         "cut_offs": rows,
         "other_costs": list(_other_costs(_uncapped(priced), sample)),
         "other_limits": list(_other_limits(priced, sample, limits)),
-        "notes": [*sample.notes, *_notes(version, sample, book)],
+        "notes": [*sample.notes, *perfect_reviews(costs), *_notes(version, sample, book)],
         "command": command.of(limits),
         "command_note": command.note,
     }

@@ -317,3 +317,39 @@ def test_a_given_decimal_mark_that_other_columns_contradict_is_a_doubt(tmp_path)
     text = as_text(book(debt=["28.519", "950"], amount=["1200,5", "90,25"]), ";")
     assert warned(load(tmp_path, text, decimal="."), "'debt'", "decimal mark")
     assert not warned(load(tmp_path, text, decimal=","), "decimal mark")
+
+
+def test_a_given_decimal_mark_that_the_column_itself_contradicts_is_refused(tmp_path):
+    text = as_text(book(debt=["28.519", "950,5", "12,25"]), ";")
+    with pytest.raises(DataError, match=r"'debt'.*thousand times"):
+        load(tmp_path, text, decimal=".")
+    schema = load(tmp_path, text).schema
+    assert np.isnan(scored_rows(saved(tmp_path, text), schema, decimal=".")[0]).all()
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd"), [("${}0", "¥90000"), ("{}.5%", "0.135"), ("0.{}1", "13.5%"), ("{} €", "£5")]
+)
+def test_numbers_in_another_unit_are_never_taken_as_they_stand(usual, odd, tmp_path):
+    cells = [usual.format(n) for n in range(10, 59)]
+    with pytest.raises(DataError, match=r"'x'.*one currency"):
+        learn(book(x=cells + [odd] * 20))
+    frame = book(x=[odd, *cells])
+    table = learn(frame)
+    assert np.flatnonzero(np.isnan(values(table, "x"))).tolist() == [0, 50, 100, 150]
+    (chunk,) = read_applications(saved(tmp_path, as_text(frame)), table.schema)
+    assert list(chunk.problems) == [0, 50, 100, 150]
+
+
+@pytest.mark.parametrize(
+    "cells", [["$5", "USD 7", "US$9", "3"], ["5 €", "EUR 7"], ["5%", "7", "0"]]
+)
+def test_two_ways_to_write_one_unit_are_no_mixture(cells):
+    assert values(learn(book(x=cells)), "x")[:2].tolist() == [5, 7]
+
+
+def test_a_column_of_fractions_is_not_scored_as_the_percentages_of_training(tmp_path):
+    schema = learn(book(x=["13.5%", "7%"])).schema
+    for scale, refused in ((1, 0), (100, ROWS)):
+        path = saved(tmp_path, as_text(book(x=np.arange(1, 41) / scale)))
+        assert len(next(iter(read_applications(path, schema))).problems) == refused

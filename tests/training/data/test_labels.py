@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 
 from scarf_core.errors import DataError
@@ -16,7 +17,7 @@ from training.data import ColumnRules, table_from_frame
     ],
 )
 def test_labels_that_say_which_is_bad_need_no_flag(cells):
-    assert learn(book(defaulted=cells)).labels[:3].tolist() == [0, 1, 1]
+    assert learn(book(defaulted=[*cells, *cells[:1] * 2])).labels[:3].tolist() == [0, 1, 1]
 
 
 def test_other_labels_need_the_bad_one_named():
@@ -48,7 +49,9 @@ def test_several_frequent_labels_beside_the_bad_one_need_classes():
 
 def test_a_target_named_for_good_news_is_questioned():
     from_name = book().rename(columns={"defaulted": "repaid"})
-    assert warned(table_from_frame(from_name, ColumnRules("repaid")), "suggests the opposite")
+    with pytest.raises(DataError, match=r"named 'repaid'.*--bad"):
+        table_from_frame(from_name, ColumnRules("repaid"))
+    assert table_from_frame(from_name, ColumnRules("repaid", bad="0")).schema.classes == ("1", "0")
 
 
 @pytest.mark.parametrize(
@@ -83,8 +86,9 @@ def test_a_bad_label_that_most_loans_have_is_asked_about(cells):
     assert learn(book(defaulted=cells), good=str(cells[-1])).labels.mean() == 0.75
 
 
-def test_a_small_majority_is_a_doubt_and_the_word_bad_is_none():
-    assert warned(learn(book(defaulted=[1, 1, 1, 0, 0])), "most loans have it")
+def test_a_small_majority_is_asked_about_unless_its_word_is_bad():
+    with pytest.raises(DataError, match=r"55%.*--bad"):
+        learn(book(defaulted=[1] * 11 + [0] * 9))
     assert not warned(learn(book(defaulted=["bad"] * 4 + ["good"])), "--bad")
 
 
@@ -112,3 +116,13 @@ def test_a_lenders_own_definition_of_default():
     assert (table.schema.class_index("LATE 90"), table.schema.is_undecided("Current")) == (1, True)
     with pytest.raises(DataError, match="both name 'lost'"):
         learn(frame, bad="Lost", good=("Paid", "lost"))
+
+
+def test_a_rare_label_is_asked_about_if_it_could_be_many_of_the_defaults():
+    frame = pd.concat([book()] * 5).assign(defaulted=["bad"] * 30 + ["lost"] * 8 + ["good"] * 962)
+    for named in ({}, {"bad": "bad"}):
+        with pytest.raises(DataError, match=r"8 rows.*'lost'.*--bad and --good"):
+            learn(frame, **named)
+    assert learn(frame, bad=("bad", "lost")).labels.sum() == 38
+    assert len(learn(frame, bad="bad", good="good").labels) == 992
+    assert warned(learn(frame.assign(defaulted=["bad"] * 200 + ["x"] * 8 + ["good"] * 792)), "'x'")

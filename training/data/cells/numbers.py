@@ -19,6 +19,10 @@ AMBIGUITY = (
     "a number whose point or comma could mark either decimals or thousands. "
     "Say which is the decimal mark with --decimal . or --decimal ,"
 )
+OTHER_MARK = (
+    "a number that the given decimal mark would read a thousand times too high or too low, "
+    "since the column's other cells have the other mark. Correct or remove the setting decimal."
+)
 
 
 @dataclass
@@ -35,7 +39,7 @@ class NumberCells:
     with_unit: Mask
     with_percent: Mask
     markers: set[str] = field(default_factory=set)
-    symbols: set[str] = field(default_factory=set)
+    symbols: dict[str, list[int]] = field(default_factory=dict)  # the cells that have each
     marks: Counter[DecimalMark] = field(default_factory=Counter)
     unit: str = ""
 
@@ -53,6 +57,10 @@ class NumberCells:
 
     def values(self, mark: str | None) -> Floats:
         return np.where(self.readable, self.by_comma if mark == "," else self.by_point, np.nan)
+
+    def contradict(self, mark: DecimalMark) -> bool:
+        """Whether some cells depend on the mark, and most of those that show one show the other."""
+        return bool(self.ambiguous.any()) and 2 * self.marks[mark] < self.marks.total()
 
     def with_truths(self, column: Column) -> "NumberCells":
         """With 1 for each spelling of true, and 0 for each of false."""
@@ -100,7 +108,7 @@ def _read_written(
         cells.by_point[place] = by_comma if by_point is None else by_point
         cells.by_comma[place] = by_point if by_comma is None else by_comma
         if symbol:
-            cells.symbols.add(symbol)
+            cells.symbols.setdefault(symbol, []).append(place)
             cells.with_percent[place] = symbol == "%"
         if unit:
             units.setdefault(unit.removesuffix("s") or unit, []).append(place)
@@ -148,10 +156,10 @@ class DecimalEvidence:
             return _prevailing(self._columns[name])
         if mark := _prevailing(self._table):
             return mark
-        if self._separator == "," or cells.symbols & {"$", "£"}:
+        if self._separator == "," or cells.symbols.keys() & {"$", "£"}:
             return "."
         # 1.234 is a plain number unless something suggests a continental export.
-        continental = self._separator == ";" or self._table[","] or cells.symbols - {"%"}
+        continental = self._separator == ";" or self._table[","] or cells.symbols.keys() - {"%"}
         return "." if not continental and _has_decimal_points(cells) else None
 
     def contradicts(self, name: str, mark: DecimalMark) -> bool:

@@ -1,13 +1,20 @@
 """One training column as a `Feature` and its coded values."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from scarf_core.errors import DataError, SettingsError
 from scarf_core.schema import MAX_TEXT_LENGTH, Feature
 from training.data.cells.column import Column, Places
-from training.data.cells.numbers import AMBIGUITY, DecimalEvidence, NumberCells, read_numbers
+from training.data.cells.numbers import (
+    AMBIGUITY,
+    OTHER_MARK,
+    DecimalEvidence,
+    NumberCells,
+    read_numbers,
+)
+from training.data.cells.units import MIXED_UNITS, are_few, in_other_units
 from training.data.inference.kinds import (
     FEW_VALUES,
     holds_truths,
@@ -71,6 +78,9 @@ def code_numbers(
     if (mark := decimals.mark(name, cells)) is None:
         where = places.describe(cells.ambiguous[column.index])
         raise OpenQuestionError(f"Column {name!r}, {where}, has {AMBIGUITY}", name, decimal=".")
+    if rules.decimal and cells.contradict(mark):
+        where = places.describe(cells.ambiguous[column.index])
+        raise DataError(f"Column {name!r}, {where}, has {OTHER_MARK}")
     if cells.ambiguous.any() and decimals.contradicts(name, mark):
         warnings.append(
             f"The cells mostly show another decimal mark than the {mark!r} that was given, "
@@ -78,8 +88,14 @@ def code_numbers(
         )
     if name not in rules.kinds and padded_length(column):
         warnings.append(f"Column {name!r} is padded with zeros, and was read as amounts. {_KINDS}")
+    if (odd := in_other_units(column, cells)).any():
+        found = f"Column {name!r}, {places.describe(odd[column.index])}, has {MIXED_UNITS}"
+        if not are_few(column, cells, odd):
+            raise DataError(f"{found} Or leave it out with --drop.")
+        warnings.append(f"{found} Those cells were read as missing.")
+        cells = replace(cells, with_percent=cells.with_percent & ~odd)
     warnings += unit_warnings(name, cells)
-    values = cells.values(mark)[column.index]
+    values = np.where(odd, np.nan, cells.values(mark))[column.index]
     given = rules.special_codes.get(name, rules.special_codes.get(EVERY_COLUMN))
     codes = find_special_codes(values) if given is None else tuple(sorted({*map(float, given)}))
     feature = Feature(
@@ -107,12 +123,14 @@ def code_losses(
             f"The loss column {column.name!r} has something other than a number: "
             f"{places.describe(unreadable)}. Write what was lost, or leave the cell empty."
         )
+    if (odd := in_other_units(column, cells)[column.index]).any():
+        raise DataError(
+            f"The loss column {column.name!r}, {places.describe(odd)}, has {MIXED_UNITS}"
+        )
     return code_numbers(column, cells, rules, decimals, places).values
 
 
 def unit_warnings(name: str, cells: NumberCells) -> list[str]:
-    if len(cells.symbols) > 1:
-        return [f"Column {name!r} mixes {listed(sorted(cells.symbols))}; nothing was converted."]
     if cells.with_percent.any():
         is_mixed = (cells.readable & ~cells.with_percent & (cells.by_point != 0)).any()
         others = " Its numbers without a percent sign were read as they stand." * bool(is_mixed)

@@ -29,7 +29,7 @@ _GOOD_AND_BAD = (
     ),
 )
 _SLIPS = 4  # rows
-LARGE_MAJORITY = 2 / 3
+_MOST_STRAYS = 0.1  # of the rarer class
 _RESERVED = ("refer", "not_booked")
 _GOOD_NEWS = frozenset({"good", "approved", "accepted", "repaid", "paid", "creditworthy"})
 
@@ -76,6 +76,8 @@ def read_labels(column: Column, rules: ColumnRules, places: Places) -> Labels:
     is_defined = bool(rules.bads and rules.goods)
     if strays := [key for key, _ in counts.most_common() if key not in positions]:
         stray = (indices == LEFT_OUT) & ~unlabelled
+        if rules.infer and len(keys) == 2 and not (is_defined or rules.classes):
+            _check_strays(strays, counts, members, rules.target)
         how = "name it with --bad or --good" if len(keys) == 2 else "list it under `classes`"
         warnings.append(
             f"Left out {stray.sum():,} row(s) whose label in {column.name!r} is {listed(strays)}: "
@@ -252,18 +254,32 @@ def _doubts(target: str, keys: list[str], sizes: Counter[str]) -> list[str]:
     good, bad = keys
     words, share = set(name_words(target)), sizes[bad] / sizes.total()
     is_good_news = bool(words & _GOOD_NEWS) and not words & {"not", "bad"}
-    ask = f"Say which is bad with --bad {good} or --bad {bad}."
     if bad == "bad" or not (is_good_news or share > 0.5):
         return []
-    if share > (0.5 if is_good_news else LARGE_MAJORITY):
+    why = f"{share:.0%} of {target!r} has it" if share > 0.5 else f"the column is named {target!r}"
+    raise OpenQuestionError(
+        f"The label {bad!r} usually means a bad loan, but {why}, so here it may mean one that was "
+        f"repaid. Say which is bad with --bad {good} or --bad {bad}.",
+        target,
+        bad=good if share > 0.5 else bad,
+    )
+
+
+def _check_strays(
+    strays: list[str], counts: Counter[str], members: list[list[str]], target: str
+) -> None:
+    """Few among all loans may be many among the defaults, and no certificate would count them."""
+    recurring = [key for key in strays if counts[key] > _SLIPS]
+    rows = sum(counts[key] for key in recurring)
+    if rows > _MOST_STRAYS * min(sum(counts[key] for key in labels) for labels in members):
         raise OpenQuestionError(
-            f"The label {bad!r} usually means a bad loan, but {share:.0%} of {target!r} has it, "
-            f"so here it may mean one that was repaid. {ask}",
+            f"{rows:,} rows of {target!r} have another label, {listed(recurring)}, and leaving "
+            "them out could hide defaults. Name the labels of each class with --bad and --good. "
+            "Only those that neither names are then left out.",
             target,
-            bad=good,
+            good=tuple(members[GOOD]),
+            bad=tuple(members[BAD]),
         )
-    why = f"the name {target!r} suggests the opposite" if is_good_news else "most loans have it"
-    return [f"The label {bad!r} was taken for a bad loan, but {why}. {ask}"]
 
 
 def self_evident_bad(labels: Collection[str]) -> str | None:

@@ -113,6 +113,12 @@ def names_a_start(name: str) -> bool:
     return not _START_WORDS.isdisjoint(words) and _OTHER_WORDS.isdisjoint(words)
 
 
+def likely_loan_dates(names: list[str]) -> list[str]:
+    """Of date columns, those named for a loan's start, or else those named for no other event."""
+    others = [name for name in names if _OTHER_WORDS.isdisjoint(name_words(name))]
+    return [*filter(names_a_start, others)] or others
+
+
 def _is_plausible(name: str, days: Floats) -> bool:
     known = days[~np.isnan(days)]
     if _OTHER_WORDS.intersection(name_words(name)) or len(np.unique(known)) < 2:

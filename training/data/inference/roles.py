@@ -18,7 +18,7 @@ from training.data.inference.cautions import trait_warning
 from training.data.inference.features import CodedColumn, code_categories, code_losses, code_numbers
 from training.data.inference.incumbent import read_incumbent
 from training.data.inference.kinds import infer_kind
-from training.data.inference.loan_date import names_a_start, read_loan_dates
+from training.data.inference.loan_date import likely_loan_dates, read_loan_dates
 from training.data.inference.set_aside import Redundancy, identifier_reason, runs_in_order
 from training.data.loan_table import ColumnNote, Floats, Incumbent
 from training.data.names import is_unnamed, listed, names_money
@@ -75,7 +75,7 @@ class Roles:
         self.protected_names = rules.protected
         dates = [n for n, kind in self.kinds.items() if kind == "date" and n not in rules.protected]
         self._is_one_of_several = not rules.date and len(dates) > 1
-        likely = [*filter(names_a_start, dates)] if self._is_one_of_several else dates
+        likely = likely_loan_dates(dates) if self._is_one_of_several else dates
         self._date = rules.date or (likely[0] if len(likely) == 1 else None)
         for column in columns:
             self._assign(column)
