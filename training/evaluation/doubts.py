@@ -15,6 +15,7 @@ from scarf_core.schema import BAD
 from training.data import LoanTable
 from training.data.book import like_the_book
 from training.data.names import listed
+from training.evaluation.slices import leaking_slices
 from training.families.assembly import Calibrated
 from training.settings import Settings
 
@@ -50,6 +51,7 @@ def leak_doubts(
             evidence.append(f"It rests on {listed([names[at] for at in leading], 20)}.")
     if table.telling:
         evidence.append(f"The outcome is given away by {listed(table.telling, 20)}.")
+    evidence += [found.text for found in leaking_slices(table)]
     if table.applications is not None:
         past = table.rows[like_the_book(table.labels, calibrated.sampling)]
         if changed := _arriving_otherwise(calibrated, past, table.applications):

@@ -12,12 +12,14 @@ from training.data.files.source import Source
 from training.data.inference.question import OpenQuestionError
 from training.data.inference.roles import SET_ASIDE
 from training.data.load import code_table, read_cells, with_applications
+from training.evaluation.slices import leaking_slices
 from training.inspection.profile import Profile, profile_of, tally_of
 
 ON_DIRECTIONS = (
     "Where one is declared, a better value never raises the risk. These come from each column "
     "alone, and a wrong one costs accuracy, so keep only those that you know to be true."
 )
+_ON_LEAKS = "If the column is not known when the loan is decided, --drop it."
 _KINDS = ("number", "category")
 
 
@@ -84,10 +86,9 @@ def survey(path: Path, rules: ColumnRules) -> Survey:
             guesses |= question.guess
             asked[question.column] = str(question)
     arrived = with_applications(table, guessed)
-    columns = [
-        _finding(note, cells.columns[note.name], arrived, asked.get(note.name))
-        for note in arrived.columns
-    ]
+    leaks = {found.column: (f"{found.text} {_ON_LEAKS}",) for found in leaking_slices(arrived)}
+    notes = [replace(n, doubts=(*n.doubts, *leaks.get(n.name, ()))) for n in arrived.columns]
+    columns = [_finding(n, cells.columns[n.name], arrived, asked.get(n.name)) for n in notes]
     shown = {doubt for own in columns for doubt in own.doubts}
     warnings = [warning for warning in arrived.warnings if warning not in shown]
     return Survey(table, cells.source, rules, guesses, columns, warnings, list(asked.values()))
