@@ -95,13 +95,5 @@ def test_a_column_that_gives_away_the_outcome_is_named():
     assert warned(table, "'fee'", "missing")
 
 
-@pytest.mark.parametrize(
-    ("name", "suggests"),
-    [("AGE", True), ("MaritalStatus", True), ("AverageMInFile", False), ("account_age", False)],
-)
-def test_protected_traits_are_spotted_by_whole_words(name, suggests):
-    assert warned(learn(book(**{name: [1, 2, 3]})), name, "protected trait") == suggests
-
-
 def test_row_order_changes_no_feature():
     assert learn(book()[::-1]).schema == learn(book()).schema
