@@ -162,7 +162,7 @@ def _abrupt_runs(places: Ints, exceptions: Bools, rate: float) -> Iterator[tuple
     """The first and last place of each run that has few exceptions, and ends in a cliff."""
     if not len(places):
         return
-    sizes, counts = np.bincount(places), np.bincount(places, exceptions)
+    sizes, counts = np.bincount(places), np.bincount(places, exceptions).astype(float)
     gains = sizes * rate / SEARCH_MARGIN - counts
     for _ in range(RUNS_PER_COLUMN):
         totals = np.append(0, gains.cumsum())
