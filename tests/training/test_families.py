@@ -81,7 +81,7 @@ def test_a_direction_holds_exactly_and_after_recalibration(family):
     ("settings", "message"),
     [
         ({"safer_when_higher": ("purpose",)}, "holds categories"),
-        ({"safer_when_higher": ("age",)}, "set aside"),
+        ({"safer_when_higher": ("loan_id",)}, "set aside"),
         ({"safer_when_higher": ("amuont",)}, "Did you mean 'amount'"),
         ({"safer_when_higher": ("amount",), "riskier_when_higher": ("Amount",)}, "in both"),
     ],

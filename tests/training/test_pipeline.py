@@ -102,7 +102,7 @@ def test_constant_copied_and_empty_columns_leave_distances_finite():
 @pytest.mark.parametrize("kind", ["forest", "logistic", "boosted"])
 def test_sensitivities_find_the_features_that_matter_counts_included(kind):
     frame = simulate_loans(4000)
-    table = table_from_frame(frame, ColumnRules(TARGET))
+    table = table_from_frame(frame, ColumnRules(TARGET, allow_traits=("age",)))
     data = fitting_rows(table, split_rows(table.labels, None, 0, certifying=False), QUICK)
     found = measure_sensitivities(data, fit_surrogate(data, kind, 0), ForestSettings())
     share = dict(zip(table.schema.positions, found.shares, strict=True))

@@ -143,7 +143,8 @@ def test_a_reviewer_sees_no_protected_column_whatever_becomes_of_the_version(
     assert not any(own in seen(ana) for own in ("61.125", "Age"))
     assert "Credit score 1" in seen(ana).replace("reason ", "")
 
-    table = table_from_frame(simulate_loans(1500), ColumnRules(TARGET, protected=("credit_score",)))
+    rules = ColumnRules(TARGET, protected=("credit_score",), allow_traits=("age",))
+    table = table_from_frame(simulate_loans(1500), rules)
     store.promote(store.publish(train(table, QUICK), "t").name, "t")
     assert "4,321" in seen(ana)
     assert not any(own in seen(ana) for own in ("61.125", "Credit score"))
