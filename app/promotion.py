@@ -128,7 +128,7 @@ def _impact(store: ModelStore, before: State, after: State, calls: Calls | None)
         watched = [*impact.added, *impact.changed_kind, *traffic.never_sent(schema, calls)]
         impact.traffic = traffic.try_calls(version, calls, watched)
     impact.warnings += _changes_in_words(name, impact)
-    impact.warnings += (o.text for o in store.objections(name, calls, before.champion))
+    impact.warnings += (o.text for o in store.objections(name, (), before.champion))
     if calls is None:
         impact.warnings.append(f"Recent calls were not checked against {name}: no ledger answered.")
     if (ended := before.challenger) and ended.version != name:
@@ -144,3 +144,5 @@ def _changes_in_words(name: str, impact: Impact) -> Iterator[str]:
     ):
         if features:
             yield f"Compared with {impact.replaces}, {name} {verb} {listed(features)}."
+    if impact.traffic:
+        yield from impact.traffic.in_words(name)

@@ -127,21 +127,5 @@ def _broken_calls(
     calls = traffic.readable(theirs, calls)
     if version.outline.checks_gaps and not champion.checks_gaps:
         watched += [n for n in traffic.never_sent(ours, calls) if n in theirs.positions]
-    found = traffic.try_calls(version, calls, watched)
-
-    def share(count: int) -> str:
-        return f"{count:,} of the last {len(calls):,} applications ({count / len(calls):.1%})"
-
-    if found.refused:
-        effect = f"and leave them to {champion.name}" if as_challenger else "with a 422"
-        yield (
-            f"{name} would refuse {share(found.refused)} {effect}, because of "
-            f"{listed(list(found.refused_for))}. Change what the callers send, or train on a "
-            "table that has those columns, with --drop for any that the model is not to read."
-        )
-    if found.incomplete:
-        yield (
-            f"{name} would decide {share(found.incomplete)} with no usable value for "
-            f"{listed(list(found.incomplete_for))}. Have the callers send them first, or train "
-            "with --drop for them."
-        )
+    effect = f"and leave them to {champion.name}" if as_challenger else "with a 422"
+    yield from traffic.try_calls(version, calls, watched).in_words(name, effect)

@@ -1,7 +1,7 @@
 """What a version would make of the calls that its callers have lately sent."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import isnan
 from typing import Any
 
@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from model_store.version import Version
 from scarf_core.errors import FeatureError
 from scarf_core.schema import UNSEEN, Schema
+from scarf_core.spelling import listed
 
 Calls = Sequence[Mapping[str, Any]]  # the features of each
 
@@ -22,6 +23,24 @@ class Traffic(BaseModel):
     refused_for: dict[str, int] = Field(description="By the first feature at fault.")
     incomplete: int = Field(description="Would be decided with no usable value for a new input.")
     incomplete_for: dict[str, int]
+
+    def in_words(self, name: str, effect: str = "with a 422") -> Iterator[str]:
+        def share(count: int) -> str:
+            total = self.applications
+            return f"{count:,} of the last {total:,} applications ({count / total:.1%})"
+
+        if self.refused:
+            yield (
+                f"{name} would refuse {share(self.refused)} {effect}, because of "
+                f"{listed(list(self.refused_for))}. Change what the callers send, or train on a "
+                "table that has those columns, with --drop for any that the model is not to read."
+            )
+        if self.incomplete:
+            yield (
+                f"{name} would decide {share(self.incomplete)} with no usable value for "
+                f"{listed(list(self.incomplete_for))}. Have the callers send them, or train with "
+                "--drop for them."
+            )
 
 
 def input_kinds(schema: Schema) -> dict[str, str]:

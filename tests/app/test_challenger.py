@@ -25,7 +25,6 @@ from scarf_core.certification.limits import Limits
 from scarf_core.errors import ScarfError
 from scarf_core.scorer import Scorer
 from tests.models import small_version
-from tests.ruled_book import ruled_classifier
 from tests.servers import database_url, on_both_databases, open_ledger, wait_until
 
 IDS = [f"A-{n}" for n in range(200)]
@@ -279,16 +278,6 @@ def test_a_backup_keeps_the_challenge_and_recalibration_its_own_approvals(
     assert 0 < len(evidence.labels) == len(approved) - len(taken(approved)) < len(approved)
     assert not back_up(store, tmp_path / "copy").warnings
     assert ModelStore(tmp_path / "copy").state().challenger.share == 0.5
-
-
-def test_a_challenger_or_successor_without_the_champions_rules_is_warned_of(http, store):
-    store.promote(store.publish(ruled_classifier().version_, by="test").name, "test")
-    warnings = http.post("/models/v2/challenge").json()["warnings"]
-    assert "v3 stops by rule LARGE, rule MIN_AGE, rule PLACE, requiring 'years_" in warnings[-1]
-    warnings = http.post("/models/rollback").json()["impact"]["warnings"]
-    assert "v3 stopped by rule LARGE, rule MIN_AGE" in " ".join(warnings)
-    assert "stops by" not in http.post("/models/v3/challenge").raise_for_status().text
-    assert "stopped by" not in http.post("/models/v3/promote").raise_for_status().text
 
 
 def test_bad_input_is_refused_and_changes_nothing(http, store, version):

@@ -64,7 +64,7 @@ def test_promotion_is_granted_unless_the_child_is_infeasible(http, decide, limit
 )
 def test_unusable_requests_say_what_is_needed_and_change_nothing(store, body, message):
     with pytest.raises(ScarfError, match=message):
-        answer(store, json.dumps(body).encode(), "test")
+        answer(store, store.state().champion, json.dumps(body).encode(), "test")
     assert store.names() == ["v1"]
 
 
@@ -84,10 +84,15 @@ def test_recorded_outcomes_must_be_mature_and_all_but_complete(http, store):
     http.post("/outcomes", json={"outcomes": outcomes[:2700]})
     for days, message in ((30, "no automatic approvals"), (0, "at most 5% may")):
         with pytest.raises(ScarfError, match=message):
-            answer(store, json.dumps({"outcome_horizon_days": days}).encode(), "test")
+            answer(
+                store,
+                store.state().champion,
+                json.dumps({"outcome_horizon_days": days}).encode(),
+                "test",
+            )
     unbooked = [outcome | {"outcome": "not_booked"} for outcome in outcomes[2700:]]
     http.post("/outcomes", json={"outcomes": unbooked})
-    child = answer(store, b'{"outcome_horizon_days": 0}', "test")
+    child = answer(store, store.state().champion, b'{"outcome_horizon_days": 0}', "test")
     assert child["certificate"]["sample"] == "approved_only"
     assert sum(child["rows"].values()) == sum(d["decision"] == "approve" for d in decisions)
 
@@ -106,7 +111,12 @@ def test_a_child_takes_new_rates_for_reviews_and_hands_them_on(store, tmp_path):
     done = run_scarf("recalibrate", tmp_path / "recent.csv", *flags, "--promote", store=store.root)
     assert done.returncode == 0, done.stderr
     assert store.summary("v2").test.shares["refer"] < store.summary("v1").test.shares["refer"] / 2
-    answer(store, json.dumps(EVERYONE | {"costs": {"review_turns_away": 0}}).encode(), "test")
+    answer(
+        store,
+        store.state().champion,
+        json.dumps(EVERYONE | {"costs": {"review_turns_away": 0}}).encode(),
+        "test",
+    )
     costs = store.load("v3").describe()["costs"]
     assert (costs["review_catches"], costs["review_turns_away"]) == (0.6, 0)
 

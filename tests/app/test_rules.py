@@ -11,7 +11,7 @@ from scarf_client import Decision
 from scarf_core.decision import decide as decide_rows
 from scarf_core.drift.detection import detect_drift
 from scarf_core.scorer import Scorer
-from tests.ruled_book import RULES, as_json, by_hand, loans, ruled_classifier
+from tests.ruled_book import REQUIRED, RULES, as_json, by_hand, loans, ruled_classifier
 from tests.servers import run_scarf
 from training.data import code_frame
 from training.report.page import render
@@ -171,7 +171,7 @@ def test_a_new_rule_takes_every_spelling_of_yes_and_a_misspelt_category_is_warne
 
 def test_a_newly_required_column_takes_any_value_until_a_rule_gives_its_kind(http, store):
     frame = loans(5000, 7).assign(loan_id=np.arange(5000))
-    reply = recalibrated(http, frame, required=["loan_id"], promote=True).json()
+    reply = recalibrated(http, frame, required=[*REQUIRED, "loan_id"], promote=True).json()
     child = store.load(reply["version"])
     found = [action(child, loan_id=own) for own in (7, "L-7", None, "N/A")]
     assert found == ["approve", "approve", "refer", "refer"]

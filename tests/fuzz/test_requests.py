@@ -189,7 +189,7 @@ def test_a_damaged_recalibration_gives_a_version_that_loads_or_is_refused(tmp_pa
     def recalibrate(body):
         store = ModelStore(tmp_path_factory.mktemp("models"))
         store.publish(small_version(), by="test")
-        answer(store, json.dumps(body).encode(), "test")
+        answer(store, store.state().champion, json.dumps(body).encode(), "test")
         assert store.load("v2").summary.parent == "v1"
 
     recalibrate(options | {"rows": rows})

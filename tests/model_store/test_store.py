@@ -58,7 +58,7 @@ def test_an_infeasible_version_needs_force_even_when_first(tmp_path):
     store.publish(small_version(limits=Limits(max_bad_rate=0.0001)), by="test")
     with pytest.raises(UnknownVersionError, match="no champion"):
         store.load()
-    with pytest.raises(RefusedChangeError, match="--force"):
+    with pytest.raises(RefusedChangeError, match="infeasible"):
         store.promote("v1", by="test")
     assert store.promote("v1", by="test", force=True).champion == "v1"
 

@@ -1,4 +1,4 @@
-"""A promotion says what it will break, and goes ahead."""
+"""A change of champion is checked against the calls in the ledger."""
 
 import json
 import shutil
@@ -12,7 +12,7 @@ from app.ledger.database import LEDGER_FILE
 from app.monitoring.window import Window
 from model_store import ModelStore
 from tests.ledger_traffic import record
-from tests.models import UNTUNED, simulated_applications
+from tests.models import UNTUNED
 from tests.servers import Postgres, Server, database_url, on_both_databases, open_ledger
 from training.data import ColumnRules, table_from_frame
 from training.pipeline import train
@@ -35,10 +35,10 @@ def store(store, other):
     return store
 
 
-def scarf(store, *arguments, url=None):
+def scarf(store, *arguments, url=None, status=0):
     command = [*map(str, arguments), "--store", str(store.root)]
     done = CliRunner().invoke(build_cli(), command, env={"SCARF_DATABASE_URL": url})
-    assert done.exit_code == 0, done.output
+    assert done.exit_code == status, done.output
     return done
 
 
@@ -52,7 +52,10 @@ def test_the_forecast_is_what_callers_then_get(store, database):
             return [server.http.post("/decide", json={"features": f}).status_code for f in calls]
 
         assert statuses() == [200] * 9
-        reply = server.http.post("/models/v2/promote")
+        refusal = server.http.post("/models/v2/promote")
+        assert {own["kind"] for own in refusal.json()["objections"]} == {"breaks_callers"}
+        terms = {"accept": ["breaks_callers"], "reason": "The callers change tonight."}
+        reply = server.http.post("/models/v2/promote", json=terms)
         assert statuses() == [422] * 7 + [200] * 2
         impact = reply.json()["impact"]
         changes = impact["added"], impact["removed"], impact["changed_kind"]
@@ -65,14 +68,15 @@ def test_the_forecast_is_what_callers_then_get(store, database):
         back = server.http.post("/models/rollback").json()
         assert (back["champion"], back["impact"]["added"]) == ("v1", ["housing"])
         # What v2 itself accepted would flatter it, and is left out.
-        assert json.loads(scarf(store, "models", "promote", "v2", "--json", url=url).stdout) == (
-            reply.json()
-        )
+        forced = scarf(store, "models", "promote", "v2", "--force", "--json", url=url)
+        assert json.loads(forced.stdout) == reply.json()
         scarf(store, "models", "rollback", url=url)
-        told = scarf(store, "models", "promote", "v2", url=url)
+        told = scarf(store, "models", "promote", "v2", "--force", url=url)
     assert told.stdout == "v2 is the champion.\n"
     assert "would refuse 7 of the last 9 applications" in told.stderr
-    assert not any(value in told.output + reply.text for value in ("secret", "48123"))
+    assert not any(
+        value in told.output + reply.text + refusal.text for value in ("secret", "48123")
+    )
 
 
 def test_without_a_ledger_none_is_made(store):
@@ -80,7 +84,7 @@ def test_without_a_ledger_none_is_made(store):
     assert not (store.root / LEDGER_FILE).exists()
 
 
-def test_an_empty_a_frozen_or_a_stopped_database_stops_no_change(store):
+def test_an_empty_a_frozen_or_a_stopped_database_stops_only_a_change_of_inputs(store, version):
     with Postgres() as postgres:
         assert "not checked" not in scarf(store, "models", "promote", "v2", url=postgres.url).stderr
         engine = sa.create_engine(postgres.url.replace("://", "+psycopg://"), poolclass=sa.NullPool)
@@ -89,7 +93,11 @@ def test_an_empty_a_frozen_or_a_stopped_database_stops_no_change(store):
             told = scarf(store, "models", "rollback", url=postgres.url)
         assert ("not checked" in told.stderr, store.state().champion) == (True, "v1")
         postgres.stop()
-        told = scarf(store, "models", "promote", "v2", "--json", url=postgres.url)
+        refused = scarf(store, "models", "promote", "v2", url=postgres.url, status=1)
+        assert "the ledger cannot be read" in str(refused.exception)
+        store.publish(version, by="test")
+        scarf(store, "models", "promote", "v3", url=postgres.url)
+        told = scarf(store, "models", "promote", "v2", "--force", "--json", url=postgres.url)
     impact = json.loads(told.stdout)["impact"]
     assert (impact["removed"], impact["traffic"]) == (["housing"], None)
 
@@ -103,12 +111,13 @@ def test_a_rollback_from_a_damaged_version_still_checks_the_calls(store):
     assert "v1 would refuse 1 of the last 1" in scarf(store, "models", "rollback").stderr
 
 
-def test_promoting_the_child_of_another_version_warns_too(store, tmp_path):
+def test_promoting_the_child_of_another_version_is_checked_too(store, tmp_path):
     store.promote("v2", by="test")
     with open_ledger(store.root) as ledger:
-        record(ledger, [simulated_applications(1)[0] | {"savings": 1}], "v2")
+        record(ledger, [{"amount": 1, "savings": 1}], "v2")
     simulate_loans(1500, 7).to_csv(tmp_path / "loans.csv", index=False)
-    told = scarf(store, "recalibrate", tmp_path / "loans.csv", "--version", "v1", "--promote")
+    command = "recalibrate", tmp_path / "loans.csv", "--version", "v1", "--promote"
+    told = scarf(store, *command, status=1)
     assert "v3 would refuse 1 of the last 1" in told.stderr
 
 
@@ -135,6 +144,9 @@ def test_a_ledger_of_the_first_format_is_read_and_not_upgraded(store):
     with engine.begin() as connection:
         connection.exec_driver_sql("ALTER TABLE decisions DROP COLUMN model_checksum")
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '0001'")
-    assert "v2 would refuse 1 of the last 1" in scarf(store, "models", "promote", "v2").stderr
+    assert (
+        "v2 would refuse 1 of the last 1"
+        in scarf(store, "models", "promote", "v2", "--force").stderr
+    )
     with engine.connect() as connection:
         assert connection.scalar(sa.text("SELECT version_num FROM alembic_version")) == "0001"

@@ -228,7 +228,7 @@ def test_a_doubt_is_shown_with_the_status_until_the_lender_accepts_it(tmp_path):
     last_lines = run_scarf(*command, store=store.root).stdout.splitlines()[-3:]
     assert "Doubt (leak)" in last_lines[0]
     assert all(name in last_lines[0] for name in books.LEAKS[:2])
-    assert "v1 is the champion, and its certificate is in doubt (leak)" in last_lines[-1]
+    assert "v1 is held back by an objection (doubted)" in last_lines[-1]
     done = run_scarf(*command, "--config", tmp_path / "c.toml", "--json", store=store.root)
     assert json.loads(done.stdout)["certificate"]["doubts"] == [
         {"kind": "leak", "text": "All are <known> at application", "accepted": True}

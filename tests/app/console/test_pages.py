@@ -226,7 +226,7 @@ def test_the_overview_shows_doubts_alarms_and_the_challenger(serve, store):
     other = small_version(seed=1)
     doubted = replace(other.summary.certificate, doubts=(Doubt("leak", "A column tells."),))
     other = replace(other, summary=replace(other.summary, certificate=doubted))
-    store.promote(store.publish(other, "t").name, "t")
+    store.promote(store.publish(other, "t").name, "t", force=True)
     store.challenge("v1", "t")
     with open_ledger(store.root) as ledger:
         record(ledger, [own | {"credit_score": None} for own in simulated_applications(150)])

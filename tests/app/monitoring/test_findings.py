@@ -1,6 +1,7 @@
 """A breach is remembered, and shown wherever the certificate is."""
 
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -19,6 +20,7 @@ from scarf_core.certification.certificate import Certificate, Doubt, LimitResult
 from tests.ledger_traffic import record
 from tests.models import simulated_applications
 from tests.servers import open_ledger, wait_until
+from training.report.page import render
 
 CERTIFIED = Certificate("certified", 0.95, {"max_bad_rate": LimitResult(0.1, "certified")})
 
@@ -32,6 +34,7 @@ def publish(store, version, parent=None, **terms):
 def store(tmp_path, version):
     store = ModelStore(tmp_path)
     publish(store, version, horizon_days=30, doubts=(Doubt("drift", "Defaults rose."),))
+    store.promote("v1", "test", force=True)
     return store
 
 
@@ -51,11 +54,18 @@ def outcomes(ids, one_bad_in):
 
 
 def test_a_doubt_shows_wherever_the_status_does(store, http):
-    assert "certified, in doubt (drift)" in scarf(store, "models", "list")
+    assert "doubted (drift)" in scarf(store, "models", "list")
     for command in (["models", "show", "v1"], ["monitor"]):
         assert "Doubt (drift): Defaults rose." in scarf(store, *command)
     for route in ("/model", "/monitor"):
         assert http.get(route).json()["certificate"]["doubts"][0]["kind"] == "drift"
+    for text in (
+        *(scarf(store, *command) for command in (["models", "show", "v1"], ["monitor"])),
+        *(http.get(route).text for route in ("/model", "/models", "/monitor", "/console/overview")),
+        render(store.load()),
+    ):
+        assert "oubted" in text
+        assert not re.search(r'"certified"|\b(certified\.|Certified)|With 95%', text)
     metrics = http.get("/metrics").text
     assert 'scarf_certificate_doubt{kind="drift"} 1' in metrics
     assert 'scarf_certificate_doubt{kind="leak"} 0' in metrics
@@ -70,7 +80,7 @@ def test_a_retired_version_reads_as_breached_and_its_child_follows(store, versio
     parent, child = scarf(store, "models", "list").splitlines()[1:3]
     assert "breached" in parent
     assert "%" in parent
-    assert "in doubt (follows_breach)" in child
+    assert "certified, follows a breach" in child
     assert "%" not in child
     scarf(store, "report", "--version", "v1", "--out", tmp_path / "v1.html")
     assert "<strong>Breached</strong>" in (tmp_path / "v1.html").read_text()
@@ -92,7 +102,7 @@ def test_an_import_finds_a_breach_and_a_correction_undoes_it(store, tmp_path):
 
 def test_recalibrating_a_breached_version_keeps_the_doubt_in_its_line(store, http):
     http.post("/outcomes", json={"outcomes": outcomes(approved(store, 2500), 4)})
-    child = answer(store, json.dumps({}).encode(), "test")
+    child = answer(store, store.state().champion, json.dumps({}).encode(), "test")
     assert "follows_breach" in [doubt["kind"] for doubt in child["certificate"]["doubts"]]
     assert [doubt.kind for doubt in store.doubts_after(child["version"])] == ["follows_breach"]
 

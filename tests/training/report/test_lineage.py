@@ -11,7 +11,7 @@ def test_a_child_shows_its_own_diagnostics_and_marks_its_ancestors(store):
         loans = loan_table(1500, seed)
         evidence = Evidence(f"outcomes-{seed}.csv", loans.rows, loans.labels, {})
         request = Recalibration(sample="all_applicants")
-        job.run(store, Settings(), request, lambda _, own=evidence: own, "test", parent)
+        job.run(store, Settings(), request, lambda _, own=evidence: own, "test", "v1", parent)
     child = store.load("v3")
     assert child.validation["diagnostics"]["scores"]["auc"] == child.summary.test.auc
     assert [own["version"] for own in child.validation["lineage"]] == ["v1", "v2"]
