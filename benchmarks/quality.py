@@ -22,7 +22,7 @@ from training.pipeline import fitting_rows
 from training.settings import Settings
 
 TABLES = ("taiwan", "heloc", "gmsc", "german", "lending_club")
-FIGURES = ("AUC", "LightGBM's", "cost", "LightGBM's", "blanked cost", "gated", "shift referred")
+FIGURES = ("AUC", "LightGBM's", "cost", "LightGBM's", "blanks unchecked", "gated", "shift referred")
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,7 @@ def one_run(table: LoanTable, seed: int, directed: bool) -> list[float | None]:
         for model, rows in (
             (ours, test.rows),
             (peer, test.rows),
-            (ours, stressors.blanked(test.rows, 0.2, rng)),
+            (replace(ours, gaps=None), stressors.blanked(test.rows, 0.2, rng)),
             (ours, stressors.shifted(table.schema, test.rows, offsets)),
         )
     )

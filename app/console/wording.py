@@ -45,7 +45,7 @@ CAUSES = {
     ),
     "unfamiliar_gaps": Cause(
         "Key figures missing",
-        "Figures that the model leans on, and that past applicants nearly always had, are missing.",
+        "Figures that past applicants nearly always had, and that matter here, are missing or new.",
         "Get those figures, and find out whether a data feed failed.",
     ),
     "unusual_input": Cause(

@@ -34,6 +34,7 @@ def render(version: Version, standing: Standing | None = None) -> str:
         doubts=standing.certificate.doubts,
         prices=model.layer.costs,
         gate=model.severity,
+        checks_gaps=model.checks_gaps,
         vetoes=len(model.vetoes),
         rulebook=model.rulebook,
         diagnostics=diagnostics,
