@@ -93,7 +93,8 @@ class Explainer:
         if assessment.gate[row] & causes.UNFAMILIAR_GAPS and weights is not None:
             weightiest = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
             return [f for f in weightiest if assessment.states[row, f] == MISSING]
-        assert check is not None and assessment.gaps is not None
+        assert check is not None
+        assert assessment.gaps is not None
         features = np.flatnonzero(assessment.gaps.cells[row]).tolist()
         first, *rest = sorted(features, key=lambda feature: -check.harms[feature])
         return [first, *(feature for feature in rest if check.harms[feature] >= LEAST_HARM)]

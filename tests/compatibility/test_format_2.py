@@ -36,6 +36,7 @@ def test_a_stored_version_gives_the_answers_that_it_gave(store, name):
     rows = np.array([version.model.schema.code_row(own) for own in EXPECTED["applications"]])
     answers = orjson.loads(orjson.dumps(Scorer(version.model).answer(rows)))
     assert_holds(answers, EXPECTED["answers"][name])
+    assert not version.model.checks_gaps
     assert version.summary.certificate.statement == EXPECTED["statements"][name]
 
 
