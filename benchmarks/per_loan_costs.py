@@ -13,7 +13,13 @@ from training.data.split import split_rows
 from training.pipeline import train
 from training.settings import CostSettings, Settings
 
-COSTS = CostSettings(bad_approval=Cost(0, 0.5), good_decline=Cost(0, 0.12), review=Cost(1000))
+COSTS = CostSettings(
+    bad_approval=Cost(0, 0.5),
+    good_decline=Cost(0, 0.12),
+    review=Cost(1000),
+    review_catches=1.0,
+    review_turns_away=0.0,
+)
 LIMIT = 0.12
 
 

@@ -17,12 +17,12 @@ _unfinished: set[Path] = set()
 
 
 def check_replaceable(path: Path, is_earlier_result: Callable[[Path], bool]) -> None:
-    """A command may write over what it wrote before, and over nothing else."""
+    """A command may write over an earlier result, and over nothing else."""
     with _reporting_faults(path):
         if path.is_file() and path.stat().st_size and not is_earlier_result(path):
             raise SettingsError(
-                f"{path} already exists, and is not as this command writes it, so it may hold "
-                "data or someone's work. Choose another name, or remove it."
+                f"{path} already exists, and is not an earlier result, so it may hold data or "
+                "someone's work. Choose another name, or remove it."
             )
 
 

@@ -1,4 +1,4 @@
-"""A command writes over its own earlier result, and over nothing else."""
+"""A command writes over an earlier result, and over nothing else."""
 
 import pytest
 

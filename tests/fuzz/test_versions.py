@@ -45,7 +45,7 @@ MODELS = {
     "paper": {"preset": "paper"},
     "per-loan costs": {
         "amount": "amount",
-        "costs": CostSettings(Cost(0, 0.5), Cost(0, 0.1), Cost(50)),
+        "costs": CostSettings(Cost(0, 0.5), Cost(0, 0.1), Cost(50), None, 1.0, 0.0),
         "rules": (Rule("R", "purpose == 'boat' or amount / annual_income > 1", "decline", "No"),),
         "required": ("credit_score",),
     },

@@ -9,15 +9,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 _LONGEST_HEADER = 1 << 20
+# Scores, an export and a comparison: a column that marks each, and its last one.
+_RESULTS = {"referral_causes": "rules", "model_checksum": "verdicts", "decision_a": "fitted"}
 
 
 def is_earlier_result(columns: Sequence[str], path: Path) -> bool:
-    """Whether it has most of `columns`, and none that a person added after them."""
+    """Whether it has these `columns` or another result's, and none that a person added after."""
     try:
         found = _columns(path)
     except (OSError, EOFError, ValueError, csv.Error, pa.ArrowException):
         return False
-    return bool(found) and found[-1] in columns and 2 * len({*found} & {*columns}) >= len(columns)
+    return found == list(columns) or any(
+        mark in found and found[-1] in (last, *columns) for mark, last in _RESULTS.items()
+    )
 
 
 def _columns(path: Path) -> list[str]:
