@@ -8,7 +8,7 @@ import pytest
 from scarf_core.errors import SettingsError
 from scarf_core.model import ReasonGroup
 from scarf_core.traits import traits_in_use
-from tests.training.data.loan_files import book, learn, saved, warned
+from tests.training.data.loan_files import book, learn, note, saved, warned
 from training.config import load_config
 from training.data import ColumnRules, load_table, table_from_frame
 from training.estimator import ScarfClassifier
@@ -88,6 +88,12 @@ def test_an_ambiguous_one_hot_column_is_judged_by_its_siblings():
     assert table.schema.protected == ("g_white", "g_hispanic")
 
 
+def test_a_copy_of_a_trait_under_another_name_is_set_aside():
+    table = learn(book(v7=[1, 2, 2], sex=[1, 2, 2]))
+    assert note(table, "v7").detail == "a copy of 'sex'"
+    assert "v7" not in table.schema.positions
+
+
 def test_only_allowing_a_trait_by_name_makes_it_a_feature():
     frame = book(sex=["F", "M"], age=YEARS)
     assert learn(frame, features=("sex", "a*")).schema.protected == ("sex", "age")
@@ -117,17 +123,17 @@ def test_a_trait_changes_no_decision_but_is_audited_and_read_by_rules():
     assert model.decide(X.assign(sex="F", age=30)).equals(model.decide(X.assign(sex="M", age=60)))
     assert set(model.decide(X.assign(age=17))["decision"]) == {"decline"}
     assert [audit["column"] for audit in model.version_.validation["protected"]] == ["age", "sex"]
-    assert traits_in_use(model.version_.model) == ()
+    assert traits_in_use(model.version_.model.schema, model.version_.model.encoder) == ()
 
 
-def test_a_model_tells_which_traits_it_uses_without_leave():
+def test_a_model_tells_which_traits_it_uses_that_were_not_allowed():
     accounts = X.assign(alter=np.resize(MONTHS, len(X)))
     fitted = ScarfClassifier(family="robust-linear", allow_traits=["age", "sex"]).fit(accounts, Y)
     model = fitted.version_.model
     assert fitted.version_.describe()["allowed_traits"] == ["age", "sex"]
-    assert traits_in_use(model) == ()
-    older = replace(model, schema=replace(model.schema, allowed_traits=()))
-    assert traits_in_use(older) == ("age", "sex")
+    assert traits_in_use(model.schema, model.encoder) == ()
+    older = replace(model.schema, allowed_traits=())
+    assert traits_in_use(older, model.encoder) == ("age", "sex")
 
 
 def test_the_papers_preset_keeps_its_columns():

@@ -77,6 +77,9 @@ class Roles:
         self._is_one_of_several = not rules.date and len(dates) > 1
         likely = likely_loan_dates(dates) if self._is_one_of_several else dates
         self._date = rules.date or (likely[0] if len(likely) == 1 else None)
+        for column in columns:  # first, so that a copy of one is set aside wherever it stands
+            if column.name in rules.protected:
+                self._assign_protected(column)
         for column in columns:
             self._assign(column)
         for name, trait in self._traits.items():
@@ -144,8 +147,6 @@ class Roles:
         return kind
 
     def _assign(self, column: Column) -> None:
-        if column.name in self._rules.protected:
-            self._assign_protected(column)
         if column.name == self._rules.incumbent:
             self._assign_incumbent(column)
         elif self.kinds[column.name] == "date":
@@ -168,8 +169,9 @@ class Roles:
         return code_categories(column, cells, self._rules, self._places)
 
     def _assign_protected(self, column: Column) -> None:
+        coded = self._code(column)
+        self._redundancy.reason(coded)
         if self.kinds[column.name] == "number":
-            coded = self._code(column)
             self.protected[column.name] = coded.values
             self.doubts[column.name] += coded.warnings
         else:
