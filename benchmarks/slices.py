@@ -53,6 +53,14 @@ def strong_score(slope: float, form: str, rng, rows: int = books.LOANS):
     return pd.DataFrame({"score": score, "income": income, "bad": bad.astype(int)})
 
 
+def safe_middle(rng, rows: int):
+    """Risk rises towards both ends of a column, and is next to none between them."""
+    usage = rng.normal(size=rows).round(2)
+    bad = rng.random(rows) < expit(-6 + 4 * np.abs(usage))
+    income = rng.lognormal(10, 0.5, rows).round(-1)
+    return pd.DataFrame({"usage": usage, "income": income, "bad": bad.astype(int)})
+
+
 def simulated(rng, rows: int):
     return simulate_loans(rows, int(rng.integers(2**31))).rename(columns={TARGET: "bad"})
 
@@ -68,6 +76,7 @@ def honest_books():
         yield name, lambda rng, name=name: getattr(books, name)(rng).loans
     for rows in (1000, 10_000, 50_000):
         yield f"simulated, {rows:,} rows", partial(simulated, rows=rows)
+        yield f"safe middle, {rows:,} rows", partial(safe_middle, rows=rows)
         for slope in (1.5, 2.5, 4):
             for form in ("points", "capped points", "numbered bands", "grades"):
                 name = f"{form}, slope {slope}, {rows:,} rows"

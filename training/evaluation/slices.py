@@ -177,21 +177,20 @@ def _abrupt_runs(places: Ints, exceptions: Bools, rate: float) -> Iterator[tuple
         # A side with few rows, or with one value, shows no trend.
         enough = min(size, (len(places) - size) / 2)
         sides = (np.arange(start)[::-1], np.arange(stop, len(sizes)))
-        if all(
-            _is_cliff(run, side, sizes, counts)
-            for side in sides
-            if len(side) > 1 and sizes[side].sum() >= enough
-        ):
+        trends = [side for side in sides if len(side) > 1 and sizes[side].sum() >= enough]
+        if not trends or _is_cliff(run, trends, sizes, counts):
             yield start, stop - 1
 
 
-def _is_cliff(run: Ints, side: Ints, sizes: Ints, counts: Floats) -> bool:
+def _is_cliff(run: Ints, sides: list[Ints], sizes: Ints, counts: Floats) -> bool:
     """Whether a smooth curve through the run and its neighbours leaves the run far too pure."""
-    reach = max(
-        np.searchsorted(sizes[side].cumsum(), sizes[run].sum()),
-        np.searchsorted(counts[side].cumsum(), NEIGHBOURS),
-    )
-    near = np.append(run, side[: max(reach + 1, FEWEST_PLACES)])
+    near = run
+    for side in sides:
+        reach = max(
+            np.searchsorted(sizes[side].cumsum(), sizes[run].sum()),
+            np.searchsorted(counts[side].cumsum(), NEIGHBOURS),
+        )
+        near = np.append(near, side[: max(reach + 1, FEWEST_PLACES)])
     ranks = ndtri((sizes.cumsum() - sizes / 2)[near] / sizes.sum())
     expected = sizes[near] * _logistic_curve(ranks, sizes[near], counts[near])
     return _falls_short(counts[run].sum(), expected[: len(run)].sum(), EDGE_MARGIN, EDGE_CHANCE)
