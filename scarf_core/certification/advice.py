@@ -13,10 +13,6 @@ from scarf_core.certification.limits import LIMITS
 from scarf_core.certification.pools import joint_pool, single_pool
 
 LIKELY = 2.5  # the margin at which a test at 95% passes four times in five
-FAILED_UNEXPECTEDLY = (
-    "The tuning rows suggested that this limit would pass, but the certification rows "
-    "did not bear that out. Use more rows or a looser limit."
-)
 
 
 def advise(

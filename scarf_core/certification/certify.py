@@ -12,6 +12,14 @@ from scarf_core.certification.trial import Trial
 from scarf_core.model import Policy
 
 LATEST_SHARES = (1.0, 0.5, 0.2)  # of the latest rows; a sudden turn shows only in the last few
+_FAILED_UNEXPECTEDLY = (
+    "The tuning rows suggested that this limit would pass, but the certification rows "
+    "did not bear that out. Use more rows or a looser limit."
+)
+_HELD_BACK = (
+    "These rows kept this limit, but its proof rests on another limit's test, which failed. "
+    "Use more rows, or loosen the other limits."
+)
 _OVERTAKEN = "The latest loans break {}, so the policy that held this limit was withdrawn."
 
 
@@ -38,11 +46,11 @@ def certify(
                 break
         if served:
             policy, results = served.policy, examine(plan, served, rows, labels, losses)
-        if len(results) < len(tested):
-            first_full = next(c for c in plan.candidates if len(c.claims) == len(tested))
-            for name, own in examine(plan, first_full, rows, labels, losses).items():
-                if name not in results:
-                    results[name] = replace(own, status="infeasible", advice=plan.advise(name))
+        for name in tested.keys() - results.keys():
+            likeliest = next(c for c in plan.candidates if name in c.claims)
+            found = examine(plan, likeliest._replace(claims=(name,)), rows, labels, losses)[name]
+            why = _HELD_BACK if found.status == "certified" else _FAILED_UNEXPECTEDLY
+            results[name] = replace(found, status="infeasible", advice=plan.advise(name) or why)
     results = {
         name: results.get(name)
         or LimitResult(limit, "untested", advice=LIMITS[name].obstacle(plan.terms))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import log_ndtr, ndtr, ndtri_exp
 
 from scarf_core import causes
 from scarf_core.arrays import Floats, Ints
@@ -18,6 +19,9 @@ from scarf_core.schema import BAD, GOOD
 
 CERTAIN = 5.0  # a margin past which a pass is taken for granted
 HOPELESS = -50.0
+PASSING = 1.645  # the margin at which a test at 95% passes half of the time
+SPREAD = 1.5  # of a margin about its forecast, which is a sample too and was picked as the best
+DRIFT = 0.1  # allowed for in the referral rate's `angle`: four points at a rate of 20%
 FLAT_COST_POINTS = 1000
 PER_LOAN_POINTS = 4000
 MANY_CLASS_POINTS = 20_000
@@ -107,11 +111,35 @@ class Forecaster:
         """By how many standard errors each policy should clear its tightest limit."""
         margins = np.full(len(outlook.cost), self._certain)
         for name, limit in limits.items():
-            rates, rows = self.rates(name, outlook)
-            # Half an event more allows for the exact test's discreteness.
-            gaps = angle(limit) - angle(np.minimum(rates + 0.5 / np.maximum(rows, 1), 1))
-            margins = np.minimum(margins, np.where(rows >= 1, gaps * np.sqrt(rows), HOPELESS))
+            margins = np.minimum(margins, self._clearance(name, limit, outlook))
         return np.asarray(np.maximum(margins, HOPELESS))
+
+    def safety(self, limits: Mapping[str, float], outlook: Outlook) -> Floats:
+        """The margin of one limit on risk that is as likely to pass as all of `limits` together.
+
+        Ordered by this, policies keep room under each limit where that room is cheap.
+        """
+        log_chance = np.zeros(len(outlook.cost))
+        for name, limit in limits.items():
+            if LIMITS[name].is_risk:
+                log_chance += log_ndtr((self.margins({name: limit}, outlook) - PASSING) / SPREAD)
+            else:
+                # Referrals are counted so precisely that a slight drift in scores or amounts is
+                # many standard errors. Their forecast's error gets a Cauchy tail to allow for it.
+                room = self._clearance(name, limit, outlook) - PASSING
+                spread = np.hypot(SPREAD, DRIFT * self.certification_rows**0.5)
+                log_chance += np.log(0.5 + np.arctan(room / spread) / np.pi)
+        return np.asarray(PASSING + SPREAD * ndtri_exp(log_chance))
+
+    def _clearance(self, name: str, limit: float, outlook: Outlook) -> Floats:
+        rates, rows = self.rates(name, outlook)
+        # Half an event more allows for the exact test's discreteness.
+        gaps = angle(limit) - angle(np.minimum(rates + 0.5 / np.maximum(rows, 1), 1))
+        return np.where(rows >= 1, gaps * np.sqrt(rows), HOPELESS)
+
+
+def chance_to_pass(margin: float) -> float:
+    return float(ndtr(margin - PASSING))
 
 
 def _money(

@@ -1,17 +1,17 @@
 """Fixes the candidates and their order before any certification row is seen."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from scarf_core.arrays import Floats, Ints
 from scarf_core.assessment import CalibratedScores
-from scarf_core.certification.advice import FAILED_UNEXPECTEDLY, LIKELY, advise
+from scarf_core.certification.advice import advise
 from scarf_core.certification.binomial import scale_odds
-from scarf_core.certification.forecast import Forecaster
+from scarf_core.certification.forecast import Forecaster, chance_to_pass
 from scarf_core.certification.limits import LIMITS, Limits
 from scarf_core.certification.limits.base import Terms
 from scarf_core.certification.pools import frontier
@@ -22,7 +22,7 @@ from scarf_core.policy.cheapest import CheapestPolicy
 from scarf_core.policy.paper import PaperPolicy
 
 PAPER_GRID = 200
-SAFER_BY = 1.0  # margin by which a lesser claim must lead, to be tested ahead of a fuller one
+NEGLIGIBLE = 0.01  # a chance of losing a limit that would have passed
 
 
 class Candidate(NamedTuple):
@@ -43,7 +43,7 @@ class Plan:
     limits: Limits
     candidates: tuple[Candidate, ...]
     fallback: Policy
-    advise: Callable[[str], str]
+    advise: Callable[[str], str | None]
     fixed_sequence: bool = True
     tests: int = 1
     terms: Terms = field(default_factory=Terms)
@@ -91,39 +91,35 @@ def plan_cheapest(
 ) -> Plan:
     """Pareto testing: from the policy likeliest to pass, toward the cheapest.
 
-    When all the limits together look doubtful, policies that claim fewer go first. What they
-    prove then stands if the rest fails, at no cost in confidence.
+    The limits are claimed one more at a time: those on risk, the likeliest first, and then the
+    rest. What is proved stands if a later limit fails, at no cost in confidence.
     """
     base, terms = base or CheapestPolicy(), terms or Terms()
     given = levels_to_test(limits, terms)
     forecaster = Forecaster(tuning, labels, certification_rows, terms, losses)
-    steps = _steps(forecaster, given, base) if given else []
-    risks = {name: limit for name, limit in given.items() if LIMITS[name].is_risk}
-    lesser = [_steps(forecaster, risks, base)] if risks and risks != given else []
-    # Giving up a limit bans its action, and so gives up every other limit on that action.
-    options = [
-        _steps(forecaster, rest, _ban(base, [name]))
-        for name in risks
-        if LIMITS[name].covers_one_action
-        and (rest := {n: v for n, v in risks.items() if LIMITS[n].ban != LIMITS[name].ban})
-    ]
-    if options:
-        lesser.append(max(options, key=lambda own: (min(own[0].margin, LIKELY), -own[-1].cost)))
-    for own in lesser:
-        steps = [step for step in own if step.margin > steps[0].margin + SAFER_BY] + steps
+    risks = [name for name in given if LIMITS[name].is_risk]
+
+    @cache
+    def stage(*claims: str) -> list[_Step]:
+        levels = {name: level for name, level in given.items() if name in claims}
+        return _steps(forecaster, levels, _ban_unproved(base, risks, claims))
+
+    order = sorted(risks, key=lambda name: (-stage(name)[0].margin, stage(name)[-1].cost))
+    order += [name for name in given if name not in risks]
+    steps: list[_Step] = []
+    for count in range(len(order), 0, -1):
+        first, *cheaper = stage(*order[:count])
+        steps = [first, *(s for s in cheaper if not steps or _may_precede(s, steps[0])), *steps]
     return Plan(
         limits,
         tuple(step.candidate for step in steps),
-        _ban(base, list(risks)),
-        lambda name: (
-            advise(
-                forecaster,
-                name,
-                given,
-                base.settings,
-                LIMITS[name].shift(limits.stress, terms.sampling),
-            )
-            or FAILED_UNEXPECTEDLY
+        _ban(base, risks),
+        lambda name: advise(
+            forecaster,
+            name,
+            given,
+            base.settings,
+            LIMITS[name].shift(limits.stress, terms.sampling),
         ),
         terms=terms,
         tuning=(tuning, labels, losses),
@@ -158,6 +154,30 @@ def _steps(
     ]
 
 
-def _ban(policy: CheapestPolicy, failed: list[str]) -> CheapestPolicy:
+def _may_precede(lesser: _Step, fuller: _Step) -> bool:
+    """A cheaper policy for fewer limits goes first only if its failure would hardly be a loss."""
+    lost = (1 - chance_to_pass(lesser.margin)) * chance_to_pass(fuller.margin)
+    return lesser.margin > fuller.margin and lost < NEGLIGIBLE
+
+
+def _ban(policy: CheapestPolicy, failed: Iterable[str]) -> CheapestPolicy:
     """The policy without the actions that the failed limits cover."""
     return replace(policy, **{k: v for name in failed for k, v in LIMITS[name].ban.items()})
+
+
+def _ban_unproved(
+    policy: CheapestPolicy, risks: Iterable[str], claims: Iterable[str]
+) -> CheapestPolicy:
+    """The policy without the actions that some limit on risk covers, and no claimed one does."""
+
+    def covered(names: Iterable[str]) -> set[str]:
+        """Each action, as the limits on that action alone."""
+        return {
+            other.name
+            for limit in map(LIMITS.__getitem__, names)
+            for other in LIMITS.values()
+            if limit.is_risk and other.covers_one_action
+            if other.ban == limit.ban or not limit.covers_one_action
+        }
+
+    return _ban(policy, covered(risks) - covered(claims))

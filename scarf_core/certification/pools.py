@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from scarf_core.arrays import Floats, Ints
-from scarf_core.certification.forecast import Forecaster
+from scarf_core.certification.forecast import Forecaster, Outlook
 from scarf_core.certification.limits import LIMITS
 from scarf_core.policy import cheapest
 
 LONG_SHOT = -2.0  # margins below this are not worth a test
 MARGIN_STEP = 0.05
 LARGEST_POOL = 20_000
+MOST_PER_LIMIT = 100
 
 
 class Frontier(NamedTuple):
@@ -27,7 +28,7 @@ def frontier(forecaster: Forecaster, limits: Mapping[str, float], base: Floats) 
     pool = joint_pool(forecaster, limits, base)
     outlook = forecaster.outlook(pool)
     margins = forecaster.margins(limits, outlook)
-    best = _pareto(margins, outlook.cost)
+    best = _pareto(forecaster, limits, outlook)
     return Frontier(pool[best], margins[best], outlook.cost[best])
 
 
@@ -35,13 +36,12 @@ def joint_pool(forecaster: Forecaster, limits: Mapping[str, float], base: Floats
     """Every combination of the ways to hold each limit."""
     if len(limits) == 1:
         return single_pool(forecaster, *next(iter(limits.items())), base)
-    per_limit = int(LARGEST_POOL ** (1 / len(limits)))
-    pool = base[None, :]
+    per_limit = min(int(LARGEST_POOL ** (1 / len(limits))), MOST_PER_LIMIT)
+    pool, has_capacity = base[None, :], not all(LIMITS[name].is_risk for name in limits)
     for name, limit in limits.items():
         own = single_pool(forecaster, name, limit, base)
         if LIMITS[name].is_risk:  # what capacity needs depends on the other limits
-            outlook = forecaster.outlook(own)
-            own = own[_pareto(forecaster.margins({name: limit}, outlook), outlook.cost)]
+            own = own[_worth_trying(forecaster, name, limit, own, has_capacity)]
         spread = np.unique(np.linspace(0, len(own) - 1, per_limit).round().astype(int))
         own = np.vstack([base, own[spread]])
         pool = np.vstack([np.where(own != base, own, settings) for settings in pool])
@@ -59,9 +59,26 @@ def single_pool(forecaster: Forecaster, name: str, limit: float, base: Floats) -
     return pool
 
 
-def _pareto(margins: Floats, costs: Floats) -> Ints:
-    """Down the margins in steps, each policy that is cheaper than all before it."""
-    order = np.lexsort((-margins, costs.round(12), -np.floor(margins / MARGIN_STEP)))
+def _worth_trying(
+    forecaster: Forecaster, name: str, limit: float, pool: Floats, has_capacity: bool
+) -> Ints:
+    """The best policies for one limit on risk.
+
+    A cut-off that does not bind while reviews are cheap may bind once capacity makes them dear.
+    """
+    best = _pareto(forecaster, {name: limit}, forecaster.outlook(pool))
+    if has_capacity and LIMITS[name].covers_one_action:
+        unreviewed = pool.copy()
+        unreviewed[:, cheapest.REFERRAL_PREMIUM] = np.inf
+        best = np.union1d(best, _pareto(forecaster, {name: limit}, forecaster.outlook(unreviewed)))
+    return best
+
+
+def _pareto(forecaster: Forecaster, limits: Mapping[str, float], outlook: Outlook) -> Ints:
+    """From the safest down in steps, each policy that is cheaper than all before it."""
+    safety, costs = forecaster.safety(limits, outlook), outlook.cost
+    order = np.lexsort((-safety, costs.round(12), -np.floor(safety / MARGIN_STEP)))
+    hopeful = forecaster.margins(limits, outlook)[order] >= LONG_SHOT
+    order = order[hopeful] if hopeful.any() else order[:1]
     cheapest_before = np.minimum.accumulate(np.append(np.inf, costs[order]))[:-1]
-    best = order[costs[order] < cheapest_before - 1e-12]
-    return np.append(best[0], best[1:][margins[best[1:]] >= LONG_SHOT])
+    return order[costs[order] < cheapest_before - 1e-12]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from scarf_core import causes
 from scarf_core.certification.binomial import upper_bound
 from scarf_core.certification.certify import certify, examine
 from scarf_core.certification.limits import Limits
@@ -104,6 +105,18 @@ def test_a_certificate_holds_with_rules_in_place(shape, limits, record_property)
     record_property("certified", issued)
     assert false <= ALLOWED
     assert issued > 0.9 * RUNS or shape == "just_above"
+
+
+@pytest.mark.parametrize("shape", ["calibrated", "just_above"])
+def test_claims_on_risk_and_referrals_hold_together(shape, record_property):
+    """The gate alone refers a little too many, so every claim on referrals is false."""
+    people = population(shape, 1000)
+    gate = np.random.default_rng(0).permutation(1000) < 201
+    people = Population(people.believed, people.true, EVEN_COSTS, gate * causes.RISK_LIMIT)
+    issued, false = certificates(people, Limits(max_bad_rate=0.1, max_referral_rate=0.2))
+    record_property("over", false)
+    assert false <= ALLOWED
+    assert issued > RUNS / 2 or shape == "just_above"
 
 
 def test_a_certifier_that_cannot_see_the_rules_fails_the_same_test(record_property):

@@ -62,7 +62,7 @@ class Prospects:
         chance = ndtr((best.margins[0] - self._passing) / self._spread)
         if chance < UNLIKELY:
             return Prospect("unlikely", None)
-        last = max(int(np.sum(best.margins >= self._passing)) - 1, 0)
+        last = max(int(np.sum(np.minimum.accumulate(best.margins) >= self._passing)) - 1, 0)
         verdict: Verdict = "probably" if chance >= PROBABLY else "uncertain"
         return Prospect(verdict, base.with_settings(best.settings[last]))
 
