@@ -173,10 +173,13 @@ def test_money_is_limited_beside_the_bad_rate_and_large_loans_are_referred(losse
     assert "Loss rate" in render(version)
 
 
-def test_a_hopeless_limit_on_approvals_takes_the_other_with_it():
-    version = trained(book_of(), amount="amount", loss_given_default=0.6, max_loss_rate=0.0001)
-    assert version.summary.certificate.status == "infeasible"
-    assert version.summary.test.shares["approve"] == 0
+@pytest.mark.parametrize(("bad_rate", "status"), [(0.05, "certified"), (0.0001, "infeasible")])
+def test_beside_a_hopeless_limit_on_money_approvals_need_a_certified_bad_rate(bad_rate, status):
+    money = {"amount": "amount", "loss_given_default": 0.6, "max_loss_rate": 0.0001}
+    summary = trained(book_of(), max_bad_rate=bad_rate, **money).summary
+    assert summary.certificate.status == "infeasible"
+    assert summary.certificate.limits["max_bad_rate"].status == status
+    assert (summary.test.shares["approve"] > 0) == (status == "certified")
 
 
 def test_patterns_choose_features_and_an_exact_name_wins():
