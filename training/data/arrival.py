@@ -7,10 +7,11 @@ import numpy as np
 
 from scarf_core.errors import DataError
 from scarf_core.schema import DecimalMark
+from scarf_core.spelling import listed
 from training.data.files.source import Source
 from training.data.inference.roles import SET_ASIDE
 from training.data.loan_table import ColumnNote, Floats, LoanTable
-from training.data.names import NameIndex, listed
+from training.data.names import NameIndex
 from training.data.row_coder import RowCoder
 
 FEWEST_ROWS = 50

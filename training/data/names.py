@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from scarf_core.errors import DataError
-from scarf_core.spelling import name_key, suggestion
+from scarf_core.spelling import listed, name_key, suggestion
 from scarf_core.spelling import name_words as name_words
 
 _UNNAMED = re.compile(r"unnamed:?\d+|indexlevel\d+")
@@ -98,8 +98,3 @@ class NameIndex:
             )
             raise DataError(f"The table has no column {wanted!r}, named by {asked_by}.{advice}")
         return name
-
-
-def listed(names: Sequence[str], most: int = 8) -> str:
-    shown = ", ".join(repr(name[:60]) for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

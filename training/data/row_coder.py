@@ -4,7 +4,7 @@ import numpy as np
 
 from scarf_core.errors import DataError, FeatureError
 from scarf_core.schema import MAX_TEXT_LENGTH, DecimalMark, Feature, Schema
-from scarf_core.spelling import nearest_name
+from scarf_core.spelling import listed, nearest_name
 from training.data.cells.column import Column
 from training.data.cells.numbers import (
     AMBIGUITY,
@@ -17,7 +17,7 @@ from training.data.cells.units import MIXED_UNITS, are_few, in_other_units
 from training.data.files.source import Batch, Source
 from training.data.inference.features import unit_warnings
 from training.data.loan_table import Floats, Mask
-from training.data.names import NameIndex, listed
+from training.data.names import NameIndex
 
 Faults = list[tuple[Mask, str]]
 _OTHER_UNIT = "a unit that the training table did not have. Write the number as it did."

@@ -9,8 +9,8 @@ from scarf_core.errors import SettingsError
 from scarf_core.rules.inputs import UNKNOWN_LEVEL, unread_columns, with_rule_levels
 from scarf_core.rules.rulebook import CreditPolicy, Rulebook
 from scarf_core.rules.slips import likely_slips
+from scarf_core.spelling import listed
 from training.data.loan_table import LoanTable
-from training.data.names import listed
 
 
 def with_rule_inputs(table: LoanTable, policy: CreditPolicy) -> LoanTable:

@@ -14,10 +14,10 @@ from scarf_core.model import Model
 from scarf_core.policy.cheapest import CheapestPolicy
 from scarf_core.reasons.phrasebook import Phrasebook
 from scarf_core.schema import GOOD
+from scarf_core.spelling import listed
 from training.data import LoanTable
 from training.data.inference.kinds import names_a_date
 from training.data.inference.loan_date import likely_loan_dates, names_a_start
-from training.data.names import listed
 from training.settings import Settings
 
 USUAL_GATED_SHARE = 0.03

@@ -12,9 +12,9 @@ from scarf_core.certification.certificate import Doubt
 from scarf_core.drift.turn import time_doubts
 from scarf_core.metrics.performance import auc
 from scarf_core.schema import BAD
+from scarf_core.spelling import listed
 from training.data import LoanTable
 from training.data.book import like_the_book
-from training.data.names import listed
 from training.evaluation.slices import leaking_slices
 from training.families.assembly import Calibrated
 from training.settings import Settings

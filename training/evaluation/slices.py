@@ -14,8 +14,8 @@ from scipy.special import expit, ndtri, pdtr
 
 from scarf_core.arrays import Bools, Floats, Ints
 from scarf_core.schema import BAD, GOOD, Feature
+from scarf_core.spelling import listed
 from training.data import LoanTable
-from training.data.names import listed
 
 MOST_ROWS, MOST_FITTING_ROWS = 200_000, 20_000
 SMALLEST = 0.01  # of the rows

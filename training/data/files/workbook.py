@@ -8,14 +8,13 @@ from itertools import islice
 from pathlib import Path
 
 from scarf_core.errors import DataError
-from scarf_core.spelling import name_key
+from scarf_core.spelling import listed, name_key
 from training.data.files import sheets
 from training.data.files.header import BLANK, HEAD_ROWS, Record, find_header
 from training.data.files.records import source_from_records
 from training.data.files.source import Layout, Source
 from training.data.files.typed import cell_text
 from training.data.limits import MAX_WORKBOOK_BYTES, Allowance
-from training.data.names import listed
 
 
 def open_workbook(

@@ -6,6 +6,7 @@ import numpy as np
 
 from scarf_core.errors import DataError, SettingsError
 from scarf_core.schema import MAX_TEXT_LENGTH, Feature
+from scarf_core.spelling import listed
 from training.data.cells.column import Column, Places
 from training.data.cells.numbers import (
     AMBIGUITY,
@@ -25,7 +26,6 @@ from training.data.inference.kinds import (
 from training.data.inference.question import OpenQuestionError
 from training.data.inference.special_codes import find_special_codes
 from training.data.loan_table import Floats
-from training.data.names import listed
 from training.data.rules import EVERY_COLUMN, ColumnRules
 
 _KINDS = "If that is wrong, give it a kind in [kinds]."

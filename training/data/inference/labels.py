@@ -8,14 +8,14 @@ import numpy as np
 
 from scarf_core.errors import DataError
 from scarf_core.schema import BAD, GOOD
-from scarf_core.spelling import MISSING_WORDS, TRUTHS, are_truths, label_key, text_key
+from scarf_core.spelling import MISSING_WORDS, TRUTHS, are_truths, label_key, listed, text_key
 from training.data.cells.column import Column, Places
 from training.data.cells.number_text import parse_number
 from training.data.inference.kinds import holds_truths, one_spelling_each
 from training.data.inference.question import OpenQuestionError
 from training.data.limits import MAX_CLASSES
 from training.data.loan_table import Ints
-from training.data.names import listed, name_words
+from training.data.names import name_words
 from training.data.rules import ColumnRules
 
 LEFT_OUT = -1

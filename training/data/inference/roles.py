@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from scarf_core.errors import DataError
 from scarf_core.schema import Feature
+from scarf_core.spelling import listed
 from scarf_core.traits import Sample, find_traits
 from training.data.cells.column import Column, Places
 from training.data.cells.numbers import DecimalEvidence, read_numbers
@@ -21,7 +22,7 @@ from training.data.inference.kinds import infer_kind
 from training.data.inference.loan_date import likely_loan_dates, read_loan_dates
 from training.data.inference.set_aside import Redundancy, identifier_reason, runs_in_order
 from training.data.loan_table import ColumnNote, Floats, Incumbent
-from training.data.names import is_unnamed, listed, names_money
+from training.data.names import is_unnamed, names_money
 from training.data.rules import EVERY_COLUMN, ColumnRules, Kind
 
 SET_ASIDE = "set aside"
