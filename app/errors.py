@@ -2,8 +2,12 @@
 
 import logging
 import traceback
+from collections.abc import Awaitable
+from typing import TypeVar
 
 from scarf_core.errors import ScarfError
+
+Result = TypeVar("Result")
 
 
 class RequestError(ScarfError):
@@ -52,6 +56,16 @@ def log_fault(doing: str, error: BaseException, request_id: str | None = None) -
     logging.getLogger("scarf").error(
         "%s while %s:\n%s", type(error).__name__, doing, frames, extra={"request_id": request_id}
     )
+
+
+async def or_none(part: Awaitable[Result], doing: str) -> Result | None:
+    """For a part of an answer that is worth giving without it."""
+    try:
+        return await part
+    except Exception as error:
+        if not isinstance(error, UnavailableError):
+            log_fault(doing, error)
+        return None
 
 
 class LedgerUnavailableError(UnavailableError):

@@ -4,7 +4,7 @@ import socket
 import threading
 from contextlib import contextmanager
 
-from app.api.state import AppState
+from app.api.service import Service
 from app.api.worker import Worker
 from app.settings import Settings
 from tests.servers import ADMIN_TOKEN, admin_client
@@ -14,7 +14,7 @@ from tests.servers import ADMIN_TOKEN, admin_client
 def worker_on_a_thread(folder, on_loopback=False, on_warm=None, **settings):
     """Gives a client that holds the admin token: once the worker is warm, without `on_warm`."""
     settings = Settings(**{"admin_token": ADMIN_TOKEN} | settings)
-    worker, warm = Worker(AppState(folder, settings, on_loopback)), threading.Event()
+    worker, warm = Worker(Service(folder, settings, on_loopback)), threading.Event()
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=worker.run, args=(listener, on_warm or warm.set))

@@ -12,7 +12,7 @@ from app.api.middleware import CallMiddleware
 from app.api.openapi import build_document
 from app.api.routers import decisions, models, monitoring, outcomes, review
 from app.api.routing import GuardedRoute
-from app.api.state import AppState
+from app.api.service import Service
 from app.api.v2 import router as v2
 from app.console.routes import PAGES
 
@@ -28,12 +28,12 @@ ROUTERS = (
 ROUTES = [route for own in ROUTERS for route in own.routes if isinstance(route, GuardedRoute)]
 
 
-def build_service(state: AppState) -> FastAPI:
+def build_application(service: Service) -> FastAPI:
     # FastAPI's own /docs would load Swagger UI from the internet.
-    build = partial(FastAPIOffline, static_url="/docs/assets") if state.settings.docs else FastAPI
-    service = build(
+    build = partial(FastAPIOffline, static_url="/docs/assets") if service.settings.docs else FastAPI
+    application = build(
         title="SCARF",
-        openapi_url="/openapi.json" if state.settings.docs else None,
+        openapi_url="/openapi.json" if service.settings.docs else None,
         redoc_url=None,
         redirect_slashes=False,
         exception_handlers={HTTPException: _pass_on, RequestValidationError: _pass_on},
@@ -41,16 +41,18 @@ def build_service(state: AppState) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     for router in ROUTERS:
-        service.include_router(router)
-    service.router.routes.extend(PAGES)
-    service.add_middleware(CallMiddleware, state)
-    document_of = lru_cache(maxsize=1)(partial(build_document, ROUTES, state.access))
+        application.include_router(router)
+    application.router.routes.extend(PAGES)
+    application.add_middleware(CallMiddleware, service)
+    document_of = lru_cache(maxsize=1)(partial(build_document, ROUTES, service.access))
 
     def openapi() -> dict[str, Any]:
-        return document_of(state.watcher.champion.version if state.watcher.champion else None)
+        return document_of(
+            service.product.watcher.champion.version if service.product.watcher.champion else None
+        )
 
-    service.openapi = openapi  # type: ignore[method-assign]
-    return service
+    application.openapi = openapi  # type: ignore[method-assign]
+    return application
 
 
 async def _pass_on(_: Request, error: Exception) -> NoReturn:

@@ -11,7 +11,7 @@ from app import limits
 from app.api.budget import Budget
 from app.api.errors import closing_reply
 from app.api.fast_path import FastPathProtocol
-from app.api.state import AppState
+from app.api.service import Service
 
 SWEEP_SECONDS = 1.0
 REPORT_SECONDS = 10
@@ -74,8 +74,8 @@ class Connections:
 class Connection(FastPathProtocol):
     """Follows the callbacks of asyncio and of the parser, to know whose turn it is."""
 
-    def __init__(self, peers: Connections, state: AppState, **for_uvicorn: Any) -> None:
-        super().__init__(state, **for_uvicorn)
+    def __init__(self, peers: Connections, service: Service, **for_uvicorn: Any) -> None:
+        super().__init__(service, **for_uvicorn)
         self._peers = peers
         self._next, self._since = Awaited.CALL, peers.now
         self._unanswered = 0  # -1 while the body of a call that was refused early still comes

@@ -9,7 +9,7 @@ from starlette.types import Scope
 
 from app.api.auth import Role
 from app.api.middleware import call_of
-from app.api.state import AppState
+from app.product.product import Product
 
 
 @dataclass(frozen=True)
@@ -35,15 +35,15 @@ class Unparsed:
         return await request.body()
 
 
-async def _state(request: Request) -> AppState:
-    return call_of(request.scope).state
+async def _product(request: Request) -> Product:
+    return call_of(request.scope).product
 
 
 async def _is_admin(request: Request) -> bool:
     return "admin" in call_of(request.scope).caller.roles
 
 
-State = Annotated[AppState, Depends(_state)]
+CalledProduct = Annotated[Product, Depends(_product)]
 IsAdmin = Annotated[bool, Depends(_is_admin)]
 DecideRole = Annotated[str, Depends(Requires("decide"))]
 OutcomesRole = Annotated[str, Depends(Requires("outcomes"))]

@@ -15,7 +15,7 @@ from app import limits
 from app.api.errors import problem_response
 from app.api.middleware import Call, Headers
 from app.api.routers import decisions
-from app.api.state import AppState
+from app.api.service import Service
 from app.serving.decider import Recorded, Result
 from scarf_core.errors import ScarfError
 
@@ -41,9 +41,9 @@ class _Cycle:
 class FastPathProtocol(HttpToolsProtocol):
     cycle: Any
 
-    def __init__(self, state: AppState, **for_uvicorn: Any) -> None:
+    def __init__(self, service: Service, **for_uvicorn: Any) -> None:
         super().__init__(**for_uvicorn)
-        self._state = state
+        self._service = service
 
     def on_headers_complete(self) -> None:
         if call := self._usual_call():
@@ -59,7 +59,7 @@ class FastPathProtocol(HttpToolsProtocol):
             super().on_body(body)
 
     def on_message_complete(self) -> None:
-        cycle, batcher = self.cycle, self._state.batcher
+        cycle, batcher = self.cycle, self._service.product.batcher
         if type(cycle) is not _Cycle:
             super().on_message_complete()
             return
@@ -73,13 +73,13 @@ class FastPathProtocol(HttpToolsProtocol):
     def _usual_call(self) -> Call | None:
         if self.url != _PATH.encode() or self.parser.get_method() != b"POST":
             return None
-        state, call = self._state, Call(self._state, self.headers)
+        service, call = self._service, Call(self._service, self.headers)
         is_usual = (
             _UNUSUAL.isdisjoint(call.headers)
             and call.declared_bytes <= limits.FAST_PATH_BYTES
             and (self.cycle is None or self.cycle.response_complete)
             and not (self.pipeline or self.flow.write_paused)
-            and state.watcher.warm.is_set()
+            and service.product.watcher.warm.is_set()
         )
         if not is_usual:
             return None

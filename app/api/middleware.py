@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app import limits
 from app.api.auth import UNKNOWN, Role
 from app.api.errors import new_request_id, problem_response
-from app.api.state import AppState
+from app.api.service import Service
 
 _SAFE_ID = re.compile(rb"[A-Za-z0-9._:=/+-]{1,128}")
 _NEVER_WAITING = ("/live", "/ready", "/metrics", "/halt")  # ends of paths
@@ -20,8 +20,8 @@ Headers = list[tuple[bytes, bytes]]
 class Call:
     """Kept in the ASGI scope. The route fills in its pattern, and admits the caller."""
 
-    def __init__(self, state: AppState, headers: Headers) -> None:
-        self.state, self.headers = state, dict(headers)
+    def __init__(self, service: Service, headers: Headers) -> None:
+        self.service, self.product, self.headers = service, service.product, dict(headers)
         self.route, self.caller = "other", UNKNOWN
         self.is_logged = False  # probes and scrapes that succeed would drown the rest
         self.status, self._seconds, self._started = 0, 0.0, time.perf_counter()
@@ -37,19 +37,19 @@ class Call:
     def admit(self, role: Role | None) -> str:
         """Gives the caller's name."""
         self.is_logged = role is not None
-        self.caller = self.state.access.admit(role, self.headers.get(b"authorization", b""))
+        self.caller = self.service.access.admit(role, self.headers.get(b"authorization", b""))
         return self.caller.name
 
     def start_reply(self, status: int) -> Headers:
         """Counts the call, and gives the headers that every reply has."""
         self.status, self._seconds = status, time.perf_counter() - self._started
         if status >= 400 or self.route != "other":
-            self.state.metrics.count_request(self.route, status, self._seconds)
+            self.product.metrics.count_request(self.route, status, self._seconds)
         return [(b"cache-control", b"no-store"), (b"x-request-id", self.request_id.encode())]
 
     def log(self) -> None:
-        log = self.state.log
-        if (self.is_logged or self.status >= 400) and log and self.state.settings.log_calls:
+        log = self.service.log
+        if (self.is_logged or self.status >= 400) and log and self.service.settings.log_calls:
             log.call(self.request_id, self.route, self.status, self._seconds, self.caller.name)
 
 
@@ -59,11 +59,11 @@ def call_of(scope: Scope) -> Call:
 
 
 class CallMiddleware:
-    def __init__(self, app: ASGIApp, state: AppState) -> None:
-        self._app, self._state = app, state
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self._app, self._service = app, service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        call = scope["scarf.call"] = Call(self._state, scope["headers"])
+        call = scope["scarf.call"] = Call(self._service, scope["headers"])
         if scope["method"] == "HEAD":  # the server keeps its own scope, and leaves the body out
             scope = {**scope, "method": "GET"}
 
@@ -72,7 +72,7 @@ class CallMiddleware:
                 message["headers"] = [*message["headers"], *call.start_reply(message["status"])]
             await send(message)
 
-        warm = self._state.watcher.warm
+        warm = self._service.product.watcher.warm
         if not warm.is_set() and not scope["path"].endswith(_NEVER_WAITING):
             # A caller that has just seen the service alive expects an answer, not a 503.
             with suppress(TimeoutError):

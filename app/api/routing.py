@@ -55,7 +55,7 @@ class GuardedRoute(APIRoute):
         self.requires.admit(request.scope)
         if self.body_model is None:
             return await handle(request, b"")
-        budget, chunks, held = call.state.budget, [], 0
+        budget, chunks, held = call.service.budget, [], 0
         # One application that comes in one piece goes straight to the queue, which is bounded.
         takes_many = self.max_bytes > limits.APPLICATION_BYTES
         declared = self._checked(call.declared_bytes)

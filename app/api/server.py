@@ -92,11 +92,11 @@ def _work(
     logging.config.dictConfig(_LOGGING)
     try:
         # Imported here, so that a supervisor does not hold the model's libraries.
-        from app.api.state import AppState
+        from app.api.service import Service
         from app.api.worker import Worker
 
         counts = Counts(tables, number)
-        worker = Worker(AppState(store, settings, on_loopback, counts, process_log()))
+        worker = Worker(Service(store, settings, on_loopback, counts, process_log()))
     except ScarfError:
         raise
     except Exception as error:  # no applicant has been seen yet, so its message is safe to show

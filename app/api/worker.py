@@ -13,21 +13,21 @@ import uvicorn
 import uvloop
 
 from app import limits
-from app.api.application import build_service
+from app.api.application import build_application
 from app.api.connections import Connection, Connections
-from app.api.state import AppState
+from app.api.service import Service
 
 RESERVED_DESCRIPTORS = 256  # for the store, the ledger, imports and a recalibration
 log = logging.getLogger("scarf")
 
 
 class Worker:
-    def __init__(self, state: AppState) -> None:
-        self._state = state
-        self._connections = Connections(_room_for(state.settings.max_connections), state.budget)
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._connections = Connections(_room_for(service.settings.max_connections), service.budget)
         config = uvicorn.Config(
-            build_service(state),
-            http=cast(type[Connection], partial(Connection, self._connections, state)),
+            build_application(service),
+            http=cast(type[Connection], partial(Connection, self._connections, service)),
             backlog=limits.BACKLOG,
             lifespan="off",
             ws="none",
@@ -44,7 +44,11 @@ class Worker:
         self, listener: socket.socket, on_warm: Callable[[], None], warm_first: bool = False
     ) -> None:
         """Until `stop`. With `warm_first`, it leaves all callers to other workers as it warms."""
-        uvloop.run(self._serve(listener, on_warm, warm_first))
+        try:
+            uvloop.run(self._serve(listener, on_warm, warm_first))
+        finally:
+            if self._service.log:  # a worker may end by its signal, with no exit handlers
+                self._service.log.drain()
 
     def stop(self) -> None:
         self._server.should_exit = True
@@ -53,11 +57,11 @@ class Worker:
         self, listener: socket.socket, on_warm: Callable[[], None], warm_first: bool
     ) -> None:
         async def announce() -> None:
-            await self._state.watcher.warm.wait()
+            await self._service.product.watcher.warm.wait()
             log.info("Worker %d has started.", os.getpid())
             on_warm()
 
-        async with self._state.running():
+        async with self._service.product.running():
             announcing = asyncio.create_task(announce())
             sweeping = asyncio.create_task(self._connections.keep_sweeping())
             if warm_first:

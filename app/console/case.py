@@ -26,12 +26,12 @@ async def show_case(visit: Visit) -> Response:
 
 
 async def give_verdict(visit: Visit) -> Response:
-    state, decision_id = visit.state, visit.request.path_params["decision_id"]
+    product, decision_id = visit.product, visit.request.path_params["decision_id"]
     filters, name = Filters.of(visit.request.query_params), visit.name
     try:
         given = (visit.draft or Draft()).given()
-        standing, is_new = await state.on_ledger_thread(
-            lambda: state.desk.rule(decision_id, given, name)
+        standing, is_new = await product.on_ledger_thread(
+            lambda: product.desk.rule(decision_id, given, name)
         )
     except RequestError as error:
         status = status_of(error)
@@ -48,7 +48,7 @@ async def case_page(
     visit: Visit, decision_id: str, filters: Filters, problem: str | None = None, status: int = 200
 ) -> Response:
     """With a `problem`, the form holds what was posted."""
-    found = await visit.state.on_ledger_thread(lambda: _gather(visit, decision_id))
+    found = await visit.product.on_ledger_thread(lambda: _gather(visit, decision_id))
     if found["case"]["erased_at"]:
         return await visit.show("failure", 410, kind="erased", **found)
     draft = visit.draft or Draft()
@@ -56,7 +56,7 @@ async def case_page(
 
 
 def _gather(visit: Visit, decision_id: str) -> dict[str, Any]:
-    desk, is_admin = visit.state.desk, visit.is_admin
+    desk, is_admin = visit.product.desk, visit.is_admin
     case = desk.case(decision_id, is_admin)
     if case["erased_at"]:
         return {"case": case}

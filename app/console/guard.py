@@ -38,7 +38,7 @@ class Page(Route):
     async def _answer(self, request: Request) -> Response:
         call = call_of(request.scope)
         call.route, call.is_logged = self.path, self.role is not None or self.method == "POST"
-        visit = Visit(request, call.state)
+        visit = Visit(request, call.service, call.product)
         try:
             visit.session = _session_of(visit)
             response = await self._refusal(visit) or await self._handler(visit)
@@ -55,7 +55,7 @@ class Page(Route):
 
     async def _refusal(self, visit: Visit) -> Response | None:
         request, session, is_post = visit.request, visit.session, self.method == "POST"
-        if (self.role or self.path == SIGN_IN) and not visit.state.access.signers:
+        if (self.role or self.path == SIGN_IN) and not visit.service.access.signers:
             return await visit.show("failure", 403, kind="closed")
         if is_post:
             if is_from_another_site(request.headers):
@@ -74,7 +74,7 @@ class Page(Route):
 
 def _session_of(visit: Visit) -> Session | None:
     """A proxy may send an Authorization of its own, so an unknown one leaves it to the cookie."""
-    access, cookie = visit.state.access, visit.request.cookies.get(COOKIE)
+    access, cookie = visit.service.access, visit.request.cookies.get(COOKIE)
     if (token := _bearer_token(visit)) and (session := Session.of_token(access, token)):
         return session
     return Session.of_cookie(access, cookie) if cookie else None

@@ -47,7 +47,7 @@ class Filters(NamedTuple):
 
 
 async def show_queue(visit: Visit) -> Response:
-    desk, filters = visit.state.desk, Filters.of(visit.request.query_params)
+    desk, filters = visit.product.desk, Filters.of(visit.request.query_params)
     asked = filters.query(PAGE_ROWS, visit.asked("after"))
 
     def gather() -> dict[str, Any]:
@@ -59,13 +59,13 @@ async def show_queue(visit: Visit) -> Response:
             "decided": just_decided(visit),
         }
 
-    found = await visit.state.on_ledger_thread(gather)
+    found = await visit.product.on_ledger_thread(gather)
     return await visit.show("queue", filters=filters, ages=AGES, most=MOST_COUNTED, **found)
 
 
 async def search(visit: Visit) -> Response:
     """By application id, or else by decision id. A lone match opens at once."""
-    desk, typed = visit.state.desk, visit.asked("application_id")
+    desk, typed = visit.product.desk, visit.asked("application_id")
     if not typed.strip():
         return redirect(HOME)
 
@@ -80,7 +80,7 @@ async def search(visit: Visit) -> Response:
         return [], False
 
     typed = typed.strip("\t\r\n")
-    cases, has_more = await visit.state.on_ledger_thread(find)
+    cases, has_more = await visit.product.on_ledger_thread(find)
     if len(cases) == 1 and not visit.asked("after"):
         return redirect(f"{HOME}/cases/{cases[0]['decision_id']}")
     return await visit.show("search", typed=typed, cases=cases, has_more=has_more)
@@ -88,7 +88,7 @@ async def search(visit: Visit) -> Response:
 
 async def next_case(visit: Visit) -> Response:
     """The open case after this one, or else the oldest other one, or else the queue."""
-    desk, filters = visit.state.desk, Filters.of(visit.request.query_params)
+    desk, filters = visit.product.desk, Filters.of(visit.request.query_params)
 
     def find() -> str:
         case = desk.case(visit.request.path_params["decision_id"], visit.is_admin)
@@ -100,13 +100,13 @@ async def next_case(visit: Visit) -> Response:
                     return f"{HOME}/cases/{own.decision_id}"
         return HOME
 
-    onward = await visit.state.on_ledger_thread(find)
+    onward = await visit.product.on_ledger_thread(find)
     return redirect(onward, **filters._asdict(), decided=visit.asked("decided"))
 
 
 def just_decided(visit: Visit) -> Case | None:
     """The case to confirm. It is read from the ledger, so no link can make a confirmation up."""
     with suppress(NotFoundError):
-        case = visit.state.desk.case(visit.asked("decided"), visit.is_admin)
+        case = visit.product.desk.case(visit.asked("decided"), visit.is_admin)
         return case if case["verdicts"] else None
     return None

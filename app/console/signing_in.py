@@ -26,7 +26,7 @@ async def show_sign_in(visit: Visit) -> Response:
 
 async def sign_in(visit: Visit) -> Response:
     onward = _own_page(visit.form.get("next", ""))
-    session = Session.of_token(visit.state.access, visit.form.get("token", ""))
+    session = Session.of_token(visit.service.access, visit.form.get("token", ""))
     if session is None or not session.caller.holds("review"):
         status, problem = (403, "role") if session else (401, "unknown")
         visit.session = None

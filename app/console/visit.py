@@ -8,9 +8,10 @@ from urllib.parse import urlencode
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from app.api.state import AppState
+from app.api.service import Service
 from app.console.forms import Draft, Form
 from app.console.sessions import Session
+from app.product.product import Product
 
 HOME, SIGN_IN = "/console", "/console/sign-in"
 
@@ -28,7 +29,8 @@ def redirect(path: str, **query: object) -> Response:
 @dataclass
 class Visit:
     request: Request
-    state: AppState
+    service: Service
+    product: Product
     session: Session | None = None
     form: Form = field(default_factory=Form)
 

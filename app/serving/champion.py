@@ -74,6 +74,12 @@ class ChampionWatcher:
         await self.read_state()
         await self.load_champion()
 
+    async def refresh_challenger(self) -> None:
+        """Returns once the challenger's share holds in this worker."""
+        await self.read_state()
+        await self._load_challenger()
+        await asyncio.sleep(self.challenger.seconds_until_open())
+
     async def read_state(self) -> None:
         await asyncio.get_running_loop().run_in_executor(self._threads, self.switch.read)
 
@@ -81,14 +87,14 @@ class ChampionWatcher:
         async with self._loading:
             await asyncio.get_running_loop().run_in_executor(self._threads, self._load)
 
-    async def load_challenger(self, notice: float = NOTICE_SECONDS) -> None:
+    async def _load_challenger(self, notice: float = NOTICE_SECONDS) -> None:
         async with self._loading_challenger:
             loop = asyncio.get_running_loop()
             await loop.run_in_executor(self._threads, self.challenger.follow, notice)
 
     async def _keep_up_challenger(self) -> None:
         await self.warm.wait()
-        await self.load_challenger()
+        await self._load_challenger()
 
     async def _keep_up(self) -> None:
         await self.load_champion()
@@ -124,7 +130,7 @@ class ChampionWatcher:
 
     async def _load_first(self) -> None:
         await self.load_champion()
-        await self.load_challenger(notice=0)  # the others have heard of it already
+        await self._load_challenger(notice=0)  # the others have heard of it already
         self.warm.set()
 
     def _warm(self, name: str) -> Served:

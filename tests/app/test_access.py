@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from app.api.application import ROUTES, build_service
-from app.api.state import AppState
+from app.api.application import ROUTES, build_application
+from app.api.service import Service
 from app.settings import Settings, read_settings
 from scarf_core.errors import SettingsError
 from tests.console import fields_of, signed_in
@@ -33,9 +33,11 @@ def status(http, route, token):
 
 def routes_of_the_app(folder):
     """Each method and path that it answers, with the role that the route declares."""
-    state = AppState(folder, Settings(), on_loopback=False)
-    with closing(state.ledger.database):
-        found = [own.original_route for own in iter_route_contexts(build_service(state).routes)]
+    service = Service(folder, Settings(), on_loopback=False)
+    with closing(service.product.ledger.database):
+        found = [
+            own.original_route for own in iter_route_contexts(build_application(service).routes)
+        ]
     for route in found:
         role = route.requires.role if hasattr(route, "requires") else getattr(route, "role", None)
         for method in getattr(route, "methods", {"GET"}) - {"HEAD"}:

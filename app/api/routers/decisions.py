@@ -51,7 +51,7 @@ async def decide(
 
     The decision is in the ledger before this reply is sent. Unfamiliar input is referred.
     """
-    batcher = call_of(request.scope).state.batcher
+    batcher = call_of(request.scope).product.batcher
     batcher.require_room()
     recorded = await batcher.decide(read(request.scope["headers"], body, is_batch=False))
     return _reply(recorded.replies[0], recorded)
@@ -70,7 +70,7 @@ async def decide_batch(
         submission = read(request.scope["headers"], body, is_batch=True)
     else:
         submission = await asyncio.to_thread(read, request.scope["headers"], body, is_batch=True)
-    recorded = await call_of(request.scope).state.batcher.decide(submission)
+    recorded = await call_of(request.scope).product.batcher.decide(submission)
     return _reply(f'{{"decisions":[{",".join(recorded.replies)}]}}', recorded)
 
 

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from app.api import schemas
-from app.api.dependencies import OutcomesRole, State
+from app.api.dependencies import CalledProduct, OutcomesRole
 from app.api.errors import problems
 from app.api.routing import GuardedRoute
 from app.ledger.outcomes import Receipt, Report
@@ -18,7 +18,9 @@ router = APIRouter(route_class=GuardedRoute)
     response_model_exclude_none=True,
     responses=problems(_NO_LEDGER | {404: "The store has no version to check the labels against."}),
 )
-async def record_outcomes(caller: OutcomesRole, body: schemas.Outcomes, state: State) -> Receipt:
+async def record_outcomes(
+    caller: OutcomesRole, body: schemas.Outcomes, product: CalledProduct
+) -> Receipt:
     """Report what became of decisions
 
     Repeats are harmless and corrections are kept. Unknown and ambiguous ids are listed, and the
@@ -28,6 +30,4 @@ async def record_outcomes(caller: OutcomesRole, body: schemas.Outcomes, state: S
         Report(own.decision_id, own.outcome, own.observed_at, own.loss, own.application_id)
         for own in body.outcomes
     )
-    receipt = await state.on_ledger_thread(lambda: state.outcomes.record(list(reports), caller))
-    await state.count_outcomes()
-    return receipt
+    return await product.record_outcomes(reports, caller)

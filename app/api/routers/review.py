@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel
 
 from app.api import schemas
-from app.api.dependencies import IsAdmin, ReviewRole, State
+from app.api.dependencies import CalledProduct, IsAdmin, ReviewRole
 from app.api.errors import problems
 from app.api.routing import GuardedRoute
 from app.review.schemas import ApplicationQuery, GivenVerdict, QueueQuery
@@ -21,23 +21,26 @@ router = APIRouter(route_class=GuardedRoute)
 
 @router.get("/referrals", responses=_NO_LEDGER)
 async def list_referrals(
-    _: ReviewRole, is_admin: IsAdmin, asked: Annotated[QueueQuery, Query()], state: State
+    _: ReviewRole, is_admin: IsAdmin, asked: Annotated[QueueQuery, Query()], product: CalledProduct
 ) -> schemas.Referrals:
     """Open referrals, oldest first
 
     A referral is open until it has a verdict or an outcome, or is erased.
     """
-    found, last = await state.on_ledger_thread(lambda: state.desk.queue(asked, is_admin))
+    found, last = await product.on_ledger_thread(lambda: product.desk.queue(asked, is_admin))
     following = _address("/referrals", asked.following(last)) if last else None
     return schemas.Referrals(referrals=found, next=following)
 
 
 @router.get("/decisions", responses=_NO_LEDGER)
 async def find_decisions(
-    _: ReviewRole, is_admin: IsAdmin, asked: Annotated[ApplicationQuery, Query()], state: State
+    _: ReviewRole,
+    is_admin: IsAdmin,
+    asked: Annotated[ApplicationQuery, Query()],
+    product: CalledProduct,
 ) -> schemas.StoredDecisions:
     """The decisions on one application, oldest first"""
-    cases, has_more = await state.on_ledger_thread(lambda: state.desk.cases_of(asked, is_admin))
+    cases, has_more = await product.on_ledger_thread(lambda: product.desk.cases_of(asked, is_admin))
     following = None
     if has_more:
         rest = asked.model_copy(update={"after": cases[-1]["sequence"]})
@@ -47,13 +50,13 @@ async def find_decisions(
 
 @router.get("/decisions/{decision_id}", responses=_NO_CASE)
 async def show_decision(
-    _: ReviewRole, is_admin: IsAdmin, decision_id: str, state: State
+    _: ReviewRole, is_admin: IsAdmin, decision_id: str, product: CalledProduct
 ) -> schemas.StoredDecision:
     """A stored request and reply, with its verdicts and outcomes
 
     Only an admin sees the protected columns.
     """
-    case = await state.on_ledger_thread(lambda: state.desk.case(decision_id, is_admin))
+    case = await product.on_ledger_thread(lambda: product.desk.case(decision_id, is_admin))
     return schemas.StoredDecision.model_validate(case)
 
 
@@ -71,14 +74,18 @@ async def show_decision(
     ),
 )
 async def give_verdict(
-    caller: ReviewRole, decision_id: str, body: GivenVerdict, state: State, response: Response
+    caller: ReviewRole,
+    decision_id: str,
+    body: GivenVerdict,
+    product: CalledProduct,
+    response: Response,
 ) -> Verdict:
     """Record a person's verdict on a referral, or override an automatic decision
 
     The reply is the verdict that stands.
     """
-    rule = state.desk.rule
-    standing, is_new = await state.on_ledger_thread(lambda: rule(decision_id, body, caller))
+    rule = product.desk.rule
+    standing, is_new = await product.on_ledger_thread(lambda: rule(decision_id, body, caller))
     response.status_code = 201 if is_new else 200
     return standing
 

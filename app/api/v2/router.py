@@ -8,7 +8,7 @@ import orjson
 from fastapi import APIRouter, Depends, Request, Response
 
 from app import bodies
-from app.api.dependencies import Requires, State, Unparsed
+from app.api.dependencies import CalledProduct, Requires, Unparsed
 from app.api.errors import problems
 from app.api.routers.decisions import DECIDING, idempotency_key, replay_headers
 from app.api.routing import GuardedRoute
@@ -28,8 +28,8 @@ router = APIRouter(route_class=GuardedRoute, dependencies=[Depends(Requires("dec
 probes = APIRouter(route_class=GuardedRoute)  # an orchestrator holds no token
 
 
-async def _addressed(request: Request, state: State) -> Version:
-    version = state.watcher.require().version
+async def _addressed(request: Request, product: CalledProduct) -> Version:
+    version = product.watcher.require().version
     if request.path_params["model"] != MODEL:
         raise NotFoundError(f"There is no such model. This server's is {MODEL!r}.", "model")
     if request.path_params.get("version", version.name) != version.name:
@@ -54,18 +54,17 @@ async def server_live() -> schemas.ServerHealth:
 
 
 @probes.get("/v2/health/ready", responses=_NOT_READY)
-async def server_ready(state: State) -> schemas.ServerHealth:
+async def server_ready(product: CalledProduct) -> schemas.ServerHealth:
     """Open Inference Protocol: whether decisions can be given"""
-    state.watcher.require()
-    await state.ledger_writable.ask()
+    await product.health.require_ready()
     return schemas.ServerHealth(live=True, ready=True)
 
 
 @probes.get("/v2/models/{model}/ready", responses=_NOT_SERVED)
 @probes.get("/v2/models/{model}/versions/{version}/ready", responses=_NOT_SERVED)
-async def model_ready(_: Addressed, state: State) -> schemas.ModelReady:
+async def model_ready(_: Addressed, product: CalledProduct) -> schemas.ModelReady:
     """Open Inference Protocol: whether the model can decide"""
-    await state.ledger_writable.ask()
+    await product.health.require_ready()
     return schemas.ModelReady(name=MODEL, ready=True)
 
 
@@ -96,7 +95,7 @@ async def infer(
     response: Response,
     served: Addressed,
     body: Annotated[bytes, Depends(Unparsed(schemas.InferenceRequest))],
-    state: State,
+    product: CalledProduct,
 ) -> schemas.InferenceResponse:
     """Open Inference Protocol: decide
 
@@ -104,17 +103,18 @@ async def infer(
     challenger decides.
     """
     asked, submission = await asyncio.to_thread(_read, request, body, served)
-    recorded = await state.batcher.decide(submission)
+    recorded = await product.batcher.decide(submission)
     response.headers.update(replay_headers(recorded) or {})
 
     def reply() -> schemas.InferenceResponse:
         decisions = [orjson.loads(decision) for decision in recorded.replies]
         # Another version decided a challenger's rows, a repeat, or a call that met a promotion.
         names = {decision["model_version"] for decision in decisions} or {served.name}
-        challenger = state.watcher.challenger.loaded
+        challenger = product.watcher.challenger.loaded
         loaded = {own.name: own for own in (served, challenger.version if challenger else served)}
         first, *rest = (
-            outputs_of((loaded.get(name) or state.store.load(name)).model) for name in sorted(names)
+            outputs_of((loaded.get(name) or product.store.load(name)).model)
+            for name in sorted(names)
         )
         outputs = {own: first[own] for own in first if all(own in theirs for theirs in rest)}
         wanted = dict.fromkeys(output.name for output in asked.outputs or ()) or outputs

@@ -3,9 +3,9 @@ import threading
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from app.api import state
 from app.monitoring import gauges, monitor
 from app.monitoring.window import Window
+from app.product import health
 
 
 @pytest.fixture(autouse=True)
@@ -48,7 +48,7 @@ def test_a_fault_in_the_monitor_fails_no_decision_and_no_scrape(http, decide, mo
 
 def test_a_hung_monitor_holds_up_no_decision_and_recovers(serve, store, monkeypatch):
     released, examine = threading.Event(), Window.examine
-    monkeypatch.setattr(state, "MONITOR_PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(health, "MONITOR_PATIENCE_SECONDS", 0.1)
     monkeypatch.setattr(Window, "examine", lambda *given: released.wait(60) and examine(*given))
     http = serve(store.root)
     try:

@@ -1,0 +1,1 @@
+"""One product: its store, ledger, champion, queue and monitor."""

@@ -1,0 +1,122 @@
+"""What probes, scrapes and admins ask of a product. No answer waits long for the ledger."""
+
+import asyncio
+import threading
+from concurrent.futures import wait
+
+from prometheus_client.core import Metric
+
+from app.errors import or_none
+from app.ledger.decisions import Ledger
+from app.ledger.outages import OutageLog
+from app.monitoring.challenger import ChallengerMonitor, ChallengerView, Overview
+from app.monitoring.gauges import challenger_gauges, champion_gauges, monitor_gauges, window_gauges
+from app.monitoring.monitor import RECOUNT_PATIENCE_SECONDS, Monitor, Snapshot
+from app.monitoring.probe import Probe
+from app.serving.champion import ChampionWatcher
+from app.settings import Settings
+from model_store import ModelStore
+
+MONITOR_PATIENCE_SECONDS = 4.0
+OUTCOME_POLL_SECONDS = 4.0
+_NO_CHALLENGER = "The challenger cannot be loaded, so the champion decides all. The log says why."
+
+
+class Health:
+    def __init__(
+        self, ledger: Ledger, store: ModelStore, watcher: ChampionWatcher, settings: Settings
+    ) -> None:
+        self._ledger, self._watcher = ledger, watcher
+        self._monitor = Monitor(ledger.database, store, settings)
+        self._challenger = ChallengerMonitor(ledger.database, store, self._monitor)
+        self._watching_challenger = threading.Lock()
+        self._outages = OutageLog("The service is not ready.")
+        self._writable = Probe(self._check_ledger)
+        self._recent_counts = Probe(lambda: ledger.recent_counts(settings.window))
+        self._snapshot = Probe(self._look_at_champion, MONITOR_PATIENCE_SECONDS)
+        self._challenger_snapshot = Probe(self._look_at_challenger, MONITOR_PATIENCE_SECONDS)
+        self._challenger_view = Probe(self._compare_challenger, MONITOR_PATIENCE_SECONDS)
+
+    @property
+    def warning(self) -> str | None:
+        watcher = self._watcher
+        return watcher.warning or (_NO_CHALLENGER if watcher.challenger.problem else None)
+
+    async def require_ready(self) -> str:
+        """The champion's name, if it is loaded and the ledger can be written."""
+        name = self._watcher.require().version.name
+        await self._writable.ask()
+        return name
+
+    async def overview(self) -> Overview:
+        snapshot, view = await self._snapshot.ask(), None
+        if challenge := self._watcher.switch.state.challenger:
+            late = ChallengerView.of(challenge, "It was not scored in time. Ask again.")
+            view = await or_none(self._challenger_view.ask(), "monitoring") or late
+        return Overview(**dict(snapshot), challenger=view)
+
+    async def gauges(self) -> list[Metric]:
+        writable, recent, snapshot, challengers = await asyncio.gather(
+            or_none(self._writable.ask(), "monitoring"),
+            or_none(self._recent_counts.ask(), "monitoring"),
+            or_none(self._snapshot.ask(), "monitoring"),
+            or_none(self._challenger_snapshot.ask(), "monitoring"),
+        )
+        watcher = self._watcher
+        name = watcher.champion.version.name if watcher.champion else None
+        challenge = watcher.switch.state.challenger
+        if challenge and challengers and challengers.model_version != challenge.version:
+            challengers = None  # it is of the challenger that was just replaced
+        return [
+            *champion_gauges(name, not watcher.warning, watcher.halted),
+            *window_gauges(recent, bool(writable)),
+            *monitor_gauges(snapshot),
+            *challenger_gauges(challenge, watcher.challenger.loaded is not None, challengers),
+        ]
+
+    async def count_outcomes(self) -> None:
+        """A long count goes on in the background, and one that fails is made again later."""
+        champion = self._watcher.champion
+        count = self._monitor.follow_outcomes(champion.version if champion else None)
+        await asyncio.to_thread(wait, [count], RECOUNT_PATIENCE_SECONDS)
+
+    async def follow_outcomes(self) -> None:
+        """Keeps the count current, so that a seldom scraped worker still answers quickly."""
+        await self.count_outcomes()  # marks where reports begin, before any can come to this worker
+        await self._watcher.warm.wait()
+        while True:
+            await self.count_outcomes()
+            await asyncio.sleep(OUTCOME_POLL_SECONDS)
+
+    def close(self) -> None:
+        self._monitor.close()
+        for part in vars(self).values():
+            if isinstance(part, Probe):
+                part.close()
+
+    def _look_at_champion(self) -> Snapshot:
+        return self._monitor.recent_snapshot(self._watcher.require().version)
+
+    def _look_at_challenger(self) -> Snapshot | None:
+        """None for a shadow, on which a scrape spends nothing."""
+        if loaded := self._watcher.challenger.loaded:
+            with self._watching_challenger:
+                return self._challenger.snapshot(loaded.version)
+        return None
+
+    def _compare_challenger(self) -> ChallengerView | None:
+        watcher = self._watcher
+        challenge, loaded = watcher.switch.state.challenger, watcher.challenger.loaded
+        if challenge is None:
+            return None
+        with self._watching_challenger:
+            champion = watcher.require().version
+            view = self._challenger.view(challenge, champion, loaded.version if loaded else None)
+        view.problem = watcher.challenger.problem or view.problem
+        return view
+
+    def _check_ledger(self) -> bool:
+        """Logs the cause here, since a service that is not ready gets no deciding call."""
+        with self._outages.attempt():
+            self._ledger.check_writable()
+        return True

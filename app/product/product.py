@@ -1,0 +1,109 @@
+"""One product's parts, and all that a route or a page may ask of them."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+from typing import Any, TypeVar
+
+from app import promotion
+from app.errors import BusyError
+from app.ledger.database import Database
+from app.ledger.decisions import Ledger
+from app.ledger.outcomes import OutcomeRepository, Receipt, Report
+from app.monitoring.metrics import Metrics
+from app.product.health import Health
+from app.recalibration import child_process
+from app.review.desk import Desk
+from app.serving.batcher import DecisionBatcher
+from app.serving.champion import ChampionWatcher
+from app.serving.decider import Decider
+from app.settings import Settings
+from model_store import ModelStore
+from model_store.objections import Acceptance
+from model_store.state import State
+
+Result = TypeVar("Result")
+Promoted = tuple[State, promotion.Impact]
+
+
+class Product:
+    """It has threads of its own, and knows nothing of HTTP. A change holds here on return."""
+
+    def __init__(self, folder: Path, settings: Settings, metrics: Metrics) -> None:
+        self.settings, self.metrics = settings, metrics
+        self.store = ModelStore(folder)
+        self.ledger = Ledger(Database.configured(folder, settings))
+        self._outcomes = OutcomeRepository(self.ledger.database, self.store)
+        self.desk = Desk(self.ledger, self._outcomes, self.store, settings)
+        self.watcher = ChampionWatcher(self.store, on_swap=metrics.start_counting)
+        self.batcher = DecisionBatcher(
+            Decider(self.watcher, self.ledger, metrics),
+            settings.max_queued,
+            settings.ledger_timeout_seconds,
+        )
+        self.health = Health(self.ledger, self.store, self.watcher, settings)
+        self._recalibrating = asyncio.Lock()
+        self._ledger_threads = ThreadPoolExecutor(4, "ledger")
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        with closing(self.ledger.database), closing(self.health):
+            try:
+                async with self.watcher.running():
+                    following = asyncio.create_task(self.health.follow_outcomes())
+                    yield
+                    following.cancel()
+                    await self.batcher.close()
+            finally:
+                self._ledger_threads.shutdown(wait=False, cancel_futures=True)
+
+    async def on_ledger_thread(self, work: Callable[[], Result]) -> Result:
+        """Unlike with `asyncio.to_thread`, a hung database then holds up no other kind of call."""
+        return await asyncio.get_running_loop().run_in_executor(self._ledger_threads, work)
+
+    async def record_outcomes(self, reports: Iterable[Report], by: str) -> Receipt:
+        receipt = await self.on_ledger_thread(lambda: self._outcomes.record(list(reports), by))
+        await self.health.count_outcomes()
+        return receipt
+
+    async def promote(self, version: str, by: str, acceptance: Acceptance) -> Promoted:
+        asked = self.store, self.settings, version, by, acceptance
+        changed = await asyncio.to_thread(promotion.promote, *asked)
+        await self.watcher.refresh()
+        return changed
+
+    async def roll_back(self, by: str, acceptance: Acceptance) -> Promoted:
+        asked = self.store, self.settings, by, acceptance
+        changed = await asyncio.to_thread(promotion.roll_back, *asked)
+        await self.watcher.refresh()
+        return changed
+
+    async def challenge(
+        self, version: str, by: str, share: float, acceptance: Acceptance
+    ) -> tuple[State, list[str]]:
+        asked = self.store, self.settings, version, by, share, acceptance
+        changed = await asyncio.to_thread(promotion.challenge, *asked)
+        await self.watcher.refresh_challenger()
+        return changed
+
+    async def end_challenge(self, by: str) -> State:
+        changed = await asyncio.to_thread(self.store.end_challenge, by)
+        await self.watcher.refresh_challenger()
+        return changed
+
+    async def set_halted(self, halted: bool, by: str) -> State:
+        changed = await asyncio.to_thread(self.store.set_halted, halted, by)
+        await self.watcher.read_state()
+        return changed
+
+    async def recalibrate(self, body: bytes, by: str) -> dict[str, Any]:
+        if self._recalibrating.locked():
+            raise BusyError("Another recalibration is running. Try again when it ends.")
+        async with self._recalibrating:
+            # Read now, since a rollback may come while the child process starts.
+            champion = (await asyncio.to_thread(self.store.summary)).name
+            result = await child_process.run(self.store, champion, body, by)
+        await self.watcher.refresh()
+        return result
