@@ -63,7 +63,7 @@ def approvals(
         scores = Prediction(tuning.raw, tuning.severity.parts[:, DISAGREEMENT].copy())
         changed = replace(calibrated, model=own, tuning=assess(own, calibrated.rows, scores))
         served, _ = certified(changed, held, Settings(limits=limits))
-        shares.append(np.mean(decide(served, test.rows).verdicts.actions == GOOD))
+        shares.append(np.mean(decide(served, test.rows).result.actions == GOOD))
     return shares
 
 

@@ -46,7 +46,7 @@ def trained(book: books.Book, flags: dict, **settings):
 
 def judged(model: Model, certificate: Certificate, book: books.Book) -> Run:
     future = book.future.reindex(columns=list(model.schema.positions))
-    approved = decide(model, code_frame(future, model.schema)).verdicts.actions == 0
+    approved = decide(model, code_frame(future, model.schema)).result.actions == 0
     bad_rate = float(book.risks[approved].mean()) if approved.any() else 0.0
     best = np.sum(np.sort(book.risks).cumsum() <= LIMIT * np.arange(1, len(approved) + 1))
     certified = certificate.status == "certified"

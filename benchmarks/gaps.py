@@ -23,10 +23,10 @@ TRAINING_GAPS, TEST_GAPS, DRAWS = 0.1, 0.2, 10
 
 def most_won(model: Model, test: LoanTable, features) -> float:
     """The largest share of the declined that leaving out one of `features` gets approved."""
-    declined = test.rows[decide(model, test.rows).verdicts.actions == BAD]
+    declined = test.rows[decide(model, test.rows).result.actions == BAD]
     columns = np.arange(declined.shape[1])
     omitted = (np.where(columns == feature, np.nan, declined) for feature in features)
-    return max(np.mean(decide(model, rows).verdicts.actions == GOOD) for rows in omitted)
+    return max(np.mean(decide(model, rows).result.actions == GOOD) for rows in omitted)
 
 
 def cost(model: Model, test: LoanTable, rows) -> float:

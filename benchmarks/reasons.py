@@ -33,7 +33,7 @@ UNTUNED = Settings(
 def declines(table: LoanTable, settings: Settings) -> tuple[Model, Floats]:
     fitted = fit(table, settings)
     model, rows = fitted.certified(settings)[0], fitted.table.rows[fitted.split.test]
-    return model, rows[decide(model, rows).verdicts.actions == BAD][:DECLINES]
+    return model, rows[decide(model, rows).result.actions == BAD][:DECLINES]
 
 
 def microseconds(model: Model, rows: Floats) -> tuple[float, float]:

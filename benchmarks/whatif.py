@@ -55,7 +55,7 @@ def true_rates(version: Version, book: books.Book, rows: list[dict]) -> list[flo
     schema = version.model.schema
     future = book.future.reindex(columns=list(schema.positions))
     decisions = decide(version.model, code_frame(future, schema))
-    (probabilities, _), actions = decisions.assessment.expected, decisions.verdicts.actions
+    (probabilities, _), actions = decisions.assessment.expected, decisions.result.actions
     if schema.is_binary:
         risks, truths, today = probabilities[:, BAD], book.risks, actions == GOOD
     else:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from model_store import traffic
-from model_store.findings import Standing
+from model_store.findings import TrackRecord
 from model_store.objections import Objection
 from model_store.traffic import Calls
 from model_store.version import Outline, Version
@@ -13,9 +13,9 @@ from scarf_core.certification.limits import LIMITS
 from scarf_core.spelling import listed, name_key
 
 
-def against_itself(name: str, standing: Standing) -> Iterator[Objection]:
+def against_itself(name: str, record: TrackRecord) -> Iterator[Objection]:
     """What keeps a version from deciding, whichever it would replace."""
-    certificate = standing.certificate
+    certificate = record.certificate
     for limit, result in certificate.limits.items():
         asked = f"{limit} at {percent(result.limit)}"
         if result.status == "infeasible":
@@ -32,7 +32,7 @@ def against_itself(name: str, standing: Standing) -> Iterator[Objection]:
             f"{name} has the doubt {doubt.kind}. {doubt.text} If the doubt is groundless, "
             "train with your reason under [accepted_doubts].",
         )
-    if breach := standing.breach:
+    if breach := record.breach:
         yield Objection(
             "breached",
             f"Live outcomes have breached the certificate of {name}. {breach.text} Correct any "

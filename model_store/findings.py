@@ -23,7 +23,7 @@ class Finding:
     limits: tuple[str, ...] = ("max_bad_rate",)
 
 
-class Standing(NamedTuple):
+class TrackRecord(NamedTuple):
     """A version's certificate with the doubts that stand today, and what its outcomes showed."""
 
     certificate: Certificate

@@ -22,7 +22,7 @@ from model_store.errors import (
     StoreError,
     UnknownVersionError,
 )
-from model_store.findings import Finding, Standing
+from model_store.findings import Finding, TrackRecord
 from model_store.objections import Acceptance, Objection
 from model_store.state import MONITOR, VERSION_NAME, Action, Challenge, Change, State, stamp
 from model_store.traffic import Calls
@@ -90,7 +90,7 @@ class ModelStore:
         for name in self.names():
             try:
                 outline = self.outline(name)
-                entry = outline.summary.describe() | self.standing(outline.summary).describe()
+                entry = outline.summary.describe() | self.track_record(outline.summary).describe()
                 entry["train_again"] = outline.train_again
             except DamagedVersionError as error:
                 entry = {"version": name, "problem": str(error)}
@@ -108,14 +108,14 @@ class ModelStore:
             kept = {checksum: asdict(own) for checksum, own in found.items() if own}
             files.replace_file(self.root / FINDINGS_FILE, json.dumps(kept, indent=1).encode())
 
-    def standing(self, summary: Summary) -> Standing:
+    def track_record(self, summary: Summary) -> TrackRecord:
         """A version follows its parent's breach, whenever found, until its own outcomes speak."""
         certificate, finding = summary.certificate, self.finding(summary)
         doubts = [own for own in certificate.doubts if own.kind != "follows_breach"]
         if finding is None:
             stored = [own for own in certificate.doubts if own.kind == "follows_breach"]
             doubts += stored or self.doubts_after(summary.parent, summary.name)
-        return Standing(replace(certificate, doubts=tuple(doubts)), finding)
+        return TrackRecord(replace(certificate, doubts=tuple(doubts)), finding)
 
     def doubts_after(self, parent: str | None, child: str | None = None) -> list[Doubt]:
         """`follows_breach`, if the parent was breached or still follows a breach itself."""
@@ -123,7 +123,7 @@ class ModelStore:
         if parent not in self.names() or (child and int(parent[1:]) >= int(child[1:])):
             return []
         try:
-            theirs = self.standing(self.summary(parent))
+            theirs = self.track_record(self.summary(parent))
         except DamagedVersionError:
             return []
         if theirs.breach is None:
@@ -315,15 +315,15 @@ class ModelStore:
 
     def _against_itself(self, summary: Summary) -> list[Objection]:
         try:
-            return list(check.against_itself(summary.name, self.standing(summary)))
+            return list(check.against_itself(summary.name, self.track_record(summary)))
         except StoreError as error:
             text = f"Whether {summary.name} was breached is not known, since {error}"
-            found = check.against_itself(summary.name, Standing(summary.certificate))
+            found = check.against_itself(summary.name, TrackRecord(summary.certificate))
             return [*found, Objection("breached", text)]
 
     def _was_held_back(self, name: str) -> bool:
         with suppress(DamagedVersionError):
-            return any(check.against_itself(name, Standing(self.summary(name).certificate)))
+            return any(check.against_itself(name, TrackRecord(self.summary(name).certificate)))
         return False
 
     def _findings(self) -> dict[str, Finding]:

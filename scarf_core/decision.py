@@ -13,7 +13,7 @@ from scarf_core.model import Model, Policy
 from scarf_core.schema import BAD, GOOD
 
 
-class Verdicts(NamedTuple):
+class PolicyResult(NamedTuple):
     """Per row: an index into `Schema.actions`, what automating saves, and the referral causes."""
 
     actions: Ints
@@ -25,23 +25,23 @@ class Verdicts(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Decisions:
     assessment: Assessment
-    verdicts: Verdicts
+    result: PolicyResult
 
 
 def decide(model: Model, rows: Floats, halted: bool = False) -> Decisions:
     """Decide coded rows (n, inputs). A row's answer does not depend on the rows beside it."""
     assessment, policy = assess(model, rows), model.layer.policy
-    verdicts = apply_policy(policy, assessment, halted)
-    if assessment.gaps is not None and (verdicts.causes & causes.NOT_ROBUST).any():
+    result = apply_policy(policy, assessment, halted)
+    if assessment.gaps is not None and (result.causes & causes.NOT_ROBUST).any():
         # One guard serves the budget and the gaps. What it would pass but for the gaps is theirs.
         unchecked = calibrated_scores(model, assessment.gaps.unchecked)
         found = apply_policy(policy, unchecked, halted).causes
-        found[found != verdicts.causes] |= causes.UNFAMILIAR_GAPS
-        verdicts = verdicts._replace(causes=found)
-    return Decisions(assessment, verdicts)
+        found[found != result.causes] |= causes.UNFAMILIAR_GAPS
+        result = result._replace(causes=found)
+    return Decisions(assessment, result)
 
 
-def apply_policy(policy: Policy, rows: CalibratedScores, halted: bool = False) -> Verdicts:
+def apply_policy(policy: Policy, rows: CalibratedScores, halted: bool = False) -> PolicyResult:
     """The policy, then the guard on approvals, the gate, the lender's rules and the stop switch."""
     severity = rows.raw_scores.severity
     chosen, scores = policy.choose(rows.expected, severity, rows.may_approve)
@@ -49,7 +49,7 @@ def apply_policy(policy: Policy, rows: CalibratedScores, halted: bool = False) -
     if rows.worst is not None:
         upheld, _ = policy.choose(rows.worst.expected, severity, rows.worst.may_approve)
     actions, found = _overrule(chosen, upheld, rows.expected.costs, rows.gate, halted)
-    return Verdicts(actions, scores, found, chosen)
+    return PolicyResult(actions, scores, found, chosen)
 
 
 @kernel

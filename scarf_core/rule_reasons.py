@@ -44,17 +44,17 @@ class RuleReasons:
         self, decisions: Decisions, reasons: list[list[Reason]], codes: list[tuple[str, ...]]
     ) -> None:
         """Changes `reasons`, and the `codes` of the rules that fired, in place."""
-        checks, verdicts = decisions.assessment.checks, decisions.verdicts
+        checks, result = decisions.assessment.checks, decisions.result
         assert checks is not None
         stopped = decisions.assessment.gate & (causes.POLICY_RULE | causes.REQUIRED_MISSING)
         for row in stopped.nonzero()[0].tolist():
             leading = list(compress(self._fired, checks.fired[row, self._order]))
             codes[row] = tuple(reason.code for reason in leading)
             others = [own for own in reasons[row] if (own.feature, own.code) != _FILLER]
-            if verdicts.causes[row]:
+            if result.causes[row]:
                 leading += compress(self._unsettled, checks.unsettled[row, self._order])
                 leading += compress(self._missing, checks.missing[row])
-            elif verdicts.proposed[row] != BAD:  # the model would not have declined
+            elif result.proposed[row] != BAD:  # the model would not have declined
                 others = []
             taken = {reason.code for reason in leading}
             reasons[row] = [*leading, *(r for r in others if r.code not in taken)][:MOST_REASONS]

@@ -64,20 +64,20 @@ class Scorer:
 
     def columns(self, decisions: Decisions) -> dict[str, Any]:
         """Each field of an answer, for all the rows."""
-        schema, assessment, verdicts = self.model.schema, decisions.assessment, decisions.verdicts
+        schema, assessment, result = self.model.schema, decisions.assessment, decisions.result
         probabilities, costs = assessment.expected
         columns: dict[str, Any] = {
-            "decision": [schema.actions[action] for action in verdicts.actions.tolist()],
+            "decision": [schema.actions[action] for action in result.actions.tolist()],
             "expected_costs": Keyed(schema.actions, costs),
-            "score": verdicts.scores,
+            "score": result.scores,
             "severity": assessment.severity.rank,
-            "abstained": verdicts.causes != 0,
+            "abstained": result.causes != 0,
             **(
                 {"probability_of_default": probabilities[:, BAD]}
                 if schema.is_binary
                 else {"probabilities": Keyed(schema.classes, probabilities)}
             ),
-            "referral_causes": list(map(cause_names, verdicts.causes.tolist())),
+            "referral_causes": list(map(cause_names, result.causes.tolist())),
             "severity_parts": Keyed(PARTS, assessment.severity.parts),
             "reasons": self._explainer.explain(decisions),
             "warnings": [[] for _ in range(len(assessment))],

@@ -107,7 +107,7 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
             *budget_warnings(model, calibrated.tuning),
             *rule_warnings(validation["rules"]),
             *cautions(settings, certificate, performance),
-            *review_warnings(model, settings, decisions.verdicts),
+            *review_warnings(model, settings, decisions.result),
         ),
     )
     return Version(

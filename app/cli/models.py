@@ -83,8 +83,8 @@ def show(
 
     models = ModelStore(store)
     loaded = models.load(version)
-    standing = models.standing(loaded.summary)
-    found = loaded.describe() | standing.describe()
+    record = models.track_record(loaded.summary)
+    found = loaded.describe() | record.describe()
     found["champion"] = models.state().champion == version
     found["train_again"] = loaded.outline.train_again
     if as_json:
@@ -106,8 +106,8 @@ def show(
         "Test": found["test"] and _test_in_words(found),
         "Certificate": f"{certificate['status']}. {certificate['statement']}",
         "Assumes": " ".join(certificate["assumptions"]),
-        "Outcomes": standing.finding and f"{standing.finding.state}. {standing.finding.text}",
-        "Doubts": " ".join(map(str, standing.certificate.doubts)),
+        "Outcomes": record.finding and f"{record.finding.state}. {record.finding.text}",
+        "Doubts": " ".join(map(str, record.certificate.doubts)),
         "Advice": " ".join(found["train_again"]),
     }
     for name, fact in facts.items():

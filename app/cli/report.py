@@ -22,5 +22,5 @@ def report(
 
     models = ModelStore(store)
     loaded = models.load(version)
-    write_report(loaded, out, models.standing(loaded.summary))
+    write_report(loaded, out, models.track_record(loaded.summary))
     plain_console().print(f"Wrote the report on {loaded.name} to {out}.")

@@ -99,4 +99,4 @@ class ChallengerMonitor:
 def _actions(version: Version, rows: list[list[float]]) -> list[str]:
     schema = version.model.schema
     decisions = decide(version.model, np.array(rows).reshape(-1, len(schema.inputs)))
-    return [schema.actions[action] for action in decisions.verdicts.actions.tolist()]
+    return [schema.actions[action] for action in decisions.result.actions.tolist()]

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from app.monitoring.approvals import LIVE_LIMITS, Matured
 from app.monitoring.money import Money
-from model_store.findings import Standing
+from model_store.findings import TrackRecord
 from scarf_core.certification.binomial import interval
 from scarf_core.certification.certificate import Certificate, Doubt, percent
 from scarf_core.certification.limits import LIMITS
@@ -80,10 +80,10 @@ class Guarantee:
 
 
 def judge_guarantee(
-    standing: Standing, alarms: list[str], matured: Matured | None, has_horizon: bool
+    record: TrackRecord, alarms: list[str], matured: Matured | None, has_horizon: bool
 ) -> Guarantee:
     """A breach outranks drift, and drift outranks good outcomes, which are months old."""
-    certificate = standing.certificate
+    certificate = record.certificate
     passed = [name for name, result in certificate.limits.items() if result.passed]
     tested = {
         name: _from_outcomes(name, certificate, matured, has_horizon)
@@ -92,8 +92,8 @@ def judge_guarantee(
     }
     live: State = "unobservable"
     reason, remedy = _REASONS[live], None
-    if standing.breach:
-        live, reason, remedy = "breached", standing.breach.text, _AFTER_A_BREACH
+    if record.breach:
+        live, reason, remedy = "breached", record.breach.text, _AFTER_A_BREACH
         if matured and matured.money:
             reason += _caveats(matured.money, certificate.loss_given_default)
     elif alarms and passed:
@@ -106,7 +106,7 @@ def judge_guarantee(
     limits = {}
     for name, own in certificate.limits.items():
         state: State = "unobservable" if own.status == "certified" else own.status
-        if standing.breach and name in standing.breach.limits:
+        if record.breach and name in record.breach.limits:
             state = "breached"
         elif name in tested:
             state = "stale" if alarms else tested[name][0]

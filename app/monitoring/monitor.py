@@ -18,7 +18,7 @@ from app.monitoring.window import Predicted, Window
 from app.settings import Settings
 from model_store import ModelStore, Version
 from model_store.errors import StoreError
-from model_store.findings import Standing
+from model_store.findings import TrackRecord
 from scarf_core.drift.detection import Drift
 from scarf_core.metrics.performance import Rate, rate
 
@@ -92,8 +92,8 @@ class Monitor:
             counting.result()
         matured, finding = self._follower.counts.get(version.summary.checksum, Count())
         observed = rate(matured.defaulted, matured.defaulted + matured.repaid) if matured else None
-        standing = standing_of(version, self._store)
-        standing = standing._replace(finding=finding or standing.finding)
+        record = track_record_of(version, self._store)
+        record = record._replace(finding=finding or record.finding)
         return Snapshot(
             model_version=version.name,
             measured_at=timestamps.to_text(measured_at),
@@ -101,7 +101,7 @@ class Monitor:
             skipped=view.skipped,
             drift=drift,
             held_alarms=[kind for kind in drift.firing if kind not in view.drift.firing],
-            certificate=judge_guarantee(standing, drift.firing, matured, horizon is not None),
+            certificate=judge_guarantee(record, drift.firing, matured, horizon is not None),
             predicted=view.predicted,
             outcome_horizon_days=horizon,
             matured=matured,
@@ -128,9 +128,9 @@ class Monitor:
             self._reviews.close()
 
 
-def standing_of(version: Version, store: ModelStore) -> Standing:
+def track_record_of(version: Version, store: ModelStore) -> TrackRecord:
     """For a service, which goes on while its store cannot be read."""
     try:
-        return store.standing(version.summary)
+        return store.track_record(version.summary)
     except StoreError:
-        return Standing(version.summary.certificate)
+        return TrackRecord(version.summary.certificate)

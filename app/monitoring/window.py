@@ -122,7 +122,7 @@ def _inputs_of(schema: Schema) -> set[tuple[str, str]]:
 
 
 def _predict(schema: Schema, decisions: Decisions) -> Predicted:
-    actions, expected = decisions.verdicts.actions, decisions.assessment.expected
+    actions, expected = decisions.result.actions, decisions.assessment.expected
     risks = expected.probabilities[actions == GOOD, BAD]
     costs = expected.costs[np.arange(len(actions)), actions]
     return Predicted(

@@ -105,7 +105,7 @@ def run(
     made = replace(_version(parent, child, evidence, childs), validation=validation)
     version = store.publish(credit_policy.without_idle_inputs(made), by)
 
-    changed = before.verdicts.actions != after.verdicts.actions
+    changed = before.result.actions != after.result.actions
     warnings += _needless(parent, child, parents, childs)
     warnings += credit_policy.unsupported(parent.model, child, rows[used])
     warnings += credit_policy.misspelt(stored.model.schema, schema, rows)

@@ -67,7 +67,7 @@ class Comparison:
         actions, fitted, amounts = [], np.zeros(count, np.bool_), np.full(count, np.nan)
         for key, side, (rows, readable) in zip("ab", self.sides, batch.coded, strict=True):
             schema = side.model.schema
-            actions.append(np.where(readable, decide(side.model, rows).verdicts.actions, refer))
+            actions.append(np.where(readable, decide(side.model, rows).result.actions, refer))
             loans = model_part(schema, rows[readable])
             seen = seen_before(loans, side.fitted_rows)
             fitted[readable] |= seen

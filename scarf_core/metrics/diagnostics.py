@@ -31,7 +31,7 @@ def diagnose(model: Model, decisions: Decisions, labels: Ints) -> dict[str, Any]
         "scores": score_quality(probabilities, labels),
         "reliability": reliability(probabilities, labels),
         "trade_off": {
-            "served": outcome(model, judged, decisions.verdicts.actions, labels),
+            "served": outcome(model, judged, decisions.result.actions, labels),
             "curve": _curve(model, policy, judged, labels),
             "unlimited": [] if policy == unlimited else _curve(model, unlimited, judged, labels),
         },

@@ -53,7 +53,7 @@ def rate(events: int, rows: int) -> Rate:
 def measure(
     model: Model, decisions: Decisions, labels: Ints, losses: Floats | None = None
 ) -> Performance:
-    assessment, actions = decisions.assessment, decisions.verdicts.actions
+    assessment, actions = decisions.assessment, decisions.result.actions
     names, costs = model.schema.actions, model.layer.costs
     trial = Trial(actions, labels, len(model.schema.classes), assessment.amounts, losses)
     counts, terms = trial.counts, Terms(worst_loss=None if losses is None else 1.0)

@@ -40,13 +40,13 @@ class Explainer:
         self._feature_groups = np.array([groups[own.name] for own in model.schema.features])
 
     def explain(self, decisions: Decisions) -> list[list[Reason]]:
-        model, assessment, verdicts = self._model, decisions.assessment, decisions.verdicts
-        found_by_row = verdicts.causes.tolist()
+        model, assessment, result = self._model, decisions.assessment, decisions.result
+        found_by_row = result.causes.tolist()
         reasons: list[list[Reason]] = [[] for _ in found_by_row]
         if model.schema.is_binary:
-            rows = [row for row, action in enumerate(verdicts.actions.tolist()) if action != GOOD]
+            rows = [row for row, action in enumerate(result.actions.tolist()) if action != GOOD]
             # Where the policy would approve, the applicant's risk is not why the case is referred.
-            proposed = verdicts.proposed.tolist()
+            proposed = result.proposed.tolist()
             risky = [r for r in rows if proposed[r] != GOOD or found_by_row[r] & causes.NOT_ROBUST]
         else:
             rows = risky = [row for row, found in enumerate(found_by_row) if found]
@@ -79,13 +79,13 @@ class Explainer:
         """Which rows are held back, but would be approved for a loan of the typical amount."""
         model, raw_scores = self._model, decisions.assessment.raw_scores
         capped: Bools = raw_scores.gate & causes.RISK_LIMIT != 0
-        capped &= decisions.verdicts.proposed == GOOD
+        capped &= decisions.result.proposed == GOOD
         if not (model.layer.costs.per_loan and model.schema.is_binary):
             return capped
         amounts = np.full(len(raw_scores.raw), model.layer.costs.typical_amount)
         typical = calibrated_scores(model, replace(raw_scores, amounts=amounts, worst_raw=None))
         approvable = apply_policy(model.layer.policy, typical).proposed == GOOD
-        return np.asarray(capped | approvable & (decisions.verdicts.proposed != GOOD))
+        return np.asarray(capped | approvable & (decisions.result.proposed != GOOD))
 
     def _gaps(self, assessment: Assessment, row: int) -> list[int]:
         """The features behind `unfamiliar_gaps`, the weightiest first."""

@@ -66,7 +66,7 @@ def usable_rows(
         further = np.delete(shuffled, np.unique(history.groups[shuffled], return_index=True)[1])
         set_aside["same_borrower"], fresh[further] = len(further), False
     if approved_only:
-        approved = decisions.verdicts.actions == GOOD
+        approved = decisions.result.actions == GOOD
         set_aside["not_approved"] = int((fresh & ~approved).sum())
         fresh &= approved
     counts = np.bincount(labels[fresh], minlength=len(parent.schema.classes))

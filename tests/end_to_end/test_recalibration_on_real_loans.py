@@ -35,7 +35,7 @@ def test_a_child_restores_a_false_certificate(database, tmp_path, record_propert
     store.publish(parent, by="test")
     before = decide(parent.model, fresh.rows)
     assert parent.summary.certificate.status == "certified"
-    assert fresh.labels[before.verdicts.actions == 0].mean() > LIMIT
+    assert fresh.labels[before.result.actions == 0].mean() > LIMIT
 
     names = list(recent.schema.positions)
     rows = [
@@ -48,10 +48,10 @@ def test_a_child_restores_a_false_certificate(database, tmp_path, record_propert
         assert server.http.get("/model").json()["version"] == "v2"
     assert child["certificate"]["status"] == "certified"
 
-    approved = decide(store.load().model, fresh.rows).verdicts.actions == 0
+    approved = decide(store.load().model, fresh.rows).result.actions == 0
     by_risk = fresh.labels[np.argsort(before.assessment.raw[:, 1], kind="stable")]
     hindsight = np.flatnonzero(by_risk.cumsum() <= LIMIT * np.arange(1, len(by_risk) + 1)).max() + 1
-    record_property("parent_bad_rate", float(fresh.labels[before.verdicts.actions == 0].mean()))
+    record_property("parent_bad_rate", float(fresh.labels[before.result.actions == 0].mean()))
     record_property("child_bad_rate", float(fresh.labels[approved].mean()))
     record_property("share_of_hindsight", float(approved.sum() / hindsight))
     assert fresh.labels[approved].mean() < LIMIT

@@ -15,7 +15,7 @@ from app.api.version_schemas import example_features
 from app.monitoring.guarantee import judge_guarantee
 from model_store import ModelStore
 from model_store.errors import DamagedVersionError, StoreError
-from model_store.findings import Finding, Standing
+from model_store.findings import Finding, TrackRecord
 from model_store.folder import CHECKSUM, MANIFEST
 from scarf_core.certification.limits import Limits
 from scarf_core.costs import Cost
@@ -60,7 +60,7 @@ def use(version):
     drift = detect_drift(model, version.reference, decisions)
     json.dumps([answers, drift], default=asdict, allow_nan=False)
     orjson.dumps([answers, version.describe(), example_features(model)])
-    judge_guarantee(Standing(version.summary.certificate), [], None, False)
+    judge_guarantee(TrackRecord(version.summary.certificate), [], None, False)
     assert all(len(answer["expected_costs"]) == len(model.schema.actions) for answer in answers)
     assert all(answer["decision"] == "approve" or answer["reasons"] for answer in answers)
 

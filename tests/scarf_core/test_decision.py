@@ -68,7 +68,7 @@ def test_any_numbers_give_finite_answers(numbers):
     decisions = decide(small_version().model, np.array([[*numbers, 0, 0]]))
     assessment = decisions.assessment
     assert np.isfinite([*assessment.expected.costs[0], *assessment.severity.parts[0]]).all()
-    assert np.isfinite(decisions.verdicts.scores).all()
+    assert np.isfinite(decisions.result.scores).all()
     assert 0 < assessment.expected.probabilities[0, 1] < 1
 
 

@@ -74,7 +74,7 @@ def coded(model, frame):
 
 
 def actions(model, rows):
-    return decide(model, rows).verdicts.actions
+    return decide(model, rows).result.actions
 
 
 def won(model, name, value=np.nan):
@@ -187,10 +187,10 @@ def test_a_gap_is_no_way_round_the_robustness_budget():
     model = trained("robust-linear", robust_budget=0.5)
     rows, at = coded(model, book(2000, 1)), model.schema.positions["tenure"]
     rows[:, at] = model.gaps.adverse[at]
-    fragile = decide(model, rows).verdicts.causes == causes.NOT_ROBUST
+    fragile = decide(model, rows).result.causes == causes.NOT_ROBUST
     rows[:, at] = np.nan
     assert (actions(replace(model, gaps=None), rows)[fragile] == GOOD).any()
-    hidden = decide(model, rows).verdicts
+    hidden = decide(model, rows).result
     assert (hidden.actions[fragile] != GOOD).all()
     assert {causes.NOT_ROBUST, causes.UNFAMILIAR_GAPS} <= set(hidden.causes.tolist())
 

@@ -26,7 +26,7 @@ def child_of(parent, table, sample="approved_only", limits=LIMITS, **costs):
 
 
 def approved(model, rows=FRESH.rows):
-    return decide(model, rows).verdicts.actions == 0
+    return decide(model, rows).result.actions == 0
 
 
 def test_approved_only_outcomes_never_approve_anyone_new():

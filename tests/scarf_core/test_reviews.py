@@ -54,7 +54,7 @@ def test_a_trained_policy_costs_within_two_percent_of_the_best_for_its_scores():
         options = true_costs(
             found.assessment.expected.probabilities[:, 1], found.assessment.amounts
         )
-        taken = options[np.arange(len(options)), found.verdicts.actions]
+        taken = options[np.arange(len(options)), found.result.actions]
         best = np.where(found.assessment.gate == 0, options.min(axis=1), options[:, REFER])
         return taken.sum() / best.sum() - 1
 
@@ -86,7 +86,7 @@ def test_the_measured_cost_is_what_simulated_underwriters_lose():
     model = small_version(amount="amount", costs=FALLIBLE).model
     table, rng = loan_table(5000, seed=6, amount="amount"), np.random.default_rng(0)
     found, bad = decide(model, table.rows), table.labels == 1
-    actions, amounts = found.verdicts.actions, found.assessment.amounts
+    actions, amounts = found.result.actions, found.assessment.amounts
     turned_down = rng.random((200, len(bad))) < np.where(bad, 0.6, 0.15)
     declined = np.where(actions == REFER, turned_down, actions == DECLINE)
     lost = amounts * (0.55 * (bad & ~declined) + 0.10 * (~bad & declined)) + 50 * (actions == REFER)

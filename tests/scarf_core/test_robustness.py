@@ -44,7 +44,7 @@ def test_the_bound_is_exact_for_one_plain_tree_and_one_feature():
 
 def test_an_approval_stands_exactly_when_its_radius_covers_the_budget():
     model = guarded().model
-    plain = decide(replace(model, robustness=None), ROWS).verdicts.actions
+    plain = decide(replace(model, robustness=None), ROWS).result.actions
     answers = Scorer(model).answer(ROWS)
     assert any(answer["referral_causes"] == ("not_robust",) for answer in answers)
     for action, answer in zip(plain, answers, strict=True):
@@ -58,7 +58,7 @@ def test_an_approval_stands_exactly_when_its_radius_covers_the_budget():
 def test_the_certificate_counts_only_approvals_that_the_guard_upholds():
     table, version = loan_table(), guarded(limits=Limits(max_bad_rate=0.1))
     held = table.rows[np.isin(row_hashes(table.rows), version.certification_rows)]
-    approvals = np.sum(decide(version.model, held).verdicts.actions == 0)
+    approvals = np.sum(decide(version.model, held).result.actions == 0)
     assert version.summary.certificate.limits["max_bad_rate"].rows == approvals > 0
 
 

@@ -86,7 +86,7 @@ def test_a_trending_book_needs_a_stress_and_training_with_it_holds():
         limits = replace(settings.limits, stress=stress)
         model = pipeline.train(table, replace(settings, as_of=period.start, limits=limits)).model
         loans = table.take((table.dates >= day(period.start)) & (table.dates <= day(period.end)))
-        return np.mean(loans.labels[decide(model, loans.rows).verdicts.actions == GOOD] == BAD)
+        return np.mean(loans.labels[decide(model, loans.rows).result.actions == GOOD] == BAD)
 
     for period in found.periods:
         seen = period.suggested.rates["max_bad_rate"].estimate
@@ -106,7 +106,7 @@ def test_a_sampled_table_is_judged_as_the_book_that_it_stands_for():
     outcome, (model, _) = replay.under(1), replay.fitted.certified(replay.settings)
     year, _ = prepared(whole)
     year = year.take(year.dates >= day(period.start))
-    approved = decide(model, year.rows).verdicts.actions == GOOD
+    approved = decide(model, year.rows).result.actions == GOOD
     assert outcome.approved_share == pytest.approx(approved.mean(), abs=0.03)
     truth = year.labels[approved].mean()
     assert outcome.rates["max_bad_rate"].estimate == pytest.approx(truth, rel=0.1)

@@ -130,7 +130,7 @@ def test_a_sampled_table_gives_the_books_risks_figures_and_limits():
     book = book_of("sampled")
     version = trained(book, **book.flags, max_good_decline_rate=0.55, max_referral_rate=0.9)
     found = decide(version.model, code_frame(book.future, version.model.schema))
-    actions, test = found.verdicts.actions, version.summary.test
+    actions, test = found.result.actions, version.summary.test
     assert found.assessment.expected.probabilities[:, 1].mean() == pytest.approx(0.163, abs=0.015)
     assert test.shares["approve"] == pytest.approx(np.mean(actions == 0), abs=0.04)
     assert version.reference.expected_referral_rate(version.model) == pytest.approx(
@@ -144,7 +144,7 @@ def test_a_sampled_table_gives_the_books_risks_figures_and_limits():
 def test_a_limit_holds_under_the_stress_that_it_names():
     book = book_of()
     version = trained(book, stress=2)
-    approved = decide(version.model, code_frame(book.future, version.model.schema)).verdicts.actions
+    approved = decide(version.model, code_frame(book.future, version.model.schema)).result.actions
     assert 0.02 < scale_odds(book.risks, 2)[approved == 0].mean() <= 0.05
     assert "2 times as high" in " ".join(version.summary.certificate.assumptions)
 
@@ -163,7 +163,7 @@ def test_money_is_limited_beside_the_bad_rate_and_large_loans_are_referred(losse
         certificate.limits["max_loss_rate"].seen < certificate.limits["max_loss_rate"].bound <= 0.04
     )
     found = decide(model, code_frame(book.future, model.schema))
-    lent = book.future.amount.to_numpy() * (found.verdicts.actions == 0)
+    lent = book.future.amount.to_numpy() * (found.result.actions == 0)
     assert 0.015 < 0.6 * (lent @ book.risks) / lent.sum() <= 0.04
     assert lent.max() <= certificate.amount_cap < book.future.amount.max()
     safest = book.future.iloc[[book.risks.argmin()]].assign(amount=certificate.amount_cap + 1)

@@ -112,7 +112,7 @@ def test_a_stored_version_decides_alike_in_any_batch_and_within_its_bounds(famil
         risks = model.family.predict(moved).raw[:, 1]
         assert (found.reach.lowest[:, last] <= risks).all()
         assert (risks <= found.reach.highest[:, last]).all()
-    assert np.mean(decide(model, rows).verdicts.actions == 0) > 0.3
+    assert np.mean(decide(model, rows).result.actions == 0) > 0.3
 
 
 def test_the_default_is_the_blend_for_any_number_of_classes_and_the_preset_is_the_forest():

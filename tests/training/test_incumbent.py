@@ -90,7 +90,7 @@ def test_a_score_may_run_either_way_and_its_gaps_are_counted(version):
 
 def test_tied_grades_are_approved_in_part_whatever_the_order_of_rows(version):
     table = table_with(np.array(list("ABCDE"))[GRADES])
-    approved = decide(version.model, table.rows).verdicts.actions == 0
+    approved = decide(version.model, table.rows).result.actions == 0
     wanted, defaults = approved.sum(), 0.0
     for grade in range(5):
         taken = min(wanted, np.sum(grade == GRADES))
@@ -108,7 +108,7 @@ def test_tied_grades_are_approved_in_part_whatever_the_order_of_rows(version):
 def test_against_decisions_the_models_cut_off_moves(version):
     table = table_with(np.where(PASSED, "approve", "decline"))
     found, served = compared(version, table), decide(version.model, table.rows)
-    gains = (served.verdicts.actions == 0) & ~PASSED
+    gains = (served.result.actions == 0) & ~PASSED
     assert found["as_served"]["gain_approval"]["count"] == gains.sum()
     safest = np.argsort(served.assessment.expected.probabilities[:, 1])
     ours = found["same_approval_rate"]["approved_by_b"]

@@ -63,7 +63,7 @@ def test_certification_and_test_labels_never_reach_the_fitted_parts():
 def test_the_certificate_counts_exactly_what_is_served():
     table, version = loan_table(), small_version(limits=Limits(max_bad_rate=0.08))
     held = table.take(np.isin(row_hashes(table.rows), version.certification_rows))
-    approved = decide(version.model, held.rows).verdicts.actions == 0
+    approved = decide(version.model, held.rows).result.actions == 0
     result = version.summary.certificate.limits["max_bad_rate"]
     assert (result.rows, result.events) == (approved.sum(), held.labels[approved].sum())
     assert not np.isin(version.certification_rows, version.fitted_rows).any()
@@ -143,7 +143,7 @@ def test_a_table_of_few_categories_keeps_its_twins_and_refers_a_recoded_feed():
     version = trained_on(simulate_loans(3000)[["purpose", "housing", TARGET]])
     assert sum(version.summary.provenance.parts.values()) == 3000
     rows = np.array([version.model.schema.code_row({"purpose": "P1", "housing": "H2"})])
-    assert decide(version.model, rows).verdicts.actions == 2
+    assert decide(version.model, rows).result.actions == 2
 
 
 def test_latest_loans_that_contradict_a_limit_make_it_infeasible():

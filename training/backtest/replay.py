@@ -44,7 +44,7 @@ class Replay:
         model, certificate = self.fitted.certified(settings)
         certificate = replace(certificate, doubts=pipeline.doubts_of(self.fitted, settings))
         labels, decisions = self.loans.labels, decide(model, self.loans.rows)
-        actions, amounts = decisions.verdicts.actions, decisions.assessment.amounts
+        actions, amounts = decisions.result.actions, decisions.assessment.amounts
         trial = Trial(actions, labels, 2, amounts, self.loans.losses, Terms(self._sampling))
         share = np.average(actions == GOOD, weights=np.where(labels == BAD, self._sampling, 1.0))
         tested = (name for name, own in certificate.limits.items() if own.status != "untested")

@@ -44,7 +44,7 @@ def logistic_benchmark(
     own = decide(model, test.rows)
 
     def costs(decisions: Decisions) -> Floats:
-        return data.costs.incurred(test.labels, decisions.verdicts.actions, own.assessment.amounts)
+        return data.costs.incurred(test.labels, decisions.result.actions, own.assessment.amounts)
 
     savings = costs(own) - costs(served)
     mean, margin = float(savings.mean()), float(Z_95 * savings.std() / np.sqrt(len(savings)))

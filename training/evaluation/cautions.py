@@ -8,7 +8,7 @@ from scarf_core import causes
 from scarf_core.assessment import CalibratedScores
 from scarf_core.certification.certificate import Certificate, Doubt
 from scarf_core.certification.limits import LIMITS
-from scarf_core.decision import Verdicts, apply_policy
+from scarf_core.decision import PolicyResult, apply_policy
 from scarf_core.metrics.performance import Performance
 from scarf_core.model import Model
 from scarf_core.policy.cheapest import CheapestPolicy
@@ -71,7 +71,7 @@ def undated_doubts(table: LoanTable) -> Iterator[Doubt]:
         )
 
 
-def review_warnings(model: Model, settings: Settings, test: Verdicts) -> list[str]:
+def review_warnings(model: Model, settings: Settings, test: PolicyResult) -> list[str]:
     """What `check_reviews` lets pass. A lender who states the reviews' rates assumes nothing."""
     given = settings.costs
     is_assumed = given.review_catches is None and given.review_turns_away is None
@@ -99,9 +99,9 @@ def reason_warnings(model: Model) -> list[str]:
 def budget_warnings(model: Model, tuning: CalibratedScores) -> list[str]:
     if model.robustness is None:
         return []
-    verdicts = apply_policy(CheapestPolicy(), tuning)
-    upheld = int(np.sum(verdicts.actions == GOOD))
-    overturned = int(np.sum(verdicts.causes == causes.NOT_ROBUST))
+    result = apply_policy(CheapestPolicy(), tuning)
+    upheld = int(np.sum(result.actions == GOOD))
+    overturned = int(np.sum(result.causes == causes.NOT_ROBUST))
     if upheld >= FEW_SURVIVORS * (upheld + overturned):
         return []
     return [

@@ -98,9 +98,9 @@ def _protected(
     """The certification rows join the test rows, since small groups need all they can get."""
     if not table.protected:
         return []
-    actions = first.verdicts.actions
+    actions = first.result.actions
     if len(rest := unseen[len(actions) :]):
-        actions = np.append(actions, decide(model, table.rows[rest]).verdicts.actions)
+        actions = np.append(actions, decide(model, table.rows[rest]).result.actions)
     return [
         compare_groups(name, values[unseen], actions, model.schema)
         for name, values in table.protected.items()

@@ -29,7 +29,7 @@ def against_incumbent(test: LoanTable, served: Decisions, seed: int) -> dict[str
     known = ~np.isnan(old.values)
     risks, labels = old.risks[known], test.labels[known]
     ours, bad = served.assessment.expected.probabilities[known], labels == BAD
-    approved, is_score = served.verdicts.actions[known] == GOOD, old.kind == "score"
+    approved, is_score = served.result.actions[known] == GOOD, old.kind == "score"
     amounts = served.assessment.amounts[known] if test.schema.amount else None
     allowed = served.assessment.gate[known] & causes.OF_RULES == 0
     fixed, moving = (approved, risks) if is_score else ((risks == 0) & allowed, ours[:, BAD])

@@ -1,4 +1,4 @@
-"""Renders a version as HTML. The same version and standing always give the same page."""
+"""Renders a version as HTML. The same version and track record always give the same page."""
 
 from pathlib import Path
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from model_store import Version
-from model_store.findings import Standing
+from model_store.findings import TrackRecord
 from scarf_core.certification.certificate import Certificate
 from scarf_core.certification.limits import LIMITS
 from scarf_core.families import FAMILIES
@@ -19,11 +19,11 @@ from training.report.offline import page_environment, require_page_name, write_p
 from training.report.reason_texts import reason_texts
 
 
-def render(version: Version, standing: Standing | None = None) -> str:
+def render(version: Version, record: TrackRecord | None = None) -> str:
     environment = page_environment()
     environment.filters |= {"settings": wording.settings_in_force, "impact_reading": impact_reading}
-    standing = standing or Standing(version.summary.certificate)
-    facts = version.describe() | standing.describe()
+    record = record or TrackRecord(version.summary.certificate)
+    facts = version.describe() | record.describe()
     model, validation = version.model, version.validation
     diagnostics = validation.get("diagnostics")
     lineage = list(map(_with_todays_status, validation.get("lineage", [])))
@@ -31,7 +31,7 @@ def render(version: Version, standing: Standing | None = None) -> str:
     return environment.get_template("report.html").render(
         facts,
         binary=binary,
-        doubts=standing.certificate.doubts,
+        doubts=record.certificate.doubts,
         prices=model.layer.costs,
         gate=model.severity,
         checks_gaps=model.checks_gaps,
@@ -76,6 +76,6 @@ def _with_todays_status(ancestor: dict[str, Any]) -> dict[str, Any]:
     return ancestor | {"certificate": certificate.describe()}
 
 
-def write_report(version: Version, path: Path, standing: Standing | None = None) -> None:
+def write_report(version: Version, path: Path, record: TrackRecord | None = None) -> None:
     require_page_name(path, "report")
-    write_page(render(version, standing), path)
+    write_page(render(version, record), path)

@@ -49,7 +49,7 @@ def _results(table: LoanTable, design: Design, unit: Unit) -> Iterator[Record]:
 
 def _figures(model: Model, test: LoanTable, safer: Floats, riskier: Floats) -> Record:
     found = [decide(model, rows) for rows in (test.rows, safer, riskier)]
-    actions, amounts = [own.verdicts.actions for own in found], found[0].assessment.amounts
+    actions, amounts = [own.result.actions for own in found], found[0].assessment.amounts
     costs = np.array([model.layer.costs.incurred(test.labels, own, amounts) for own in actions])
     return {
         "honest_cost": float(costs[0].mean()),

@@ -10,7 +10,7 @@ from app.api import schemas
 from app.api.dependencies import AdminRole, CalledProduct, DecideRole, Unparsed
 from app.api.errors import problems
 from app.api.routing import GuardedRoute
-from app.monitoring.monitor import standing_of
+from app.monitoring.monitor import track_record_of
 from app.recalibration.schemas import Recalibrated, Recalibration
 
 _NO_STORE = problems({503: "The store cannot be read or written."})
@@ -30,8 +30,8 @@ router = APIRouter(route_class=GuardedRoute)
 async def show_champion(_: DecideRole, product: CalledProduct) -> schemas.ChampionModel:
     """The champion's version, features, costs and certificate"""
     version = product.watcher.require().version
-    standing = await asyncio.to_thread(standing_of, version, product.store)
-    found = version.describe() | standing.describe()
+    record = await asyncio.to_thread(track_record_of, version, product.store)
+    found = version.describe() | record.describe()
     return schemas.ChampionModel(**found, halted=product.watcher.halted)
 
 

@@ -112,7 +112,7 @@ def report_defaults(ledger, store, ids):
 
 
 def is_breached(store):
-    return store.standing(store.summary("v1")).breach is not None
+    return store.track_record(store.summary("v1")).breach is not None
 
 
 def test_a_slow_worker_does_not_undo_a_breach_that_another_found(store, ledger, monkeypatch):

@@ -9,7 +9,7 @@ from app.ledger.retention import purge
 from app.monitoring.approvals import Matured
 from app.monitoring.guarantee import judge_guarantee
 from model_store import ModelStore
-from model_store.findings import Finding, Standing
+from model_store.findings import Finding, TrackRecord
 from scarf_core.certification.certificate import Certificate, Doubt, LimitResult
 from scarf_core.drift.breach import BreachTest
 from tests.ledger_traffic import DAY, monitoring, record
@@ -52,7 +52,7 @@ CERTIFIED = certificate(max_bad_rate="certified", max_error="certified")
 )
 def test_the_state_follows_from_the_certificate_drift_and_outcomes(given, alarms, matured, state):
     finding = Finding("breached", "", "", 0) if matured is BREACH else None
-    guarantee = judge_guarantee(Standing(given, finding), alarms, matured, has_horizon=True)
+    guarantee = judge_guarantee(TrackRecord(given, finding), alarms, matured, has_horizon=True)
     assert guarantee.state == state
     for name, own in guarantee.limits.items():
         assert own.state == (state if name == "max_bad_rate" else "unobservable")
@@ -60,7 +60,7 @@ def test_the_state_follows_from_the_certificate_drift_and_outcomes(given, alarms
 
 def test_green_needs_outcomes_that_prove_the_limit_and_no_open_doubt():
     def judged(matured, *doubts):
-        return judge_guarantee(Standing(replace(CERTIFIED, doubts=doubts)), [], matured, True)
+        return judge_guarantee(TrackRecord(replace(CERTIFIED, doubts=doubts)), [], matured, True)
 
     few, many = Matured(repaid=97, defaulted=3), Matured(repaid=9700, defaulted=300)
     assert (judged(few).state, judged(few).confirmed) == ("holding", False)
@@ -73,7 +73,7 @@ def test_green_needs_outcomes_that_prove_the_limit_and_no_open_doubt():
 
 def test_a_stale_certificate_says_what_would_clear_it():
     shifted, renamed = (
-        judge_guarantee(Standing(CERTIFIED), [alarm], GOOD, True).remedy
+        judge_guarantee(TrackRecord(CERTIFIED), [alarm], GOOD, True).remedy
         for alarm in ("psi", "unseen_category")
     )
     assert "train again" in shifted

@@ -44,7 +44,7 @@ def test_the_prediction_is_the_mean_of_the_calibrated_figures(ledger, store, ver
     record(ledger, applications)
     rows = np.array([version.model.schema.code_row(one) for one in applications])
     made = decide(version.model, rows)
-    expected, actions = made.assessment.expected, made.verdicts.actions
+    expected, actions = made.assessment.expected, made.result.actions
     with monitoring(ledger, store) as look:
         predicted = look().predicted
     assert predicted.bad_rate == pytest.approx(expected.probabilities[actions == GOOD, BAD].mean())

@@ -61,7 +61,7 @@ def test_the_bounds_are_reached_along_the_movable_weights_and_never_passed(link)
 
 def test_an_approval_stands_exactly_when_its_radius_covers_the_budget():
     model = linear().model
-    approved = decide(replace(model, robustness=None), ROWS).verdicts.actions == 0
+    approved = decide(replace(model, robustness=None), ROWS).result.actions == 0
     answers = Scorer(model).answer(ROWS[approved])
     assert {answer["referral_causes"] for answer in answers} == {(), ("not_robust",)}
     assert all((a["decision"] == "approve") == (a["robust_radius"] >= 0.1) for a in answers)

@@ -58,7 +58,7 @@ def test_the_count_of_worse_decisions_is_that_of_deciding_both_values():
     for value in (0, 1):
         changed = rows.copy()
         changed[:, at] = value
-        decided.append(decide(model, changed).verdicts.proposed)
+        decided.append(decide(model, changed).result.proposed)
     worse = {(2, 0), (1, 0), (1, 2)}  # approve is 0, decline 1 and refer 2
     expected = sum(pair in worse for pair in zip(*decided, strict=True))
     (found,) = reversals(model, rows, rows, np.array([at]))

@@ -84,7 +84,7 @@ def test_each_row_is_what_deciding_by_hand_gives_under_the_rules(scarf):
     decided = decide(model, code_frame(loans, model.schema))
     risks, bad = decided.assessment.expected.probabilities[:, 1], loans["bad"].to_numpy()
     for row in found["cut_offs"]:
-        approved = decided.verdicts.actions == 0
+        approved = decided.result.actions == 0
         if not row["current"]:
             approved = (decided.assessment.gate == 0) & (risks <= row["cut_off"])
         amounts = loans["amount"][approved]
@@ -92,7 +92,7 @@ def test_each_row_is_what_deciding_by_hand_gives_under_the_rules(scarf):
         assert row["bad_rate"] == pytest.approx(bad[approved].mean())
         assert row["loss_rate"] == pytest.approx(0.5 * amounts @ bad[approved] / amounts.sum())
         assert row["declined"] >= (loans["score"] < 600).mean() - 1e-9
-    charged = model.layer.costs.incurred(bad, decided.verdicts.actions, loans["amount"].to_numpy())
+    charged = model.layer.costs.incurred(bad, decided.result.actions, loans["amount"].to_numpy())
     assert found["current"]["cost"] == pytest.approx(charged.mean())
 
 
