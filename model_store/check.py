@@ -8,8 +8,9 @@ from model_store.objections import Objection
 from model_store.traffic import Calls
 from model_store.version import Outline, Version
 from scarf_core.certification.binomial import scale_odds
-from scarf_core.certification.certificate import Certificate, percent
+from scarf_core.certification.certificate import Certificate
 from scarf_core.certification.limits import LIMITS
+from scarf_core.formats import percent
 from scarf_core.spelling import listed, name_key
 
 

@@ -46,7 +46,7 @@ def portfolio(
     from app.portfolio.reading import read_decisions
     from app.settings import read_settings
     from model_store import ModelStore
-    from training.report.offline import require_page_name, write_page
+    from scarf_pages.rendering import require_page_name, write_page
 
     require_page_name(out, "portfolio")
     if since is not None and until is not None and since >= until:

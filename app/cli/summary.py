@@ -10,19 +10,19 @@ from model_store import ModelStore, Version
 from model_store.objections import Objection
 from scarf_core.certification.certificate import Certificate
 from scarf_core.certification.limits import LIMITS
+from scarf_core.formats import money
 from scarf_core.metrics.performance import Performance
 from scarf_core.model import Model
 from scarf_core.schema import BAD, GOOD
+from scarf_pages.wording import ACTIONS
 from training.report.wording import (
     against_approving_all,
     cost_of_directions,
     declared_directions,
-    money,
     perfect_reviews,
 )
 
 _IN_THE_GUARANTEE = ("infeasible", "doubted")
-_PAST_TENSE = {"approve": "approved", "decline": "declined", "refer": "referred"}
 _GERUNDS = {"approve": "approving all", "decline": "declining all", "refer": "referring all"}
 _VIEWS = {
     "same_approval_rate": "Same approval rate",
@@ -159,7 +159,7 @@ def _incumbent(version: Version) -> Iterator[str]:
 def _performance(test: Performance, model: Model) -> Iterator[str]:
     binary, in_money = model.schema.is_binary, model.layer.costs.per_loan
     written = money if in_money else "{:,.3f}".format
-    names = _PAST_TENSE if binary else {"refer": "referred"}
+    names = {name: done.lower() for name, done in ACTIONS.items() if binary or name == "refer"}
     yield "  " + ", ".join(
         f"{share:.1%} {names.get(action, f'answered {action}')}"
         for action, share in test.shares.items()

@@ -61,7 +61,7 @@ def whatif(
     """
     from app.cli.console import plain_console
     from model_store import ModelStore
-    from training.report.offline import require_page_name, write_page
+    from scarf_pages.rendering import require_page_name, write_page
     from training.whatif import page
     from training.whatif.strategy import check_choice, strategy
 

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from app.console.wording import number
 from app.review.legend import Column, Legend
 from scarf_client import Reason
 from scarf_core.errors import FeatureError
+from scarf_core.formats import number
 from scarf_core.reasons.wording import readable
 from scarf_core.schema import MAX_TEXT_LENGTH, Feature
 from scarf_core.spelling import text_key

@@ -8,9 +8,10 @@ from app.monitoring.approvals import LIVE_LIMITS, Matured
 from app.monitoring.money import Money
 from model_store.findings import TrackRecord
 from scarf_core.certification.binomial import interval
-from scarf_core.certification.certificate import Certificate, Doubt, percent
+from scarf_core.certification.certificate import Certificate, Doubt
 from scarf_core.certification.limits import LIMITS
 from scarf_core.certification.limits.rates import BadRate
+from scarf_core.formats import percent
 
 State = Literal[
     "unverified",

@@ -15,9 +15,9 @@ from app.settings import Settings
 from model_store import ModelStore, Version
 from model_store.errors import StoreError
 from model_store.findings import Finding
-from scarf_core.certification.certificate import percent
 from scarf_core.certification.limits import LIMITS
 from scarf_core.certification.limits.loss import LossRate
+from scarf_core.formats import percent
 
 
 class Count(NamedTuple):

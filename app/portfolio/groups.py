@@ -11,9 +11,9 @@ import numpy as np
 from app.portfolio.months import Period
 from scarf_core.errors import FeatureError
 from scarf_core.metrics.diagnostics import FEWEST_ROWS
+from scarf_core.metrics.fairness import LONGEST_LABEL, POOLED, compare_counts, shown_groups
 from scarf_core.schema import Feature
 from scarf_core.spelling import MISSING_WORDS, text_key
-from training.evaluation.fairness import LONGEST_LABEL, POOLED, compare_counts, shown_groups
 
 MOST_VALUES = 1000  # of a column, past which numbers are rounded and new words are pooled
 NUMERIC_SHARE = 0.9

@@ -10,11 +10,10 @@ from app.portfolio import months, plots, wording
 from app.portfolio.book import Book, Month
 from app.portfolio.review import KINDS, gather_review, review_points
 from app.portfolio.vintages import gather_vintages
-from scarf_core.metrics.diagnostics import FEWEST_ROWS
 from scarf_core.metrics.performance import rate
-from training.report.findings import FOUR_FIFTHS, impact_reading
-from training.report.offline import page_environment
-from training.report.plots import BLUE
+from scarf_pages.plots import BLUE
+from scarf_pages.rendering import page_environment
+from scarf_pages.wording import ACTIONS, CAUSES
 
 _ACTION_COLOURS = {"approve": BLUE, "refer": plots.AMBER, "decline": plots.PALE}
 
@@ -38,9 +37,6 @@ def render(book: Book, since: int | None = None, until: int | None = None) -> st
     environment = page_environment("app.portfolio")
     environment.filters |= {
         "duration": timestamps.duration_text,
-        "impact_reading": impact_reading,
-        "money": wording.money,
-        "rough_money": wording.rough_money,
         "moment": lambda moment: str(timestamps.to_text(moment))[:16].replace("T", " "),
     }
     return environment.get_template("portfolio.html").render(
@@ -66,12 +62,9 @@ def render(book: Book, since: int | None = None, until: int | None = None) -> st
         notes=list(wording.notes(book)),
         plots=plots,
         rate=rate,
-        zip=zip,
-        ACTIONS=wording.ACTIONS,
-        CAUSES=wording.CAUSES,
+        ACTIONS=ACTIONS,
+        CAUSES={name: cause.title for name, cause in CAUSES.items()},
         KINDS=KINDS,
-        FEWEST_ROWS=FEWEST_ROWS,
-        FOUR_FIFTHS=FOUR_FIFTHS,
         MOST_UNKNOWN=MOST_UNKNOWN,
     )
 
@@ -86,7 +79,7 @@ def _mix(book: Book, by_month: list[Month]) -> list[plots.Series]:
     # The first colour is for approvals.
     mix = plots.coloured(((name, counts(name)) for name in classes), first=1)
     mix += [
-        plots.Series(wording.ACTIONS[action], colour, counts(action))
+        plots.Series(ACTIONS[action], colour, counts(action))
         for action, colour in _ACTION_COLOURS.items()
         if action in actions
     ]

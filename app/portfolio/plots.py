@@ -10,7 +10,7 @@ import numpy as np
 from app.portfolio.loans import Loans
 from app.portfolio.months import Period
 from app.portfolio.vintages import Vintages
-from training.report.plots import BLUE, GREY, INK, ORANGE, image_address, new_figure
+from scarf_pages.plots import BLUE, GREY, INK, ORANGE, image_address, new_figure
 
 RED, AMBER, PALE = "#ab2222", "#e0a030", "#c5ccd4"
 COLOURS = (

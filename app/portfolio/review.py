@@ -8,7 +8,8 @@ from app.portfolio.book import Book, Month
 from app.portfolio.loans import Loans, total
 from app.portfolio.verdicts import Verdicts
 from app.portfolio.vintages import Vintages, find_spells
-from app.portfolio.wording import against, rough_money
+from app.portfolio.wording import against
+from scarf_core.formats import money_in_words
 
 KINDS = {"refer": "referrals", "decline": "automatic declines"}
 
@@ -46,9 +47,9 @@ def review_points(review: Review) -> Iterator[str]:
             beyond = " That is more than chance explains." * (found.observed.low > found.predicted)
             yield f"Of the {KINDS[action]} that people approved {scope}, {against(found)}.{beyond}"
     if review.whole.lent:
-        yield f"People approved {rough_money(review.whole.lent)} of the money."
+        yield f"People approved {money_in_words(review.whole.lent)} of the money."
     if review.whole.lost:
-        lost = rough_money(review.whole.lost)
+        lost = money_in_words(review.whole.lost)
         floor = ", and the true figure may be higher" * review.whole.loss_is_floor
         yield f"Reported losses on people's approvals come to {lost}{floor}."
 

@@ -8,43 +8,17 @@ from app.portfolio.book import Book
 from app.portfolio.loans import Comparison, total
 from app.portfolio.months import Period
 from app.portfolio.vintages import Vintages, pooled
+from scarf_core.formats import money_in_words, share
 from scarf_core.metrics.diagnostics import FEWEST_ROWS
-from training.report.findings import impact_reading
-from training.report.wording import share
-
-ACTIONS = {"approve": "Approved", "decline": "Declined", "refer": "Referred"}
-CAUSES = {
-    "halted": "The stop switch was on",
-    "policy_rule": "A rule of the credit policy",
-    "required_missing": "A required value was missing",
-    "invalid_amount": "The amount was unusable",
-    "out_of_range": "A value was far out of range",
-    "too_many_missing": "Too many values were missing",
-    "unfamiliar_gaps": "Gaps that training never saw",
-    "unusual_input": "An unusual applicant",
-    "review_is_cheapest": "A review was expected to cost least",
-    "risk_limit": "To keep within a risk limit",
-    "not_robust": "A small change could undo the approval",
-}
+from scarf_core.metrics.fairness import impact_reading
 
 
 class Headline(NamedTuple):
-    """`tone` is a class of the report's style sheet."""
+    """`tone` is a class of the pages' style sheet."""
 
     tone: str
     title: str
     sentences: list[str]
-
-
-def money(value: float) -> str:
-    return f"{value:,.0f}"
-
-
-def rough_money(value: float) -> str:
-    for size, word in ((1e9, "billion"), (1e6, "million")):
-        if value >= size:
-            return f"{value / size:,.1f} {word}"
-    return money(value)
 
 
 def headline(vintages: Vintages, periods: list[Period], binary: bool) -> Headline:
@@ -119,14 +93,14 @@ def main_points(book: Book, vintages: Vintages, groupings: list[dict[str, Any]])
     if whole.losses:
         part = f", or {share(whole.loss_rate, 2)} of their amounts" if whole.lent else ""
         part += ", and the true figure may be higher" * whole.loss_is_floor
-        yield f"Reported losses on automatic approvals come to {rough_money(whole.lost)}{part}."
+        yield f"Reported losses on automatic approvals come to {money_in_words(whole.lost)}{part}."
     if 0 < whole.priced < whole.count:
         yield (
             f"{whole.count - whole.priced:,} of {whole.count:,} loans have no usable amount. The "
             "money lost includes them, but the money approved and the share of it lost do not."
         )
     if lost := total(book.overruled.values()).lost:
-        yield f"Loans that were booked with no recorded approval lost {rough_money(lost)}."
+        yield f"Loans that were booked with no recorded approval lost {money_in_words(lost)}."
     if whole.defaults_without_loss:
         yield (
             f"No loss was reported for {whole.defaults_without_loss:,} of {whole.defaults:,} "

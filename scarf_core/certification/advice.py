@@ -7,10 +7,10 @@ import numpy as np
 
 from scarf_core.arrays import Floats
 from scarf_core.certification.binomial import scale_odds
-from scarf_core.certification.certificate import percent
 from scarf_core.certification.forecast import Forecaster, angle
 from scarf_core.certification.limits import LIMITS
 from scarf_core.certification.pools import joint_pool, single_pool
+from scarf_core.formats import percent
 
 LIKELY = 2.5  # the margin at which a test at 95% passes four times in five
 

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from scarf_core.certification.limits import LIMITS, Limits
+from scarf_core.formats import percent
 
 Sample = Literal["table", "all_applicants", "approved_only"]
 
@@ -88,10 +89,6 @@ def gather_doubts(
         return Doubt(kind, " ".join(texts)) if texts else own[0]
 
     return tuple(merged(kind, own) for kind, own in kinds.items())
-
-
-def percent(share: float) -> str:
-    return f"{share * 100:.6g}%"
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,11 @@ from dataclasses import replace
 from scarf_core.arrays import Floats, Ints
 from scarf_core.assessment import CalibratedScores
 from scarf_core.certification.binomial import interval, scale_odds
-from scarf_core.certification.certificate import Certificate, LimitResult, Sample, percent
+from scarf_core.certification.certificate import Certificate, LimitResult, Sample
 from scarf_core.certification.limits import LIMITS
 from scarf_core.certification.plan import Candidate, Plan
 from scarf_core.certification.trial import Trial
+from scarf_core.formats import percent
 from scarf_core.model import Policy
 
 LATEST_SHARES = (1.0, 0.5, 0.2)  # of the latest rows; a sudden turn shows only in the last few

@@ -12,14 +12,14 @@ from typer.testing import CliRunner
 
 from app.cli.main import build_cli
 from app.ledger import retention, timestamps
-from app.portfolio import months, plots, wording
+from app.portfolio import months, plots
 from app.portfolio.groups import GroupCounts
 from app.portfolio.loans import Loans
 from app.portfolio.makers import Makers
 from app.portfolio.vintages import find_spells
 from model_store import ModelStore
-from scarf_core.causes import CAUSES
 from scarf_core.errors import ScarfError
+from scarf_core.metrics.fairness import compare_groups
 from tests.browser import visit
 from tests.ledger_traffic import monitoring
 from tests.models import UNTUNED, simulated_applications, small_version
@@ -35,7 +35,6 @@ from tests.simulated_book import (
     write_two_years,
 )
 from training.data import ColumnRules, table_from_frame
-from training.evaluation.fairness import compare_groups
 from training.pipeline import train
 from training.settings import Settings
 from training.simulation import TARGET, simulate_loans
@@ -379,10 +378,6 @@ def test_chance_alone_is_rarely_called_a_downturn():
     books = np.random.default_rng(0).binomial(500, 0.05, (200, 24))
     assert sum(bool(spells(own)) for own in books) <= 4
     assert spells([25] * 5 + [60] * 2 + [25] * 15 + [70, 25]) == [range(5, 7), range(22, 23)]
-
-
-def test_every_cause_has_words():
-    assert wording.CAUSES.keys() == CAUSES.keys()
 
 
 def test_a_browser_shows_markup_as_text_with_no_error_and_no_request(ledger, tmp_path, monkeypatch):

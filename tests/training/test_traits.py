@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from scarf_core.errors import SettingsError
+from scarf_core.metrics.fairness import group
 from scarf_core.model import ReasonGroup
 from scarf_core.traits import traits_in_use
 from tests.training.data.loan_files import book, learn, note, saved, warned
 from training.config import load_config
 from training.data import ColumnRules, load_table, table_from_frame
 from training.estimator import ScarfClassifier
-from training.evaluation.fairness import group
 from training.inspection.config_file import config_text
 from training.inspection.survey import survey
 from training.pipeline import train

@@ -41,7 +41,9 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("name", ["app", "model_store", "scarf_client", "scarf_core", "training"])
+@pytest.mark.parametrize(
+    "name", ["app", "model_store", "scarf_client", "scarf_core", "scarf_pages", "training"]
+)
 def test_every_module_imports_from_the_wheel(name):
     package = importlib.import_module(name)
     assert Path(package.__file__).is_relative_to(sys.prefix)

@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
-from scarf_core.certification.certificate import percent
 from scarf_core.certification.limits import LIMITS
+from scarf_core.formats import percent
+from scarf_pages.plots import BLUE, GREY, INK, LOOK, ORANGE
 from training.backtest.findings import Backtest, Finding, Outcome
-from training.report.plots import BLUE, GREY, INK, LOOK, ORANGE
 
 APART = 0.17  # of a period's place, between its middle and each of two marks
 Series = list[tuple[float, Outcome, bool]]  # a place, what happened, and whether it is hindsight

@@ -8,8 +8,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from scarf_core.certification.certificate import percent
 from scarf_core.certification.limits import LIMITS
+from scarf_core.formats import percent
 from training.backtest.findings import Backtest, Finding, Outcome, Seen
 
 WIDTH = 100

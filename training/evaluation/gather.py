@@ -10,6 +10,7 @@ from scarf_core.arrays import Floats, Ints
 from scarf_core.decision import Decisions, decide
 from scarf_core.errors import ScarfError
 from scarf_core.metrics.diagnostics import diagnose
+from scarf_core.metrics.fairness import compare_groups
 from scarf_core.metrics.rule_counts import count_rules
 from scarf_core.model import Model
 from scarf_core.reasons.tally import tally
@@ -18,7 +19,6 @@ from training.data import LoanTable
 from training.data.book import like_the_book
 from training.data.split import Split
 from training.evaluation.benchmark import logistic_benchmark
-from training.evaluation.fairness import compare_groups
 from training.evaluation.incumbent import against_incumbent
 from training.evaluation.shapes import reversals, risk_shapes
 from training.evaluation.stress import stress_test

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from scarf_core.formats import number
 from scarf_core.model import Model
 
 QUARTILE = 0.6745  # of a standard normal, which the rank scale follows
@@ -44,5 +45,5 @@ def _leeways(model: Model, feature: int, budget: float) -> list[Leeway]:
     return leeways
 
 
-def _plain(number: float, digits: int) -> str:
-    return f"{float(f'{number:.{digits}g}'):,.12g}"
+def _plain(value: float, digits: int) -> str:
+    return number(float(f"{value:.{digits}g}"))

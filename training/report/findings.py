@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 from model_store import Version
 from scarf_core.certification.limits import LIMITS
-from training.report.wording import STRESSORS, figure, share
+from scarf_core.formats import figure, share
+from scarf_core.metrics.fairness import FOUR_FIFTHS
+from training.report.wording import STRESSORS
 
-FOUR_FIFTHS = 0.8
 FEW_TEST_ROWS = 500
 MOSTLY_REFERRED = 0.5
 OFTEN_REVERSED = 0.01
@@ -32,12 +33,6 @@ def findings(version: Version) -> list[Finding]:
         *_results(version),
         *(found._replace(inherited=child) for found in of_training),
     ]
-
-
-def impact_reading(impact: dict[str, float]) -> str:
-    if impact["high"] < FOUR_FIFTHS:
-        return "below"
-    return "above" if impact["low"] >= FOUR_FIFTHS else "unclear"
 
 
 def _results(version: Version) -> Iterator[Finding]:

@@ -10,18 +10,17 @@ from model_store.findings import TrackRecord
 from scarf_core.certification.certificate import Certificate
 from scarf_core.certification.limits import LIMITS
 from scarf_core.families import FAMILIES
-from scarf_core.metrics.diagnostics import FEWEST_ROWS
+from scarf_pages.rendering import page_environment, require_page_name, write_page
 from training.evaluation.shapes import MOST_MOVED_FEATURES
 from training.report import plots, wording
 from training.report.budget_units import budget_in_own_units
-from training.report.findings import FOUR_FIFTHS, findings, impact_reading
-from training.report.offline import page_environment, require_page_name, write_page
+from training.report.findings import findings
 from training.report.reason_texts import reason_texts
 
 
 def render(version: Version, record: TrackRecord | None = None) -> str:
-    environment = page_environment()
-    environment.filters |= {"settings": wording.settings_in_force, "impact_reading": impact_reading}
+    environment = page_environment("training.report")
+    environment.filters["settings"] = wording.settings_in_force
     record = record or TrackRecord(version.summary.certificate)
     facts = version.describe() | record.describe()
     model, validation = version.model, version.validation
@@ -52,14 +51,11 @@ def render(version: Version, record: TrackRecord | None = None) -> str:
         directions_cost=validation.get("directions"),
         cost_of_directions=wording.cost_of_directions,
         MOST_MOVED_FEATURES=MOST_MOVED_FEATURES,
-        zip=zip,
         reason_texts=reason_texts(version),
         findings=findings(version),
         budget=budget_in_own_units(model),
         reliability_plot=diagnostics and plots.reliability(diagnostics["reliability"], binary),
         trade_off_plot=diagnostics and plots.trade_off(diagnostics["trade_off"], binary),
-        FEWEST_ROWS=FEWEST_ROWS,
-        FOUR_FIFTHS=FOUR_FIFTHS,
         perfect_reviews=wording.perfect_reviews,
         against_approving_all=wording.against_approving_all,
         STATUSES=wording.STATUSES,

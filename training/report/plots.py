@@ -1,35 +1,11 @@
-"""The report's plots, as image addresses that hold their own content.
+"""The report's plots, each as the address of an image."""
 
-They show numbers and fixed labels only. A user's text stays in the HTML, which escapes it and
-has fonts for any script.
-"""
-
-import base64
-import io
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from matplotlib import style
-from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-BLUE, GREY, ORANGE, INK = "#1f5a96", "#8a94a0", "#c2570c", "#46505c"
-LOOK = {
-    "svg.hashsalt": "scarf",  # or element ids would differ from run to run
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": GREY,
-    "axes.labelcolor": INK,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.color": "#e8ebef",
-    "xtick.color": INK,
-    "ytick.color": INK,
-    "legend.frameon": False,
-}
+from scarf_pages.plots import BLUE, GREY, ORANGE, image_address, new_figure
 
 
 def reliability(bins: list[dict[str, Any]], binary: bool) -> str | None:
@@ -101,15 +77,3 @@ def risk_shape(shape: dict[str, Any], lowest_risk: float, highest_risk: float) -
 
 def _short(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
-
-
-@contextmanager
-def new_figure(width: float, height: float, layout: Any = "constrained") -> Iterator[Figure]:
-    with style.context(["default", LOOK]):
-        yield Figure((width, height), layout=layout)
-
-
-def image_address(figure: Figure) -> str:
-    drawing = io.BytesIO()
-    figure.savefig(drawing, format="svg", metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()

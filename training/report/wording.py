@@ -1,13 +1,13 @@
-"""The report's names for things, and how it writes numbers."""
+"""The report's names for things, and the sentences that it shares with the terminal."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from scarf_core.costs import Costs
 from scarf_core.families import FAMILIES
+from scarf_core.formats import money
 from scarf_core.schema import Schema
 
-ABSENT = "n/a"
 STATUSES = {
     "certified": "Certified",
     "doubted": "Doubted",
@@ -43,19 +43,6 @@ _SHOWN_ELSEWHERE = (
 _SHOWN_WITH_RULES = ("rules", "required")
 
 
-def share(value: float | None, places: int = 1) -> str:
-    return ABSENT if value is None else f"{value:.{places}%}"
-
-
-def figure(value: float | None) -> str:
-    """Three decimals for a score or a cost in small units, and two for sums of money."""
-    if value is None:
-        return ABSENT
-    if 0 < abs(value) < 0.001:
-        return f"{value:.5f}"
-    return f"{value:,.3f}" if abs(value) < 100 else f"{value:,.2f}"
-
-
 def declared_directions(schema: Schema) -> dict[str, str]:
     return {
         own.name: f"{'riskier' if own.direction > 0 else 'safer'} when higher"
@@ -71,10 +58,6 @@ def cost_of_directions(auc: float, auc_without: float) -> str:
         f"They {verdict}: boosted trees reach {auc:.3f} with them and {auc_without:.3f} without, "
         "in cross-validation on the fitting rows."
     )
-
-
-def money(value: float) -> str:
-    return f"{value:,.2f}" if abs(value) < 10_000 else f"{value:,.0f}"
 
 
 def against_approving_all(rows: int, cost: float, cost_if_approved: float) -> str:

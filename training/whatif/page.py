@@ -5,7 +5,7 @@ import hashlib
 import math
 from typing import Any, NamedTuple
 
-from training.report.offline import page_environment
+from scarf_pages.rendering import page_environment
 from training.whatif import wording
 from training.whatif.figures import keys_for
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from model_store import Version
 from scarf_core.assessment import CalibratedScores
-from scarf_core.certification.certificate import percent
 from scarf_core.certification.limits import Limits
 from scarf_core.costs import LARGEST_SUM, Cost, Costs
 from scarf_core.errors import SettingsError
+from scarf_core.formats import percent
 from scarf_core.model import Model
 from scarf_core.policy.cheapest import CheapestPolicy
 from scarf_core.schema import BAD, GOOD

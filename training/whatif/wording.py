@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
-from scarf_core.certification.certificate import percent
 from scarf_core.certification.limits import LIMITS
 from scarf_core.costs import Cost
-from training.report.wording import figure, money, share
+from scarf_core.formats import figure, money, percent, share
 from training.whatif.figures import Row, keys_for
 
 ESTIMATES = "These figures are estimates, not a certificate. No certification row was used."

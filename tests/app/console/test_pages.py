@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from app.console import queue, wording
+from app.console import queue
 from app.errors import LedgerUnavailableError
 from app.ledger import mix, timestamps
 from app.ledger.database import Database
@@ -16,6 +16,7 @@ from app.review.legend import Legend
 from scarf_core.causes import CAUSES
 from scarf_core.certification.certificate import Doubt
 from scarf_core.drift.detection import ALARM_KINDS
+from scarf_pages import wording
 from tests.app.test_openapi import three_classes
 from tests.console import Page, fields_of, signed_in
 from tests.ledger_traffic import record

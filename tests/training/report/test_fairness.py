@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from scarf_core.metrics.fairness import POOLED, UNKNOWN, compare_groups, impact_ratio
 from scarf_core.metrics.performance import rate
 from scarf_core.schema import Feature, Schema
-from training.evaluation.fairness import POOLED, UNKNOWN, compare_groups, impact_ratio
 
 SCHEMA = Schema((Feature("income", "number"),), "defaulted", ("0", "1"))
 

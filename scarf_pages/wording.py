@@ -1,4 +1,4 @@
-"""Causes, alarms, numbers and times, as an underwriter would say them."""
+"""Causes, alarms, decisions and times, as an underwriter would say them."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -76,7 +76,7 @@ ALARMS = {
     "unseen_category": "New categories are arriving",
     "abstention": "The referral rate has moved",
 }
-_DONE = {"approve": "Approved", "decline": "Declined", "refer": "Referred"}
+ACTIONS = {"approve": "Approved", "decline": "Declined", "refer": "Referred"}
 
 
 def cause(name: str) -> Cause:
@@ -85,19 +85,7 @@ def cause(name: str) -> Cause:
 
 
 def done(action: str) -> str:
-    return _DONE.get(action, f"Classed as {action}")
-
-
-def share(value: float | None) -> str:
-    if value is None:
-        return "\N{EN DASH}"
-    if 0 < value < 0.001:
-        return "under 0.1%"
-    return "over 99.9%" if 0.999 < value < 1 else f"{value:.1%}"
-
-
-def number(value: float) -> str:
-    return f"{value:,.12g}"
+    return ACTIONS.get(action, f"Classed as {action}")
 
 
 def moment(text: str) -> str:

@@ -15,6 +15,7 @@ from scarf_core.metrics.performance import Rate, rate
 from scarf_core.schema import GOOD, Schema
 from scarf_core.traits import names_an_age
 
+FOUR_FIFTHS = 0.8
 MOST_GROUPS = 12
 FEWEST_REFERENCE_ROWS = 100  # a smaller group may lead by luck, and make the rest look wronged
 POOLED, UNKNOWN = "Smaller groups, pooled", "Not given"
@@ -40,7 +41,7 @@ def compare_counts(
     kind, groups = shown_groups(column, values, rows)
 
     def rates(events: Ints | Bools) -> list[Rate]:
-        return [rate(int(events[own].sum()), int(rows[own].sum())) for _, own in groups]
+        return [rate(int(events[mask].sum()), int(rows[mask].sum())) for _, mask in groups]
 
     approvals, referrals = [] if approved is None else rates(approved), rates(referred)
     named = sum(label not in (POOLED, UNKNOWN) for label, _ in groups)
@@ -49,7 +50,7 @@ def compare_counts(
         "column": column,
         "kind": kind,
         "rows": int(rows.sum()),
-        "left_out": int(rows.sum()) - sum(own.rows for own in referrals),
+        "left_out": int(rows.sum()) - sum(referral.rows for referral in referrals),
         "reference": None if reference is None else groups[reference][0],
         "groups": [
             {
@@ -84,13 +85,14 @@ def shown_groups(
     return kind, groups
 
 
-def impact_ratio(own: Rate, reference: Rate) -> dict[str, float]:
+def impact_ratio(compared: Rate, reference: Rate) -> dict[str, float]:
     """With Katz's 95% interval. Half a row in each count keeps it finite at 0% and 100%."""
-    estimate = own.events * reference.rows / (own.rows * reference.events)
-    (a, m), (b, n) = ((side.events + 0.5, side.rows + 0.5) for side in (own, reference))
+    estimate = compared.events * reference.rows / (compared.rows * reference.events)
+    (a, m), (b, n) = ((side.events + 0.5, side.rows + 0.5) for side in (compared, reference))
     centre, factor = a * n / (m * b), math.exp(Z_95 * math.sqrt(1 / a - 1 / m + 1 / b - 1 / n))
-    if own.events == own.rows and reference.events == reference.rows:  # Katz's has no width here
-        return {"estimate": estimate, "low": own.low, "high": 1 / reference.low}
+    # Katz's interval has no width where both groups are approved in full.
+    if compared.events == compared.rows and reference.events == reference.rows:
+        return {"estimate": estimate, "low": compared.low, "high": 1 / reference.low}
     return {
         "estimate": estimate,
         "low": min(centre / factor, estimate),
@@ -98,10 +100,17 @@ def impact_ratio(own: Rate, reference: Rate) -> dict[str, float]:
     }
 
 
+def impact_reading(impact: dict[str, float]) -> str:
+    """Where the interval of an adverse impact ratio lies, against four fifths."""
+    if impact["high"] < FOUR_FIFTHS:
+        return "below"
+    return "above" if impact["low"] >= FOUR_FIFTHS else "unclear"
+
+
 def _reference(approvals: list[Rate]) -> int | None:
     """The group approved most often, among the large ones if any of those has an approval."""
     return max(
-        (at for at, own in enumerate(approvals) if own.events),
+        (at for at, approval in enumerate(approvals) if approval.events),
         key=lambda at: (approvals[at].rows >= FEWEST_REFERENCE_ROWS, approvals[at].estimate),
         default=None,
     )
