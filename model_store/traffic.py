@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from model_store.version import Version
 from scarf_core.errors import FeatureError
+from scarf_core.formats import share
 from scarf_core.schema import UNSEEN, Schema
 from scarf_core.spelling import listed
 
@@ -25,19 +26,19 @@ class Traffic(BaseModel):
     incomplete_for: dict[str, int]
 
     def in_words(self, name: str, effect: str = "with a 422") -> Iterator[str]:
-        def share(count: int) -> str:
+        def how_many(count: int) -> str:
             total = self.applications
-            return f"{count:,} of the last {total:,} applications ({count / total:.1%})"
+            return f"{count:,} of the last {total:,} applications ({share(count / total)})"
 
         if self.refused:
             yield (
-                f"{name} would refuse {share(self.refused)} {effect}, because of "
+                f"{name} would refuse {how_many(self.refused)} {effect}, because of "
                 f"{listed(list(self.refused_for))}. Change what the callers send, or train on a "
                 "table that has those columns, with --drop for any that the model is not to read."
             )
         if self.incomplete:
             yield (
-                f"{name} would decide {share(self.incomplete)} with no usable value for "
+                f"{name} would decide {how_many(self.incomplete)} with no usable value for "
                 f"{listed(list(self.incomplete_for))}. Have the callers send them, or train with "
                 "--drop for them."
             )

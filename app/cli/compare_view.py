@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from app.cli.console import aligned
+from scarf_core.formats import money, share, share_and_interval
 
 _SET_ASIDE = {
     "fitted": "that {a} or {b} was fitted on, which would flatter it",
@@ -16,7 +17,7 @@ def summarise(found: dict[str, Any]) -> Iterator[str]:
     a, b, rows = found["a"], found["b"], found["rows"]
     yield (
         f"From {a} to {b}, on {rows:,} applications in the {found['source']}: "
-        f"{found['changed']:,} decision(s) change ({found['changed'] / rows:.1%}).\n"
+        f"{found['changed']:,} decision(s) change ({share(found['changed'] / rows)}).\n"
     )
     counts = {(cell["a"], cell["b"]): cell["count"] for cell in found["cells"]}
     actions = list(dict.fromkeys(was for was, _ in counts))
@@ -98,9 +99,9 @@ def notes(found: dict[str, Any], has_outcomes: bool) -> Iterator[str]:
 
 
 def bad_rate(seen: dict[str, Any] | None) -> str:
-    return "{estimate:.1%} ({low:.1%} to {high:.1%})".format(**seen) if seen else "not known"
+    return share_and_interval(seen["estimate"], seen["low"], seen["high"]) if seen else "not known"
 
 
 def _cells(group: dict[str, Any]) -> list[str]:
-    amount = [] if group["amount"] is None else [f"{group['amount']:,.0f}"]
+    amount = [] if group["amount"] is None else [money(group["amount"], cents=False)]
     return [f"{group['count']:,}", f"{group['outcomes']:,}", bad_rate(group["bad_rate"]), *amount]

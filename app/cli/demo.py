@@ -16,6 +16,7 @@ from typing import Annotated, Any
 import typer
 
 from scarf_core.errors import SettingsError
+from scarf_core.formats import share
 
 DEMO_STORE = Path("demo-models")
 SOURCE = "a simulated loan book"
@@ -151,7 +152,7 @@ def traffic(
             time.sleep(max(0, started + sent / rate - time.monotonic()))
             batch = map(Application, applicants[sent : sent + BATCH])
             decided.update(reply.decision for reply in service.decide_batch(batch))
-    shares = ", ".join(f"{action} {n / count:.0%}" for action, n in sorted(decided.items()))
+    shares = ", ".join(f"{action} {share(n / count, 0)}" for action, n in sorted(decided.items()))
     print(f"Sent {count:,} {kind} applications: {shares}.")
 
 

@@ -15,6 +15,7 @@ from model_store.objections import KINDS, Acceptance, ObjectedError, Objection
 from model_store.state import actor
 from scarf_core.certification.certificate import Doubt
 from scarf_core.errors import SettingsError
+from scarf_core.formats import percent, share
 from scarf_core.spelling import printable
 
 if TYPE_CHECKING:
@@ -198,7 +199,7 @@ def challenge(
 def challenge_in_words(version: str, share: float) -> str:
     if not share:
         return f"{version} is the challenger, in shadow: it decides nothing."
-    return f"{version} is the challenger, for {100 * share:g}% of new applications with an id."
+    return f"{version} is the challenger, for {percent(share)} of new applications with an id."
 
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -290,7 +291,7 @@ def _figures(test: dict[str, Any] | None) -> list[str]:
     if test is None:
         return ["-"] * 3
     auc = "-" if test["auc"] is None else f"{test['auc']:.3f}"
-    return [f"{test['cost']:.4g}", f"{test['coverage']:.1%}", auc]
+    return [f"{test['cost']:.4g}", share(test["coverage"]), auc]
 
 
 def require_a_model(models: "ModelStore") -> None:

@@ -12,6 +12,7 @@ from app.monitoring.challenger import ChallengerView
 from app.monitoring.gauges import most_changed
 from app.monitoring.monitor import Snapshot
 from scarf_core.drift.detection import LEAST_ROWS, Drift
+from scarf_core.formats import share, share_and_interval
 from scarf_core.spelling import printable
 
 SHOWN_FEATURES = 8
@@ -69,23 +70,22 @@ def _guarantee_lines(snapshot: Snapshot) -> Iterator[str]:
         yield snapshot.certificate.remedy
     yield from map(str, snapshot.certificate.doubts)
     for name, own in snapshot.certificate.limits.items():
-        seen = "" if own.observed is None else f", observed {own.observed:.2%}"
-        yield f"{name} {own.limit:.2%}: {own.state}{seen}"
+        seen = "" if own.observed is None else f", observed {share(own.observed, 2)}"
+        yield f"{name} {share(own.limit, 2)}: {own.state}{seen}"
     if predicted.cost is not None:
-        risk = "" if predicted.bad_rate is None else f"bad rate {predicted.bad_rate:.2%}, "
+        risk = "" if predicted.bad_rate is None else f"bad rate {share(predicted.bad_rate, 2)}, "
         yield f"Predicted: {risk}cost {predicted.cost:,.3f} an application"
     if observed and observed.estimate is not None:
-        yield (
-            f"Observed: bad rate {observed.estimate:.2%} "
-            f"({observed.low:.2%} to {observed.high:.2%}) in {observed.rows:,} outcomes"
-        )
+        seen = share_and_interval(observed.estimate, observed.low, observed.high, 2)
+        yield f"Observed: bad rate {seen} in {observed.rows:,} outcomes"
 
 
 def _alarms(drift: Drift, held: list[str]) -> Table:
+    referred, usually_referred = drift.abstention_rate, drift.expected_abstention_rate
     figures = {
-        "mahalanobis": f"mean moved {drift.mean_shift:.2f}, {drift.far_share:.1%} far out",
+        "mahalanobis": f"mean moved {drift.mean_shift:.2f}, {share(drift.far_share)} far out",
         "psi": f"{drift.probability_psi:.2f} for the score",
-        "abstention": f"{drift.abstention_rate:.1%}, usually {drift.expected_abstention_rate:.1%}",
+        "abstention": f"{share(referred)}, usually {share(usually_referred)}",
     } | dict.fromkeys(held, f"in a burst within {HOLD_SECONDS} s")
     table = Table("Alarm", "State", "Measured", "Features", box=None, pad_edge=False)
     for kind, alarm in drift.alarms.items():
@@ -102,5 +102,5 @@ def _features(drift: Drift) -> Table:
     for name in most_changed(drift, SHOWN_FEATURES):
         own = drift.features[name]
         shares = (own.missing_rate, own.expected_missing_rate, own.unseen_rate)
-        table.add_row(Text(printable(name)), f"{own.psi:.2f}", *(f"{s:.1%}" for s in shares))
+        table.add_row(Text(printable(name)), f"{own.psi:.2f}", *map(share, shares))
     return table

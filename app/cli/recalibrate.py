@@ -23,6 +23,7 @@ from app.cli.options import (
 from model_store.objections import Objection
 from model_store.state import actor
 from scarf_core.errors import DataError, SettingsError
+from scarf_core.formats import share
 
 if TYPE_CHECKING:
     from app.recalibration.evidence import Evidence
@@ -169,6 +170,6 @@ def _comparison(result: dict[str, Any]) -> Iterator[str]:
     yield f"Version {result['version']}, a child of {result['parent']}. Rows: {', '.join(rows)}."
     yield f"\nOn the {comparison['rows']:,} held-out rows, at the new version's costs"
     for side in (comparison["parent"], comparison["child"]):
-        shares = ", ".join(f"{action} {share:.1%}" for action, share in side["shares"].items())
+        shares = ", ".join(f"{action} {share(part)}" for action, part in side["shares"].items())
         yield f"  {side['version']}: cost per application {side['cost']:,.3f}; {shares}"
     yield f"  {comparison['changed_decisions']:,} decisions would change."

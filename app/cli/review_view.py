@@ -8,6 +8,7 @@ from app.ledger.timestamps import duration_text
 from app.monitoring.monitor import Snapshot
 from app.monitoring.review import MaturedReviews, Review
 from app.monitoring.review_outcomes import ApprovedLoans, Estimate
+from scarf_core.formats import share, share_and_interval
 
 
 def show_review(console: Console, snapshot: Snapshot) -> None:
@@ -40,7 +41,7 @@ def _verdict_lines(review: Review) -> Iterator[str]:
             f"{duration_text(verdicts.p90_wait_hours)}."
         )
         if verdicts.approved.estimate is not None:
-            yield f"Reviewers approved {verdicts.approved.estimate:.1%} of them."
+            yield f"Reviewers approved {share(verdicts.approved.estimate)} of them."
     else:
         yield "No referral has a verdict."
     high, low = review.overrides.approvals_declined, review.overrides.declines_approved
@@ -57,7 +58,7 @@ def _loan_lines(name: str, loans: ApprovedLoans) -> Iterator[str]:
         missing = f", of which {loans.unknown:,} have no outcome" * bool(loans.unknown)
         yield f"Approved {name}: {count:,} matured loan(s){missing}."
         alarm = " That is more than chance explains." * loans.above_prediction
-        found = f"{_share(loans.bad_rate)}, against {loans.predicted:.1%} predicted"
+        found = f"{_with_interval(loans.bad_rate)}, against {share(loans.predicted)} predicted"
         yield f"  Bad rate {found}.{alarm}"
     if loans.erased:
         yield (
@@ -69,14 +70,13 @@ def _loan_lines(name: str, loans: ApprovedLoans) -> Iterator[str]:
 def _catch_lines(matured: MaturedReviews) -> Iterator[str]:
     if catches := matured.catches:
         yield (
-            f"If the model is right, review caught {_share(catches.share)} of bad loans by "
-            f"declining {catches.declined:.1%} of {catches.referrals:,} referrals. The costs "
-            f"assume that it catches {matured.assumed_catches:.0%}."
+            f"If the model is right, review caught {_with_interval(catches.share)} of bad loans by "
+            f"declining {share(catches.declined)} of {catches.referrals:,} referrals. The costs "
+            f"assume that it catches {share(matured.assumed_catches, 0)}."
         )
     if matured.referrals.bad_rate:
         yield "Outcomes cannot show how many good applicants reviewers turn away."
 
 
-def _share(found: Estimate) -> str:
-    span = f"{found.low:.1%} to {found.high:.1%}"
-    return span if found.estimate is None else f"{found.estimate:.1%} ({span})"
+def _with_interval(found: Estimate) -> str:
+    return share_and_interval(found.estimate, found.low, found.high)

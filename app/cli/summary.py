@@ -10,7 +10,7 @@ from model_store import ModelStore, Version
 from model_store.objections import Objection
 from scarf_core.certification.certificate import Certificate
 from scarf_core.certification.limits import LIMITS
-from scarf_core.formats import money
+from scarf_core.formats import money, share
 from scarf_core.metrics.performance import Performance
 from scarf_core.model import Model
 from scarf_core.schema import BAD, GOOD
@@ -63,8 +63,8 @@ def credit_policy(version: Version) -> Iterator[str]:
 
     def rows(own: dict[str, Any]) -> str:
         seen = own["bad_rate"]
-        bad = f", of which {seen['estimate']:.1%} went bad" if seen else ""
-        return f"{own['caught']:,} row(s) ({own['caught'] / counts['rows']:.1%}){bad}"
+        bad = f", of which {share(seen['estimate'])} went bad" if seen else ""
+        return f"{own['caught']:,} row(s) ({share(own['caught'] / counts['rows'])}){bad}"
 
     is_selected = version.summary.certificate.sample == "approved_only"
     yield f"\nRules, on {counts['rows']:,} {'approved loans' if is_selected else 'rows'}"
@@ -85,8 +85,8 @@ def guarantee(certificate: Certificate) -> Iterator[str]:
             whose = "" if result.passed else "the likeliest candidate had "
             counts = f"{result.events:,} in {result.rows:,} rows"
             if result.seen is not None:
-                counts += f" (a rate of {result.seen:.2%})"
-            evidence = f", {whose}{counts}, upper bound {result.bound:.2%}"
+                counts += f" (a rate of {share(result.seen, 2)})"
+            evidence = f", {whose}{counts}, upper bound {share(result.bound, 2)}"
         yield f"  {name}: {result.status}{evidence}. {result.advice or ''}".rstrip()
     yield from (f"  {note}" for note in (*certificate.assumptions, *certificate.doubts))
 
@@ -161,8 +161,8 @@ def _performance(test: Performance, model: Model) -> Iterator[str]:
     written = money if in_money else "{:,.3f}".format
     names = {name: done.lower() for name, done in ACTIONS.items() if binary or name == "refer"}
     yield "  " + ", ".join(
-        f"{share:.1%} {names.get(action, f'answered {action}')}"
-        for action, share in test.shares.items()
+        f"{share(part)} {names.get(action, f'answered {action}')}"
+        for action, part in test.shares.items()
     )
     others = {_GERUNDS[a]: cost for a, cost in test.cost_if_all.items() if binary or a == "refer"}
     against = ", ".join(f"{written(cost)} for {name}" for name, cost in others.items())
@@ -170,7 +170,7 @@ def _performance(test: Performance, model: Model) -> Iterator[str]:
     yield from savings(test, model)
     for name, rate in test.rates.items():
         if rate.estimate is not None and (limit := LIMITS.get(f"max_{name}")) and limit.is_risk:
-            interval = f"95% interval {rate.low:.1%} to {rate.high:.1%}"
-            yield f"  Estimate: {rate.estimate:.1%} {limit.claim} ({interval})"
+            interval = f"95% interval {share(rate.low)} to {share(rate.high)}"
+            yield f"  Estimate: {share(rate.estimate)} {limit.claim} ({interval})"
     if test.auc is not None:
         yield f"  AUC {test.auc:.3f}"

@@ -11,7 +11,7 @@ from scarf_core.certification.binomial import interval
 from scarf_core.certification.certificate import Certificate, Doubt
 from scarf_core.certification.limits import LIMITS
 from scarf_core.certification.limits.rates import BadRate
-from scarf_core.formats import percent
+from scarf_core.formats import percent, share
 
 State = Literal[
     "unverified",
@@ -139,7 +139,7 @@ def remedy_for(alarms: list[str]) -> str:
 def _from_outcomes(
     name: str, certificate: Certificate, matured: Matured | None, has_horizon: bool
 ) -> tuple[State, str]:
-    limit, share = certificate.limits[name].limit, certificate.loss_given_default
+    limit, loss_share = certificate.limits[name].limit, certificate.loss_given_default
     if not has_horizon:
         return "unverified", (
             "Reported defaults show no breach. To confirm the limit, set "
@@ -162,9 +162,11 @@ def _from_outcomes(
         )
     seen, caveats = f"{matured.defaulted:,} of {known:,} matured approvals defaulted", ""
     if money:
-        seen = f"Matured approvals lost {money.loss_rate or 0:.2%} of the {money.lent:,.0f} lent"
-        caveats = _caveats(money, share)
-        if money.may_be_over and (money.erased or (money.assumed and share is None)):
+        seen = (
+            f"Matured approvals lost {share(money.loss_rate or 0, 2)} of the {money.lent:,.0f} lent"
+        )
+        caveats = _caveats(money, loss_share)
+        if money.may_be_over and (money.erased or (money.assumed and loss_share is None)):
             return "unverified", f"Losses that are not known could hide a breach.{caveats}"
     if known < needed:
         return "unverified", (
@@ -174,7 +176,7 @@ def _from_outcomes(
         return "holding", f"{seen}, which confirms the limit of {percent(limit)}.{caveats}"
     return "holding", (
         f"{seen}, which does not contradict the limit of {percent(limit)}. It does not confirm it "
-        f"yet: the {LIMITS[name].title.lower()} could be as high as {bound:.1%}.{caveats}"
+        f"yet: the {LIMITS[name].title.lower()} could be as high as {share(bound)}.{caveats}"
     )
 
 

@@ -7,15 +7,16 @@ from itertools import pairwise
 from app.portfolio.book import BAND_EDGES, Book
 from app.portfolio.loans import Comparison, Loans, total
 from app.portfolio.months import Period
+from scarf_core.formats import share
 from scarf_core.metrics.performance import rate
 
 MATERIAL = 1.25  # times the predicted defaults
 EVIDENCE = 7.0  # a log likelihood ratio, set high because every run of months is tried
 
 _BANDS = (
-    f"under {BAND_EDGES[0]:.0%}",
+    f"under {share(BAND_EDGES[0], 0)}",
     *(f"{100 * low:g}% to {100 * high:g}%" for low, high in pairwise(BAND_EDGES)),
-    f"{BAND_EDGES[-1]:.0%} and over",
+    f"{share(BAND_EDGES[-1], 0)} and over",
 )
 
 

@@ -18,6 +18,7 @@ from model_store import ModelStore, Version
 from model_store.version import Summary
 from scarf_core.arrays import AnyArray, Bools, Floats, Ints
 from scarf_core.errors import DataError, FeatureError
+from scarf_core.formats import share
 from scarf_core.schema import Schema
 from scarf_core.spelling import text_key
 
@@ -121,8 +122,8 @@ def recorded(store: ModelStore, ledger: Ledger, parent: Version, horizon_days: f
     if left_out["no_outcome"] > MOST_WITHOUT_OUTCOME * matured:
         raise DataError(
             f"{left_out['no_outcome']:,} of the {matured:,} {scope} have no outcome, and at most "
-            f"{MOST_WITHOUT_OUTCOME:.0%} may. Record them ({NOT_BOOKED!r} counts as an outcome), "
-            "or use a longer horizon."
+            f"{share(MOST_WITHOUT_OUTCOME, 0)} may. Record them ({NOT_BOOKED!r} counts as an "
+            "outcome), or use a longer horizon."
         )
     table = np.array([row for _, row, _ in found]).reshape(-1, len(schema.inputs) + 2)
     borrowers = np.array([name for *_, name in found], object)

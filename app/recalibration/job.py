@@ -28,6 +28,7 @@ from scarf_core.certification.limits import LIMITS
 from scarf_core.decision import decide
 from scarf_core.drift.reference import DriftReference
 from scarf_core.features.fingerprints import model_part, row_hashes
+from scarf_core.formats import share
 from scarf_core.metrics.diagnostics import diagnose
 from scarf_core.metrics.performance import Performance, measure
 from scarf_core.metrics.rule_counts import count_rules, rule_warnings
@@ -183,8 +184,8 @@ def _needless(parent: Version, child: Child, before: Performance, after: Perform
         return []
     return [
         f"These outcomes give no reason to change {parent.name}: its latest approvals are within "
-        f"its limits. The child turns away {lost:.1%} of them, and a child of approved loans can "
-        "never approve them again."
+        f"its limits. The child turns away {share(lost)} of them, and a child of approved loans "
+        "can never approve them again."
     ]
 
 

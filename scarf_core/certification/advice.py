@@ -10,7 +10,7 @@ from scarf_core.certification.binomial import scale_odds
 from scarf_core.certification.forecast import Forecaster, angle
 from scarf_core.certification.limits import LIMITS
 from scarf_core.certification.pools import joint_pool, single_pool
-from scarf_core.formats import percent
+from scarf_core.formats import percent, share
 
 LIKELY = 2.5  # the margin at which a test at 95% passes four times in five
 
@@ -34,11 +34,12 @@ def advise(
         return _advise_on_company(forecaster, name, limits, base, shift)
     advice = f"A limit of about {_reachable(rates, rows, shift)} could probably be certified."
     if not LIMITS[name].is_risk:
-        return f"{advice} The gate, guard and rules refer {rates.min():.1%} under any policy."
+        return f"{advice} The gate, guard and rules refer {share(rates.min())} under any policy."
     if forecaster.good_ruled_out > limit * forecaster.ruled_out and not LIMITS[name].is_observable:
         advice += (
-            f" The rules' declines count too: they are {forecaster.ruled_out:.1%} of applicants, "
-            f"of whom about {forecaster.good_ruled_out / forecaster.ruled_out:.0%} are good."
+            f" The rules' declines count too: they are {share(forecaster.ruled_out)} of "
+            "applicants, of whom about "
+            f"{share(forecaster.good_ruled_out / forecaster.ruled_out, 0)} are good."
         )
     under = (rates < limit) & (rows >= 1)
     if not under.any():

@@ -9,7 +9,7 @@ from scarf_core.certification.certificate import Certificate, LimitResult, Sampl
 from scarf_core.certification.limits import LIMITS
 from scarf_core.certification.plan import Candidate, Plan
 from scarf_core.certification.trial import Trial
-from scarf_core.formats import percent
+from scarf_core.formats import percent, share
 from scarf_core.model import Policy
 
 LATEST_SHARES = (1.0, 0.5, 0.2)  # of the latest rows; a sudden turn shows only in the last few
@@ -107,8 +107,8 @@ def veto(
     """
     whole, broken = plan.trial(policy, latest, labels, losses), {}
     proved = [name for name, own in certificate.limits.items() if own.status == "certified"]
-    for share in LATEST_SHARES:
-        last = slice(round((1 - share) * len(labels)), None)
+    for latest_share in LATEST_SHARES:
+        last = slice(round((1 - latest_share) * len(labels)), None)
         trial = replace(
             whole,
             actions=whole.actions[last],
@@ -122,8 +122,8 @@ def veto(
                 stress = "--stress or " * LIMITS[name].is_observable
                 broken[name] = (
                     f"The latest {len(trial.labels):,} loans contradict {name}: they show "
-                    f"{seen:.1%} against a limit of {percent(limit)}. Train on recent loans with "
-                    f"--horizon-days, or use {stress}a looser limit."
+                    f"{share(seen)} against a limit of {percent(limit)}. Train on recent loans "
+                    f"with --horizon-days, or use {stress}a looser limit."
                 )
     if not broken:
         return policy, certificate

@@ -10,6 +10,7 @@ from scarf_core.arrays import Bools, Floats
 from scarf_core.certification.binomial import scale_odds
 from scarf_core.certification.certificate import Doubt
 from scarf_core.certification.limits import Limits
+from scarf_core.formats import share
 
 WIDEST_LOG_RATIO = 5.0
 LIKE_THE_BEST = 2.0
@@ -59,8 +60,8 @@ def time_doubts(
     ratio, z = odds_ratio(risks, bad)
     z /= math.sqrt(1 + len(bad) / earlier_rows)  # the prediction is a sample's too
     evidence = (
-        f"Of the latest {len(bad):,} loans, {bad.mean():.1%} went bad, where earlier loans with "
-        f"their scores predict {risks.mean():.1%}."
+        f"Of the latest {len(bad):,} loans, {share(bad.mean())} went bad, where earlier loans with "
+        f"their scores predict {share(risks.mean())}."
     )
     if ratio <= 1 / LEAST_RATIO and z <= -LEAST_Z:
         yield Doubt(

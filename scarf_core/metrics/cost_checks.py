@@ -6,6 +6,7 @@ from scarf_core.arrays import Ints
 from scarf_core.assessment import RawScores, calibrated_scores
 from scarf_core.costs import Costs
 from scarf_core.errors import SettingsError
+from scarf_core.formats import share
 from scarf_core.model import Model
 from scarf_core.schema import BAD, GOOD
 
@@ -48,12 +49,12 @@ def check_reviews(
         return
     expected = calibrated_scores(model, applicants).expected.costs
     weights = None if labels is None else np.where(labels == BAD, sampling, 1.0)
-    share = np.average(expected[:, -1] < expected[:, :-1].min(axis=1), weights=weights)
-    if share > 0.5:
+    referred = np.average(expected[:, -1] < expected[:, :-1].min(axis=1), weights=weights)
+    if referred > 0.5:
         raise SettingsError(
-            f"At these costs a review would be cheapest for {share:.0%} of the applicants, if it "
-            "never makes a mistake. Give the shares of bad loans and of good ones that your "
-            "underwriters decline, such as --review-catches 0.6 --review-turns-away 0.15, or "
-            "review_catches and review_turns_away among the costs. Reviews that are always right "
-            "have 1 and 0."
+            f"At these costs a review would be cheapest for {share(referred, 0)} of the "
+            "applicants, if it never makes a mistake. Give the shares of bad loans and of good "
+            "ones that your underwriters decline, such as --review-catches 0.6 --review-turns-away "
+            "0.15, or review_catches and review_turns_away among the costs. Reviews that are "
+            "always right have 1 and 0."
         )

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from scarf_core.arrays import Bools, Floats, Ints
+from scarf_core.formats import share
 from scarf_core.metrics.diagnostics import FEWEST_ROWS
 from scarf_core.metrics.performance import rate
 from scarf_core.model import Model
@@ -44,12 +45,12 @@ def rule_warnings(counts: dict[str, Any] | None) -> Iterator[str]:
     if counts is None:
         return
     for own in counts["rules"]:
-        if (share := own["unsettled"] / counts["rows"]) > OFTEN_UNSETTLED:
+        if (unsettled := own["unsettled"] / counts["rows"]) > OFTEN_UNSETTLED:
             yield (
-                f"Rule {own['code']} cannot be settled for {share:.0%} of the rows, which lack a "
-                "value that it needs, so it refers them. To let them through, begin it with "
-                "`COLUMN is not missing and`."
+                f"Rule {own['code']} cannot be settled for {share(unsettled, 0)} of the rows, "
+                "which lack a value that it needs, so it refers them. To let them through, begin "
+                "it with `COLUMN is not missing and`."
             )
     for own in counts["required"]:
-        if (share := own["caught"] / counts["rows"]) > OFTEN_UNSETTLED:
-            yield f"{share:.0%} of the rows lack {own['column']!r}, and are referred for it."
+        if (gaps := own["caught"] / counts["rows"]) > OFTEN_UNSETTLED:
+            yield f"{share(gaps, 0)} of the rows lack {own['column']!r}, and are referred for it."

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
 from scarf_core.certification.limits import LIMITS
-from scarf_core.formats import percent
+from scarf_core.formats import percent, share
 from scarf_pages.plots import BLUE, GREY, INK, LOOK, ORANGE
 from training.backtest.findings import Backtest, Finding, Outcome
 
@@ -61,10 +61,10 @@ def _rates(axes: Axes, series: Series, name: str, limit: float | None) -> None:
 
 def _shares(axes: Axes, series: Series) -> None:
     for place, outcome, hindsight in series:
-        share = outcome.approved_share
+        approved = outcome.approved_share
         fill, edge = ("white", GREY) if hindsight else (BLUE, BLUE)
-        bar = axes.bar(place, share, 1.7 * APART, color=fill, edgecolor=edge)
-        axes.bar_label(bar, [f"{share:.0%}"], padding=2, color=INK, size=8)
+        bar = axes.bar(place, approved, 1.7 * APART, color=fill, edgecolor=edge)
+        axes.bar_label(bar, [share(approved, 0)], padding=2, color=INK, size=8)
     axes.set_title("Share approved", size=10, color=INK)
     axes.set(ylim=(0, 1.15), yticks=(0, 0.5, 1))
     axes.yaxis.set_major_formatter(PercentFormatter(1))

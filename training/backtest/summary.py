@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from scarf_core.certification.limits import LIMITS
-from scarf_core.formats import percent
+from scarf_core.formats import percent, share
 from training.backtest.findings import Backtest, Finding, Outcome, Seen
 
 WIDTH = 100
@@ -40,7 +40,8 @@ def advice(found: Backtest) -> str:
     if found.suggested_stress == found.stress:
         text += ", as was used."
     else:
-        text += f", which approves {suggested:.0%} of an average period in place of {asked:.0%}."
+        approved, before = share(suggested, 0), share(asked, 0)
+        text += f", which approves {approved} of an average period in place of {before}."
     if found.suggested_stress < found.stress:
         text += " That alone is no reason to lower yours."
     if idle := [own.period for own, _, after in pairs if not after.approvals]:
@@ -93,7 +94,7 @@ def _cells(own: Finding, names: list[str]) -> list[str]:
     return [
         f"{own.loans:,}",
         certificate.status + doubts,
-        f"{own.asked.approved_share:.1%}",
+        share(own.asked.approved_share),
         *(_rate(own.asked.rates.get(name)) for name in names),
         NOTHING if own.asked.verdict == "no_approvals" else own.asked.verdict,
         _needed(own.needed),
@@ -101,7 +102,9 @@ def _cells(own: Finding, names: list[str]) -> list[str]:
 
 
 def _rate(seen: Seen | None) -> str:
-    return f"{seen.estimate:.2%} ({seen.low:.1%} to {seen.high:.1%})" if seen else NOTHING
+    return (
+        f"{share(seen.estimate, 2)} ({share(seen.low)} to {share(seen.high)})" if seen else NOTHING
+    )
 
 
 def _needed(needed: Outcome | None) -> str:

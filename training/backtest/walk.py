@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from scarf_core.certification.limits import LARGEST_STRESS
 from scarf_core.errors import DataError, SettingsError
+from scarf_core.formats import share
 from training.backtest.findings import STRESSED, Backtest, Finding
 from training.backtest.periods import Calendar, Period
 from training.backtest.replay import Replay
@@ -137,5 +138,5 @@ def _assumptions(table: LoanTable, settings: Settings) -> Iterator[str]:
     if settings.population_bad_rate is not None:
         yield (
             f"Shares and rates are corrected to a book whose bad rate is "
-            f"{settings.population_bad_rate:.2%} overall, with every period sampled alike."
+            f"{share(settings.population_bad_rate, 2)} overall, with every period sampled alike."
         )

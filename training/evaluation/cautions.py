@@ -9,6 +9,7 @@ from scarf_core.assessment import CalibratedScores
 from scarf_core.certification.certificate import Certificate, Doubt
 from scarf_core.certification.limits import LIMITS
 from scarf_core.decision import PolicyResult, apply_policy
+from scarf_core.formats import share
 from scarf_core.metrics.performance import Performance
 from scarf_core.model import Model
 from scarf_core.policy.cheapest import CheapestPolicy
@@ -34,8 +35,8 @@ def cautions(settings: Settings, certificate: Certificate, test: Performance) ->
         )
     if (test.gated_share - USUAL_GATED_SHARE) * test.rows > 5:
         yield (
-            f"The gate referred {test.gated_share:.0%} of the test rows as unfamiliar, where 1% is "
-            "usual. Look for columns that are mostly empty, or that change over time."
+            f"The gate referred {share(test.gated_share, 0)} of the test rows as unfamiliar, where "
+            "1% is usual. Look for columns that are mostly empty, or that change over time."
         )
     if settings.preset:
         yield "The paper preset has no gate, so it decides even absurd input. Do not lend on it."
@@ -50,8 +51,8 @@ def contradictions(certificate: Certificate, test: Performance) -> Iterator[Doub
         if result.passed and (rate := test.rates[LIMITS[name].rate_name]).low > result.limit:
             yield Doubt(
                 "contradicted",
-                f"The test rows contradict {name}: they show {rate.estimate:.1%} against a limit "
-                f"of {result.limit:.1%}. Train on more loans, or with a looser limit.",
+                f"The test rows contradict {name}: they show {share(rate.estimate)} against a "
+                f"limit of {share(result.limit)}. Train on more loans, or with a looser limit.",
             )
 
 
@@ -80,7 +81,7 @@ def review_warnings(model: Model, settings: Settings, test: PolicyResult) -> lis
     if not (model.schema.is_binary and is_assumed and referred > 0.5 and by_choice > referred / 2):
         return []
     return [
-        f"{referred:.1%} of the test rows are referred, mostly because a review is taken to be "
+        f"{share(referred)} of the test rows are referred, mostly because a review is taken to be "
         "always right, which makes it look cheap. Give the shares of bad loans and of good ones "
         "that your underwriters decline, such as --review-catches 0.6 --review-turns-away 0.15."
     ]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from scarf_core.formats import share
 from scarf_core.metrics.diagnostics import FEWEST_ROWS
 
 
@@ -20,16 +21,16 @@ def statements(found: dict[str, Any]) -> Iterator[str]:
     if gap["low"] > 0 or gap["high"] < 0:
         verdict = f"{'this model' if gap['high'] < 0 else 'the incumbent'} is better"
     yield (
-        f"At the same approval rate of {old['share']:.1%}, this model's bad rate is {ours:.1%} "
-        f"and the incumbent's {theirs:.1%}: {_points(gap)}, so {verdict}."
+        f"At the same approval rate of {share(old['share'])}, this model's bad rate is "
+        f"{share(ours)} and the incumbent's {share(theirs)}: {_points(gap)}, so {verdict}."
     )
     target = ours if found["kind"] == "score" else theirs
     # No verdict, since the moving side takes its luckiest cut-off on these very rows.
     matched = found["same_bad_rate"]
     yield (
-        f"At the same bad rate of at most {target:.1%}, this model approves "
-        f"{matched['approved_by_b']['share']:.1%} and the incumbent "
-        f"{matched['approved_by_a']['share']:.1%}: {_points(matched['difference'])}."
+        f"At the same bad rate of at most {share(target)}, this model approves "
+        f"{share(matched['approved_by_b']['share'])} and the incumbent "
+        f"{share(matched['approved_by_a']['share'])}: {_points(matched['difference'])}."
     )
 
 

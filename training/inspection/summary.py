@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 
+from scarf_core.formats import share_in_words
 from scarf_core.spelling import printable
 from training.inspection.survey import ON_DIRECTIONS, Finding, Survey
 
@@ -49,7 +50,7 @@ def _row(column: Finding) -> tuple[str, ...]:
         column.name,
         column.role.replace("_", " "),
         column.kind or "",
-        "" if not own.missing else f"{own.missing:.1%}" if own.missing >= 0.001 else "<0.1%",
+        share_in_words(own.missing) if own.missing else "",
         "" if own.auc is None else f"{own.auc:.2f}",
         risk if own.riskiest is None else f"highest for {own.riskiest[:16]}",
         "; ".join(filter(None, notes)),

@@ -115,8 +115,8 @@ def _shapes(version: Version) -> Iterator[Finding]:
     if often:
         yield Finding(
             "shapes",
-            f"A better value gets a worse decision in over {OFTEN_REVERSED:.0%} of trials for: "
-            f"{', '.join(often)}. No direction is declared for them.",
+            f"A better value gets a worse decision in over {share(OFTEN_REVERSED, 0)} of trials "
+            f"for: {', '.join(often)}. No direction is declared for them.",
         )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from scarf_core.costs import Costs
 from scarf_core.families import FAMILIES
-from scarf_core.formats import money
+from scarf_core.formats import money, share
 from scarf_core.schema import Schema
 
 STATUSES = {
@@ -63,7 +63,7 @@ def cost_of_directions(auc: float, auc_without: float) -> str:
 def against_approving_all(rows: int, cost: float, cost_if_approved: float) -> str:
     """For costs in currency, which are given as means per application."""
     saving = cost_if_approved - cost
-    part = f" ({abs(saving) / cost_if_approved:.1%})" if cost_if_approved else ""
+    part = f" ({share(abs(saving) / cost_if_approved)})" if cost_if_approved else ""
     return (
         f"Mistakes and reviews cost {money(rows * cost)} in all, against "
         f"{money(rows * cost_if_approved)} for approving everyone. That "
@@ -75,7 +75,9 @@ def against_approving_all(rows: int, cost: float, cost_if_approved: float) -> st
 def perfect_reviews(costs: Costs, referred: float | None = None) -> Iterator[str]:
     """What must stand beside a cost or a saving, if it rests on reviews that never err."""
     if not costs.reviews_err and referred != 0 and len(costs.matrix) == 2:
-        whom = "referred applicants" if referred is None else f"the {referred:.1%} who are referred"
+        whom = (
+            "referred applicants" if referred is None else f"the {share(referred)} who are referred"
+        )
         yield (
             f"These costs assume that reviews never err, and charge only the fee for {whom}. Real "
             "reviews will cost more and save less: give review_catches and review_turns_away."

@@ -133,7 +133,9 @@ def tables(found: Row) -> list[Table]:
 def _cell(key: str, row: Row) -> str:
     value = row[key]
     if row.get(f"{key}_low") is not None:
-        return f"{value:.2%} ({100 * row[f'{key}_low']:.2f} to {100 * row[f'{key}_high']:.2f})"
+        return (
+            f"{share(value, 2)} ({100 * row[f'{key}_low']:.2f} to {100 * row[f'{key}_high']:.2f})"
+        )
     if key in ("cost", "lent"):
         return figure(value) if key == "cost" and value < 100 else money(value)
     return share(value, 2 if key.endswith(("rate", "error")) else 1)

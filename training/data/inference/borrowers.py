@@ -6,6 +6,7 @@ import numpy as np
 
 from scarf_core.certification.certificate import Doubt
 from scarf_core.errors import DataError
+from scarf_core.formats import share
 from scarf_core.spelling import MISSING_WORDS, text_key
 from training.data.cells.column import Column
 from training.data.loan_table import Floats, Ints
@@ -24,8 +25,9 @@ def read_groups(column: Column) -> Ints:
     blank = np.array([not key or key in MISSING_WORDS for key in keys], dtype=bool)[column.index]
     if blank.mean() > 0.5:
         raise DataError(
-            f"The group column {column.name!r} is empty in {blank.mean():.0%} of the rows, so it "
-            "cannot keep a borrower's loans together. Fill it in, or name another with --group."
+            f"The group column {column.name!r} is empty in {share(blank.mean(), 0)} of the rows, "
+            "so it cannot keep a borrower's loans together. Fill it in, or name another with "
+            "--group."
         )
     groups = np.unique(keys, return_inverse=True)[1][column.index]
     groups[blank] = len(keys) + np.arange(blank.sum())

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from scarf_core.errors import DataError, SettingsError
+from scarf_core.formats import share_in_words
 from scarf_core.schema import MAX_TEXT_LENGTH, Feature
 from scarf_core.spelling import listed
 from training.data.cells.column import Column, Places
@@ -43,10 +44,9 @@ class CodedColumn:
         parts = [f"{len(feature.levels):,} levels"] if feature.kind == "category" else []
         if feature.special_codes:
             parts.append("special codes " + ", ".join(f"{c:.15g}" for c in feature.special_codes))
-        if share := np.isnan(self.values).mean():
+        if missing := np.isnan(self.values).mean():
             written = f" ({listed(feature.missing_markers)})" if feature.missing_markers else ""
-            shown = f"{share:.1%}" if share >= 0.001 else "under 0.1%"
-            parts.append(f"{shown} missing{written}")
+            parts.append(f"{share_in_words(missing)} missing{written}")
         return "; ".join(parts)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scarf_core.errors import DataError
+from scarf_core.formats import share
 from scarf_core.schema import BAD, GOOD
 from scarf_core.spelling import MISSING_WORDS, TRUTHS, are_truths, label_key, listed, text_key
 from training.data.cells.column import Column, Places
@@ -87,7 +88,7 @@ def read_labels(column: Column, rules: ColumnRules, places: Places) -> Labels:
         warnings += _doubts(column.name, keys, sizes)
     if len(keys) == 2:
         good, bad = (listed([classes[at], *members[at][1:]]) for at in (GOOD, BAD))
-        detail = f"bad is {bad} ({sizes[keys[BAD]] / sizes.total():.1%}), good is {good}"
+        detail = f"bad is {bad} ({share(sizes[keys[BAD]] / sizes.total())}), good is {good}"
     else:
         detail = f"{len(keys)} classes: {listed(classes)}"
     synonyms = tuple(tuple(own[1:]) for own in members) if len(positions) > len(keys) else ()
@@ -252,16 +253,18 @@ def _doubts(target: str, keys: list[str], sizes: Counter[str]) -> list[str]:
             "loans only, name their labels with --good and --bad."
         ]
     good, bad = keys
-    words, share = set(name_words(target)), sizes[bad] / sizes.total()
+    words, bad_rate = set(name_words(target)), sizes[bad] / sizes.total()
     is_good_news = bool(words & _GOOD_NEWS) and not words & {"not", "bad"}
-    if bad == "bad" or not (is_good_news or share > 0.5):
+    if bad == "bad" or not (is_good_news or bad_rate > 0.5):
         return []
-    why = f"{share:.0%} of {target!r} has it" if share > 0.5 else f"the column is named {target!r}"
+    why = f"the column is named {target!r}"
+    if bad_rate > 0.5:
+        why = f"{share(bad_rate, 0)} of {target!r} has it"
     raise OpenQuestionError(
         f"The label {bad!r} usually means a bad loan, but {why}, so here it may mean one that was "
         f"repaid. Say which is bad with --bad {good} or --bad {bad}.",
         target,
-        bad=good if share > 0.5 else bad,
+        bad=good if bad_rate > 0.5 else bad,
     )
 
 
