@@ -24,7 +24,7 @@ COSTS = CostSettings(Cost(25.0), Cost(1.0), Cost(2.0))
 
 def one_seed(table: LoanTable, seed: int) -> list[list[float]]:
     """Test costs of (ours, theirs) at each limit. Ours has its gate, and the paper's rule none."""
-    settings = Settings(COSTS, trees=TREES, seed=seed)
+    settings = Settings(costs=COSTS, trees=TREES, seed=seed)
     split = split_rows(table.labels, None, seed, certifying=True)
     data = fitting_rows(table, split, settings)
     calibrated = calibrate(data, fit_forest(data, settings), settings)

@@ -39,7 +39,10 @@ def compare(by_date: bool, seed: int) -> None:
     table = datasets.load("lending_club", amount="funded_amnt_inv")
     table = table if by_date else replace(table, dates=None)
     version = train(
-        table, Settings(COSTS, Limits(max_bad_rate=LIMIT), "forest", trees=200, seed=seed)
+        table,
+        Settings(
+            costs=COSTS, limits=Limits(max_bad_rate=LIMIT), family="forest", trees=200, seed=seed
+        ),
     )
     test = table.take(split_rows(table.labels, table.dates, seed, certifying=True).test)
     decisions = decide(version.model, test.rows)

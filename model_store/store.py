@@ -192,13 +192,13 @@ class ModelStore:
         self,
         name: str,
         by: str,
-        force: bool = False,
+        *,
         instead_of: str | None = None,
         acceptance: Acceptance | None = None,
         calls: Calls | None = (),
     ) -> State:
         """With `instead_of`, refuse if someone has changed the champion from that one since."""
-        acceptance = acceptance or Acceptance(force=force)
+        acceptance = acceptance or Acceptance()
         self._folder(name)  # before the lock, which would make a mistyped store's folder
         with self._changing():
             state, found = self.state(), self.objections(name, calls)

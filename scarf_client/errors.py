@@ -1,20 +1,12 @@
 """Why a call gave no result."""
 
-from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
-__all__ = ["DataError", "RefusedError", "ScarfError", "ServiceError", "UnansweredError"]
+class ScarfError(Exception):
+    """The base of every error that the client raises."""
 
-# Where the whole of SCARF is installed, one `except ScarfError` catches the errors of both.
-if TYPE_CHECKING or find_spec("scarf_core"):
-    from scarf_core.errors import DataError, ScarfError
-else:
 
-    class ScarfError(Exception):
-        """The base of every error that the client raises."""
-
-    class DataError(ScarfError):
-        """A value that cannot be sent."""
+class DataError(ScarfError):
+    """A value that cannot be sent."""
 
 
 class ServiceError(ScarfError):

@@ -1,7 +1,6 @@
 """What a model makes of some rows, before any policy acts on it."""
 
 from dataclasses import dataclass, replace
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -76,10 +75,6 @@ class CalibratedScores:
     @property
     def gate(self) -> Ints:
         return self.raw_scores.gate
-
-    # The names under which release 1.0 offered these.
-    reading = property(attrgetter("raw_scores"))
-    prospects = property(attrgetter("expected"))
 
 
 class Gaps(NamedTuple):

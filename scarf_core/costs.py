@@ -157,8 +157,6 @@ class Costs:
     def expected(self, probabilities: Floats, amounts: Floats) -> ExpectedCosts:
         return ExpectedCosts(probabilities, _expected(probabilities, amounts, *self._tables))
 
-    prospects = expected  # its name in release 1.0
-
     def incurred(self, labels: Ints, actions: Ints, amounts: Floats) -> Floats:
         """What each action cost, given the truth. A referral is charged the average review."""
         fixed, shares = self._tables

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from operator import attrgetter
 from typing import cast
 
 import numpy as np
@@ -99,8 +98,6 @@ class Model:
     vetoes: tuple[DecisionLayer, ...] = ()
     robustness: Robustness | None = None
     gaps: GapCheck | None = None
-
-    rule = property(attrgetter("layer"))  # its name in release 1.0
 
     def __post_init__(self) -> None:
         features, classes = len(self.schema.features), len(self.schema.classes)

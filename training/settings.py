@@ -94,7 +94,7 @@ class CostSettings:
     review_turns_away: float | None = None  # and of good ones
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     costs: CostSettings = field(default_factory=CostSettings)
     limits: Limits = field(default_factory=Limits)
@@ -105,19 +105,19 @@ class Settings:
     trees: int = 500
     seed: int = 0
     forest: ForestSettings = field(default_factory=ForestSettings)
+    boosted: BoostedSettings = field(default_factory=BoostedSettings)
     linear: LinearSettings | None = None
     reasons: tuple[ReasonGroup, ...] = ()
+    labels: dict[str, str] = field(default_factory=dict, hash=False)
     horizon_days: float | None = None
     as_of: date | None = None  # when the table was drawn; by default its latest date
     population_bad_rate: float | None = None
     loss_given_default: float | None = field(default=None, metadata={"section": "costs"})
     accepted_doubts: dict[DoubtKind, str] = field(default_factory=dict, hash=False)
-    boosted: BoostedSettings = field(default_factory=BoostedSettings)
     safer_when_higher: tuple[str, ...] = ()
     riskier_when_higher: tuple[str, ...] = ()
     rules: tuple[Rule, ...] = ()
     required: tuple[str, ...] = ()
-    labels: dict[str, str] = field(default_factory=dict, hash=False)
     may_be_missing: tuple[str, ...] = ()
 
     @property

@@ -35,8 +35,8 @@ def check_loss(
     ] = None,
 ) -> None:
     """Check whether a margin loss is calibrated for robust referral. Exits with 3 if it is not."""
-    from training.families.linear import checker
-    from training.families.linear.losses import LINKS, named_loss, shifted
+    from training.linear import checker
+    from training.linear.losses import LINKS, named_loss, shifted
 
     if link not in LINKS:
         raise SettingsError(f"--link must be {' or '.join(LINKS)}.")
@@ -45,7 +45,7 @@ def check_loss(
     found = checker.check_loss(curve, premises)
     verdict = f"{loss} is {'calibrated' if found.calibrated else 'not calibrated'}"
     if out:
-        from training.families.linear.checker_plot import draw_check
+        from training.linear.checker_plot import draw_check
 
         draw_check(found, f"{verdict}\nc = {c:g}, rho = {rho:g}, gamma = {gamma:g}, {link}", out)
     print(

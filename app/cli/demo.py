@@ -8,15 +8,19 @@ import shutil
 import sys
 import time
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from scarf_core.errors import SettingsError
+from scarf_core.errors import ScarfError, SettingsError
 from scarf_core.formats import share
+
+if TYPE_CHECKING:
+    from scarf_client import Client
 
 DEMO_STORE = Path("demo-models")
 SOURCE = "a simulated loan book"
@@ -133,14 +137,11 @@ def traffic(
     ] = None,
 ) -> None:
     """Send simulated applications to the demo, to watch an alarm fire and clear."""
-    from app.settings import read_settings, split_tokens
-    from scarf_client import Application, Client
+    from scarf_client import Application
 
     _check_url(url)
-    settings = read_settings()
-    tokens = split_tokens(settings.decide_token) or split_tokens(settings.admin_token)
     decided: Counter[str] = Counter()
-    with Client(url, next(iter(tokens), None), attempts=2) as service:
+    with _client(url) as service:
         if service.model()["provenance"]["source"] != SOURCE:
             raise SettingsError(
                 "That service runs a model of real loans, and simulated applications would stay "
@@ -154,6 +155,21 @@ def traffic(
             decided.update(reply.decision for reply in service.decide_batch(batch))
     shares = ", ".join(f"{action} {share(n / count, 0)}" for action, n in sorted(decided.items()))
     print(f"Sent {count:,} {kind} applications: {shares}.")
+
+
+@contextmanager
+def _client(url: str) -> Iterator["Client"]:
+    """The client has its own base of errors, which `main` would show as a traceback."""
+    from app.settings import read_settings, split_tokens
+    from scarf_client import Client, ServiceError
+
+    settings = read_settings()
+    tokens = split_tokens(settings.decide_token) or split_tokens(settings.admin_token)
+    try:
+        with Client(url, next(iter(tokens), None), attempts=2) as client:
+            yield client
+    except ServiceError as error:
+        raise ScarfError(str(error)) from None
 
 
 def _check_url(url: str) -> None:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from operator import attrgetter
 from typing import Literal
 
 import numpy as np
@@ -29,14 +28,6 @@ class Blend:
     offsets: Floats
     kind: Literal["blend"] = "blend"
 
-    # Release 1.0's default was the forest, whose parts programs could read.
-    transform = property(attrgetter("forest.transform"))
-    nodes = property(attrgetter("forest.nodes"))
-    roots = property(attrgetter("forest.roots"))
-    leaf_values = property(attrgetter("forest.leaf_values"))
-    columns = property(attrgetter("forest.columns"))
-    inputs = property(attrgetter("forest.inputs"))
-
     def __post_init__(self) -> None:
         require_array("weights", self.weights, np.float64, 2)
         require_array("offsets", self.offsets, np.float64, self.class_count)
@@ -60,10 +51,6 @@ class Blend:
     def predict(self, encoded: Floats) -> Prediction:
         shares, disagreement = self.forest.predict(encoded)
         return Prediction(self.mix(shares, self.boosted.log_odds(encoded)), disagreement)
-
-    def sketch(self, encoded: Floats) -> Floats:
-        """Release 1.0's default model offered this."""
-        return self.mix(self.forest.sketch(encoded), self.boosted.log_odds(encoded))
 
     def attribution(self, reference: Floats, label: int) -> Attribution:
         forest = self.forest.attribution(reference, label)

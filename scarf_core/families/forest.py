@@ -18,7 +18,6 @@ from scarf_core.families.forest_kernels import Words
 from scarf_core.families.tree_attribution import TreeAttribution
 from scarf_core.schema import BAD
 
-SKETCH_TREES = 48
 EXPLAINING_TREES = 256  # more hardly change the reasons
 THINNINGS = 64  # sets of trees, which the rows take in turn
 
@@ -79,10 +78,6 @@ class Forest:
     def predict(self, encoded: Floats) -> Prediction:
         """Mean and variance across the trees, in one pass."""
         return Prediction(*self.run(encoded, self.roots))
-
-    def sketch(self, encoded: Floats) -> Floats:
-        """A cheap likeness of `predict(encoded).raw`, which release 1.0 offered."""
-        return self.run(encoded, self.roots[:SKETCH_TREES])[0]
 
     def attribution(self, reference: Floats, label: int) -> Attribution:
         trees = self.against(reference, EXPLAINING_TREES, self.leaf_values[:, label].copy())

@@ -10,8 +10,8 @@ import numpy as np
 from scarf_core.arrays import Bools, Floats
 from scarf_core.arrays.checks import require, require_array, require_within
 from scarf_core.arrays.compiler import kernel
-from scarf_core.families.base import Attribution, Prediction, Reach
-from scarf_core.schema import BAD, GOOD
+from scarf_core.families.base import Attribution, Prediction, Reach, two_class
+from scarf_core.schema import GOOD
 
 Link = Literal["identity", "relu"]
 
@@ -58,13 +58,8 @@ class RobustLinear:
 
     def predict(self, encoded: Floats) -> Prediction:
         """One member, so no disagreement."""
-        return Prediction(self.sketch(encoded), np.zeros(len(encoded)))
-
-    def sketch(self, encoded: Floats) -> Floats:
         risks = self._scores(encoded, np.zeros(1))[:, 0]
-        raw = np.empty((len(risks), 2))
-        raw[:, GOOD], raw[:, BAD] = 1 - risks, risks
-        return raw
+        return Prediction(two_class(risks), np.zeros(len(encoded)))
 
     def attribution(self, reference: Floats, label: int) -> Attribution:
         """Each column's term of the sum. Where the link is flat, no column adds to the risk."""

@@ -48,13 +48,13 @@ class CheapestPolicy:
         return CheapestPolicy(approve, decline, price, target, premium, self.refer_all)
 
     def choose(
-        self, prospects: ExpectedCosts, severity: Floats, may_approve: Bools
+        self, expected: ExpectedCosts, severity: Floats, may_approve: Bools
     ) -> tuple[Ints, Floats]:
         """Each row's action, `refer` being the last, and what automating it saves."""
-        rows, classes = prospects.probabilities.shape
+        rows, classes = expected.probabilities.shape
         if self.refer_all:
             return np.full(rows, classes), np.full(rows, NO_ACTION_SCORE)
-        return _choose(prospects.probabilities, prospects.costs, may_approve, self.settings)
+        return _choose(expected.probabilities, expected.costs, may_approve, self.settings)
 
 
 @kernel

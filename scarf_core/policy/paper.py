@@ -12,13 +12,13 @@ from scarf_core.policy.cheapest import NO_ACTION_SCORE
 from scarf_core.schema import GOOD
 
 
-def _terms(prospects: ExpectedCosts, severity: Floats) -> list[Floats]:
+def _terms(expected: ExpectedCosts, severity: Floats) -> list[Floats]:
     """Cost margin, advantage over review, confidence, and severity with its sign turned."""
-    ordered = np.sort(prospects.costs[:, :-1], axis=1)
+    ordered = np.sort(expected.costs[:, :-1], axis=1)
     return [
         ordered[:, 1] - ordered[:, 0],
-        prospects.costs[:, -1] - ordered[:, 0],
-        prospects.probabilities.max(axis=1),
+        expected.costs[:, -1] - ordered[:, 0],
+        expected.probabilities.max(axis=1),
         -severity,
     ]
 
@@ -37,21 +37,21 @@ class PaperPolicy:
         require(finite and min(self.spreads) > 0, "a policy setting is not finite")
 
     @classmethod
-    def standardised_on(cls, prospects: ExpectedCosts, severity: Floats) -> Self:
-        terms = np.array(_terms(prospects, severity))
+    def standardised_on(cls, expected: ExpectedCosts, severity: Floats) -> Self:
+        terms = np.array(_terms(expected, severity))
         spreads = np.where(terms.std(axis=1) > 1e-9, terms.std(axis=1), 1.0)
         return cls(tuple(terms.mean(axis=1).tolist()), tuple(spreads.tolist()))
 
     def choose(
-        self, prospects: ExpectedCosts, severity: Floats, may_approve: Bools
+        self, expected: ExpectedCosts, severity: Floats, may_approve: Bools
     ) -> tuple[Ints, Floats]:
         scores = np.zeros(len(severity))
-        terms = _terms(prospects, severity)
+        terms = _terms(expected, severity)
         for term, mean, spread in zip(terms, self.means, self.spreads, strict=True):
             scores += (term - mean) / spread
         scores -= self.threshold
-        costs, refer = prospects.costs[:, :-1], prospects.probabilities.shape[1]
+        costs, refer = expected.costs[:, :-1], expected.probabilities.shape[1]
         cheapest = refer - 1 - costs[:, ::-1].argmin(axis=1)  # a tie never approves
         scores[(cheapest == GOOD) & ~may_approve] = NO_ACTION_SCORE
-        kept = (scores >= 0) & (costs.min(axis=1) <= prospects.costs[:, -1])
+        kept = (scores >= 0) & (costs.min(axis=1) <= expected.costs[:, -1])
         return np.where(kept, cheapest, refer), scores

@@ -7,8 +7,15 @@ import numpy as np
 import pytest
 
 from model_store import ModelStore
-from scarf_client import Application, AsyncClient, Client, Outcome, RefusedError, UnansweredError
-from scarf_core.errors import DataError
+from scarf_client import (
+    Application,
+    AsyncClient,
+    Client,
+    DataError,
+    Outcome,
+    RefusedError,
+    UnansweredError,
+)
 from tests.models import small_version
 from tests.servers import ADMIN_TOKEN
 

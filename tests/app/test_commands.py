@@ -21,7 +21,7 @@ def change_decisions(store, where, **values):
     ("code", "unwanted"),
     [
         ("from app.cli.main import build_cli; build_cli()", "numpy fastapi sqlalchemy training"),
-        ("import app.client", "numpy fastapi sqlalchemy pydantic"),
+        ("import scarf_client", "numpy fastapi sqlalchemy pydantic"),
         (
             "import app.cli.main, app.api.server, app.api.application",
             "training sklearn pandas pyarrow scipy.optimize scipy.stats alembic",

@@ -11,7 +11,7 @@ import pytest
 from app.recalibration import child_process
 from model_store import ModelStore
 from model_store.findings import Finding
-from model_store.objections import KINDS, ObjectedError
+from model_store.objections import KINDS, Acceptance, ObjectedError
 from scarf_core.certification.certificate import Certificate, Doubt, LimitResult
 from scarf_core.rules.rulebook import CreditPolicy, Rule
 from tests.ledger_traffic import record
@@ -237,7 +237,11 @@ def labelled(count=2500):
 )
 def test_a_recalibration_is_not_promoted_over_an_objection(store, version, kind, asked):
     if kind == "doubted":
-        store.promote(store.publish(variant(version, doubts=(LEAK,)), "test").name, "x", force=True)
+        store.promote(
+            store.publish(variant(version, doubts=(LEAK,)), "test").name,
+            "x",
+            acceptance=Acceptance(force=True),
+        )
     body, before = labelled() | asked | {"promote": True}, store.state()
     for number, row in enumerate(body["rows"]):
         row["features"]["loan_id"] = f"L-{number}"

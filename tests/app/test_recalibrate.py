@@ -40,7 +40,8 @@ def test_a_child_is_certified_compared_and_not_live_while_decisions_go_on(http, 
     assert comparison["child"]["shares"]["refer"] > comparison["parent"]["shares"]["refer"]
     assert 0 < comparison["changed_decisions"] < comparison["rows"]
     assert store.state().champion == "v1"
-    assert (store.load("v2").model.family.nodes == store.load("v1").model.family.nodes).all()
+    child_trees, trees = (store.load(name).model.family.forest.nodes for name in ("v2", "v1"))
+    assert (child_trees == trees).all()
 
 
 @pytest.mark.parametrize(("limit", "champion"), [(0.1, "v2"), (0.001, "v1")])

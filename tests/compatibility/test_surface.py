@@ -1,11 +1,9 @@
-"""All that a release offered is still there, and means the same. Additions pass.
+"""A release's commands, settings, routes, replies and metrics are still there. Additions pass.
 
 `fixtures/release-1.0/surface.yaml` holds the expectations, and explains its notation.
 `fixtures/release-1.1/surface.yaml` holds what that release added.
 """
 
-import asyncio
-import inspect
 import json
 import os
 import re
@@ -14,7 +12,6 @@ from collections import defaultdict
 from collections.abc import Mapping
 from numbers import Integral, Real
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import get_args
 
 import numpy as np
@@ -26,19 +23,11 @@ from prometheus_client.parser import text_string_to_metric_families
 from typer.testing import CliRunner
 
 from app.cli.main import build_cli
-from app.client import Application, AsyncClient, Client, Outcome, RefusedError, UnansweredError
 from app.settings import Settings as Environment
-from model_store import ModelStore
-from scarf_core.certification.limits import Limits
-from scarf_core.decision import decide
-from scarf_core.errors import DataError, FeatureError
-from tests.models import loan_table, simulated_applications, small_version
+from tests.models import simulated_applications
 from tests.servers import ADMIN_TOKEN, Server, wait_until
 from training.config import load_config
-from training.estimator import ScarfClassifier
-from training.linear.checker import CONDITIONS, Premises, check_loss
 from training.simulation import TARGET, simulate_loans
-from training.tables import ColumnRules, code_frame, load_table, read_applications
 
 
 def joined(earlier, added):
@@ -60,8 +49,6 @@ for _name in ("scarf train", "scarf benchmark"):
     RELEASED["commands"][_name]["--bad"] = RELEASED["commands"][_name]["--bad"] | {
         "repeatable": True
     }
-_SETTINGS = "training.settings.Settings"
-RELEASED["python"][_SETTINGS] = RELEASED["python"][_SETTINGS].replace("'forest'", "None")
 TOKENS = {"decide": "decide-token", "outcomes": "outcomes-token", "admin": ADMIN_TOKEN}
 REVIEW_TOKEN = "review-token"
 LOANS, APPLICATIONS = simulate_loans(3000, 99), simulated_applications(3000, 99)
@@ -73,7 +60,6 @@ TYPES = {
     "string": str,
     "list": list | tuple,
     "map": Mapping,
-    "path": Path,
 }
 
 
@@ -84,27 +70,7 @@ def member(value, name):
 
 
 def type_of(value):
-    if isinstance(value, np.ndarray):
-        return f"{value.dtype} {value.ndim}d"
     return next((name for name, kind in TYPES.items() if isinstance(value, kind)), "object")
-
-
-def signature(function, released):
-    """Its signature, less what a caller who knows only the `released` one cannot notice."""
-    had_default = dict(re.findall(r"(?:\(|, )\**(\w+)(=?)", released))
-    kept, displaces = [], False
-    for own in reversed(inspect.signature(function).parameters.values()):
-        positional = own.kind <= own.POSITIONAL_OR_KEYWORD
-        optional = own.default is not own.empty or own.kind in (own.VAR_POSITIONAL, own.VAR_KEYWORD)
-        if own.name in had_default or not optional or (positional and displaces):
-            displaces |= positional
-            plain = own.default is own.empty or isinstance(own.default, str | Real | tuple | None)
-            default = own.default if plain else ...
-            if had_default.get(own.name) == "":
-                default = own.empty
-            kept.insert(0, own.replace(annotation=own.empty, default=default))
-    prefix = "async " if inspect.iscoroutinefunction(function) else ""
-    return prefix + str(inspect.Signature(kept)).replace("Ellipsis", "...")
 
 
 def changes(values, shape, path=""):
@@ -125,10 +91,7 @@ def changes(values, shape, path=""):
     if isinstance(shape, list):
         items = [item for value in values if type_of(value) == "list" for item in value]
         return changes(items, shape[0], f"{path}[]")
-    if "(" in shape:
-        found = {signature(own, shape) if callable(own) else type_of(own) for own in values}
-    else:
-        found = set(map(type_of, values)) - ({"integer"} if shape == "number" else set())
+    found = set(map(type_of, values)) - ({"integer"} if shape == "number" else set())
     return [f"{path} was {shape}, and is {own}" for own in found - {shape}]
 
 
@@ -444,91 +407,3 @@ def test_a_written_table_keeps_its_columns_in_order(line, folder, decided):
     scarf(line + " --out {folder}/out.csv", folder)
     released = RELEASED["columns"][line].split()
     assert [name for name in pd.read_csv(folder / "out.csv") if name in released] == released
-
-
-# Python
-
-
-@pytest.mark.parametrize("section", ["python", "python of 1.1"])
-def test_public_names_keep_their_signatures(section):
-    assert_shapes({name: resolve_name(name) for name in RELEASED[section]}, section)
-
-
-def test_the_checkers_conditions_keep_their_order():
-    assert list(CONDITIONS[:3]) == RELEASED["conditions"]
-
-
-@pytest.mark.parametrize("name", RELEASED["errors"])
-def test_an_error_is_caught_as_it_was(name):
-    for base in RELEASED["errors"][name]:
-        assert issubclass(resolve_name(name), resolve_name(base))
-
-
-def test_the_client_raises_the_cores_error_for_what_it_cannot_send(server):
-    with Client(server.url, trust_env=False) as client:
-        for value in (float("nan"), object()):
-            with pytest.raises(DataError):
-                client.decide({"amount": value})
-
-
-def raised(kind, call, *arguments):
-    with pytest.raises(kind) as caught:
-        call(*arguments)
-    return caught.value
-
-
-@pytest.fixture
-def returned(folder, server, empty_server, replies, tmp_path):
-    """What the public functions give."""
-    store, frame = ModelStore(folder / "models"), LOANS.drop(columns=TARGET)
-    version, odd = store.load("v1"), RELEASED["routes"]["POST /decide"]["body"]["features"]
-    rows = code_frame(frame, version.model.schema)
-    stream = read_applications(folder / "recent.csv", version.model.schema)
-    estimator = ScarfClassifier(trees=10, config=folder / "untuned.toml").fit(frame, LOANS[TARGET])
-    premises = Premises(c=0.4, rho=0.3, gamma=0.04, bias_limit=4.0, link=np.tanh)
-    paper = small_version(preset="paper", limits=Limits(max_error=0.3))
-    found = {
-        "ModelStore": store,
-        "ModelStore.load": version,
-        "ModelStore.state": store.state(),
-        "ModelStore.summary": store.summary("v1"),
-        "Version.describe": version.describe(),
-        "train": small_version(),
-        "train, linear: model.family": small_version(family="robust-linear").model.family,
-        "train, paper: model.rule.policy": paper.model.rule.policy,
-        "decide": decide(version.model, rows),
-        "code_frame": rows,
-        "load_table": load_table(folder / "loans.csv", ColumnRules(TARGET, protected=("age",))),
-        "table_from_frame": loan_table(),
-        "read_applications": stream,
-        "read_applications, a chunk": list(stream),
-        "check_loss": check_loss(lambda margins: np.exp(-margins), premises),
-        "ScarfClassifier.fit": estimator,
-        "ScarfClassifier.predict": estimator.predict(frame),
-        "ScarfClassifier.predict_proba": estimator.predict_proba(frame),
-        "ScarfClassifier.decide": estimator.decide(frame[:50]).to_dict("list"),
-        "ScarfClassifier.save": estimator.save(tmp_path),
-        "FeatureError": FeatureError("amount", "It is no number."),
-    }
-
-    async def decide_async():
-        async with AsyncClient(server.url, ADMIN_TOKEN, trust_env=False) as client:
-            return await client.decide(odd, "A-1")
-
-    with (
-        Client(server.url, ADMIN_TOKEN, trust_env=False) as client,
-        Client(empty_server.url, attempts=1, trust_env=False) as unanswered,
-    ):
-        return found | {
-            "Client.decide": client.decide(odd, "A-1"),
-            "Client.decide_batch": client.decide_batch([Application(odd, "A-1")]),
-            "Client.report_outcomes": client.report_outcomes([Outcome("unheard of", 1)]),
-            "Client.model": client.model(),
-            "AsyncClient.decide": asyncio.run(decide_async()),
-            "RefusedError": raised(RefusedError, client.decide_batch, [Application({"amont": 1})]),
-            "UnansweredError": raised(UnansweredError, unanswered.decide, {}),
-        }
-
-
-def test_what_is_returned_keeps_its_attributes(returned):
-    assert_shapes(returned, "returned")

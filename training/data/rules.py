@@ -1,7 +1,7 @@
 """What the user says about a table's columns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Literal, cast, get_args
 
@@ -33,7 +33,9 @@ class ColumnRules:
     """
 
     target: str
+    _: KW_ONLY
     bad: str | tuple[str, ...] | None = None
+    good: str | tuple[str, ...] | None = None
     drop: tuple[str, ...] = ()
     protected: tuple[str, ...] = ()
     kinds: Mapping[str, Kind] = field(default_factory=dict)
@@ -51,7 +53,6 @@ class ColumnRules:
     group: str | None = None
     loss: str | None = field(default=None, metadata={"section": "costs"})
     applications: Path | None = None
-    good: str | tuple[str, ...] | None = None
     encoding: str | None = None
     no_header: bool = False
     for_rules: tuple[str, ...] = ()

@@ -1,1 +1,1 @@
-"""Holds the checker's public import path. The family is in `training.families.linear`."""
+"""The margin losses of the robust linear family, and the checker of their calibration."""

@@ -99,7 +99,9 @@ class Design:
             notices.append("Skipped the paper's costs: they are defined for two classes.")
         given = self.settings
         limits = Limits(confidence=given.limits.confidence)
-        settings = Settings(given.costs, limits, trees=given.trees, forest=given.forest)
+        settings = Settings(
+            costs=given.costs, limits=limits, trees=given.trees, forest=given.forest
+        )
         if settings != replace(given, reasons=(), labels={}):
             notices.append(
                 "Ignored the configured limits, preset, seed, family and robustness budget, and "

@@ -63,7 +63,7 @@ class Trial:
             tuning, held = self.tuning.under(model), self.held.under(model)
             tests = {regime: scored.under(model) for regime, scored in self.tests.items()}
             for alpha in (None, *ALPHAS):
-                ruling = rule(tuning, held, Limits(alpha, confidence=confidence))
+                ruling = rule(tuning, held, Limits(max_error=alpha, confidence=confidence))
                 for regime, (rows, labels) in tests.items():
                     if regime not in areas:
                         areas[regime] = auc(rows.expected.probabilities, labels)

@@ -13,7 +13,7 @@ LIMITS: dict[str, Limit] = {
 LARGEST_STRESS = 100
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Limits:
     """A value for each of `LIMITS` that is asked for. They hold together at one `confidence`.
 
@@ -24,8 +24,8 @@ class Limits:
     max_bad_rate: float | None = None
     max_good_decline_rate: float | None = None
     max_referral_rate: float | None = None
-    confidence: float = 0.95
     max_loss_rate: float | None = None
+    confidence: float = 0.95
     stress: float = 1.0
 
     def __post_init__(self) -> None:

@@ -18,7 +18,7 @@ from training.evaluation.slices import leaking_slices
             ("unnamed_1",),
             {96, 98},
         ),
-        ("german.data", ColumnRules("classification", "2"), (1_000, 17), (), set()),
+        ("german.data", ColumnRules("classification", bad="2"), (1_000, 17), (), set()),
         (
             "lending_club_2018.csv.gz",
             ColumnRules("loan_status"),

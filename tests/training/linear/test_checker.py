@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from scarf_core.errors import SettingsError
 from tests.servers import run_scarf
-from training.families.linear.checker import Premises, check_loss
-from training.families.linear.checker_plot import draw_check
-from training.families.linear.losses import LINKS, DoubleSigmoid, named_loss
+from training.linear.checker import Premises, check_loss
+from training.linear.checker_plot import draw_check
+from training.linear.losses import LINKS, DoubleSigmoid, named_loss
 
 EXAMPLE = {"c": 0.4, "rho": 0.3, "gamma": 0.04, "bias_limit": 4.0, "link": LINKS["relu"]}
 PAPER_LOSS = DoubleSigmoid(c=0.4, rho=0.3, mu=30, beta=0.05)

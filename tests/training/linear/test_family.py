@@ -13,8 +13,8 @@ from tests.models import loan_table, simulated_applications, small_version
 from tests.servers import Server
 from training.config import load_config
 from training.data import ColumnRules, table_from_frame
-from training.families.linear.checker import Premises, check_loss
-from training.families.linear.losses import LINKS, DoubleSigmoid, shifted
+from training.linear.checker import Premises, check_loss
+from training.linear.losses import LINKS, DoubleSigmoid, shifted
 from training.pipeline import train
 from training.report.page import render
 from training.settings import CostSettings, LinearSettings, Settings
@@ -54,7 +54,7 @@ def test_the_bounds_are_reached_along_the_movable_weights_and_never_passed(link)
     assert reach.radii[-1] > 2
     for step, radius in enumerate(reach.radii):
         for sign, bounds in ((-1, reach.lowest), (1, reach.highest)):
-            moved = family.sketch(encoded + sign * radius * push / np.linalg.norm(push))
+            moved = family.predict(encoded + sign * radius * push / np.linalg.norm(push)).raw
             slack = sign * (bounds[:, step] - moved[:, 1])
             assert ((slack >= 0) & (slack < 1e-7)).all()
 
@@ -93,7 +93,7 @@ def test_a_budget_that_refers_everything_says_so():
 
 def test_a_score_that_is_not_a_number_is_passed_on_and_not_taken_for_safe():
     family = linear("relu").model.family
-    assert np.isnan(family.sketch(np.full((1, family.width), np.nan))).all()
+    assert np.isnan(family.predict(np.full((1, family.width), np.nan)).raw).all()
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from scarf_core.costs import Cost, Costs
 from tests.real_data import real_file
 from training.data import ColumnRules, load_table
 from training.families.linear.descent import Recipe, objective
-from training.families.linear.losses import LINKS, DoubleSigmoid, reject_loss
 from training.families.linear.problem import Line, Problem, symmetric_costs
+from training.linear.losses import LINKS, DoubleSigmoid, reject_loss
 
 seeds = st.integers(0, 2**32)
 

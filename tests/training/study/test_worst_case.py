@@ -58,7 +58,7 @@ def test_the_regime_prices_both_families_with_and_without_the_guard(tmp_path):
 
 
 def test_the_linear_family_is_skipped_where_review_never_pays():
-    asked = Design(Settings(CostSettings(review=Cost(2.0))), regimes=("worst_case",))
+    asked = Design(Settings(costs=CostSettings(review=Cost(2.0))), regimes=("worst_case",))
     design, notices = asked.suited_to(loan_table(500))
     assert design.worst_case_models == ("scarf",)
     assert any("Skipped robust_linear" in notice for notice in notices)

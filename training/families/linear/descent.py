@@ -9,10 +9,10 @@ from sklearn.linear_model import LogisticRegression
 
 from scarf_core.arrays import Floats
 from scarf_core.errors import DataError, SettingsError
-from training.families.linear.checker import LossCheck, Premises, check_loss
-from training.families.linear.losses import LINKS, DoubleSigmoid, shifted
 from training.families.linear.problem import Line, Problem
 from training.families.penalty import PENALTY, penalty_of
+from training.linear.checker import LossCheck, Premises, check_loss
+from training.linear.losses import LINKS, DoubleSigmoid, shifted
 from training.settings import LinearSettings, Margin
 
 STEEPNESSES = (3, 4, 5, 6, 7, 8, 10, 13, 18)  # mu times the half-width that is safely in the band

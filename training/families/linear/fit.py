@@ -9,9 +9,9 @@ from scarf_core.families.linear import RobustLinear
 from scarf_core.schema import BAD
 from training.families.base import FittedFamily, FittingRows, Progress, robustness_for, silent
 from training.families.linear.descent import descend, logistic_start
-from training.families.linear.losses import LINKS
 from training.families.linear.problem import Problem, row_length, symmetric_costs
 from training.families.linear.tuning import tune
+from training.linear.losses import LINKS
 from training.settings import LinearSettings, Settings
 
 FOLDS = 5
@@ -52,7 +52,7 @@ def fit(data: FittingRows, settings: Settings, progress: Progress = silent) -> F
     for done, held in enumerate(problem.folds(FOLDS), 1):
         seen = problem.take(~held)
         member = family(descend(seen, recipe, logistic_start(seen).line).weights)
-        raw[held] = member.sketch(data.encoded[held])
+        raw[held] = member.predict(data.encoded[held]).raw
         progress("Fitting the linear model", done, FOLDS)
     fitted, loss = family(line.weights), recipe.loss
     choices = {"link": given.link, "margin": recipe.margin, **costs._asdict()}

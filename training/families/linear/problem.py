@@ -12,7 +12,7 @@ from scarf_core.errors import SettingsError
 from scarf_core.families.linear import Link
 from scarf_core.schema import BAD, GOOD
 from training.data.split import folds_of
-from training.families.linear.losses import LINKS, reject_loss
+from training.linear.losses import LINKS, reject_loss
 
 LENGTH_QUANTILE = 0.99
 

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from model_store.drafts import drafted_file
 from scarf_core.errors import SettingsError
-from training.families.linear.checker import LossCheck
+from training.linear.checker import LossCheck
 
 SUFFIXES = (".png", ".svg", ".pdf")
 
