@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import httpx
 
-from app.ledger.replay import replay
+from app.loans.replay import replay
 from model_store import ModelStore
 from tests.models import simulated_applications, small_version
 from tests.servers import Server, database_url, open_ledger, wait_until

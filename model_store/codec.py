@@ -55,7 +55,8 @@ def build_summary(manifest: dict[str, Any]) -> Summary:
 
 def build_outline(manifest: dict[str, Any], read_array: ReadArray) -> Outline:
     model = manifest["model"]
-    parts = {name: _with_arrays(model[name], read_array) for name in ("schema", "encoder", "layer")}
+    names = "schema", "encoder", "layer", "reasons"
+    parts = {name: _with_arrays(model[name], read_array) for name in names}
     checks_gaps = model.get("gaps") is not None
     return _build(Outline, parts | {"summary": build_summary(manifest), "checks_gaps": checks_gaps})
 

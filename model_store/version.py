@@ -16,7 +16,7 @@ from scarf_core.drift.reference import DriftReference
 from scarf_core.features.encoding import Encoder
 from scarf_core.metrics.performance import Performance
 from scarf_core.metrics.pooled_scores import HeldOutScores
-from scarf_core.model import DecisionLayer, Model
+from scarf_core.model import DecisionLayer, Model, ReasonReference
 from scarf_core.policy.paper import PaperPolicy
 from scarf_core.schema import Schema
 from scarf_core.spelling import listed
@@ -85,6 +85,7 @@ class Outline:
     schema: Schema
     encoder: Encoder
     layer: DecisionLayer
+    reasons: ReasonReference
     checks_gaps: bool
 
     @property
@@ -133,7 +134,8 @@ class Version:
     @cached_property
     def outline(self) -> Outline:
         model = self.model
-        return Outline(self.summary, model.schema, model.encoder, model.layer, model.checks_gaps)
+        parts = model.schema, model.encoder, model.layer, model.reasons
+        return Outline(self.summary, *parts, model.checks_gaps)
 
     def describe(self) -> dict[str, Any]:
         """For JSON: the summary, and what a caller needs to know of the model."""

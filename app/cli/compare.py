@@ -47,7 +47,7 @@ def compare(
     """Show who gains and who loses approval from version A to B, and how those loans did."""
     from app.cli.compare_view import notes, summarise
     from app.cli.console import plain_console, progress_bars, warn
-    from app.ledger.paired import PairedRecords
+    from app.loans.paired import PairedRecords
     from app.recalibration.credit_policy import decides_otherwise
     from model_store import ModelStore
     from scarf_core.metrics.comparison import Comparison, Side

@@ -64,9 +64,16 @@ def export(
 ) -> None:
     """Write decisions in order, each with its request, reply, verdicts and outcome."""
     from app.cli.ledger_export import write_records
+    from app.loans.export import export_pages
+    from app.loans.versions import DecidingVersions
+    from app.settings import read_settings
+    from model_store import ModelStore
 
+    horizon_days = read_settings().outcome_horizon_days
+    versions = DecidingVersions(ModelStore(store), timestamps.now(), horizon_days)
     with open_ledger(store) as ledger:
-        written = write_records(ledger.records(version, since, until), out, ledger.database)
+        records = ledger.records(version, since, until)
+        written = write_records(export_pages(ledger.database, records, versions), out)
     print(f"Exported {written:,} decision(s).", file=sys.stderr)
 
 
@@ -81,7 +88,7 @@ def replay(
     as_json: JsonOption = False,
 ) -> None:
     """Decide recorded applications again. Fails if a decision's own version now differs."""
-    from app.ledger.replay import replay as decide_again
+    from app.loans.replay import replay as decide_again
     from model_store import ModelStore
 
     with open_ledger(store) as ledger:

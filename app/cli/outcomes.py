@@ -1,7 +1,6 @@
 """`scarf outcomes`"""
 
 import json
-import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -49,8 +48,8 @@ def import_file(
 ) -> None:
     """Record outcomes from a CSV, Parquet or Excel file. Importing it again is harmless."""
     from app.errors import RequestError
-    from app.ledger.outcomes import OutcomeRepository, Report
     from app.ledger.timestamps import from_datetime
+    from app.loans.reports import Report, record_outcomes
     from app.monitoring.outcomes import OutcomeFollower
     from app.settings import read_settings
     from model_store import ModelStore
@@ -68,21 +67,16 @@ def import_file(
         )
         for row in known
     ]
-    # A file in which any number kept its leading zeros has lost none.
-    zeros_lost = not any(re.fullmatch(r"0\d+", row.application_id) for row in known)
     models = ModelStore(store)
     with open_ledger(store) as ledger:
         follower = OutcomeFollower(ledger.database, models, read_settings())
         follower.catch_up()
         try:
-            repository = OutcomeRepository(ledger.database, models)
-            receipt = repository.record(reports, actor(), zeros_lost)
+            receipt = record_outcomes(ledger.database, models, reports, actor(), from_file=True)
         except RequestError as error:
             raise DataError(f"{known[error.index or 0].place}: {error}") from None
         follower.catch_up()
-    # A servicing file may well list other loans too, but not only those.
-    matched = receipt.recorded + receipt.corrected + receipt.repeated + receipt.outdated
-    are_lost = receipt.ambiguous or (receipt.unknown and not matched + receipt.pending)
+    are_lost = receipt.ambiguous or receipt.knows_no_id
     receipt.pending += len(rows) - len(known)
     for name, finding in follower.breaches():
         print(f"Warning: the certificate of {name} is breached. {finding.text}", file=sys.stderr)

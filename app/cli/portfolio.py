@@ -10,7 +10,7 @@ from app.cli.ledger import Since, Until, open_ledger
 from app.cli.options import DEFAULT_STORE, StoreOption
 from app.ledger import timestamps
 from app.limits import HORIZON_DAYS
-from scarf_core.errors import DataError, SettingsError
+from scarf_core.errors import SettingsError
 
 
 def portfolio(
@@ -39,11 +39,9 @@ def portfolio(
 ) -> None:
     """Write what the book did, month by month, as one self-contained page."""
     from app.cli.console import plain_console, warn
-    from app.portfolio.book import Book
-    from app.portfolio.loans import total
-    from app.portfolio.makers import Makers
+    from app.loans.versions import DecidingVersions
+    from app.portfolio.book import MISDATED, read_book
     from app.portfolio.page import render
-    from app.portfolio.reading import read_decisions
     from app.settings import read_settings
     from model_store import ModelStore
     from scarf_pages.rendering import require_page_name, write_page
@@ -55,22 +53,10 @@ def portfolio(
         horizon_days = read_settings().outcome_horizon_days
     elif math.isnan(horizon_days):  # which older releases of typer let through
         raise SettingsError("--horizon-days must be a number of days.")
-    book, makers = Book(timestamps.now()), Makers(ModelStore(store), horizon_days, amount)
+    versions = DecidingVersions(ModelStore(store), timestamps.now(), horizon_days)
     with open_ledger(store) as ledger:
-        book.add_all(read_decisions(ledger.database, makers, since, until))
-    misdated = f"{book.misdated:,} decision(s) are stamped before 2001 or in the future"
-    if not book.months:
-        where = "" if since is None and until is None else " in that period"
-        why = f"All {misdated}" if book.misdated else f"The ledger holds no decisions{where}"
-        raise DataError(f"{why}, so there is no portfolio to show. No page was written.")
-    kinds = (kind for month in book.months.values() for kind in (month.bands, month.by_people))
-    loans = total(own for kind in kinds for own in kind.values())
-    if amount is not None and loans.count and not loans.priced:
-        raise DataError(
-            f"No approved application has an amount in the field {amount!r}. Check --amount. "
-            "No page was written."
-        )
+        book = read_book(ledger.database, versions, since, until, amount)
     write_page(render(book, since, until), out)
     if book.misdated:
-        warn([f"{misdated}, and are left out."])
+        warn([f"{book.misdated:,} {MISDATED}, and are left out."])
     plain_console().print(f"Wrote the portfolio of {book.actions.total():,} decision(s) to {out}.")

@@ -2,28 +2,23 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import fields
-from datetime import datetime
 from functools import cache
 from itertools import chain
 from typing import Any
 
-import orjson
 import sqlalchemy as sa
 
 from app.errors import KeyTakenError
 from app.ledger import timestamps, trial
 from app.ledger.database import Database
-from app.ledger.records import Approval, EarlierCall, Entry, Record
+from app.ledger.records import EarlierCall, Entry, Record
 from app.ledger.tables import (
-    IS_APPROVAL,
-    approval_outcome,
+    decided_in,
     decisions,
     latest_loss,
     latest_outcome,
     latest_verdict,
-    made_by,
 )
-from model_store.version import Summary
 
 # One statement for many rows: the driver gives up the GIL once, not once a row.
 ROWS_PER_STATEMENT = 64
@@ -108,41 +103,10 @@ class Ledger:
         self, version: str | None = None, since: int | None = None, until: int | None = None
     ) -> Iterator[Record]:
         """In decision order, from `since` up to but not including `until`."""
-        query = _select_records()
+        query = _select_records().where(*decided_in(since, until))
         if version is not None:
             query = query.where(decisions.c.model_version == version)
-        if since is not None:
-            query = query.where(decisions.c.decided_at >= since)
-        if until is not None:
-            query = query.where(decisions.c.decided_at < until)
         return (Record(*row) for row in self.database.in_order(query))
-
-    def approvals(self, version: Summary, before: datetime) -> Iterator[Approval]:
-        """One version's automatic approvals older than a cut-off, in decision order.
-
-        One that is stamped in the future is older too, if an older one follows it.
-        """
-        column = decisions.c
-        is_old = column.decided_at < timestamps.from_datetime(before)
-        latest = sa.select(sa.func.max(column.sequence))
-        with self.database.connection() as connection:
-            last = connection.scalar(latest.where(IS_APPROVAL, made_by(version), is_old)) or 0
-        query = sa.select(column.sequence, column.decision_id, column.features)
-        query = query.add_columns(approval_outcome(), latest_loss()).where(
-            IS_APPROVAL, made_by(version), is_old | (column.decided_at > timestamps.now())
-        )
-        for row in self.database.in_order(query, newest=last):
-            features = orjson.loads(row.features) if row.features else None
-            yield Approval(row.decision_id, features, row.outcome, row.sequence, row.loss)
-
-    def count_stamped_ahead(self, version: Summary, after: int) -> int:
-        """Of one version's automatic approvals after a sequence, those stamped in the future."""
-        is_ahead = decisions.c.decided_at > timestamps.now() + timestamps.SKEW
-        query = sa.select(sa.func.count()).where(
-            IS_APPROVAL, made_by(version), decisions.c.sequence > after, is_ahead
-        )
-        with self.database.connection() as connection:
-            return connection.scalar(query) or 0
 
     def recent_counts(self, window: int) -> dict[str, int]:
         """How many of the last `window` decisions took each action."""

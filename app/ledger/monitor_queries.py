@@ -8,9 +8,10 @@ import sqlalchemy as sa
 from app.ledger.database import PAGE_ROWS, Database
 from app.ledger.tables import (
     IS_APPROVAL,
-    approval_outcome,
     decisions,
     latest_loss,
+    latest_outcome,
+    latest_verdict,
     made_by,
     outcomes,
     verdicts,
@@ -46,14 +47,6 @@ class Request(NamedTuple):
     features: str
 
 
-class Booking(NamedTuple):
-    sequence: int
-    decided_at: int
-    outcome: str | None
-    loss: float | None = None
-    features: str | None = None
-
-
 class Reported(NamedTuple):
     sequence: int
     version: str
@@ -61,6 +54,7 @@ class Reported(NamedTuple):
     decision: int
     outcome: str | None
     loss: float | None
+    verdict: str | None = None
 
 
 def latest_span(database: Database, window: int) -> Span:
@@ -130,8 +124,9 @@ def next_reports(database: Database, after: int, up_to: int) -> list[Reported]:
 
 
 def next_overrides(database: Database, after: int, up_to: int) -> list[Reported]:
-    """One page of the verdicts on automatic approvals, each with the outcome that now counts."""
-    query = _on_approvals(verdicts, after, up_to).add_columns(approval_outcome(), latest_loss())
+    """One page of the verdicts on automatic approvals, each as its decision now stands."""
+    standing = latest_outcome(), latest_loss(), latest_verdict()
+    query = _on_approvals(verdicts, after, up_to).add_columns(*standing)
     with database.connection() as connection:
         return [Reported(*row) for row in connection.execute(query).all()]
 
@@ -151,16 +146,18 @@ def last_reported(database: Database, version: Summary) -> int:
 
 def next_approvals(
     database: Database, version: Summary, after: int, with_money: bool = False
-) -> list[Booking]:
-    """One page of a version's automatic approvals, in decision order."""
+) -> Sequence[Sequence[Any]]:
+    """One page of a version's automatic approvals, in decision order.
+
+    Each has its sequence, stamp, outcome and verdict, and `with_money` its loss and features.
+    """
     column = decisions.c
-    query = sa.select(column.sequence, column.decided_at, approval_outcome())
+    query = sa.select(column.sequence, column.decided_at, latest_outcome(), latest_verdict())
     if with_money:
         query = query.add_columns(latest_loss(), column.features)
     query = query.where(IS_APPROVAL, made_by(version), column.sequence > after)
     with database.connection() as connection:
-        page = connection.execute(query.order_by(column.sequence).limit(PAGE_ROWS)).all()
-    return [Booking(*row) for row in page]
+        return connection.execute(query.order_by(column.sequence).limit(PAGE_ROWS)).all()
 
 
 def _on_approvals(table: sa.Table, after: int, up_to: int) -> sa.Select[*tuple[Any, ...]]:

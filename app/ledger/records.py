@@ -33,16 +33,6 @@ class EarlierCall(NamedTuple):
     replies: list[str]
 
 
-class Approval(NamedTuple):
-    """`features` is None once erased. `outcome` is a class label, `not_booked`, or unknown."""
-
-    decision_id: str
-    features: dict[str, Any] | None
-    outcome: str | None
-    sequence: int
-    loss: float | None = None
-
-
 @dataclass(frozen=True)
 class Record:
     """A stored decision, with the outcome and the verdict that stand."""

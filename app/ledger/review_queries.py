@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from app.ledger.database import Database
-from app.ledger.tables import decisions, latest_outcome, latest_verdict, once_approved, verdicts
+from app.ledger.tables import decisions, latest_verdict, verdicts
 
 
-class Stretch(NamedTuple):
+class VerdictWindow(NamedTuple):
     """The last `size` verdicts that were recorded by `until`."""
 
     until: int
@@ -25,40 +25,17 @@ class Ruled(NamedTuple):
     verdict: str
 
 
-class Followed(NamedTuple):
-    """A reviewed case, and what became of it."""
-
-    decision: str
-    version: str
-    checksum: str | None
-    reply: str
-    verdict: str
-    once_approved: bool
-    outcome: str | None
-
-
-def ruled_cases(database: Database, stretch: Stretch) -> list[Ruled]:
-    query, reviewed_at = _cases(stretch)
+def ruled_cases(database: Database, window: VerdictWindow) -> list[Ruled]:
+    query, reviewed_at = reviewed_cases(window)
     column = decisions.c
     query = query.add_columns(column.decision, column.decided_at, reviewed_at, latest_verdict())
     with database.connection() as connection:
         return [Ruled(*row) for row in connection.execute(query).all()]
 
 
-def followed_cases(database: Database, stretch: Stretch) -> list[Followed]:
-    """Referrals and declines, in decision order, so that every process sums them alike."""
-    column = decisions.c
-    query = _cases(stretch)[0].where(column.decision.in_(("refer", "decline")))
-    query = query.add_columns(column.decision, column.model_version, column.model_checksum)
-    query = query.add_columns(column.reply, latest_verdict(), once_approved(), latest_outcome())
-    with database.connection() as connection:
-        rows = connection.execute(query.add_columns(column.sequence)).all()
-    return [Followed(*row[:-1]) for row in sorted(rows, key=lambda row: row[-1])]
-
-
-def fingerprint(database: Database, stretch: Stretch) -> tuple[int | None, ...]:
-    """It changes when a case joins the stretch, leaves it or is erased."""
-    query, reviewed_at = _cases(stretch)
+def fingerprint(database: Database, window: VerdictWindow) -> tuple[int | None, ...]:
+    """It changes when a case joins the window, leaves it or is erased."""
+    query, reviewed_at = reviewed_cases(window)
     counts = sa.func.count(), sa.func.count(decisions.c.erased_at), sa.func.max(reviewed_at)
     with database.connection() as connection:
         return tuple(connection.execute(query.add_columns(*counts)).one())
@@ -74,14 +51,16 @@ def standing_verdicts(database: Database, size: int) -> Counter[tuple[str, str |
     return Counter({(decision, verdict): count for decision, verdict, count in rows})
 
 
-def _cases(stretch: Stretch) -> tuple[sa.Select[*tuple[Any, ...]], sa.ColumnElement[int]]:
+def reviewed_cases(
+    window: VerdictWindow,
+) -> tuple[sa.Select[*tuple[Any, ...]], sa.ColumnElement[int]]:
     """A query without columns, and the time of each case's first verdict.
 
     Only a first verdict brings its case in, so a correction neither repeats a case nor moves it.
     """
     column = verdicts.c
     query = sa.select(column.sequence, column.decision_sequence, column.recorded_at)
-    query = query.where(column.recorded_at <= stretch.until).limit(stretch.size)
+    query = query.where(column.recorded_at <= window.until).limit(window.size)
     given = query.order_by(column.recorded_at.desc(), column.sequence.desc()).subquery()
     first = sa.select(sa.func.min(column.sequence))
     first = first.where(column.decision_sequence == given.c.decision_sequence)

@@ -115,6 +115,12 @@ def made_by(version: Summary) -> sa.ColumnElement[bool]:
     return (decisions.c.model_version == version.name) & sa.or_(*marked)
 
 
+def decided_in(since: int | None, until: int | None) -> list[sa.ColumnElement[bool]]:
+    """From `since` up to but not including `until`. None sets no bound."""
+    starts = [] if since is None else [decisions.c.decided_at >= since]
+    return starts if until is None else [*starts, decisions.c.decided_at < until]
+
+
 def latest_outcome() -> sa.Label[str]:
     """A column for a query on `decisions`: the outcome that stands, or null."""
     return _standing(outcomes.c.outcome)
@@ -128,20 +134,6 @@ def latest_loss() -> sa.Label[float]:
 def latest_verdict() -> sa.Label[str]:
     """The verdict that stands, or null."""
     return _last(verdicts.c.verdict)
-
-
-def once_approved() -> sa.Label[bool]:
-    """Whether any verdict approved it, even one that no longer stands."""
-    own = verdicts.c.decision_sequence == decisions.c.sequence, verdicts.c.verdict == "approve"
-    # Not EXISTS, which PostgreSQL may answer by hashing the whole table.
-    count = sa.select(sa.func.count()).where(*own).correlate(decisions).scalar_subquery()
-    return (count > 0).label("once_approved")
-
-
-def approval_outcome() -> sa.Label[str]:
-    """For an automatic approval. Until it has an outcome, a person's decline means no loan."""
-    withdrawn = sa.case((latest_verdict() == "decline", NOT_BOOKED))
-    return sa.func.coalesce(latest_outcome(), withdrawn).label("outcome")
 
 
 def _standing(column: sa.Column[Any]) -> sa.Label[Any]:

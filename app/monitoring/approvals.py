@@ -6,23 +6,32 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
 
 from app.ledger import monitor_queries, timestamps
 from app.ledger.database import PAGE_ROWS, Database
-from app.ledger.outcomes import NOT_BOOKED
+from app.loans.features import amount_feature, amount_of
+from app.loans.maturity import maturity_cutoff
+from app.loans.status import loan_status
 from app.monitoring.money import Loans, Money, sum_money
 from model_store import Version
 from scarf_core.arrays import AnyArray, Bools
 from scarf_core.certification.limits.loss import LossRate
 from scarf_core.certification.limits.rates import BadRate
 from scarf_core.drift.breach import RISK, BreachTest, LossBreachTest, always_valid_bound
-from scarf_core.schema import BAD
 
 _REPAID, _DEFAULTED, _NOT_BOOKED, _UNKNOWN = range(4)
+_CODES = {
+    "repaid": _REPAID,
+    "defaulted": _DEFAULTED,
+    "not_booked": _NOT_BOOKED,
+    "withdrawn": _NOT_BOOKED,
+    "unknown": _UNKNOWN,
+}
 _APPROVAL = np.dtype([("sequence", np.int64), ("decided_at", np.int64), ("outcome", np.int8)])
 _WITH_MONEY = np.dtype([*_APPROVAL.descr, ("amount", np.float64), ("loss", np.float64)])
 _TEST_ROWS = 20_000  # at a time, which bounds the test's memory
@@ -81,18 +90,16 @@ class Approvals:
         certificate, schema = version.summary.certificate, version.model.schema
         self.limits = {n: own.limit for n, own in certificate.limits.items() if n in LIVE_LIMITS}
         self._cap, self._share = certificate.amount_cap or 0.0, certificate.loss_given_default
-        self._amount = None
-        if LossRate.name in self.limits and self._cap and schema.amount:
-            self._amount = schema.inputs[schema.positions[schema.amount]]
-        else:
+        self._amount = (
+            amount_feature(schema) if LossRate.name in self.limits and self._cap else None
+        )
+        if not self._amount:
             self.limits.pop(LossRate.name, None)
         self.breaches: dict[str, int] = {}
         self.erasure_may_hide_breach = False
         self.matured: Matured | None = None
-        self._database = database
-        self._horizon = None if horizon_days is None else round(horizon_days * timestamps.DAY)
-        bad = version.model.schema.classes[BAD]
-        self._codes = {bad: _DEFAULTED, NOT_BOOKED: _NOT_BOOKED, None: _UNKNOWN}
+        self._database, self._horizon_days = database, horizon_days
+        self._code_of = cache(lambda *standing: _CODES[loan_status(schema, "approve", *standing)])
         self._held = np.empty(0, _WITH_MONEY if self._amount else _APPROVAL)
         self._last_reported = monitor_queries.last_reported(database, version.summary)
         self._tested: list[_Tests] = []  # as they stood after each stretch that is unchanged since
@@ -107,7 +114,7 @@ class Approvals:
             # NumPy's own search would copy this unaligned column for every report.
             place = bisect_left(self._held["sequence"], report.decision)
             if place < len(self._held) and self._held["sequence"][place] == report.decision:
-                self._held["outcome"][place] = self._codes.get(report.outcome, _REPAID)
+                self._held["outcome"][place] = self._code_of(report.outcome, report.verdict)
                 if self._amount:
                     self._held["loss"][place] = math.nan if report.loss is None else report.loss
             else:  # not read yet, or committed after its successors were
@@ -116,13 +123,14 @@ class Approvals:
             del self._tested[place // _TEST_ROWS :]
 
     def count(self, stopping: threading.Event) -> None:
-        now = timestamps.now()
+        now, days = timestamps.now(), self._horizon_days
+        cutoff = None if days is None else maturity_cutoff(now, days)
         if self._was_purged():
             self._held, self._tested = self._held[:0], []
-        self._read_on(now, stopping)
+        self._read_on(now, cutoff, stopping)
         self._test()
-        if self._horizon is not None:
-            is_due = self._held["decided_at"] < now - self._horizon
+        if cutoff is not None:
+            is_due = self._held["decided_at"] <= cutoff
             due = self._held["outcome"][is_due]
             repaid, defaulted, not_booked, unknown = np.bincount(due, minlength=4).tolist()
             money = None
@@ -139,12 +147,12 @@ class Approvals:
         lowest = int(self._held["sequence"][self._held["decided_at"].argmin()])
         return not monitor_queries.stamps_at(self._database, [lowest])
 
-    def _read_on(self, now: int, stopping: threading.Event) -> None:
+    def _read_on(self, now: int, cutoff: int | None, stopping: threading.Event) -> None:
         pages = [self._held]
         while not stopping.is_set():
             last, decided_at = pages[-1][-1].item()[:2] if len(pages[-1]) else (0, 0)
             # A stamp from the future says nothing of the approvals after it.
-            is_young = self._horizon is None or now - self._horizon <= decided_at <= now
+            is_young = cutoff is None or cutoff < decided_at <= now
             if last >= self._last_reported and is_young:
                 break
             page = monitor_queries.next_approvals(
@@ -157,12 +165,13 @@ class Approvals:
             del self._tested[len(self._held) // _TEST_ROWS :]
             self._held = np.concatenate(pages)
 
-    def _code(self, booking: monitor_queries.Booking) -> tuple[float | None, ...]:
-        coded = *booking[:2], self._codes.get(booking.outcome, _REPAID)
-        if not self._amount:
+    def _code(self, approval: Sequence[Any]) -> tuple[float | None, ...]:
+        sequence, decided_at, outcome, verdict, *money = approval
+        coded = sequence, decided_at, self._code_of(outcome, verdict)
+        if not money:
             return coded
-        given = orjson.loads(booking.features).get(self._amount.name) if booking.features else None
-        return *coded, self._amount.code(given), booking.loss
+        loss, features = money
+        return *coded, amount_of(self._amount, features and orjson.loads(features)), loss
 
     def _loans(self, held: AnyArray, counted: Bools) -> Loans:
         outcomes = held["outcome"]

@@ -1,21 +1,21 @@
 """What the monitor sees of a challenger. It is worked out from the ledger, and only when asked."""
 
 from collections import Counter
-from contextlib import suppress
 
-import numpy as np
 import orjson
 from pydantic import BaseModel, Field
 
 from app.errors import log_fault
 from app.ledger import monitor_queries
 from app.ledger.database import Database
+from app.loans.features import code_applications
 from app.monitoring.monitor import RECOUNT_PATIENCE_SECONDS, Monitor, Snapshot
 from model_store import ModelStore, Version
 from model_store.errors import StoreError
 from model_store.state import Challenge
+from scarf_core.arrays import Floats
 from scarf_core.decision import decide
-from scarf_core.errors import FeatureError, ScarfError
+from scarf_core.errors import ScarfError
 
 COMPARED_DECISIONS = 1000
 
@@ -81,22 +81,22 @@ class ChallengerMonitor:
 
     def _compare(self, *versions: Version) -> Comparison:
         span = monitor_queries.latest_span(self._database, COMPARED_DECISIONS)
-        pairs = []
-        for request in monitor_queries.requests_in(self._database, span):
-            features = orjson.loads(request.features)
-            with suppress(FeatureError):
-                pairs.append([own.model.schema.code_row(features) for own in versions])
-        sides = (_actions(own, [pair[at] for pair in pairs]) for at, own in enumerate(versions))
-        counts = Counter(zip(*sides, strict=True))
-        theirs, ours = (own.model.schema.actions for own in versions)
+        requests = monitor_queries.requests_in(self._database, span)
+        applications = [orjson.loads(request.features) for request in requests]
+        coded = [code_applications(version.model.schema, applications) for version in versions]
+        by_both = coded[0].readable & coded[1].readable
+        counts = Counter(
+            zip(*map(_actions, versions, (c.rows[by_both] for c in coded)), strict=True)
+        )
+        theirs, ours = (version.model.schema.actions for version in versions)
         return Comparison(
-            applications=len(pairs),
-            unreadable=span.size - span.erased - len(pairs),
+            applications=counts.total(),
+            unreadable=len(applications) - counts.total(),
             decisions={was: {now: counts[was, now] for now in ours} for was in theirs},
         )
 
 
-def _actions(version: Version, rows: list[list[float]]) -> list[str]:
+def _actions(version: Version, rows: Floats) -> list[str]:
     schema = version.model.schema
-    decisions = decide(version.model, np.array(rows).reshape(-1, len(schema.inputs)))
+    decisions = decide(version.model, rows)
     return [schema.actions[action] for action in decisions.result.actions.tolist()]

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
+from app.loans.status import MOST_UNKNOWN
 from app.monitoring.approvals import LIVE_LIMITS, Matured
 from app.monitoring.money import Money
 from model_store.findings import TrackRecord
@@ -25,7 +26,6 @@ State = Literal[
     "doubted",
 ]
 STATES: tuple[State, ...] = get_args(State)
-MOST_UNKNOWN = 0.05
 
 _AFTER_A_BREACH = (
     "Check the outcomes, and halt or roll back. Then recalibrate with a --stress. That uses only "

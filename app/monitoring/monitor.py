@@ -9,10 +9,11 @@ from pydantic import BaseModel, Field
 
 from app.ledger import timestamps
 from app.ledger.database import Database
+from app.loans.maturity import horizon_of
 from app.monitoring.approvals import Matured
 from app.monitoring.bursts import Bursts, with_held
 from app.monitoring.guarantee import Guarantee, judge_guarantee
-from app.monitoring.outcomes import Count, OutcomeFollower, horizon_of
+from app.monitoring.outcomes import Count, OutcomeFollower
 from app.monitoring.review import Review, ReviewMonitor
 from app.monitoring.window import Predicted, Window
 from app.settings import Settings
@@ -82,7 +83,8 @@ class Monitor:
 
     def snapshot(self, version: Version, patience: float | None = None) -> Snapshot:
         """Past `patience` seconds, counts of outcomes and reviews go on in the background."""
-        measured_at, horizon = timestamps.now(), horizon_of(version, self._settings)
+        measured_at = timestamps.now()
+        horizon = horizon_of(version.summary, self._settings.outcome_horizon_days)
         view = self._window.examine(version)
         drift = with_held(view.drift, self._bursts.examine(version, view.newest, measured_at))
         counting = self.follow_outcomes(version)

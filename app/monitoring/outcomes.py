@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from app.ledger import monitor_queries, timestamps
 from app.ledger.database import PAGE_ROWS, Database
+from app.loans.maturity import horizon_of
 from app.monitoring.approvals import Approvals, Matured
 from app.settings import Settings
 from model_store import ModelStore, Version
@@ -23,11 +24,6 @@ from scarf_core.formats import percent
 class Count(NamedTuple):
     matured: Matured | None = None
     finding: Finding | None = None
-
-
-def horizon_of(version: Version, settings: Settings) -> float | None:
-    days = settings.outcome_horizon_days
-    return version.summary.certificate.horizon_days if days is None else days
 
 
 class OutcomeFollower:
@@ -74,7 +70,7 @@ class OutcomeFollower:
         known = self._approvals.get(version.name)
         is_new = known is None or known.summary.checksum != version.summary.checksum
         if is_new and version.model.schema.is_binary:
-            horizon = horizon_of(version, self._settings)
+            horizon = horizon_of(version.summary, self._settings.outcome_horizon_days)
             self._approvals[version.name] = Approvals(self._database, version, horizon)
 
     def _read_reports(self) -> None:

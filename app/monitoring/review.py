@@ -1,23 +1,24 @@
 """What review is worth: the queue, the verdicts, and how the loans that people approved did."""
 
 import logging
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
-import orjson
 from pydantic import BaseModel, Field
 
 from app.errors import log_fault
 from app.ledger import monitor_queries, referrals, review_queries, timestamps
 from app.ledger.database import Database
-from app.ledger.review_queries import Stretch
-from app.monitoring.outcomes import horizon_of
-from app.monitoring.review_outcomes import ApprovedLoans, Catches, Tally, fate_of, is_trusted
+from app.ledger.review_queries import VerdictWindow
+from app.loans.maturity import horizon_of, maturity_cutoff
+from app.loans.reading import Loan, matured_reviews
+from app.loans.versions import DecidingVersions, horizons_in_use
+from app.monitoring.review_outcomes import ApprovedLoans, Catches, Tally, is_trusted
 from app.settings import Settings
 from model_store import ModelStore, Version
 from scarf_core.errors import ScarfError
 from scarf_core.metrics.performance import Rate, rate
-from scarf_core.schema import Schema
 
 MOST_OPEN = 10_000
 RECENT_VERDICTS = 1000
@@ -79,7 +80,6 @@ class ReviewMonitor:
         self._thread = ThreadPoolExecutor(1, "review")
         self._measuring: Future[None] | None = None
         self._counted: tuple[object, MaturedReviews] | None = None
-        self._schemas: dict[tuple[str, str | None], Schema | None] = {}
         self._problem = ""
 
     def refresh(self, champion: Version) -> Future[None]:
@@ -120,8 +120,8 @@ class ReviewMonitor:
         return Queue(open=min(count, MOST_OPEN), capped=count > MOST_OPEN, oldest_at=oldest_at)
 
     def _verdicts(self, now: int) -> Verdicts | None:
-        stretch = Stretch(now + timestamps.SKEW, RECENT_VERDICTS)
-        ruled = review_queries.ruled_cases(self._database, stretch)
+        window = VerdictWindow(now + timestamps.SKEW, RECENT_VERDICTS)
+        ruled = review_queries.ruled_cases(self._database, window)
         if not (cases := [own for own in ruled if own.decision == "refer"]):
             return None
         waits = [max(own.reviewed_at - own.decided_at, 0) / timestamps.HOUR for own in cases]
@@ -149,39 +149,34 @@ class ReviewMonitor:
         )
 
     def _matured(self, champion: Version, now: int) -> MaturedReviews | None:
-        horizon = horizon_of(champion, self._settings)
-        if horizon is None or not champion.model.schema.is_binary:
+        chosen_days = self._settings.outcome_horizon_days
+        if horizon_of(champion.summary, chosen_days) is None or not champion.model.schema.is_binary:
             return None
-        stretch = Stretch(now - round(horizon * timestamps.DAY), MATURED_VERDICTS)
+        cutoffs = {maturity_cutoff(now, days) for days in horizons_in_use(self._store, chosen_days)}
+        windows = [VerdictWindow(cutoff, MATURED_VERDICTS) for cutoff in sorted(cutoffs)]
         state = (
             champion.summary.checksum,
             monitor_queries.bookmark(self._database),
-            review_queries.fingerprint(self._database, stretch),
+            [review_queries.fingerprint(self._database, window) for window in windows],
         )
         if self._counted is None or self._counted[0] != state:
-            self._counted = state, self._count(champion, stretch)
+            versions = DecidingVersions(self._store, now, chosen_days)
+            loans = matured_reviews(self._database, versions, windows)
+            self._counted = state, _count(loans, champion)
         return self._counted[1]
 
-    def _count(self, champion: Version, stretch: Stretch) -> MaturedReviews:
-        tallies, trusted = {"refer": Tally(), "decline": Tally()}, Tally()
-        for case in review_queries.followed_cases(self._database, stretch):
-            # Outcomes of a version that is gone were read with the champion's labels.
-            schema = self._schema(case.version, case.checksum) or champion.model.schema
-            reply = orjson.loads(case.reply)
-            fate = fate_of(case.verdict, case.once_approved, case.outcome, schema)
-            if schema.is_binary:
-                tallies[case.decision].add(fate, reply.get("probability_of_default"))
-                if case.decision == "refer" and is_trusted(reply):
-                    trusted.add(fate, reply.get("probability_of_default"))
-        return MaturedReviews(
-            referrals=tallies["refer"].loans(),
-            declines=tallies["decline"].loans(),
-            catches=trusted.catches(),
-            assumed_catches=champion.model.layer.costs.review_catches,
-        )
 
-    def _schema(self, name: str, checksum: str | None) -> Schema | None:
-        if (name, checksum) not in self._schemas:
-            version = self._store.find(name, checksum)
-            self._schemas[name, checksum] = version.model.schema if version else None
-        return self._schemas[name, checksum]
+def _count(loans: Iterable[Loan], champion: Version) -> MaturedReviews:
+    tallies, trusted = {"refer": Tally(), "decline": Tally()}, Tally()
+    for loan in loans:
+        if loan.version.is_binary:
+            risk = loan.reply.get("probability_of_default")
+            tallies[loan.action].add(loan.status, risk)
+            if loan.action == "refer" and is_trusted(loan.reply):
+                trusted.add(loan.status, risk)
+    return MaturedReviews(
+        referrals=tallies["refer"].loans(),
+        declines=tallies["decline"].loans(),
+        catches=trusted.catches(),
+        assumed_catches=champion.model.layer.costs.review_catches,
+    )

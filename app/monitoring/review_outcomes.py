@@ -2,18 +2,14 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
-from app.ledger.tables import NOT_BOOKED
-from app.monitoring.guarantee import MOST_UNKNOWN
+from app.loans.status import BOOKED, MOST_UNKNOWN, Status
 from scarf_core.certification.binomial import interval
-from scarf_core.schema import BAD, Schema
 
-Fate = Literal["repaid", "defaulted", "unknown", "not_booked", "declined"]
 ALARM_RISK = 1e-4  # at one look, and low because the monitor looks again and again
 # Any other cause says that the probability is in doubt, or that a rule knows more than the model.
 _TRUSTED_CAUSES = frozenset({"review_is_cheapest", "risk_limit", "not_robust", "halted"})
-_LOANS: tuple[Fate, ...] = ("repaid", "defaulted", "unknown")
 
 
 @dataclass(frozen=True)
@@ -60,44 +56,33 @@ class Catches:
     declined: float
 
 
-def fate_of(verdict: str, once_approved: bool, outcome: str | None, schema: Schema | None) -> Fate:
-    """A correction cannot take a loan that has an outcome out of the count."""
-    if verdict != "approve" and not (once_approved and outcome not in (None, NOT_BOOKED)):
-        return "declined"
-    if outcome == NOT_BOOKED:
-        return "not_booked"
-    if schema is None or not schema.is_binary or outcome not in schema.classes:
-        return "unknown"
-    return "defaulted" if outcome == schema.classes[BAD] else "repaid"
-
-
 @dataclass
 class Tally:
-    """Reviewed cases by their fate, and the sums of their probabilities of default."""
+    """Reviewed cases by their status, and the sums of their probabilities of default."""
 
-    counts: Counter[Fate] = field(default_factory=Counter)
-    risks: dict[Fate, float] = field(default_factory=lambda: defaultdict(float))
-    erased: Counter[Fate] = field(default_factory=Counter)
+    counts: Counter[Status] = field(default_factory=Counter)
+    risks: dict[Status, float] = field(default_factory=lambda: defaultdict(float))
+    erased: Counter[Status] = field(default_factory=Counter)
 
-    def add(self, fate: Fate, risk: float | None) -> None:
+    def add(self, status: Status, risk: float | None) -> None:
         if risk is None:
-            self.erased[fate] += 1
+            self.erased[status] += 1
         else:
-            self.counts[fate] += 1
-            self.risks[fate] += risk
+            self.counts[status] += 1
+            self.risks[status] += risk
 
     def loans(self) -> ApprovedLoans:
-        repaid, defaulted, unknown = (self.counts[fate] for fate in _LOANS)
+        repaid, defaulted, unknown = (self.counts[status] for status in BOOKED)
         predicted, bad_rate, is_above = None, None, False
         if loans := repaid + defaulted + unknown:
-            predicted, estimate = self._risk(*_LOANS) / loans, None
+            predicted, estimate = self._risk(*BOOKED) / loans, None
             # With unequal probabilities the count varies less than a binomial one, so this is safe.
             is_above = interval(defaulted, loans, 1 - 2 * ALARM_RISK)[0] > predicted
             if unknown <= MOST_UNKNOWN * loans:
                 predicted = self._risk("repaid", "defaulted") / (repaid + defaulted)
                 estimate = defaulted / (repaid + defaulted)
             bad_rate = Estimate(estimate, *self._bounds(loans))
-        erased = sum(self.erased[fate] for fate in _LOANS), self.erased["defaulted"]
+        erased = sum(self.erased[status] for status in BOOKED), self.erased["defaulted"]
         counts = repaid, defaulted, unknown, self.counts["not_booked"]
         return ApprovedLoans(*counts, *erased, predicted, bad_rate, is_above)
 
@@ -111,17 +96,17 @@ class Tally:
             return None
         if found.above_prediction:
             return None
-        cases, expected = self.counts.total(), self._risk(*get_args(Fate))
+        cases, expected = self.counts.total(), self._risk(*get_args(Status))
         # An offer that lapsed is taken to be like a loan that had the same probability.
-        approved = self._risk(*_LOANS, "not_booked")
-        booked = self._risk(*_LOANS) / approved
+        approved = self._risk(*BOOKED, "not_booked")
+        booked = self._risk(*BOOKED) / approved
         fewest, most = self._bounds(cases * booked)
         passed = found.defaulted * approved / known, most * cases, fewest * cases
         share = Estimate(*(max(1 - own / expected, 0.0) for own in passed))
-        return Catches(share, cases, self.counts["declined"] / cases)
+        return Catches(share, cases, self.counts["not_approved"] / cases)
 
-    def _risk(self, *fates: Fate) -> float:
-        return sum(self.risks[fate] for fate in fates)
+    def _risk(self, *statuses: Status) -> float:
+        return sum(self.risks[status] for status in statuses)
 
     def _bounds(self, rows: float) -> tuple[float, float]:
         least, most = self.counts["defaulted"], self.counts["defaulted"] + self.counts["unknown"]

@@ -11,8 +11,9 @@ from threadpoolctl import ThreadpoolController
 
 from app.ledger import monitor_queries
 from app.ledger.database import Database
+from app.loans.features import code_features
+from app.loans.versions import find_version
 from model_store import ModelStore, Version
-from model_store.errors import StoreError
 from scarf_core.arrays import Floats
 from scarf_core.decision import Decisions, decide
 from scarf_core.drift.detection import CHANCE, Drift, detect_drift
@@ -44,7 +45,6 @@ class Window:
 
     def __init__(self, database: Database, store: ModelStore, size: int) -> None:
         self._database, self._store, self._size = database, store, size
-        self._inputs: dict[str, set[tuple[str, str]]] = {}
         self._coded: dict[str, dict[int, Floats]] = {}  # the last window, by sequence
         self._libraries = ThreadpoolController()
         self._last: tuple[str, monitor_queries.Span, WindowView] | None = None
@@ -87,34 +87,22 @@ class Window:
     def _coder(self, version: Version) -> Callable[[monitor_queries.Request], Floats | None]:
         """From a request to its row, if it can be compared."""
         schema = version.model.schema
-        needed = self._inputs[version.summary.checksum] = _inputs_of(schema)
 
         @cache
         def is_comparable(name: str, checksum: str | None) -> bool:
             """A version that never asked for a feature says nothing about that feature's feed."""
-            is_own = name == version.name and checksum in version.summary.ledger_marks
-            return is_own or needed <= self._inputs_read_by(name, checksum)
+            if name == version.name and checksum in version.summary.ledger_marks:
+                return True
+            other = find_version(self._store, name, checksum)
+            return other is not None and _inputs_of(schema) <= _inputs_of(other.schema)
 
         def code(request: monitor_queries.Request) -> Floats | None:
             if is_comparable(request.version, request.checksum):
-                values = orjson.loads(request.features)
                 with suppress(FeatureError):
-                    return np.array([f.code(values.get(f.name)) for f in schema.inputs])
+                    return np.array(code_features(schema, orjson.loads(request.features)))
             return None
 
         return code
-
-    def _inputs_read_by(self, name: str, checksum: str | None) -> set[tuple[str, str]]:
-        """None at all, if that version was gone or replaced before it was first asked about."""
-        if checksum in self._inputs:
-            return self._inputs[checksum]
-        with suppress(StoreError):
-            summary = self._store.summary(name)
-            if checksum in summary.ledger_marks:
-                if summary.checksum not in self._inputs:
-                    self._inputs[summary.checksum] = _inputs_of(self._store.load(name).model.schema)
-                return self._inputs[summary.checksum]
-        return set()
 
 
 def _inputs_of(schema: Schema) -> set[tuple[str, str]]:

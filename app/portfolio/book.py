@@ -2,26 +2,30 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
 from app.ledger import timestamps
+from app.ledger.database import Database
 from app.ledger.tables import NOT_BOOKED
+from app.loans.booking import superseded_approvals
+from app.loans.features import amount_feature, amount_of
+from app.loans.reading import Loan, all_loans
+from app.loans.status import BOOKED, outcome_class, outcome_status, shows_loan
+from app.loans.versions import DecidingVersion, DecidingVersions
 from app.monitoring.review_outcomes import Tally, is_trusted
 from app.portfolio.groups import GroupCounts
-from app.portfolio.loans import Loans
-from app.portfolio.makers import Maker
+from app.portfolio.loans import Loans, total
 from app.portfolio.months import month_of
-from app.portfolio.reading import Decision, Ruling
 from app.portfolio.verdicts import Verdicts
 from scarf_core.costs import LARGEST_SUM
-from scarf_core.errors import FeatureError
-from scarf_core.schema import BAD, Feature, Schema
+from scarf_core.errors import DataError
+from scarf_core.schema import Feature
 
 BAND_EDGES = (0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5)
 EARLIEST = timestamps.from_text("2001-01-01")  # a clock that resets goes to 1970, 1980 or 2000
-_PLAIN_AMOUNT = Feature("amount", "number")
+MISDATED = "decision(s) are stamped before 2001 or in the future"
 
 
 @dataclass
@@ -36,7 +40,7 @@ class Month:
     halted: int = 0
     causes: Counter[str] = field(default_factory=Counter)
     rules: Counter[str] = field(default_factory=Counter)
-    makers: Counter[Maker] = field(default_factory=Counter)
+    versions: Counter[DecidingVersion] = field(default_factory=Counter)
     bands: dict[int, Loans] = field(default_factory=lambda: defaultdict(Loans))
     verdicts: Verdicts = field(default_factory=Verdicts)
     by_people: dict[str, Loans] = field(default_factory=lambda: defaultdict(Loans))
@@ -50,9 +54,11 @@ class Book:
     """`overruled` are referrals and declines with an outcome that nobody approved, by that action.
 
     `erased_loans` have lost their prediction and amount, so they are in no vintage.
+    `amount` is the column that the user named, in place of each version's.
     """
 
     now: int
+    amount: str | None = None
     months: dict[int, Month] = field(default_factory=lambda: defaultdict(Month))
     groups: dict[str, GroupCounts] = field(default_factory=lambda: defaultdict(GroupCounts))
     overruled: dict[str, Loans] = field(default_factory=lambda: defaultdict(Loans))
@@ -66,8 +72,8 @@ class Book:
     unread_outcomes: int = 0
 
     @property
-    def makers(self) -> Counter[Maker]:
-        return sum((self.months[at].makers for at in sorted(self.months)), Counter())
+    def versions(self) -> Counter[DecidingVersion]:
+        return sum((self.months[at].versions for at in sorted(self.months)), Counter())
 
     @property
     def actions(self) -> Counter[str]:
@@ -77,103 +83,106 @@ class Book:
     def halted(self) -> int:
         return sum(month.halted for month in self.months.values())
 
-    def add_all(self, decisions: Iterable[Decision]) -> None:
-        for decision in decisions:
-            if not EARLIEST <= decision.decided_at <= self.now + timestamps.SKEW:
+    def add_all(self, loans: Iterable[Loan], superseded: Container[int]) -> None:
+        for loan in loans:
+            if not EARLIEST <= loan.decided_at <= self.now + timestamps.SKEW:
                 self.misdated += 1
                 continue
-            at = month_of(decision.decided_at // timestamps.DAY)
-            self._add_traffic(decision, at)
-            if decision.ruling:
-                self._add_ruling(decision, decision.ruling, self.months[at])
-            if decision.superseded:
+            at = month_of(loan.decided_at // timestamps.DAY)
+            month, is_superseded = self.months[at], loan.sequence in superseded
+            self._add_traffic(loan, at)
+            if loan.verdict:
+                month.verdicts.add(loan)
+                if loan.action == "refer" and not is_superseded:
+                    self._add_referral(loan)
+            if is_superseded:
                 self.superseded += 1
-            elif decision.is_withdrawn:
+            elif loan.status == "withdrawn":
                 self.withdrawn += 1
-            elif decision.outcome == NOT_BOOKED:
-                self.not_booked += decision.is_approved
-            elif decision.maker.is_binary:
-                self._add_loan(decision, self.months[at])
-            elif decision.action != "refer":
-                self._add_classified(decision, self.months[at])
+            elif loan.status == "not_booked":
+                self.not_booked += 1
+            elif not loan.version.is_binary:
+                self._add_classified(loan, month)
+            elif loan.status in BOOKED or shows_loan(loan.outcome):
+                self._add_loan(loan, month)
 
-    def _add_traffic(self, decision: Decision, at: int) -> None:
-        month, maker, reply = self.months[at], decision.maker, decision.reply
-        month.actions[decision.action] += 1
-        month.makers[maker] += 1
+    def _add_traffic(self, loan: Loan, at: int) -> None:
+        month, version, reply = self.months[at], loan.version, loan.reply
+        month.actions[loan.action] += 1
+        month.versions[version] += 1
         for code in reply.get("rules", ()):  # which release 1.0 did not have
             month.rules[code] += 1
-        if decision.features is None:
+        causes = reply.get("referral_causes", ())
+        if loan.features is None:
             self.erased += 1
-        elif decision.halted:
+        elif "halted" in causes:
             # It refers everyone, so its other causes and its groups say nothing of the policy.
             month.halted += 1
             month.causes["halted"] += 1
         else:
-            for cause in reply.get("referral_causes", ()):
+            for cause in causes:
                 month.causes[cause] += 1
-            for name in maker.schema.protected if maker.schema else ():
-                self.groups[name].add(decision.features.get(name), at, decision.action)
+            for name in version.schema.protected if version.schema else ():
+                self.groups[name].add(loan.features.get(name), at, loan.action)
 
-    def _add_ruling(self, decision: Decision, ruling: Ruling, month: Month) -> None:
-        month.verdicts.add(decision.action, decision.decided_at, ruling)
-        if decision.action != "refer" or decision.superseded or self._is_young(decision):
-            return
-        if decision.maker.is_binary and is_trusted(decision.reply) and (fate := decision.fate):
-            self.trusted_referrals.add(fate, decision.reply["probability_of_default"])
+    def _add_referral(self, loan: Loan) -> None:
+        if loan.matured is not False and loan.version.is_binary and is_trusted(loan.reply):
+            self.trusted_referrals.add(loan.status, loan.reply["probability_of_default"])
 
-    def _add_loan(self, decision: Decision, month: Month) -> None:
-        maker, is_approved = decision.maker, decision.is_approved
-        if not is_approved and decision.outcome is None:
-            return
-        defaulted = None
-        if decision.outcome is not None:
-            defaulted = _is_default(maker.schema, decision.outcome)
-            self.unread_outcomes += defaulted is None
-        risk = decision.reply.get("probability_of_default")
+    def _add_loan(self, loan: Loan, month: Month) -> None:
+        is_approved, schema = loan.status in BOOKED, loan.version.schema
+        status = loan.status if is_approved else outcome_status(schema, loan.outcome)
+        self.unread_outcomes += status == "unknown" and loan.outcome is not None
+        risk = loan.reply.get("probability_of_default")
         if risk is None:
-            loans = self.erased_loans
-        elif decision.action == "approve":
-            loans = month.bands[bisect_right(BAND_EDGES, risk)]
+            totals = self.erased_loans
+        elif loan.action == "approve":
+            totals = month.bands[bisect_right(BAND_EDGES, risk)]
         elif is_approved:
-            loans = month.by_people[decision.action]
+            totals = month.by_people[loan.action]
         else:
-            loans = self.overruled[decision.action]
-        young = self._is_young(decision)
-        loans.add(risk or 0.0, defaulted, young, _amount(decision), decision.loss)
+            totals = self.overruled[loan.action]
+        amount = amount_of(_amount_feature(loan.version, self.amount), loan.features)
+        usable = amount if 0 <= amount <= LARGEST_SUM else None
+        totals.add(risk or 0.0, status, loan.matured is False, usable, loan.loss)
 
-    def _is_young(self, decision: Decision) -> bool:
-        ruling = None if decision.action == "approve" else decision.ruling
-        age = max(self.now - (ruling.first_at if ruling else decision.decided_at), 0)
-        return age / timestamps.DAY < (decision.maker.horizon_days or 0)
-
-    def _add_classified(self, decision: Decision, month: Month) -> None:
+    def _add_classified(self, loan: Loan, month: Month) -> None:
+        if loan.action == "refer" or loan.outcome == NOT_BOOKED:
+            return
         month.automatic += 1
-        if decision.outcome is not None:
+        if (label := outcome_class(loan.version.schema, loan.outcome)) is not None:
             month.judged += 1
-            month.wrong += decision.outcome != decision.action
-
-
-def _is_default(schema: Schema | None, outcome: str) -> bool | None:
-    if schema is None or not schema.is_binary:
-        return None
-    index = schema.classes.index(outcome) if outcome in schema.classes else None
-    return None if index is None else index == BAD
-
-
-def _amount(decision: Decision) -> float | None:
-    if decision.features is None or decision.maker.amount is None:
-        return None
-    try:
-        amount = _amount_feature(decision.maker).code(decision.features.get(decision.maker.amount))
-    except FeatureError:
-        return None
-    return amount if 0 <= amount <= LARGEST_SUM else None
+            month.wrong += label != loan.action
+        elif loan.outcome is not None:
+            self.unread_outcomes += 1
 
 
 @lru_cache(maxsize=64)
-def _amount_feature(maker: Maker) -> Feature:
-    """The version's own, which knows how its callers write numbers."""
-    inputs = maker.schema.inputs if maker.schema else ()
-    own = (own for own in inputs if own.name == maker.amount and own.kind == "number")
-    return next(own, _PLAIN_AMOUNT)
+def _amount_feature(version: DecidingVersion, column: str | None) -> Feature | None:
+    return amount_feature(version.schema, column)
+
+
+def read_book(
+    database: Database,
+    versions: DecidingVersions,
+    since: int | None = None,
+    until: int | None = None,
+    amount: str | None = None,
+) -> Book:
+    """Raises `DataError` if there is nothing to show."""
+    book = Book(versions.now, amount)
+    book.add_all(all_loans(database, versions, since, until), superseded_approvals(database))
+    if not book.months:
+        where = "" if since is None and until is None else " in that period"
+        why = f"The ledger holds no decisions{where}"
+        if book.misdated:
+            why = f"All {book.misdated:,} {MISDATED}"
+        raise DataError(f"{why}, so there is no portfolio to show. No page was written.")
+    kinds = (kind for month in book.months.values() for kind in (month.bands, month.by_people))
+    loans = total(totals for kind in kinds for totals in kind.values())
+    if amount is not None and loans.count and not loans.priced:
+        raise DataError(
+            f"No approved application has an amount in the field {amount!r}. Check --amount. "
+            "No page was written."
+        )
+    return book

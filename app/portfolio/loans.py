@@ -4,10 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from app.monitoring.guarantee import MOST_UNKNOWN
+from app.loans.status import MOST_UNKNOWN, Status
 from scarf_core.metrics.performance import Rate, rate
-
-Status = Literal["mature", "immature", "incomplete"]
 
 
 class Comparison(NamedTuple):
@@ -46,7 +44,7 @@ class Loans:
     def add(
         self,
         risk: float,
-        defaulted: bool | None,
+        status: Status,
         young: bool,
         amount: float | None,
         loss: float | None,
@@ -54,10 +52,10 @@ class Loans:
         self.count += 1
         self.young += young
         self.risk += risk
-        if defaulted is not None:
+        if status != "unknown":
             self.known += 1
             self.known_risk += risk
-        if defaulted:
+        if status == "defaulted":
             self.defaults += 1
             self.lent_to_defaults += amount or 0
             self.defaults_without_loss += loss is None
@@ -74,7 +72,7 @@ class Loans:
         return self.count - self.known
 
     @property
-    def status(self) -> Status:
+    def status(self) -> Literal["mature", "immature", "incomplete"]:
         if self.young:
             return "immature"
         return "incomplete" if self.missing > MOST_UNKNOWN * self.count else "mature"

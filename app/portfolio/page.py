@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from app.ledger import timestamps
-from app.monitoring.guarantee import MOST_UNKNOWN
+from app.loans.status import MOST_UNKNOWN
 from app.portfolio import months, plots, wording
 from app.portfolio.book import Book, Month
 from app.portfolio.review import KINDS, gather_review, review_points
@@ -30,9 +30,10 @@ def render(book: Book, since: int | None = None, until: int | None = None) -> st
     periods = months.periods(book.months)
     by_month = [book.months.get(at, Month()) for at, _ in periods]
     sizes = [month.actions.total() for month in by_month]
-    makers, vintages = book.makers, gather_vintages(book, periods)
-    binary = any(maker.is_binary for maker in makers)
+    versions, vintages = book.versions, gather_vintages(book, periods)
+    binary = any(version.is_binary for version in versions)
     groupings = [own.compare(name, periods, binary) for name, own in book.groups.items()]
+    policies = [version.stored.layer.credit_policy for version in versions if version.stored]
     review = gather_review(book, by_month)
     environment = page_environment("app.portfolio")
     environment.filters |= {
@@ -49,14 +50,14 @@ def render(book: Book, since: int | None = None, until: int | None = None) -> st
         sizes=sizes,
         decided=sum(sizes),
         binary=binary,
-        makers=makers,
+        versions=versions,
         vintages=vintages,
         review=review,
         groupings=groupings,
         mix=_mix(book, by_month),
         causes=_frequencies([month.causes for month in by_month], sizes),
         rules=_frequencies([month.rules for month in by_month], sizes),
-        rule_texts={code: text for maker in makers for code, text in maker.rule_texts.items()},
+        rule_texts={rule.code: rule.text for policy in policies for rule in policy.rules},
         headline=wording.headline(vintages, periods, binary),
         points=[*wording.main_points(book, vintages, groupings), *review_points(review)],
         notes=list(wording.notes(book)),

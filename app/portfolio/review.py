@@ -36,7 +36,7 @@ def gather_review(book: Book, by_month: list[Month]) -> Review:
         loans,
         total(own.whole for own in loans.values()),
         book.trusted_referrals.catches(),
-        sorted({own.review_catches for own in book.makers if own.review_catches is not None}),
+        sorted({v.stored.layer.costs.review_catches for v in book.versions if v.stored}),
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 
 from app.ledger import timestamps
-from app.portfolio.reading import Ruling
+from app.loans.reading import Loan
 from scarf_core.metrics.performance import Rate, rate
 
 
@@ -17,10 +17,12 @@ class Verdicts:
     standing: Counter[tuple[str, str]] = field(default_factory=Counter)
     waits: Counter[float] = field(default_factory=Counter)
 
-    def add(self, action: str, decided_at: int, ruling: Ruling) -> None:
-        self.standing[action, ruling.verdict] += 1
-        if action == "refer":
-            hours = max(ruling.first_at - decided_at, 0) / timestamps.HOUR
+    def add(self, loan: Loan) -> None:
+        if loan.verdict is None or loan.reviewed_at is None:
+            return
+        self.standing[loan.action, loan.verdict] += 1
+        if loan.action == "refer":
+            hours = max(loan.reviewed_at - loan.decided_at, 0) / timestamps.HOUR
             self.waits[float(f"{hours:.3g}")] += 1  # rounded, so that they take bounded room
 
     def __add__(self, other: "Verdicts") -> "Verdicts":

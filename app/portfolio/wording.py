@@ -108,7 +108,7 @@ def main_points(book: Book, vintages: Vintages, groupings: list[dict[str, Any]])
         )
     if young := sum(bool(own.young) for own in vintages.by_month):
         yield f"{young:,} vintage(s) are immature, so their defaults and losses can still rise."
-    if whole.count and any(own.is_binary and own.horizon_days is None for own in book.makers):
+    if whole.count and any(own.is_binary and own.horizon_days is None for own in book.versions):
         yield "It is not known how long an outcome takes, so some loans may be too young to judge."
     aged = total(own for own in vintages.by_month if not own.young)
     if aged.missing and whole.known:
@@ -133,7 +133,7 @@ def main_points(book: Book, vintages: Vintages, groupings: list[dict[str, Any]])
 
 
 def notes(book: Book) -> Iterator[str]:
-    makers, erased = book.makers, book.erased_loans
+    versions, erased = book.versions, book.erased_loans
     if book.superseded:
         yield (
             f"{book.superseded:,} approval(s) gave way to another decision on the same "
@@ -156,10 +156,10 @@ def notes(book: Book) -> Iterator[str]:
             f"{erased.count:,} of those were loans, which are in no vintage. They had "
             f"{erased.defaults:,} default(s), and their losses were erased with them."
         )
-    if gone := [maker for maker in makers if not maker.stored]:
+    if gone := [version for version in versions if not version.stored]:
         how = "The champion's labels, columns and horizon stand in for theirs."
         yield (
-            f"The store no longer holds {', '.join(maker.name for maker in gone)} as it decided. "
+            f"The store no longer holds {', '.join(lost.name for lost in gone)} as it decided. "
             + (how if gone[0].schema else "There is no champion whose labels could stand in.")
         )
     if book.unread_outcomes:
@@ -167,5 +167,5 @@ def notes(book: Book) -> Iterator[str]:
             f"{book.unread_outcomes:,} outcome(s) have a label that no stored version explains, "
             "and count as missing."
         )
-    if len({maker.is_binary for maker in makers}) > 1:
+    if len({version.is_binary for version in versions}) > 1:
         yield "Versions with more than two classes approve nobody, which lowers approval rates."

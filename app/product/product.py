@@ -11,7 +11,8 @@ from app import promotion
 from app.errors import BusyError
 from app.ledger.database import Database
 from app.ledger.decisions import Ledger
-from app.ledger.outcomes import OutcomeRepository, Receipt, Report
+from app.ledger.outcomes import Receipt
+from app.loans.reports import Report, record_outcomes
 from app.monitoring.metrics import Metrics
 from app.product.health import Health
 from app.recalibration import child_process
@@ -35,8 +36,7 @@ class Product:
         self.settings, self.metrics = settings, metrics
         self.store = ModelStore(folder)
         self.ledger = Ledger(Database.configured(folder, settings))
-        self._outcomes = OutcomeRepository(self.ledger.database, self.store)
-        self.desk = Desk(self.ledger, self._outcomes, self.store, settings)
+        self.desk = Desk(self.ledger, self.store, settings)
         self.watcher = ChampionWatcher(self.store, on_swap=metrics.start_counting)
         self.batcher = DecisionBatcher(
             Decider(self.watcher, self.ledger, metrics),
@@ -64,7 +64,10 @@ class Product:
         return await asyncio.get_running_loop().run_in_executor(self._ledger_threads, work)
 
     async def record_outcomes(self, reports: Iterable[Report], by: str) -> Receipt:
-        receipt = await self.on_ledger_thread(lambda: self._outcomes.record(list(reports), by))
+        database, store = self.ledger.database, self.store
+        receipt = await self.on_ledger_thread(
+            lambda: record_outcomes(database, store, list(reports), by)
+        )
         await self.health.count_outcomes()
         return receipt
 

@@ -2,7 +2,6 @@
 
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -10,19 +9,23 @@ import numpy as np
 
 from app import limits
 from app.errors import RequestError
+from app.ledger import timestamps
 from app.ledger.decisions import Ledger
-from app.ledger.outcomes import NOT_BOOKED
-from app.ledger.timestamps import DAY
+from app.ledger.loan_queries import count_approvals_after
+from app.ledger.tables import NOT_BOOKED
+from app.loans.features import code_features
+from app.loans.reading import matured_approvals
+from app.loans.status import BOOKED, MOST_UNKNOWN
+from app.loans.versions import DecidingVersions
 from app.recalibration.schemas import LabelledRow
 from model_store import ModelStore, Version
 from model_store.version import Summary
 from scarf_core.arrays import AnyArray, Bools, Floats, Ints
 from scarf_core.errors import DataError, FeatureError
 from scarf_core.formats import share
-from scarf_core.schema import Schema
+from scarf_core.schema import BAD, GOOD, Schema
 from scarf_core.spelling import text_key
 
-MOST_WITHOUT_OUTCOME = 0.05
 RECORDED = "recorded outcomes"
 UNBOOKED, UNDECIDED = -1, -2
 
@@ -73,7 +76,7 @@ def uploaded(schema: Schema, given: Sequence[LabelledRow]) -> Evidence:
         except DataError as error:
             part = f"features.{error.feature}" if isinstance(error, FeatureError) else "outcome"
             raise RequestError(f"Row {index}: {error}", f"rows[{index}].{part}", index) from None
-    days = np.array([np.nan if row.date is None else row.date / DAY for row in given])
+    days = np.array([np.nan if row.date is None else row.date / timestamps.DAY for row in given])
     return Evidence(
         "uploaded rows",
         rows,
@@ -95,34 +98,36 @@ def recorded(store: ModelStore, ledger: Ledger, parent: Version, horizon_days: f
 
     Defaults are reported sooner than repayments, so the outcomes must be all but complete.
     """
-    schema, before = parent.model.schema, datetime.now(UTC) - timedelta(days=horizon_days)
+    schema, database, now = parent.model.schema, ledger.database, timestamps.now()
+    versions = DecidingVersions(store, now, horizon_days)
     found: list[tuple[int, Floats, str]] = []
     left_out: Counter[str] = Counter()
     matured = 0
     for version in reversed(list(_versions_that_cover(store, parent))):
-        own: deque[tuple[int, Floats, str]] = deque(maxlen=limits.UPLOAD_ROWS)
-        last = 0
-        for approval in ledger.approvals(version, before):
-            matured, last = matured + 1, approval.sequence
-            if approval.outcome is None:
-                left_out["no_outcome"] += 1
-            elif approval.features is None:
-                left_out["erased"] += 1
-            elif (label := label_of(schema, approval.outcome)) < 0:
+        latest: deque[tuple[int, Floats, str]] = deque(maxlen=limits.UPLOAD_ROWS)
+        for loan in matured_approvals(database, versions, version, horizon_days):
+            matured += 1
+            if loan.status not in BOOKED:
                 left_out[NOT_BOOKED] += 1
+            elif loan.status == "unknown":
+                left_out["no_outcome"] += 1
+            elif loan.features is None:
+                left_out["erased"] += 1
             else:
-                row = np.array([*schema.code_row(approval.features), approval.loss, label], float)
-                own.append((approval.sequence, row, _borrower(schema, approval.features)))
-        left_out += Counter(stamped_ahead=ledger.count_stamped_ahead(version, after=last))
+                label = BAD if loan.status == "defaulted" else GOOD
+                row = np.array([*code_features(schema, loan.features), loan.loss, label], float)
+                latest.append((loan.sequence, row, _borrower(schema, loan.features)))
+        ahead = count_approvals_after(database, version, now + timestamps.SKEW)
+        left_out += Counter(stamped_ahead=ahead)
         # After a rollback, an ancestor's approvals are later than its child's.
-        found = sorted([*found, *own], key=itemgetter(0))[-limits.UPLOAD_ROWS :]
+        found = sorted([*found, *latest], key=itemgetter(0))[-limits.UPLOAD_ROWS :]
     scope = f"automatic approvals by {parent.name} older than {horizon_days:g} days"
     if not matured:
         raise DataError(f"The ledger has no {scope}. Wait for some to mature, or give rows.")
-    if left_out["no_outcome"] > MOST_WITHOUT_OUTCOME * matured:
+    if left_out["no_outcome"] > MOST_UNKNOWN * matured:
         raise DataError(
             f"{left_out['no_outcome']:,} of the {matured:,} {scope} have no outcome, and at most "
-            f"{share(MOST_WITHOUT_OUTCOME, 0)} may. Record them ({NOT_BOOKED!r} counts as an "
+            f"{share(MOST_UNKNOWN, 0)} may. Record them ({NOT_BOOKED!r} counts as an "
             "outcome), or use a longer horizon."
         )
     table = np.array([row for _, row, _ in found]).reshape(-1, len(schema.inputs) + 2)

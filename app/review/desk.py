@@ -2,21 +2,22 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 from app.errors import NotFoundError
 from app.ledger import referrals, timestamps
 from app.ledger.decisions import Ledger
-from app.ledger.outcomes import OutcomeRepository
+from app.ledger.outcomes import reports_on
 from app.ledger.records import Record
 from app.ledger.referrals import Page, Selection
 from app.ledger.verdicts import NO_DECISION, Ruling, record_verdict, verdicts_on
+from app.loans.versions import find_version
 from app.review.legend import Legend
 from app.review.schemas import ApplicationQuery, GivenVerdict, QueueQuery
 from app.settings import Settings
 from model_store import ModelStore
 from model_store.errors import StoreError
+from model_store.version import Outline
 from scarf_client import Verdict
 
 Case = dict[str, Any]
@@ -25,12 +26,9 @@ Case = dict[str, Any]
 class Desk:
     """Every method blocks. Without `sees_protected`, a case lacks its protected columns."""
 
-    def __init__(
-        self, ledger: Ledger, outcomes: OutcomeRepository, store: ModelStore, settings: Settings
-    ) -> None:
-        self._ledger, self._outcomes, self._store = ledger, outcomes, store
+    def __init__(self, ledger: Ledger, store: ModelStore, settings: Settings) -> None:
+        self._ledger, self._store = ledger, store
         self._lapse_days = settings.referral_lapse_days
-        self._legend = lru_cache(maxsize=64)(self._load_legend)
 
     def queue(self, asked: QueueQuery, sees_protected: bool) -> Page:
         database, chosen = self._ledger.database, self._selection(asked)
@@ -63,10 +61,10 @@ class Desk:
 
     def legend(self, case: Case, sees_protected: bool) -> Legend | None:
         """None if the store cannot give the version that decided it."""
-        with suppress(StoreError):
-            legend = self._legend(case["model_version"], case["model_checksum"])
-            return legend if sees_protected else legend.only(self._unprotected(case))
-        return None
+        if (version := self._version_of(case)) is None:
+            return None
+        legend = Legend.of(version)
+        return legend if sees_protected else legend.only(self._unprotected(case))
 
     def _selection(self, asked: QueueQuery) -> Selection:
         now = timestamps.now()
@@ -79,11 +77,12 @@ class Desk:
         return Selection(asked.cause, ago(oldest), ago(asked.min_age_hours or None))
 
     def _describe(self, records: list[Record], sees_protected: bool) -> list[Case]:
-        verdicts = verdicts_on(self._ledger.database, [r.sequence for r in records if r.verdict])
+        database = self._ledger.database
+        verdicts = verdicts_on(database, [r.sequence for r in records if r.verdict])
         cases, withheld = [], () if sees_protected else self._withheld_reasons()
         for record in records:
             case = record.describe(verdicts[record.sequence])
-            case["outcomes"] = self._outcomes.history(record.sequence) if record.outcome else []
+            case["outcomes"] = reports_on(database, record.sequence) if record.outcome else []
             if case["request"] and not sees_protected:
                 shown, given = self._unprotected(case), case["request"]["features"]
                 case["request"]["features"] = {n: own for n, own in given.items() if n in shown}
@@ -94,25 +93,23 @@ class Desk:
 
     def _unprotected(self, case: Case) -> set[str]:
         """What neither its version nor the champion protects. In doubt, nothing."""
-        try:
-            schema = self._legend(case["model_version"], case["model_checksum"]).schema
-            return set(schema.columns).difference(schema.protected, self._protected_now())
-        except StoreError:
+        version, protected = self._version_of(case), self._protected_now()
+        if version is None or protected is None:
             return set()
+        return set(version.schema.columns).difference(version.schema.protected, protected)
 
     def _withheld_reasons(self) -> tuple[str, ...]:
         """A reason can quote a value, of a column that has been protected since."""
+        return self._protected_now() or ()
+
+    def _protected_now(self) -> tuple[str, ...] | None:
+        """None if the champion cannot be read."""
         with suppress(StoreError):
-            return self._protected_now()
-        return ()
+            if not (name := self._store.state().champion):
+                return ()
+            if champion := find_version(self._store, name, self._store.checksum(name)):
+                return champion.schema.protected
+        return None
 
-    def _protected_now(self) -> tuple[str, ...]:
-        if champion := self._store.state().champion:
-            return self._legend(champion, self._store.checksum(champion)).schema.protected
-        return ()
-
-    def _load_legend(self, name: str, checksum: str | None) -> Legend:
-        version = self._store.find(name, checksum)
-        if version is None:  # raised, so that it is not cached
-            raise StoreError(f"The store does not hold {name}.")
-        return Legend.of(version)
+    def _version_of(self, case: Case) -> Outline | None:
+        return find_version(self._store, case["model_version"], case["model_checksum"])

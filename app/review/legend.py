@@ -1,4 +1,4 @@
-"""What it takes to read one version's cases. It is small, and does not keep the model in memory."""
+"""What it takes to read one version's cases."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -7,10 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from model_store import Version
+from model_store.version import Outline
 from scarf_core.arrays import Floats
 from scarf_core.costs import Costs
-from scarf_core.model import Model
 from scarf_core.reasons.wording import readable
 from scarf_core.rules.rulebook import Rule
 from scarf_core.schema import Feature, Schema
@@ -57,23 +56,23 @@ class Legend:
     approvals_bad_rate: float | None
 
     @classmethod
-    def of(cls, version: Version) -> Self:
-        model, test = version.model, version.summary.test
-        rules = {rule.code: rule for rule in model.layer.credit_policy.rules}
+    def of(cls, version: Outline) -> Self:
+        test = version.summary.test
+        rules = {rule.code: rule for rule in version.layer.credit_policy.rules}
         bad_rate = test.rates.get("bad_rate") if test else None
         estimate = bad_rate.estimate if bad_rate else None
-        return cls(model.schema, _columns(model), rules, model.layer.costs, estimate)
+        return cls(version.schema, _columns(version), rules, version.layer.costs, estimate)
 
     def only(self, names: Collection[str]) -> Self:
         return replace(self, columns={n: own for n, own in self.columns.items() if n in names})
 
 
-def _columns(model: Model) -> dict[str, Column]:
-    schema = model.schema
+def _columns(version: Outline) -> dict[str, Column]:
+    schema = version.schema
     labels: dict[str, dict[str | None, str]] = {name: {} for name in schema.columns}
-    for label in model.reasons.labels:
+    for label in version.reasons.labels:
         labels.setdefault(label.feature, {})[label.level] = label.text
-    groups = {name: group.code for group in model.reasons.groups for name in group.features}
+    groups = {name: group.code for group in version.reasons.groups for name in group.features}
     columns = {}
     for name in schema.columns:
         at = schema.positions.get(name)
@@ -85,15 +84,15 @@ def _columns(model: Model) -> dict[str, Column]:
             codes=(groups.get(name, name),),
         )
     for at, feature in enumerate(schema.features):
-        typical, scale = _typical_value(model, at), model.encoder.knots_of(at)
+        typical, scale = _typical_value(version, at), version.encoder.knots_of(at)
         columns[feature.name] = replace(columns[feature.name], typical=typical, scale=scale)
     return columns
 
 
-def _typical_value(model: Model, position: int) -> str | float | None:
+def _typical_value(version: Outline, position: int) -> str | float | None:
     """A version stores its typical applicant encoded, with a flag for a special code or a gap."""
-    encoder, encoded = model.encoder, model.reasons.encoded
-    feature = model.schema.features[position]
+    encoder, encoded = version.encoder, version.reasons.encoded
+    feature = version.schema.features[position]
     for at in range(*encoder.code_starts[position : position + 2]):
         if encoded[encoder.code_columns[at]]:
             return float(encoder.codes[at])

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 from app.backup import back_up
 from app.cli.main import build_cli
 from app.ledger.records import Entry
-from app.ledger.replay import replay
+from app.loans.replay import replay
 from app.monitoring import challenger as shadow
 from app.recalibration.evidence import recorded
 from app.serving.challenger import ChallengerWatcher, draw

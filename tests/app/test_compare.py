@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from app.cli.main import build_cli
 from app.ledger import retention
-from app.ledger.outcomes import OutcomeRepository, Report
+from app.loans.reports import Report, record_outcomes
 from scarf_core.errors import ScarfError
 from tests.ledger_traffic import record
 from tests.models import simulated_applications, small_version
@@ -96,7 +96,7 @@ def test_fitting_rows_too_coarse_to_recognise_are_still_pointed_out(scarf, store
 
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
 def test_the_ledger_gives_the_same_swap_sets(scarf, store, tmp_path, monkeypatch, database):
-    monkeypatch.setattr("app.ledger.paired.PAGE_ROWS", 128)
+    monkeypatch.setattr("app.loans.paired.PAGE_ROWS", 128)
     applications, path = simulated_applications(500), tmp_path / "sent.csv"
     pd.DataFrame(applications).to_csv(path, index=False)
     joined = by_hand(scarf, path)
@@ -110,7 +110,7 @@ def test_the_ledger_gives_the_same_swap_sets(scarf, store, tmp_path, monkeypatch
         retention.erase(ledger.database, [], odd[1:], "test")
         ids = pd.Series(record(ledger, applications))[joined.decision_a == "approve"]
         labels = ["not_booked", 1, 1, *[0] * (len(ids) - 3)]
-        OutcomeRepository(ledger.database, store).record([*map(Report, ids, labels)], "test")
+        record_outcomes(ledger.database, store, [*map(Report, ids, labels)], "test")
 
         found = scarf("compare", "v1", "v2", "--out", tmp_path / "swaps.csv", "--json")
         assert not any(

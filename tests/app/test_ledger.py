@@ -2,7 +2,8 @@ import subprocess
 import sys
 import uuid
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
+from functools import partial
 
 import pytest
 import sqlalchemy as sa
@@ -11,8 +12,10 @@ from alembic.migration import MigrationContext
 
 from app.errors import KeyTakenError
 from app.ledger import retention, tables, timestamps
-from app.ledger.outcomes import OutcomeRepository, Report
 from app.ledger.records import Entry
+from app.loans.reading import matured_approvals
+from app.loans.reports import Report, record_outcomes
+from app.loans.versions import DecidingVersions
 from scarf_core.errors import SettingsError
 from tests.servers import Postgres, database_url, on_both_databases, open_ledger
 
@@ -89,14 +92,13 @@ def test_approvals_come_in_order_with_the_outcome_that_stands(ledger, store):
     wanted = entries(2100)
     ledger.append(entries(3, decision="refer") + wanted + entries(3, version="v2"))
     ledger.append(entries(2, year=2024) + entries(1, decision="decline"))
-    book = OutcomeRepository(ledger.database, store)
-    book.record([Report(entry.decision_id, 0) for entry in wanted[:600]], by="test")
-    book.record([Report(wanted[1].decision_id, 1)], by="test")
+    report = partial(record_outcomes, ledger.database, store, by="test")
+    report([Report(entry.decision_id, 0) for entry in wanted[:600]])
+    report([Report(wanted[1].decision_id, 1)])
 
+    versions = DecidingVersions(store, timestamps.from_text("2022-01-01"), 0)
     found = list(
-        ledger.approvals(
-            replace(store.summary(), format=1), before=datetime(2022, 1, 1, tzinfo=UTC)
-        )
+        matured_approvals(ledger.database, versions, replace(store.summary(), format=1), 0)
     )
     assert [approval.features for approval in found] == [{"n": n} for n in range(2100)]
     assert [approval.outcome for approval in found] == ["0", "1"] + ["0"] * 598 + [None] * 1500
@@ -116,7 +118,7 @@ def test_erasure_keeps_only_that_a_decision_was_made(ledger):
 def test_a_purge_takes_outcomes_too_and_no_sequence_number_is_reused(ledger, store):
     old = entries(1200)
     ledger.append(entries(1, year=2024) + old)
-    OutcomeRepository(ledger.database, store).record([Report(old[0].decision_id, 1)], by="test")
+    record_outcomes(ledger.database, store, [Report(old[0].decision_id, 1)], by="test")
     assert retention.purge(ledger.database, timestamps.from_text("2022-01-01")) == 1200
     ledger.append(entries(1, year=2025))
     assert [record.sequence for record in ledger.records()] == [1, 1202]

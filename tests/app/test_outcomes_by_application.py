@@ -5,11 +5,12 @@ import json
 import pandas as pd
 
 from app.ledger import timestamps
-from app.ledger.booking import find_candidates
-from app.ledger.outcomes import OutcomeRepository, Report
+from app.ledger.candidates import find_candidates
+from app.ledger.outcomes import reports_on
 from app.ledger.records import Entry
 from app.ledger.retention import erase, purge
 from app.ledger.verdicts import Ruling, record_verdict
+from app.loans.reports import Report, record_outcomes
 from scarf_client import Client, Outcome
 from tests.ledger_traffic import DAY, REPLY
 from tests.servers import database_url, on_both_databases, open_ledger, run_scarf
@@ -38,7 +39,7 @@ def decide(ledger, application_id, *made):
 def report(ledger, application_id, outcome, days_ago=None, loss=None, decision_id=None):
     at = None if days_ago is None else timestamps.now() // DAY * DAY - days_ago * DAY
     given = Report(decision_id, outcome, at, loss, application_id)
-    receipt = OutcomeRepository(ledger.database, ledger.store).record([given], "test")
+    receipt = record_outcomes(ledger.database, ledger.store, [given], "test")
     return {name: value for name, value in receipt.describe().items() if value}
 
 
@@ -132,13 +133,14 @@ def test_a_loss_stands_until_it_is_corrected_erased_or_purged(database, store):
         ]:
             assert report(ledger, "007", outcome, days_ago, loss) == {counted: 1}
             assert ledger.find(one).loss == stands
-        outcomes = OutcomeRepository(ledger.database, store)
-        assert outcomes.record([Report(None, 1, None, 70, "7")], "test", True).repeated == 1
+        again = [Report(None, 1, None, 70, "7")]
+        assert record_outcomes(ledger.database, store, again, "test", from_file=True).repeated == 1
         assert report(ledger, "7", 1) == {"unknown": ["7"]}
 
         erase(ledger.database, ["007"], [], "test")
         assert report(ledger, None, 1, loss=70, decision_id=one) == {"repeated": 1}
-        assert {own["loss"] for own in outcomes.history(ledger.find(one).sequence)} == {None}
+        kept = reports_on(ledger.database, ledger.find(one).sequence)
+        assert {row["loss"] for row in kept} == {None}
         purge(ledger.database, timestamps.now())
         assert report(ledger, None, 1, decision_id=one) == {"unknown": [one]}
 

@@ -12,10 +12,10 @@ from typer.testing import CliRunner
 
 from app.cli.main import build_cli
 from app.ledger import retention, timestamps
+from app.loans.versions import DecidingVersions
 from app.portfolio import months, plots
 from app.portfolio.groups import GroupCounts
 from app.portfolio.loans import Loans
-from app.portfolio.makers import Makers
 from app.portfolio.vintages import find_spells
 from model_store import ModelStore
 from scarf_core.errors import ScarfError
@@ -177,8 +177,8 @@ def test_the_opening_says_that_a_version_has_no_amount_or_horizon(ruled, sample,
 def test_a_version_that_release_1_0_also_served_is_named_once(ruled, tmp_path, monkeypatch):
     marks = None, ruled.summary.checksum
     monkeypatch.setattr(type(ruled.summary), "ledger_marks", marks)
-    makers = Makers(ModelStore(tmp_path), None, None)
-    assert len({makers.of("v1", mark, {"decision": "refer"}) for mark in marks}) == 1
+    versions = DecidingVersions(ModelStore(tmp_path), timestamps.now(), None)
+    assert len({versions.of("v1", mark, "{}") for mark in marks}) == 1
 
 
 def test_a_loan_counts_once_unless_its_booking_is_unclear(ruled, sample, ledger, tmp_path):

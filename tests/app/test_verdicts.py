@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 from app.cli.main import build_cli
 from app.errors import ErasedError
 from app.ledger import referrals, timestamps
-from app.ledger.outcomes import OutcomeRepository, Report
 from app.ledger.retention import erase, purge
 from app.ledger.verdicts import Ruling, record_verdict, verdicts_on
+from app.loans.reports import Report, record_outcomes
 from app.recalibration.evidence import recorded
 from app.settings import read_settings
 from scarf_client import AsyncClient, Client, RefusedError
@@ -88,7 +88,7 @@ def test_the_queue_is_what_the_ledger_implies_whatever_happens(store, database):
         closings = [
             lambda case: record_verdict(held, case, Ruling("approve"), "ana"),
             lambda case: erase(held, [], [case], "test"),
-            lambda case: OutcomeRepository(held, store).record([Report(case, "not_booked")], "t"),
+            lambda case: record_outcomes(held, store, [Report(case, "not_booked")], "t"),
         ]
         for step in range(60):
             own, days = chance.sample(causes, chance.randint(1, 3)), chance.randint(0, 9)
@@ -179,11 +179,11 @@ def test_only_the_models_own_approvals_count_toward_its_certificate(store):
             return live.defaulted, live.not_booked, live.unknown
 
         reports = [Report(made[action], 1) for action in ("refer", "decline")]
-        OutcomeRepository(ledger.database, store).record(reports, "test")
+        record_outcomes(ledger.database, store, reports, "test")
         assert rule("refer", "approve") == rule("decline", "approve") == (0, 0, 1)
         assert rule("approve", "decline") == (0, 1, 0)
         assert rule("approve", "approve") == (0, 0, 1)
-        OutcomeRepository(ledger.database, store).record([Report(made["approve"], 1)], "test")
+        record_outcomes(ledger.database, store, [Report(made["approve"], 1)], "test")
         assert rule("approve", "decline") == (1, 0, 0)
 
 

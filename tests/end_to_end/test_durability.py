@@ -6,7 +6,7 @@ import random
 import httpx
 import psutil
 
-from app.ledger.replay import replay
+from app.loans.replay import replay
 from tests.servers import Server, database_url, on_both_databases, open_ledger, wait_until
 from tests.traffic import traffic
 

@@ -12,7 +12,7 @@ from app import backup
 from app.backup import back_up
 from app.ledger import snapshot
 from app.ledger.database import LEDGER_FILE
-from app.ledger.replay import replay
+from app.loans.replay import replay
 from model_store import ModelStore
 from model_store.findings import Finding
 from scarf_core.errors import ScarfError

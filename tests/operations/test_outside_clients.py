@@ -10,7 +10,7 @@ import tritonclient.http as triton
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.ledger.replay import replay
+from app.loans.replay import replay
 from app.serving.idempotency import spellings
 from app.serving.submission import read_submission
 from model_store import ModelStore

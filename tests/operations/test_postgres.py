@@ -10,10 +10,10 @@ import pytest
 
 from app.errors import LedgerUnavailableError
 from app.ledger import retention, timestamps, trial
-from app.ledger.outcomes import OutcomeRepository, Report
 from app.ledger.postgres import postgres_engine
 from app.ledger.referrals import Selection, count_open
 from app.ledger.verdicts import Ruling, record_verdict
+from app.loans.reports import Report, record_outcomes
 from tests.disks import filled, small_disk
 from tests.ledger_traffic import record
 from tests.servers import PgBouncer, Postgres, Server, free_port, open_ledger, run_scarf, wait_until
@@ -121,7 +121,7 @@ def test_the_documented_grants_are_enough_and_all_needed(url, store):
         with open_ledger(store.root, service) as ledger:
             ledger.check_writable()
             (made,) = record(ledger, [{}], days_ago=9)
-            OutcomeRepository(ledger.database, store).record([Report(made, 1, loss=9)], by="test")
+            record_outcomes(ledger.database, store, [Report(made, 1, loss=9)], by="test")
             record_verdict(ledger.database, made, Ruling("approve", note="Seen"), "test")
             record(ledger, [{}], decision="refer", causes=["halted"])
             assert ledger.find(made).outcome == "1"

@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from app.cli.main import build_cli
-from app.ledger.outcomes import OutcomeRepository, Report
+from app.loans.reports import Report, record_outcomes
 from app.monitoring.approvals import Matured
 from app.recalibration.evidence import recorded
 from tests.ledger_traffic import firing, monitoring, record
@@ -17,7 +17,7 @@ def approve(ledger, store, applications):
     def approve(count, days_ago, outcome=0):
         ids = record(ledger, applications[:count], days_ago=days_ago)
         reports = [Report(one, outcome) for one in ids]
-        OutcomeRepository(ledger.database, store).record(reports, "test")
+        record_outcomes(ledger.database, store, reports, "test")
 
     return approve
 
@@ -39,15 +39,15 @@ def test_the_window_holds_the_latest_decisions(ledger, store, applications, days
         assert "missingness" not in firing(look())
 
 
-def test_a_recalibration_uses_or_names_the_defaults_that_are_stamped_ahead(ledger, store, approve):
+def test_a_recalibration_names_the_approvals_that_are_stamped_ahead(ledger, store, approve):
     approve(100, days_ago=200)
     approve(50, days_ago=-200, outcome=1)
     approve(100, days_ago=100)
     approve(7, days_ago=10, outcome=1)
     approve(20, days_ago=-365, outcome=1)
     evidence = recorded(store, ledger, store.load(), horizon_days=90)
-    assert evidence.labels.tolist() == [0] * 100 + [1] * 50 + [0] * 100
-    assert evidence.left_out == {"stamped_ahead": 20}
+    assert evidence.labels.tolist() == [0] * 200
+    assert evidence.left_out == {"stamped_ahead": 70}
 
 
 def test_a_purge_warns_of_stamps_that_the_order_contradicts(store, approve):

@@ -10,7 +10,9 @@ from tests.reviewed_book import reviewed
 def fates(rng, size, catches, turns_away, stress=1, lapsing=0.0):
     risks, bad, approved = reviewed(rng, size, catches, turns_away, stress)
     lapsed = rng.random(size) < lapsing * (0.4 - risks) / 0.15  # safer applicants go elsewhere
-    found = np.select([~approved, lapsed, bad], ["declined", "not_booked", "defaulted"], "repaid")
+    found = np.select(
+        [~approved, lapsed, bad], ["not_approved", "not_booked", "defaulted"], "repaid"
+    )
     return list(zip(found.tolist(), risks.tolist(), strict=True))
 
 

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 _LONGEST_HEADER = 1 << 20
 # Scores, an export and a comparison: a column that marks each, and its last one.
-_RESULTS = {"referral_causes": "rules", "model_checksum": "verdicts", "decision_a": "fitted"}
+_RESULTS = {"referral_causes": "rules", "model_checksum": "matured", "decision_a": "fitted"}
 
 
 def is_earlier_result(columns: Sequence[str], path: Path) -> bool:

@@ -6,7 +6,8 @@ from app.api import schemas
 from app.api.dependencies import CalledProduct, OutcomesRole
 from app.api.errors import problems
 from app.api.routing import GuardedRoute
-from app.ledger.outcomes import Receipt, Report
+from app.ledger.outcomes import Receipt
+from app.loans.reports import Report
 
 _NO_LEDGER = {503: "The ledger cannot be used, or the service is at capacity."}
 

@@ -218,7 +218,8 @@ def test_with_three_classes_each_is_a_verdict(serve, store):
 
 def test_the_typical_applicant_is_the_one_that_reasons_compare_with(version):
     model = version.model
-    typical = {name: own.typical for name, own in Legend.of(version).columns.items() if own.is_read}
+    columns = Legend.of(version.outline).columns
+    typical = {name: column.typical for name, column in columns.items() if column.is_read}
     encoded = model.encoder.encode(np.array([model.schema.code_row(typical)]))[0][0]
     assert encoded == pytest.approx(model.reasons.encoded)
     assert typical["housing"] == "mortgage"

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from app.cli.main import build_cli
 from app.errors import LedgerUnavailableError
 from app.ledger import monitor_queries, retention, timestamps
-from app.ledger.outcomes import OutcomeRepository, Report
+from app.loans.reports import Report, record_outcomes
 from app.monitoring.approvals import Approvals
 from app.monitoring.outcomes import OutcomeFollower
 from app.recalibration.child_process import answer
@@ -109,7 +109,7 @@ def test_recalibrating_a_breached_version_keeps_the_doubt_in_its_line(store, htt
 
 
 def report_defaults(ledger, store, ids):
-    OutcomeRepository(ledger.database, store).record([Report(one, 1) for one in ids], "test")
+    record_outcomes(ledger.database, store, [Report(one, 1) for one in ids], "test")
 
 
 def is_breached(store):

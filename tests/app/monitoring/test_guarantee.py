@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from app.ledger import monitor_queries, timestamps
-from app.ledger.outcomes import OutcomeRepository, Report
 from app.ledger.retention import purge
+from app.loans.reports import Report, record_outcomes
 from app.monitoring.approvals import Matured
 from app.monitoring.guarantee import judge_guarantee
 from model_store import ModelStore
@@ -113,7 +113,7 @@ def test_outcomes_are_followed_through_reports_corrections_and_a_purge(
 
         def report(ids, outcome):
             reports = [Report(one, outcome) for one in ids]
-            OutcomeRepository(ledger.database, certified).record(reports, by="test")
+            record_outcomes(ledger.database, certified, reports, by="test")
 
         def state():
             with monitoring(ledger, certified, outcome_horizon_days=90) as after_a_restart:
@@ -149,7 +149,7 @@ def test_outcomes_are_followed_through_reports_corrections_and_a_purge(
 
 
 def report_to(ledger, store, ids, outcome):
-    OutcomeRepository(ledger.database, store).record([Report(i, outcome) for i in ids], by="test")
+    record_outcomes(ledger.database, store, [Report(i, outcome) for i in ids], by="test")
 
 
 @pytest.mark.parametrize("horizon", [None, 365])

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from app.ledger.outcomes import OutcomeRepository, Report
 from app.ledger.retention import erase
+from app.loans.reports import Report, record_outcomes
 from app.monitoring import approvals
 from app.monitoring.gauges import monitor_gauges
 from app.recalibration.evidence import recorded
@@ -54,7 +54,7 @@ def book(ledger):
 
 def report(ledger, ids, outcome, loss=None):
     reports = [Report(one, outcome, loss=loss) for one in ids]
-    OutcomeRepository(ledger.database, ledger.store).record(reports, by="test")
+    record_outcomes(ledger.database, ledger.store, reports, by="test")
 
 
 def states(snapshot):

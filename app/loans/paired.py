@@ -8,9 +8,9 @@ import numpy as np
 import orjson
 
 from app.ledger.database import PAGE_ROWS
-from app.ledger.outcomes import NOT_BOOKED
 from app.ledger.records import Record
-from app.ledger.replay import code_stored
+from app.loans.features import code_applications
+from app.loans.status import shows_loan
 from scarf_core.metrics.comparison import Batch, Coded, Side
 
 
@@ -37,7 +37,7 @@ class PairedRecords:
             applications = [orjson.loads(record.features or "") for record in whole]
             self._stored += len(applications)
             self._sent.update(name for features in applications for name in features)
-            coded = [code_stored(side.model.schema, applications) for side in self._sides]
+            coded = [code_applications(side.model.schema, applications) for side in self._sides]
             for at, own in enumerate(coded):
                 self.unreadable[at] += int(np.sum(~own.readable))
             by_both = coded[0].readable & coded[1].readable
@@ -45,7 +45,7 @@ class PairedRecords:
             if kept := [whole[row] for row in np.flatnonzero(by_both)]:
                 yield Batch(
                     tuple(Coded(rows[by_both], readable[by_both]) for rows, readable in coded),
-                    ["" if own.outcome == NOT_BOOKED else own.outcome or "" for own in kept],
+                    [str(record.outcome) if shows_loan(record.outcome) else "" for record in kept],
                     {key: [getattr(own, key) or "" for own in kept] for key in self.keys},
                 )
 

@@ -1,21 +1,18 @@
 """Decides stored applications again, with their own version or with a challenger."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import compress, islice
 from typing import Any
 
-import numpy as np
 import orjson
 
 from app.ledger.database import PAGE_ROWS
 from app.ledger.records import Record
+from app.loans.features import code_applications
 from model_store import ModelStore
-from scarf_core.errors import FeatureError
-from scarf_core.metrics.comparison import Coded
-from scarf_core.schema import Schema
 from scarf_core.scorer import Scorer
 
 LISTED_IDS = 20
@@ -48,7 +45,7 @@ class Replay:
 
 
 def replay(records: Iterable[Record], store: ModelStore, challenger: str | None = None) -> Replay:
-    @lru_cache(maxsize=4)
+    @lru_cache(maxsize=4)  # whole models are large
     def scorer_of(name: str, checksum: str | None) -> Scorer | None:
         version = store.find(name, checksum)
         return Scorer(version.model) if version else None
@@ -76,19 +73,6 @@ def replay(records: Iterable[Record], store: ModelStore, challenger: str | None 
     return result
 
 
-def code_stored(schema: Schema, applications: Sequence[dict[str, Any]]) -> Coded:
-    """Stored features as any version reads them. It ignores those that it does not have."""
-    rows = np.full((len(applications), len(schema.inputs)), np.nan)
-    readable = np.ones(len(rows), np.bool_)
-    for row, features in enumerate(applications):
-        used = {name: value for name, value in features.items() if name in schema.positions}
-        try:
-            rows[row] = schema.code_row(used)
-        except FeatureError:
-            readable[row] = False
-    return Coded(rows, readable)
-
-
 def _compare(
     scorer: Scorer,
     cases: list[tuple[dict[str, Any], dict[str, Any]]],
@@ -96,7 +80,7 @@ def _compare(
     is_challenger: bool,
     result: Replay,
 ) -> None:
-    rows, readable = code_stored(scorer.model.schema, [features for features, _ in cases])
+    rows, readable = code_applications(scorer.model.schema, [features for features, _ in cases])
     replies = [reply for _, reply in compress(cases, readable)]
     result.unreadable += len(cases) - len(replies)
     if not replies:

@@ -1,0 +1,89 @@
+"""The decisions that share an application id, among which its loan is looked for."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from app.ledger.database import PAGE_ROWS, Database
+from app.ledger.tables import (
+    HAS_APPLICATION_ID,
+    decisions,
+    latest_outcome,
+    latest_verdict,
+    outcomes,
+)
+
+MOST_CANDIDATES = 50  # an id that is used more often is a placeholder
+WIDEST_NUMBER = 20  # digits of an id that is padded with zeros
+
+
+class Candidate(NamedTuple):
+    """`first_seen` is the earliest time of which a report speaks."""
+
+    sequence: int
+    decision_id: str
+    application_id: str
+    decided_at: int
+    decision: str
+    features: str
+    model_version: str
+    model_checksum: str | None
+    outcome: str | None
+    verdict: str | None
+    first_seen: int | None
+
+
+def find_candidates(
+    database: Database, application_ids: Iterable[str], zeros_lost: bool = False
+) -> dict[str, list[Candidate]]:
+    """Each id's decisions, in order. With `zeros_lost`, those of 7 take in those of 007.
+
+    Of a placeholder's, only enough of the latest are read to show that there are too many.
+    """
+    column, report = decisions.c, outcomes.c
+    stored = [column[name] for name in Candidate._fields[:-3]]
+    seen = sa.case(
+        (report.observed_at >= column.decided_at, report.observed_at), else_=report.recorded_at
+    )
+    first_seen = sa.select(sa.func.min(seen)).where(report.decision_sequence == column.sequence)
+    query = sa.select(*stored, latest_outcome(), latest_verdict(), first_seen.scalar_subquery())
+    age = sa.func.row_number().over(
+        partition_by=column.application_id, order_by=column.sequence.desc()
+    )
+    is_asked = column.application_id.in_(sa.bindparam("ids", expanding=True))
+    ranked = sa.select(column.sequence, age.label("age")).where(is_asked).subquery()
+    latest = sa.select(ranked.c.sequence).where(ranked.c.age <= MOST_CANDIDATES + 1)
+    query = query.where(column.sequence.in_(latest))
+    may_be_padded = zeros_lost and _has_padded_ids(database)
+    asked = [given for given in set(application_ids) if given and "\0" not in given]
+    found: dict[str, list[Candidate]] = defaultdict(list)
+    step = PAGE_ROWS // (WIDEST_NUMBER if may_be_padded else 1)
+    for start in range(0, len(asked), step):
+        meant = defaultdict(list)
+        for given in asked[start : start + step]:
+            widest = WIDEST_NUMBER if may_be_padded and given.isdigit() else 0
+            for width in range(len(given), max(len(given), widest) + 1):
+                meant[given.zfill(width)].append(given)
+        with database.connection() as connection:
+            rows = connection.execute(query, {"ids": list(meant)}).all()
+        for candidate in sorted(map(Candidate._make, rows)):
+            for given in meant[candidate.application_id]:
+                found[given].append(candidate)
+    return found
+
+
+def repeated_ids(database: Database) -> Sequence[str]:
+    """Those with several decisions, but for placeholders."""
+    given = decisions.c.application_id
+    query = sa.select(given).where(HAS_APPLICATION_ID).group_by(given)
+    with database.connection() as connection:
+        return connection.scalars(query.having(sa.func.count().between(2, MOST_CANDIDATES))).all()
+
+
+def _has_padded_ids(database: Database) -> bool:
+    column = decisions.c.application_id
+    query = sa.select(column).where(column >= "0", column < "1").order_by(column).limit(1)
+    with database.connection() as connection:
+        return connection.scalar(query) is not None

@@ -1,0 +1,1 @@
+"""What the ledger's rows mean. Whatever counts loans asks here, so that all the counts agree."""

@@ -1,0 +1,89 @@
+"""Which of an application's decisions its loan was booked on."""
+
+from collections.abc import Sequence
+
+import orjson
+
+from app.ledger.candidates import MOST_CANDIDATES, Candidate, find_candidates, repeated_ids
+from app.ledger.database import Database
+from app.ledger.tables import NOT_BOOKED
+from app.ledger.timestamps import DAY
+from app.loans.status import shows_loan, standing_decision
+
+RETRY_WITHIN = DAY
+DATE_LASTS = 3 * DAY // 2  # a bare date is midnight in UTC, and ends this much later in the west
+_IDS_A_STEP = 200
+
+
+def booked(every: Sequence[Candidate], observed_at: int | None, is_loan: bool) -> Candidate | None:
+    """The decision that a report on this application is about, or None if that is not clear.
+
+    `every` is in decision order. `is_loan` is false for a report of `not_booked`.
+    """
+    # 7 is not the same application as 007.
+    if len(every) > MOST_CANDIDATES or len({c.application_id for c in every}) > 1:
+        return None
+    before = [c for c in every if observed_at is None or c.decided_at < observed_at + DATE_LASTS]
+    left = _without_retries(before or every)
+    if is_loan and any(_approves(c) and c.outcome != NOT_BOOKED for c in left):
+        left = [c for c in left if c.outcome != NOT_BOOKED]
+    if any(shows_loan(c.outcome) for c in every):
+        loans = [c for c in left if shows_loan(c.outcome)]
+        if len(loans) != 1:
+            return None
+        # An approval since then may be a second loan, and `not_booked` may be about another offer.
+        since = loans[0].first_seen or 0
+        others = [c for c in left if _approves(c) and c is not loans[0]]
+        is_open = any(not is_loan if c.outcome else c.decided_at > since for c in others)
+        return None if is_open else loans[0]
+    left = [c for c in left if standing_decision(c.decision, c.verdict) != "decline"] or left
+    # After an approval, a referral may be what an underwriter booked.
+    return left[-1] if len(left) == 1 or list(filter(_approves, left)) == left[-1:] else None
+
+
+def open_retries(every: Sequence[Candidate], loan: Candidate) -> list[int]:
+    """The sequences of the approvals that repeat the booked decision, and have no outcome."""
+    return [c.sequence for c in _open_approvals(every, loan) if _is_retry(c, loan)]
+
+
+def superseded_approvals(database: Database) -> set[int]:
+    """The sequences of those with no outcome, which a report by application id would pass over.
+
+    Where it is unclear which was booked there are none, so that no missing outcome is hidden.
+    """
+    ids, found = repeated_ids(database), set[int]()
+    for start in range(0, len(ids), _IDS_A_STEP):
+        for every in find_candidates(database, ids[start : start + _IDS_A_STEP]).values():
+            if loan := booked(every, None, is_loan=True):
+                found.update(c.sequence for c in _open_approvals(every, loan))
+    return found
+
+
+def _approves(candidate: Candidate) -> bool:
+    return standing_decision(candidate.decision, candidate.verdict) == "approve"
+
+
+def _open_approvals(every: Sequence[Candidate], loan: Candidate) -> list[Candidate]:
+    return [c for c in every if c is not loan and _approves(c) and c.outcome is None]
+
+
+def _is_retry(one: Candidate, other: Candidate) -> bool:
+    return (
+        one.decision == other.decision
+        and len({one.verdict, other.verdict} - {None}) < 2
+        and abs(one.decided_at - other.decided_at) <= RETRY_WITHIN
+        and orjson.loads(one.features) == orjson.loads(other.features)
+    )
+
+
+def _without_retries(every: Sequence[Candidate]) -> list[Candidate]:
+    """Of identical decisions, the one that was acted on, or the last, whose reply was not lost."""
+
+    def rank(c: Candidate) -> tuple[int, ...]:
+        return not shows_loan(c.outcome), c.outcome is None, c.verdict is None, -c.sequence
+
+    kept: list[Candidate] = []
+    for candidate in sorted(every, key=rank):
+        if shows_loan(candidate.outcome) or not any(_is_retry(candidate, c) for c in kept):
+            kept.append(candidate)
+    return sorted(kept)

@@ -1,0 +1,107 @@
+"""Matches reported outcomes to their decisions, and reads them in the deciding version's labels."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from typing import NamedTuple
+
+from app.errors import RequestError
+from app.ledger.candidates import MOST_CANDIDATES, find_candidates
+from app.ledger.database import Database
+from app.ledger.outcomes import STEP, Ambiguity, Claim, Receipt, Target, add_claims, find_targets
+from app.ledger.tables import NOT_BOOKED
+from app.loans.booking import booked, open_retries
+from app.loans.versions import version_or_champion
+from model_store import ModelStore
+from scarf_core.schema import Schema
+from scarf_core.spelling import text_key
+
+
+class Report(NamedTuple):
+    """`application_id` is used only where there is no `decision_id`."""
+
+    decision_id: str | None
+    outcome: str | float | bool
+    observed_at: int | None = None
+    loss: float | None = None
+    application_id: str | None = None
+
+
+def record_outcomes(
+    database: Database,
+    store: ModelStore,
+    reports: Sequence[Report],
+    by: str,
+    from_file: bool = False,
+) -> Receipt:
+    """An unknown label raises before anything is written. Unknown ids are only listed."""
+    # A spreadsheet drops the leading zeros of ids, unless any of them has kept one.
+    zeros_lost = from_file and not any(
+        re.fullmatch(r"0\d+", report.application_id or "") for report in reports
+    )
+    receipt, labels_of = Receipt(), cache(partial(version_or_champion, store))
+    claims: dict[int, list[Claim]] = defaultdict(list)
+    retries: set[int] = set()
+    for index, target, repeats in _match(database, reports, zeros_lost, receipt):
+        report, schema = reports[index], labels_of(target.version, target.checksum).schema
+        if (label := _label(report, schema, target.version, index)) is None:
+            receipt.pending += 1
+        else:
+            claims[target.sequence].append(Claim(label, report.observed_at, report.loss))
+            retries.update(repeats)
+    add_claims(database, claims, by, receipt)
+    # One loan counts once. Left open, its retries would pass for loans with no outcome.
+    unbooked = {key: [Claim(NOT_BOOKED, None)] for key in retries - claims.keys()}
+    add_claims(database, unbooked, by, Receipt())
+    return receipt
+
+
+def _match(
+    database: Database, reports: Sequence[Report], zeros_lost: bool, receipt: Receipt
+) -> Iterator[tuple[int, Target, list[int]]]:
+    """Each report's place, its decision and that one's retries. The receipt lists the others."""
+    known = find_targets(database, (r.decision_id.lower() for r in reports if r.decision_id))
+    ambiguous = list[Ambiguity]()
+    for start in range(0, len(reports), STEP):  # which bounds the features that are held
+        some = reports[start : start + STEP]
+        named = [report.application_id or "" for report in some if report.decision_id is None]
+        candidates = find_candidates(database, named, zeros_lost)
+        for index, report in enumerate(some, start):
+            if report.decision_id is not None:
+                if target := known.get(report.decision_id.lower()):
+                    yield index, target, []
+                else:
+                    receipt.unknown.append(report.decision_id)
+                continue
+            given, receipt.ambiguous = report.application_id or "", ambiguous
+            if not (every := candidates.get(given)):
+                receipt.unknown.append(given)
+            elif loan := booked(every, report.observed_at, text_key(report.outcome) != NOT_BOOKED):
+                target = Target(loan.sequence, loan.model_version, loan.model_checksum)
+                yield index, target, open_retries(every, loan)
+            else:
+                ids = [candidate.decision_id for candidate in every[-MOST_CANDIDATES:]]
+                ambiguous.append(Ambiguity(given, ids))
+
+
+def _label(report: Report, schema: Schema, version: str, index: int) -> str | None:
+    """As the ledger stores it, or None for a label that the definition of default leaves out."""
+    if (found := schema.class_index(report.outcome)) is not None:
+        return schema.classes[found]
+    if text_key(report.outcome) == NOT_BOOKED:
+        if report.loss:
+            raise RequestError(
+                "A loan that was not booked cannot have a loss. Nothing was recorded.",
+                f"outcomes[{index}].loss",
+                index,
+            )
+        return NOT_BOOKED
+    if schema.is_undecided(report.outcome):
+        return None
+    raise RequestError(
+        f"The outcome is not a label of {version}, which made the decision. Send one of "
+        f"{', '.join(map(repr, (*schema.classes, NOT_BOOKED)))}. Nothing was recorded.",
+        f"outcomes[{index}].outcome",
+        index,
+    )

@@ -1,0 +1,102 @@
+"""Which version made a decision."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, lru_cache, partial
+from typing import Any
+
+import orjson
+
+from app.loans.maturity import horizon_of, maturity_cutoff
+from app.loans.status import Status, loan_status
+from model_store import ModelStore
+from model_store.errors import StoreError
+from model_store.version import Outline
+from scarf_core.schema import Schema
+
+
+def find_version(store: ModelStore, name: str, checksum: str | None) -> Outline | None:
+    """None if the store has lost it, or has given its name to another version."""
+    with suppress(StoreError):
+        # Release 1.0 recorded no checksum.
+        version = _read_outline(store, name, checksum or store.checksum(name))
+        if checksum in version.summary.ledger_marks:
+            return version
+    return None
+
+
+def version_or_champion(store: ModelStore, name: str, checksum: str | None) -> Outline:
+    """Outcomes outlive a retired version's folder, and the champion then stands in for it."""
+    return find_version(store, name, checksum) or store.outline()
+
+
+def horizons_in_use(store: ModelStore, chosen_days: float | None) -> set[float]:
+    if chosen_days is not None:
+        return {chosen_days}
+    found = set()
+    for name in store.names():
+        with suppress(StoreError):
+            found.add(horizon_of(_read_outline(store, name, store.checksum(name)).summary, None))
+    return {days for days in found if days is not None}
+
+
+@lru_cache(maxsize=256)
+def _read_outline(store: ModelStore, name: str, checksum: str) -> Outline:
+    """Versions never change. A miss raises and is not cached, so a restored version is found."""
+    if store.checksum(name) == checksum == (version := store.outline(name)).summary.checksum:
+        return version
+    raise StoreError(f"The store holds another version as {name}.")
+
+
+@dataclass(frozen=True, eq=False)
+class DecidingVersion:
+    """How one version's decisions are read. `status` is `loan_status` for its schema.
+
+    `stored` is None if the store has lost it. The schema and the horizon are then the champion's.
+    """
+
+    name: str
+    stored: Outline | None
+    is_binary: bool
+    schema: Schema | None
+    horizon_days: float | None
+    cutoff: int | None
+    status: Callable[[str, str | None, str | None, bool | None], Status]
+
+
+class DecidingVersions:
+    """For one pass over the ledger, in which all its rows are read as of the time `now`."""
+
+    def __init__(self, store: ModelStore, now: int, chosen_days: float | None) -> None:
+        self._store, self.now, self._chosen_days = store, now, chosen_days
+        self._met: dict[tuple[str, str | None], DecidingVersion] = {}
+
+    def of(self, name: str, checksum: str | None, reply: str) -> DecidingVersion:
+        if (version := self._met.get((name, checksum))) is None:
+            version = self._met[name, checksum] = self._meet(name, checksum, reply)
+        return version
+
+    def _meet(self, name: str, checksum: str | None, reply: str) -> DecidingVersion:
+        stored = find_version(self._store, name, checksum)
+        # A version that release 1.0 also served has rows with and without its checksum.
+        for mark in stored.summary.ledger_marks if stored else ():
+            if known := self._met.get((name, mark)):
+                return known
+        schema, days = None, self._chosen_days
+        with suppress(StoreError):
+            version = version_or_champion(self._store, name, checksum)
+            schema, days = version.schema, horizon_of(version.summary, days)
+        return DecidingVersion(
+            name,
+            stored,
+            stored.schema.is_binary if stored else _looks_binary(orjson.loads(reply)),
+            schema,
+            days,
+            None if days is None else maturity_cutoff(self.now, days),
+            cache(partial(loan_status, schema)),  # few cases, asked about for every row
+        )
+
+
+def _looks_binary(reply: dict[str, Any]) -> bool:
+    return reply["decision"] in ("approve", "decline", "refer") and "probabilities" not in reply
