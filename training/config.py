@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, fields, is_dataclass
 from datetime import date, datetime
 from functools import cache
+from io import StringIO
 from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Literal, NewType, Union, get_args, get_origin, get_type_hints
 
+from charset_normalizer import from_bytes
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -26,7 +28,6 @@ from scarf_core.model import ReasonGroup
 from scarf_core.rules.rulebook import CreditPolicy, Rule
 from scarf_core.spelling import nearest_name
 from training.data import ColumnRules
-from training.data.files.delimited import encoding_of
 from training.settings import Settings
 
 LARGEST_FILE = 2**20
@@ -190,12 +191,11 @@ def _read(path: Path) -> dict[str, Any]:
             content = file.read(LARGEST_FILE + 1)
         if len(content) > LARGEST_FILE:
             raise SettingsError(f"{path} is over 1 MiB, too large for a configuration.")
-        text = content.decode(encoding_of(content) or "utf-8").removeprefix("\ufeff")
-        return tomllib.loads("\n".join(text.replace("\r\n", "\n").split("\r")))
+        if not (text := from_bytes(content, cp_isolation=["utf_8", "utf_16", "utf_32"]).best()):
+            raise SettingsError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+        return tomllib.loads(StringIO(str(text), newline=None).read())  # with any line endings
     except OSError as error:
         raise SettingsError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise SettingsError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise SettingsError(f"{path} is not valid TOML: {error}.") from None
 

@@ -110,9 +110,8 @@ def code_frame(frame: "pd.DataFrame", schema: Schema) -> Floats:
 @contextmanager
 def open_for(schema: Schema, path: Path, layout: Layout) -> Iterator[Source]:
     """Opens a file whose rows a version is to read."""
-    with open_table(
-        path, list(schema.positions), layout._replace(legacy=schema.encoding)
-    ) as source:
+    layout = layout._replace(legacy=schema.encoding or layout.legacy)
+    with open_table(path, list(schema.positions), layout) as source:
         trained = {*schema.positions, *schema.ignored, *schema.protected, schema.target}
         if layout.no_header and set(source.names) not in (trained, trained - {schema.target}):
             raise DataError(

@@ -5,7 +5,7 @@ import re
 from collections import deque
 from collections.abc import Collection, Iterator
 from functools import partial
-from io import BufferedIOBase, TextIOWrapper
+from io import TextIOWrapper
 from itertools import chain, islice
 from typing import Any, BinaryIO
 
@@ -15,18 +15,16 @@ from scarf_core.errors import DataError
 from training.data.files.header import BLANK, HEAD_ROWS, Record, find_header
 from training.data.files.records import source_from_records
 from training.data.files.source import Layout, Source
-from training.data.limits import MAX_LINE_CHARACTERS, MAX_LINES_IN_A_ROW, Allowance
+from training.data.limits import MAX_LINE_CHARACTERS, MAX_LINES_IN_A_ROW
 
 Line = tuple[int, str]
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_SAMPLE_BYTES = 32 << 20  # and not the whole file, which is streamed
 
 
-def open_delimited(
-    stream: Any, expected: Collection[str], layout: Layout, file: BinaryIO
-) -> Source:
-    sample = _telling_block(stream, file)
-    if not (encoding := layout.encoding or encoding_of(sample, layout.legacy)):
+def open_delimited(stream: Any, expected: Collection[str], layout: Layout) -> Source:
+    if not (encoding := layout.encoding or _encoding_of(stream, layout.legacy)):
         raise DataError(
             "The file is not in a known format, or its text is neither Unicode nor Western "
             "European. Name its encoding, such as with --encoding cp1251 or --encoding gbk."
@@ -44,24 +42,14 @@ def open_delimited(
     return source._replace(encoding=encoding)
 
 
-def encoding_of(text: bytes, legacy: str | None = None) -> str | None:
+def _encoding_of(stream: BinaryIO, legacy: str) -> str | None:
     """Unicode's or one other, since a free choice among them all misreads Western text."""
-    fit = from_bytes(text, cp_isolation=[*_UNICODE, legacy or "cp1252"], preemptive_behaviour=False)
-    best = min(fit, key=lambda own: (not own.bom, own.encoding != "utf_8"), default=None)
-    return best.encoding if best else None
-
-
-def _telling_block(stream: BufferedIOBase, file: BinaryIO) -> bytes:
-    """The first block that is not ASCII, if any. Reading it all also finds a bomb at once."""
-    telling = b""
-    while block := stream.read(1 << 20):
-        Allowance(file.tell()).spend(stream.tell())  # so far, or a large bomb would take long
-        if not telling or (telling.isascii() and not block.isascii()):
-            telling = block
-            while telling[-1] > 127 and len(telling) < 1025 << 10 and (more := stream.read(4)):
-                telling += more  # so that it ends on a whole character
+    start, ending = stream.read(_SAMPLE_BYTES), stream.read(1024)
     stream.seek(0)
-    return telling
+    # End on a whole character: after an ASCII byte, and at a multiple of 4 for UTF-16 and UTF-32.
+    start += ending[: next((at for at in range(4, len(ending), 4) if ending[at - 1] < 128), None)]
+    match = from_bytes(start, cp_isolation=[*_UNICODE, legacy], preemptive_behaviour=False).best()
+    return match.encoding if match else None
 
 
 def _lines(stream: Any, encoding: str) -> Iterator[Line]:

@@ -45,11 +45,13 @@ def open_table(path: Path, expected: Collection[str], layout: Layout) -> Iterato
             allowance, is_packed = Allowance(path.stat().st_size), file.peek(2)[:2] == b"\x1f\x8b"
             stream = gzip.GzipFile(fileobj=file) if is_packed else file
             start = stream.read(1 << 16)
+            while is_packed and stream.read(1 << 20):
+                Allowance(file.tell()).spend(stream.tell())  # as it goes, to stop a bomb early
             stream.seek(0)
             kind = next((n for n, mark in _SIGNATURES.items() if re.match(mark, start)), None)
             match f"{kind} in gzip" if kind and is_packed else kind:
                 case None:
-                    yield open_delimited(stream, expected, layout, file)
+                    yield open_delimited(stream, expected, layout)
                 case "workbook":
                     yield open_workbook(path, expected, layout, allowance)
                 case "Parquet":

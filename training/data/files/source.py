@@ -16,7 +16,7 @@ class Layout(NamedTuple):
     sheet: str | None = None
     encoding: str | None = None
     no_header: bool = False
-    legacy: str | None = None
+    legacy: str = "cp1252"
 
 
 class Batch(NamedTuple):
