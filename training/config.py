@@ -27,6 +27,7 @@ from scarf_core.errors import SettingsError
 from scarf_core.model import ReasonGroup
 from scarf_core.rules.rulebook import CreditPolicy, Rule
 from scarf_core.spelling import nearest_name
+from training.cost_flags import COST_KEYS
 from training.data import ColumnRules
 from training.settings import Settings
 
@@ -89,8 +90,8 @@ def load_config(path: Path | None, flags: Mapping[str, object]) -> Config:
 
 
 def key_of(flag: str) -> str:
-    if flag.startswith(("cost_", "review_")):
-        return f"costs.{flag.removeprefix('cost_')}"
+    if flag in COST_KEYS:
+        return f"costs.{COST_KEYS[flag]}"
     if flag in _SECTION_OF:
         return f"{_SECTION_OF[flag]}.{flag}"
     return f"limits.{flag}" if flag in get_type_hints(Limits) else flag

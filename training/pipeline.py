@@ -165,8 +165,8 @@ def fit(table: LoanTable, settings: Settings, progress: Progress = silent) -> Fi
     latest = None
     if table.dates is not None:
         latest = table.take(split.certification if has_horizon and certifying else split.test)
-    calibrated, given = calibrate(data, family, settings), settings.costs
-    if not settings.preset and None in (given.review_catches, given.review_turns_away):
+    calibrated = calibrate(data, family, settings)
+    if not (settings.preset or settings.costs.states_reviews):
         scores = calibrated.tuning.raw_scores
         check_reviews(calibrated.model, scores, calibrated.labels, data.sampling)
     return Fitted(table, split, data, family, calibrated, latest)

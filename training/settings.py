@@ -93,6 +93,22 @@ class CostSettings:
     review_catches: float | None = None  # the share of bad loans that a review declines
     review_turns_away: float | None = None  # and of good ones
 
+    @property
+    def states_reviews(self) -> bool:
+        """Whether the lender says how reviews err, so that nothing is assumed of them."""
+        return None not in (self.review_catches, self.review_turns_away)
+
+    def applied_to(self, costs: Costs) -> Costs:
+        if self.matrix is not None:
+            if len(self.matrix) != len(costs.matrix):
+                raise SettingsError(
+                    f"costs.matrix has {len(self.matrix)} rows, "
+                    f"and the target has {len(costs.matrix)} classes. Give one row for each."
+                )
+            costs = replace(costs, matrix=self.matrix)
+        shares = self.review_catches, self.review_turns_away
+        return costs.changed(self.bad_approval, self.good_decline, self.review, *shares)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -182,21 +198,8 @@ class Settings:
 
     def costs_for(self, classes: int) -> Costs:
         given = self.costs
-        costs = PAPER_COSTS if self.preset and classes == 2 else Costs.default(classes)
-        if given.matrix is not None:
-            if len(given.matrix) != classes:
-                raise SettingsError(
-                    f"costs.matrix has {len(given.matrix)} rows, "
-                    f"and the target has {classes} classes. Give one row for each."
-                )
-            costs = replace(costs, matrix=given.matrix)
-        costs = costs.changed(
-            given.bad_approval,
-            given.good_decline,
-            given.review,
-            given.review_catches,
-            given.review_turns_away,
-        )
+        default = PAPER_COSTS if self.preset and classes == 2 else Costs.default(classes)
+        costs = given.applied_to(default)
         complete = given.review and (given.matrix or (given.bad_approval and given.good_decline))
         if costs.per_loan and not complete:
             raise SettingsError(

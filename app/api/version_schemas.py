@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from app.ledger.tables import NOT_BOOKED
 from model_store import Version
+from scarf_core.labels import NOT_BOOKED
 from scarf_core.model import Model
 from scarf_core.schema import COMMA_NUMBER, MAX_TEXT_LENGTH, Feature
 from scarf_core.spelling import TRUTHS

@@ -22,7 +22,7 @@ from app.cli.options import (
 )
 from model_store.objections import Objection
 from model_store.state import actor
-from scarf_core.errors import DataError, SettingsError
+from scarf_core.errors import SettingsError
 from scarf_core.formats import share
 
 if TYPE_CHECKING:
@@ -87,16 +87,14 @@ def recalibrate(
     from app.recalibration import job
     from app.recalibration.schemas import Recalibration
     from app.settings import read_settings
-
-    def given(group: dict[str, Any]) -> dict[str, float]:
-        return {n.removeprefix("cost_"): flags[n] for n in group if flags[n] is not None}
+    from training.cost_flags import given_costs
 
     request = {
         "sample": sample.replace("-", "_"),
         "outcome_horizon_days": outcome_horizon_days,
         "as_of": as_of,
-        "costs": given(COST_FLAGS),
-        "limits": given(LIMIT_FLAGS),
+        "costs": given_costs(flags),
+        "limits": {name: flags[name] for name in LIMIT_FLAGS if flags[name] is not None},
         "loss_given_default": flags["loss_given_default"],
         "promote": promote,
         **(_credit_policy(rules) if rules else {}),
@@ -132,36 +130,19 @@ def _credit_policy(path: Path) -> dict[str, Any]:
 
 
 def _from_file(path: Path, schema: "Schema", flags: dict[str, Any]) -> "Evidence":
-    import numpy as np
-
     from app.cli.console import warn
-    from app.recalibration.evidence import UNDECIDED, Evidence, label_of
+    from app.recalibration.evidence import Evidence
     from training.data.files.source import Layout
     from training.data.labelled import read_beside, read_labelled
     from training.data.named_labels import NamedLabels
-    from training.data.rules import check_encoding
 
-    check_encoding(flags["encoding"])
-    layout = Layout(flags["sheet"], flags["encoding"], bool(flags["no_header"]))
-    found = read_labelled(path, schema, flags["decimal"], layout)
-    named = NamedLabels.of(flags["good"], flags["bad"])
-    named.check(schema, found.labels, schema.target)
-
-    def class_of(at: int, label: str) -> int:
-        if (index := named.class_of(schema, label)) is not None:
-            return index
-        try:
-            return UNDECIDED if named.leaves_out_others else label_of(schema, label)
-        except DataError as error:
-            line = found.lines[np.argmax(found.outcomes == at)]
-            raise DataError(f"Line {line}, column {schema.target!r}: {error}") from None
-
-    labels = np.array([class_of(*own) for own in enumerate(found.labels)], int)[found.outcomes]
+    layout, named = Layout.of(flags), NamedLabels.of(flags["good"], flags["bad"])
+    found = read_labelled(path, schema, flags["decimal"], layout, named)
     days, borrowers, losses, more = read_beside(
         path, schema, flags["decimal"], layout, flags["date"]
     )
     warn([*found.warnings, *more])
-    return Evidence(path.name, found.rows, labels, {}, days, borrowers, losses).booked()
+    return Evidence(path.name, found.rows, found.labels, {}, days, borrowers, losses).booked()
 
 
 def _comparison(result: dict[str, Any]) -> Iterator[str]:

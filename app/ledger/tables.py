@@ -7,7 +7,6 @@ import sqlalchemy as sa
 from model_store.version import Summary
 
 REVISION = "0004"
-NOT_BOOKED = "not_booked"
 # Spelt out, since a database uses a partial index only if it sees the same words in the query.
 IS_APPROVAL = sa.text("decision = 'approve'")
 HAS_KEY = sa.text("request_key IS NOT NULL")

@@ -6,9 +6,9 @@ import orjson
 
 from app.ledger.candidates import MOST_CANDIDATES, Candidate, find_candidates, repeated_ids
 from app.ledger.database import Database
-from app.ledger.tables import NOT_BOOKED
 from app.ledger.timestamps import DAY
 from app.loans.status import shows_loan, standing_decision
+from scarf_core.labels import NOT_BOOKED
 
 RETRY_WITHIN = DAY
 DATE_LASTS = 3 * DAY // 2  # a bare date is midnight in UTC, and ends this much later in the west

@@ -10,10 +10,10 @@ from app.errors import RequestError
 from app.ledger.candidates import MOST_CANDIDATES, find_candidates
 from app.ledger.database import Database
 from app.ledger.outcomes import STEP, Ambiguity, Claim, Receipt, Target, add_claims, find_targets
-from app.ledger.tables import NOT_BOOKED
 from app.loans.booking import booked, open_retries
 from app.loans.versions import version_or_champion
 from model_store import ModelStore
+from scarf_core.labels import NOT_BOOKED
 from scarf_core.schema import Schema
 from scarf_core.spelling import text_key
 

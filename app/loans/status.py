@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from app.ledger.tables import NOT_BOOKED
+from scarf_core.labels import NOT_BOOKED
 from scarf_core.schema import BAD, Schema
 
 Status = Literal["repaid", "defaulted", "unknown", "not_booked", "withdrawn", "not_approved"]

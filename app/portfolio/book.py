@@ -8,7 +8,6 @@ from functools import lru_cache
 
 from app.ledger import timestamps
 from app.ledger.database import Database
-from app.ledger.tables import NOT_BOOKED
 from app.loans.booking import superseded_approvals
 from app.loans.features import amount_feature, amount_of
 from app.loans.reading import Loan, all_loans
@@ -21,6 +20,7 @@ from app.portfolio.months import month_of
 from app.portfolio.verdicts import Verdicts
 from scarf_core.costs import LARGEST_SUM
 from scarf_core.errors import DataError
+from scarf_core.labels import NOT_BOOKED
 from scarf_core.schema import Feature
 
 BAND_EDGES = (0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5)

@@ -12,7 +12,6 @@ from app.errors import RequestError
 from app.ledger import timestamps
 from app.ledger.decisions import Ledger
 from app.ledger.loan_queries import count_approvals_after
-from app.ledger.tables import NOT_BOOKED
 from app.loans.features import code_features
 from app.loans.reading import matured_approvals
 from app.loans.status import BOOKED, MOST_UNKNOWN
@@ -23,11 +22,11 @@ from model_store.version import Summary
 from scarf_core.arrays import AnyArray, Bools, Floats, Ints
 from scarf_core.errors import DataError, FeatureError
 from scarf_core.formats import share
+from scarf_core.labels import NOT_BOOKED, UNBOOKED, UNDECIDED, label_of
 from scarf_core.schema import BAD, GOOD, Schema
 from scarf_core.spelling import text_key
 
 RECORDED = "recorded outcomes"
-UNBOOKED, UNDECIDED = -1, -2
 
 
 class Evidence(NamedTuple):
@@ -53,18 +52,6 @@ class Evidence(NamedTuple):
         decided = self.labels != UNDECIDED
         own = self if decided.all() else self.only(decided, "other_label")
         return own.only(own.labels != UNBOOKED, NOT_BOOKED)
-
-
-def label_of(schema: Schema, outcome: str | float | bool) -> int:
-    """The class of an outcome, `UNBOOKED`, or `UNDECIDED` for a label that training left out."""
-    if (label := schema.class_index(outcome)) is not None:
-        return label
-    if text_key(outcome) == NOT_BOOKED:
-        return UNBOOKED
-    if schema.is_undecided(outcome):
-        return UNDECIDED
-    known = ", ".join(map(repr, (*schema.classes, NOT_BOOKED)))
-    raise DataError(f"The outcome is not a label of this model. Use one of {known}.")
 
 
 def uploaded(schema: Schema, given: Sequence[LabelledRow]) -> Evidence:

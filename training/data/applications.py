@@ -15,7 +15,7 @@ from training.data.files.typed import cell_text, open_frame
 from training.data.loan_table import Floats, Ints
 from training.data.names import NameIndex, is_unnamed, names_a_serial, names_an_id
 from training.data.row_coder import RowCoder
-from training.data.rules import check_decimal, check_encoding
+from training.data.rules import check_decimal
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -84,7 +84,6 @@ def read_applications(
 ) -> ApplicationStream:
     """Checks the header at once. A chunk has at most `chunk_rows` rows."""
     mark = check_decimal(decimal)
-    check_encoding(encoding)
     if chunk_rows < 1:
         raise SettingsError("chunk_rows must be at least 1.")
     with open_for(schema, path, Layout(sheet, encoding, no_header)) as source:

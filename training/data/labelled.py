@@ -8,6 +8,7 @@ import numpy as np
 
 from scarf_core.arrays import AnyArray, Floats, Ints
 from scarf_core.errors import DataError
+from scarf_core.labels import UNDECIDED
 from scarf_core.schema import Schema
 from training.data.applications import open_for
 from training.data.cells.column import Column
@@ -16,22 +17,28 @@ from training.data.files.source import Layout
 from training.data.inference.features import code_losses
 from training.data.inference.loan_date import read_loan_dates
 from training.data.load import read_columns
+from training.data.named_labels import NamedLabels
 from training.data.names import NameIndex
 from training.data.row_coder import RowCoder
 from training.data.rules import ColumnRules, check_decimal
 
 
 class Labelled(NamedTuple):
-    """`outcomes` holds each row's label, as its index into `labels`."""
+    """`labels` are classes, or below 0 for a row that has none: see `scarf_core.labels`."""
 
     rows: Floats
-    labels: list[str]
-    outcomes: Ints
-    lines: Ints
+    labels: Ints
     warnings: list[str]
 
 
-def read_labelled(path: Path, schema: Schema, decimal: str | None, layout: Layout) -> Labelled:
+def read_labelled(
+    path: Path,
+    schema: Schema,
+    decimal: str | None,
+    layout: Layout,
+    named: NamedLabels,
+    may_be_blank: bool = False,
+) -> Labelled:
     """Any unreadable row is an error: leaving it out could bias a certificate."""
     labels: dict[str, int] = {}
     rows, outcomes, lines = [np.empty((0, len(schema.inputs)))], list[int](), list[int]()
@@ -48,9 +55,16 @@ def read_labelled(path: Path, schema: Schema, decimal: str | None, layout: Layou
             outcomes += places[column.index].tolist()
             lines += batch.lines.tolist()
         coder.warn_of_empty_columns()
-    return Labelled(
-        np.vstack(rows), list(labels), np.array(outcomes, int), np.array(lines), source.warnings
-    )
+    named.check(schema, labels, schema.target)
+    meanings = np.full(len(labels), UNDECIDED)
+    for label, place in labels.items():
+        try:
+            if label or not may_be_blank:
+                meanings[place] = named.meaning(schema, label)
+        except DataError as error:
+            where = f"Line {lines[outcomes.index(place)]}, column {schema.target!r}"
+            raise DataError(f"{where}: {error} Or name it with --bad or --good.") from None
+    return Labelled(np.vstack(rows), meanings[outcomes], source.warnings)
 
 
 def read_beside(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from scarf_core.errors import SettingsError
+from scarf_core.labels import UNDECIDED, label_of
 from scarf_core.schema import BAD, GOOD, Schema
 from scarf_core.spelling import label_key
 from training.data.inference.labels import named_labels
@@ -37,6 +38,12 @@ class NamedLabels:
         """With only one of the flags, other labels mean what they meant in training."""
         otherwise = None if self.leaves_out_others else schema.class_index(label)
         return self._classes.get(label_key(label), otherwise)
+
+    def meaning(self, schema: Schema, label: str) -> int:
+        """As `label_of`, with these flags before the labels of training."""
+        if (index := self.class_of(schema, label)) is not None:
+            return index
+        return UNDECIDED if self.leaves_out_others else label_of(schema, label)
 
     @cached_property
     def _classes(self) -> dict[str, int]:

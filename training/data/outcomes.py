@@ -20,7 +20,7 @@ from training.data.files.source import Layout, Source
 from training.data.files.typed import cell_text
 from training.data.inference.features import code_losses
 from training.data.names import NameIndex
-from training.data.rules import ColumnRules, check_decimal, check_encoding
+from training.data.rules import ColumnRules, check_decimal
 
 COLUMNS = ("decision_id", "outcome", "observed_at", "application_id", "loss")
 UNNAMED_COLUMNS = 3
@@ -48,7 +48,6 @@ def read_outcomes(
     decimal: str | None = None,
 ) -> list[OutcomeRow]:
     """Without a header, the columns are the first three of `COLUMNS`, in that order."""
-    check_encoding(encoding)
     check_decimal(decimal)
     with open_table(path, COLUMNS, Layout(sheet, encoding, no_header)) as source:
         if no_header:

@@ -6,7 +6,7 @@ from typing import Any
 from model_store import Version
 from scarf_core.certification.limits import LIMITS, Limits
 from scarf_core.costs import Costs
-from scarf_core.schema import BAD, GOOD
+from training.cost_flags import REVIEW_SHARES, flags_for, flags_suffice
 from training.whatif.sample import Sample
 
 
@@ -32,7 +32,7 @@ class Command:
             sample.is_new
             and sample.sampling == 1
             and book.get("group") == schema.group
-            and _flags_suffice(own, costs)
+            and flags_suffice(own, costs)
             # A child inherits its parent's limits, and no flag drops one.
             and version.summary.certificate.limits.keys() <= limits.given.keys()
         )
@@ -46,7 +46,7 @@ class Command:
         has_loans = sample.file and sample.loans.labels is not None
         table = sample.file if has_loans else version.summary.provenance.source
         if not has_loans:  # how another file was read says nothing of the training table
-            kept = ("store", "review_catches", "review_turns_away")
+            kept = ("store", *REVIEW_SHARES)
             self._repeated = {name: repeated[name] for name in kept if name in repeated}
         self._start = ["train", table or "", "--target", schema.target]
         self._start += [part for name in schema.protected for part in ("--protected", name)]
@@ -55,7 +55,7 @@ class Command:
         incumbent = version.validation.get("diagnostics", {}).get("incumbent")
         self._book["incumbent"] = incumbent and incumbent["column"]  # or it would become a feature
         self.note = f"Add any other flags, and the --config, with which {version.name} was trained."
-        if not _flags_suffice(Costs.default(len(schema.classes)), costs):
+        if not flags_suffice(Costs.default(len(schema.classes)), costs):
             self.note += " A cost matrix, and costs that are shares of the amount, go in that file."
 
     def of(self, limits: Limits) -> str:
@@ -75,29 +75,5 @@ class Command:
 
 
 def _flags(costs: Costs, limits: Limits) -> dict[str, float | None]:
-    named = {"cost_review": costs.review}
-    if len(matrix := costs.matrix) == 2:
-        both = {"cost_bad_approval": matrix[BAD][GOOD], "cost_good_decline": matrix[GOOD][BAD]}
-        named = both | named
-    return {
-        **{name: own.fixed for name, own in named.items() if not own.share},
-        "review_catches": costs.review_catches,
-        "review_turns_away": costs.review_turns_away,
-        **{name: getattr(limits, name) for name in (*LIMITS, "confidence", "stress")},
-    }
-
-
-def _flags_suffice(start: Costs, wanted: Costs) -> bool:
-    """Flags set only a flat cost of a review, or of a mistake between two classes."""
-    span = range(len(start.matrix))
-    cells = [
-        (
-            start.matrix[truth][action],
-            wanted.matrix[truth][action],
-            truth != action and len(span) == 2,
-        )
-        for truth in span
-        for action in span
-    ]
-    cells.append((start.review, wanted.review, True))
-    return all(old == new or (has_flag and not new.share) for old, new, has_flag in cells)
+    limit_flags = {name: getattr(limits, name) for name in (*LIMITS, "confidence", "stress")}
+    return flags_for(costs) | limit_flags

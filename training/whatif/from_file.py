@@ -17,23 +17,21 @@ from scarf_core.features.fingerprints import (
     row_hashes,
     seen_before,
 )
+from scarf_core.labels import UNDECIDED
 from scarf_core.metrics.pooled_scores import ScoredLoans
 from scarf_core.recalibration.refit import TUNING_SHARE
 from scarf_core.schema import BAD, Schema
-from scarf_core.spelling import text_key
 from training.data.applications import open_for, read_applications
 from training.data.book import drawn_on
 from training.data.files.source import Layout
 from training.data.labelled import read_beside, read_labelled
 from training.data.named_labels import NamedLabels
 from training.data.names import NameIndex
-from training.data.rules import check_encoding
 from training.data.split import CERTIFICATION_SHARE
 from training.settings import Settings
 from training.whatif.sample import Planning, Sample, stored_planning
 
 FEWEST_ROWS = 50
-NO_OUTCOME = -1
 
 
 def file_sample(
@@ -52,7 +50,7 @@ def file_sample(
         with open_for(schema, path, layout) as source:
             group = NameIndex(source.names).require(group or "", "--group")
     rows, labels, notes = _read(path, schema, layout, named, decimal)
-    loans, has_outcomes = model_part(schema, rows), bool((labels != NO_OUTCOME).any())
+    loans, has_outcomes = model_part(schema, rows), bool((labels >= 0).any())
     kept, left_out = np.ones(len(rows), np.bool_), {}
 
     def leave_out(why: str, these: Bools) -> None:
@@ -74,7 +72,7 @@ def file_sample(
             path, schema, decimal, layout, date_column, group
         )
         notes += more
-        leave_out("no_outcome", labels == NO_OUTCOME)
+        leave_out("no_outcome", labels < 0)
         leave_out("repeated", copies(loans, labels))
         if book.horizon_days and days is not None:
             drawn = drawn_on(days, book.as_of, book.horizon_days)
@@ -127,7 +125,6 @@ def file_sample(
 def _read(
     path: Path, schema: Schema, layout: Layout, named: NamedLabels, decimal: str | None
 ) -> tuple[Floats, Ints, list[str]]:
-    check_encoding(layout.encoding)
     with open_for(schema, path, layout) as source:
         has_target = NameIndex(source.names).find(schema.target)
     if not (has_target or named):
@@ -143,21 +140,8 @@ def _read(
         if problems := next((own.problems for own in chunks if own.problems), None):
             raise DataError(problems[min(problems)])
         rows = np.vstack([np.empty((0, len(schema.inputs))), *(own.rows for own in chunks)])
-        return rows, np.full(len(rows), NO_OUTCOME), list(stream.warnings)
-    found = read_labelled(path, schema, decimal, layout)
-    named.check(schema, found.labels, schema.target)
-    classes = [named.class_of(schema, label) for label in found.labels]
-    for at, label in enumerate(found.labels):
-        is_open = text_key(label) in ("", "not_booked") or schema.is_undecided(label)
-        if classes[at] is None and not (is_open or named.leaves_out_others):
-            raise DataError(
-                f"Line {found.lines[np.argmax(found.outcomes == at)]}, column {schema.target!r}: "
-                f"the outcome is not a label of this model. Use one of "
-                f"{', '.join(map(repr, schema.classes))}, leave it blank, or name it with --bad "
-                "or --good."
-            )
-    labels = np.array([NO_OUTCOME if own is None else own for own in classes], int)
-    return found.rows, labels[found.outcomes], list(found.warnings)
+        return rows, np.full(len(rows), UNDECIDED), list(stream.warnings)
+    return read_labelled(path, schema, decimal, layout, named, may_be_blank=True)
 
 
 def _further(groups: Ints, kept: Bools) -> Bools:

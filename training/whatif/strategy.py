@@ -56,7 +56,7 @@ def strategy(
     own, loss_share = version.model, book.get("loss_given_default")
     command = Command(version, sample, costs, limits, book, repeated or {})
     share = keys_for(len(own.schema.classes)).share
-    priced = _priced(own, costs)
+    priced = priced_at(own, costs)
     # The version decides by its own costs, and is charged at those that are tried.
     current = figures(priced, own.layer.policy, sample, scored(own, sample.loans))
     prospects = Prospects(priced, sample.planning, limits, loss_share) if sample.planning else None
@@ -97,7 +97,7 @@ def strategy(
     }
 
 
-def _priced(model: Model, costs: Costs) -> Model:
+def priced_at(model: Model, costs: Costs) -> Model:
     return replace(model, layer=replace(model.layer, costs=costs))
 
 
@@ -167,7 +167,7 @@ def _other_costs(model: Model, sample: Sample) -> Iterator[Row]:
             other = costs.changed(**changes)
         except SettingsError:  # a cost matrix, or more classes, may not allow it
             continue
-        found = figures(_priced(model, other), CheapestPolicy(), sample)
+        found = figures(priced_at(model, other), CheapestPolicy(), sample)
         yield {"changed": name or None, "factor": factor, "costs": other.describe()} | found
 
 

@@ -15,6 +15,7 @@ from training.data.files.source import Layout, Source
 from training.data.files.typed import open_parquet, open_statistical
 from training.data.files.workbook import open_workbook
 from training.data.limits import Allowance
+from training.data.rules import check_encoding
 
 _READ = "CSV or TSV (plain or gzip), Parquet, xls, xlsx, SAS or Stata"
 _SIGNATURES = {
@@ -37,6 +38,7 @@ _SIGNATURES = {
 @contextmanager
 def open_table(path: Path, expected: Collection[str], layout: Layout) -> Iterator[Source]:
     """`expected` names help to find the header. A fault while reading becomes a `DataError`."""
+    check_encoding(layout.encoding)
     if not path.is_file():
         found = "is not a regular file" if path.exists() else "does not exist"
         raise DataError(f"{path} {found}. Give the path of a file of {_READ}.")

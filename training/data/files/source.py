@@ -1,7 +1,7 @@
 """What every kind of file is read into."""
 
-from collections.abc import Generator
-from typing import NamedTuple
+from collections.abc import Generator, Mapping
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -17,6 +17,10 @@ class Layout(NamedTuple):
     encoding: str | None = None
     no_header: bool = False
     legacy: str = "cp1252"
+
+    @classmethod
+    def of(cls, flags: Mapping[str, Any]) -> "Layout":
+        return cls(flags.get("sheet"), flags.get("encoding"), bool(flags.get("no_header")))
 
 
 class Batch(NamedTuple):

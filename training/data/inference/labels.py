@@ -8,6 +8,7 @@ import numpy as np
 
 from scarf_core.errors import DataError
 from scarf_core.formats import share
+from scarf_core.labels import NOT_BOOKED
 from scarf_core.schema import BAD, GOOD
 from scarf_core.spelling import MISSING_WORDS, TRUTHS, are_truths, label_key, listed, text_key
 from training.data.cells.column import Column, Places
@@ -31,7 +32,7 @@ _GOOD_AND_BAD = (
 )
 _SLIPS = 4  # rows
 _MOST_STRAYS = 0.1  # of the rarer class
-_RESERVED = ("refer", "not_booked")
+_RESERVED = ("refer", NOT_BOOKED)
 _GOOD_NEWS = frozenset({"good", "approved", "accepted", "repaid", "paid", "creditworthy"})
 
 
