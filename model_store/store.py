@@ -58,13 +58,6 @@ class ModelStore:
         """The named version, or the champion, with every checksum and index verified."""
         return folder.read_version(self._folder(name))
 
-    def find(self, name: str, checksum: str | None) -> Version | None:
-        """The version that made a decision, unless it is gone, damaged or replaced by another."""
-        with suppress(StoreError):
-            if checksum in (version := self.load(name)).summary.ledger_marks:
-                return version
-        return None
-
     def summary(self, name: str | None = None) -> Summary:
         return folder.read_summary(self._folder(name))
 

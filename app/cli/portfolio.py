@@ -53,9 +53,9 @@ def portfolio(
         horizon_days = read_settings().outcome_horizon_days
     elif math.isnan(horizon_days):  # which older releases of typer let through
         raise SettingsError("--horizon-days must be a number of days.")
-    versions = DecidingVersions(ModelStore(store), timestamps.now(), horizon_days)
+    versions = DecidingVersions(ModelStore(store), timestamps.now(), horizon_days, amount)
     with open_ledger(store) as ledger:
-        book = read_book(ledger.database, versions, since, until, amount)
+        book = read_book(ledger.database, versions, since, until)
     write_page(render(book, since, until), out)
     if book.misdated:
         warn([f"{book.misdated:,} {MISDATED}, and are left out."])

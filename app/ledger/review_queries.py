@@ -17,9 +17,8 @@ class VerdictWindow(NamedTuple):
 
 
 class Ruled(NamedTuple):
-    """A case with the time of its first verdict, and the verdict that stands."""
+    """A referral with the time of its first verdict, and the verdict that stands."""
 
-    decision: str
     decided_at: int
     reviewed_at: int
     verdict: str
@@ -27,8 +26,8 @@ class Ruled(NamedTuple):
 
 def ruled_cases(database: Database, window: VerdictWindow) -> list[Ruled]:
     query, reviewed_at = reviewed_cases(window)
-    column = decisions.c
-    query = query.add_columns(column.decision, column.decided_at, reviewed_at, latest_verdict())
+    query = query.where(decisions.c.decision == "refer")
+    query = query.add_columns(decisions.c.decided_at, reviewed_at, latest_verdict())
     with database.connection() as connection:
         return [Ruled(*row) for row in connection.execute(query).all()]
 

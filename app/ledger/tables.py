@@ -122,21 +122,17 @@ def decided_in(since: int | None, until: int | None) -> list[sa.ColumnElement[bo
 
 def latest_outcome() -> sa.Label[str]:
     """A column for a query on `decisions`: the outcome that stands, or null."""
-    return _standing(outcomes.c.outcome)
+    return _last(outcomes.c.outcome, ~outcomes.c.outdated)
 
 
 def latest_loss() -> sa.Label[float]:
     """The loss that was reported with the outcome that stands, or null."""
-    return _standing(outcomes.c.loss)
+    return _last(outcomes.c.loss, ~outcomes.c.outdated)
 
 
 def latest_verdict() -> sa.Label[str]:
     """The verdict that stands, or null."""
     return _last(verdicts.c.verdict)
-
-
-def _standing(column: sa.Column[Any]) -> sa.Label[Any]:
-    return _last(column, ~outcomes.c.outdated)
 
 
 def _last(column: sa.Column[Any], *conditions: sa.ColumnElement[bool]) -> sa.Label[Any]:

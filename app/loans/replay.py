@@ -12,6 +12,7 @@ import orjson
 from app.ledger.database import PAGE_ROWS
 from app.ledger.records import Record
 from app.loans.features import code_applications
+from app.loans.versions import load_version
 from model_store import ModelStore
 from scarf_core.scorer import Scorer
 
@@ -47,7 +48,7 @@ class Replay:
 def replay(records: Iterable[Record], store: ModelStore, challenger: str | None = None) -> Replay:
     @lru_cache(maxsize=4)  # whole models are large
     def scorer_of(name: str, checksum: str | None) -> Scorer | None:
-        version = store.find(name, checksum)
+        version = load_version(store, name, checksum)
         return Scorer(version.model) if version else None
 
     instead = None if challenger is None else (challenger, store.load(challenger).summary.checksum)

@@ -13,7 +13,8 @@ from app.ledger.outcomes import STEP, Ambiguity, Claim, Receipt, Target, add_cla
 from app.loans.booking import booked, open_retries
 from app.loans.versions import version_or_champion
 from model_store import ModelStore
-from scarf_core.labels import NOT_BOOKED
+from scarf_core.errors import DataError
+from scarf_core.labels import NOT_BOOKED, UNBOOKED, UNDECIDED, label_of
 from scarf_core.schema import Schema
 from scarf_core.spelling import text_key
 
@@ -87,21 +88,18 @@ def _match(
 
 def _label(report: Report, schema: Schema, version: str, index: int) -> str | None:
     """As the ledger stores it, or None for a label that the definition of default leaves out."""
-    if (found := schema.class_index(report.outcome)) is not None:
-        return schema.classes[found]
-    if text_key(report.outcome) == NOT_BOOKED:
-        if report.loss:
-            raise RequestError(
-                "A loan that was not booked cannot have a loss. Nothing was recorded.",
-                f"outcomes[{index}].loss",
-                index,
-            )
-        return NOT_BOOKED
-    if schema.is_undecided(report.outcome):
+    try:
+        label = label_of(schema, report.outcome)
+    except DataError:
+        raise RequestError(
+            f"The outcome is not a label of {version}, which made the decision. Send one of "
+            f"{', '.join(map(repr, (*schema.classes, NOT_BOOKED)))}. Nothing was recorded.",
+            f"outcomes[{index}].outcome",
+            index,
+        ) from None
+    if label == UNBOOKED and report.loss:
+        refusal = "A loan that was not booked cannot have a loss. Nothing was recorded."
+        raise RequestError(refusal, f"outcomes[{index}].loss", index)
+    if label == UNDECIDED:
         return None
-    raise RequestError(
-        f"The outcome is not a label of {version}, which made the decision. Send one of "
-        f"{', '.join(map(repr, (*schema.classes, NOT_BOOKED)))}. Nothing was recorded.",
-        f"outcomes[{index}].outcome",
-        index,
-    )
+    return NOT_BOOKED if label == UNBOOKED else schema.classes[label]

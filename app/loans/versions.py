@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
 from typing import Any
 
 import orjson
 
+from app.loans.features import amount_feature
 from app.loans.maturity import horizon_of, maturity_cutoff
 from app.loans.status import Status, loan_status
 from model_store import ModelStore
 from model_store.errors import StoreError
-from model_store.version import Outline
-from scarf_core.schema import Schema
+from model_store.version import Outline, Version
+from scarf_core.schema import Feature, Schema
 
 
 def find_version(store: ModelStore, name: str, checksum: str | None) -> Outline | None:
@@ -22,6 +23,14 @@ def find_version(store: ModelStore, name: str, checksum: str | None) -> Outline 
         # Release 1.0 recorded no checksum.
         version = _read_outline(store, name, checksum or store.checksum(name))
         if checksum in version.summary.ledger_marks:
+            return version
+    return None
+
+
+def load_version(store: ModelStore, name: str, checksum: str | None) -> Version | None:
+    """As `find_version`, but with the whole model, which is too large to keep."""
+    with suppress(StoreError):
+        if checksum in (version := store.load(name)).summary.ledger_marks:
             return version
     return None
 
@@ -60,17 +69,24 @@ class DecidingVersion:
     stored: Outline | None
     is_binary: bool
     schema: Schema | None
+    amount: Feature | None
     horizon_days: float | None
     cutoff: int | None
     status: Callable[[str, str | None, str | None, bool | None], Status]
 
 
+@dataclass
 class DecidingVersions:
-    """For one pass over the ledger, in which all its rows are read as of the time `now`."""
+    """For one pass over the ledger, in which every row is read as of the time `now`.
 
-    def __init__(self, store: ModelStore, now: int, chosen_days: float | None) -> None:
-        self._store, self.now, self._chosen_days = store, now, chosen_days
-        self._met: dict[tuple[str, str | None], DecidingVersion] = {}
+    A horizon or an amount's column that the user chose applies in place of each version's.
+    """
+
+    store: ModelStore
+    now: int
+    chosen_days: float | None
+    amount: str | None = None
+    _met: dict[tuple[str, str | None], DecidingVersion] = field(default_factory=dict)
 
     def of(self, name: str, checksum: str | None, reply: str) -> DecidingVersion:
         if (version := self._met.get((name, checksum))) is None:
@@ -78,20 +94,21 @@ class DecidingVersions:
         return version
 
     def _meet(self, name: str, checksum: str | None, reply: str) -> DecidingVersion:
-        stored = find_version(self._store, name, checksum)
+        stored = find_version(self.store, name, checksum)
         # A version that release 1.0 also served has rows with and without its checksum.
         for mark in stored.summary.ledger_marks if stored else ():
             if known := self._met.get((name, mark)):
                 return known
-        schema, days = None, self._chosen_days
+        schema, days = None, self.chosen_days
         with suppress(StoreError):
-            version = version_or_champion(self._store, name, checksum)
+            version = version_or_champion(self.store, name, checksum)
             schema, days = version.schema, horizon_of(version.summary, days)
         return DecidingVersion(
             name,
             stored,
             stored.schema.is_binary if stored else _looks_binary(orjson.loads(reply)),
             schema,
+            amount_feature(schema, self.amount),
             days,
             None if days is None else maturity_cutoff(self.now, days),
             cache(partial(loan_status, schema)),  # few cases, asked about for every row

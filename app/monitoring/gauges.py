@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
-from typing import get_args
+from typing import Any, get_args
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
@@ -84,13 +84,9 @@ def most_changed(drift: Drift, count: int) -> list[str]:
 def _drift_gauges(drift: Drift) -> Iterator[Metric]:
     firing = {kind: alarm.firing for kind, alarm in drift.alarms.items()}
     yield _labelled("drift_alarm", "Whether an alarm is firing.", "kind", firing)
-    blamed = GaugeMetricFamily(
-        "scarf_drift_feature", "Features behind a firing alarm.", labels=["kind", "feature"]
-    )
-    for kind, alarm in drift.alarms.items():
-        for name in alarm.features[:MOST_NAMED]:
-            blamed.add_metric([kind, name], 1)
-    yield blamed
+    alarms = drift.alarms.items()
+    blamed = {(kind, name): 1 for kind, alarm in alarms for name in alarm.features[:MOST_NAMED]}
+    yield _labelled("drift_feature", "Features behind a firing alarm.", "kind feature", blamed)
     for name, meaning, value in (
         ("mean_shift", "Mahalanobis shift of the window's mean.", drift.mean_shift),
         ("far_share", "Share of the window that is far out.", drift.far_share),
@@ -121,7 +117,7 @@ def _state_gauge(live: str) -> Metric:
 def _certificate_gauges(snapshot: Snapshot) -> Iterator[Metric]:
     guarantee = snapshot.certificate
     limits = {name: own.limit for name, own in guarantee.limits.items()}
-    bounds = {name: own.bound for name, own in guarantee.limits.items() if own.bound is not None}
+    bounds = {name: own.bound for name, own in guarantee.limits.items()}
     yield _state_gauge(guarantee.state)
     yield _labelled("certificate_limit", "Each limit that was asked for.", "limit", limits)
     yield _labelled("certificate_bound", "The upper bound at certification.", "limit", bounds)
@@ -130,8 +126,7 @@ def _certificate_gauges(snapshot: Snapshot) -> Iterator[Metric]:
         ("upper_bound", "Its always-valid upper bound."),
     ):
         live = {name: getattr(own, figure) for name, own in guarantee.limits.items()}
-        known = {name: value for name, value in live.items() if value is not None}
-        yield _labelled(f"certificate_live_{figure}", meaning, "limit", known)
+        yield _labelled(f"certificate_live_{figure}", meaning, "limit", live)
     breached = {name: own.state == "breached" for name, own in guarantee.limits.items()}
     yield _labelled("certificate_breached", "1 for each limit that is breached.", "limit", breached)
     doubted = {doubt.kind for doubt in guarantee.doubts if not doubt.accepted}
@@ -168,26 +163,22 @@ def _review_gauges(snapshot: Snapshot, review: Review) -> Iterator[Metric]:
         "approve": review.overrides.approvals_declined.estimate,
         "decline": review.overrides.declines_approved.estimate,
     }
-    known = {action: own for action, own in rates.items() if own is not None}
-    yield _labelled("review_override_rate", "Automatic decisions reversed.", "decision", known)
+    yield _labelled("review_override_rate", "Automatic decisions reversed.", "decision", rates)
     if review.matured:
         yield from _reviewed_loan_gauges(review.matured)
 
 
 def _reviewed_loan_gauges(matured: MaturedReviews) -> Iterator[Metric]:
     approved = {"refer": matured.referrals, "decline": matured.declines}
-    counts = GaugeMetricFamily(
-        "scarf_review_loans", "Approved by a person, and matured.", labels=["decision", "outcome"]
-    )
-    rates = GaugeMetricFamily(
-        "scarf_review_bad_rate", "Of those loans.", labels=["decision", "figure"]
-    )
+    counts, rates = {}, {}
     for action, loans in approved.items():
         for outcome in ("repaid", "defaulted", "unknown", "not_booked", "erased"):
-            counts.add_metric([action, outcome], getattr(loans, outcome))
+            counts[action, outcome] = getattr(loans, outcome)
         for figure, value in _figures(loans.bad_rate, predicted=loans.predicted).items():
-            rates.add_metric([action, figure], value)
-    yield from (counts, rates)
+            rates[action, figure] = value
+    meaning = "Approved by a person, and matured."
+    yield _labelled("review_loans", meaning, "decision outcome", counts)
+    yield _labelled("review_bad_rate", "Of those loans.", "decision figure", rates)
     above = {action: loans.above_prediction for action, loans in approved.items()}
     yield _labelled("review_above_prediction", "1 if beyond chance.", "decision", above)
     caught = _figures(None, assumed=matured.assumed_catches)
@@ -196,17 +187,18 @@ def _reviewed_loan_gauges(matured: MaturedReviews) -> Iterator[Metric]:
     yield _labelled("review_catches", "Share of bad loans that review declines.", "figure", caught)
 
 
-def _figures(found: Estimate | None, **others: float | None) -> dict[str, float]:
-    figures = (asdict(found) if found else {}) | others
-    return {name: value for name, value in figures.items() if value is not None}
+def _figures(found: Estimate | None, **others: float | None) -> dict[str, float | None]:
+    return (asdict(found) if found else {}) | others
 
 
 def _gauge(name: str, meaning: str, value: float | None) -> Metric:
     return GaugeMetricFamily(f"scarf_{name}", meaning, value)
 
 
-def _labelled(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
-    family = GaugeMetricFamily(f"scarf_{name}", meaning, labels=[label])
+def _labelled(name: str, meaning: str, labels: str, values: Mapping[Any, float | None]) -> Metric:
+    """Several `labels` are parted by spaces, and their keys are then tuples."""
+    family = GaugeMetricFamily(f"scarf_{name}", meaning, labels=labels.split())
     for key, value in values.items():
-        family.add_metric([key], value)
+        if value is not None:
+            family.add_metric(key if isinstance(key, tuple) else [key], value)
     return family

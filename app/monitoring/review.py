@@ -121,8 +121,7 @@ class ReviewMonitor:
 
     def _verdicts(self, now: int) -> Verdicts | None:
         window = VerdictWindow(now + timestamps.SKEW, RECENT_VERDICTS)
-        ruled = review_queries.ruled_cases(self._database, window)
-        if not (cases := [own for own in ruled if own.decision == "refer"]):
+        if not (cases := review_queries.ruled_cases(self._database, window)):
             return None
         waits = [max(own.reviewed_at - own.decided_at, 0) / timestamps.HOUR for own in cases]
         median, p90 = np.quantile(waits, (0.5, 0.9)).tolist()

@@ -4,12 +4,10 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from app.ledger import timestamps
 from app.ledger.database import Database
 from app.loans.booking import superseded_approvals
-from app.loans.features import amount_feature, amount_of
 from app.loans.reading import Loan, all_loans
 from app.loans.status import BOOKED, outcome_class, outcome_status, shows_loan
 from app.loans.versions import DecidingVersion, DecidingVersions
@@ -18,10 +16,8 @@ from app.portfolio.groups import GroupCounts
 from app.portfolio.loans import Loans, total
 from app.portfolio.months import month_of
 from app.portfolio.verdicts import Verdicts
-from scarf_core.costs import LARGEST_SUM
 from scarf_core.errors import DataError
 from scarf_core.labels import NOT_BOOKED
-from scarf_core.schema import Feature
 
 BAND_EDGES = (0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5)
 EARLIEST = timestamps.from_text("2001-01-01")  # a clock that resets goes to 1970, 1980 or 2000
@@ -54,11 +50,9 @@ class Book:
     """`overruled` are referrals and declines with an outcome that nobody approved, by that action.
 
     `erased_loans` have lost their prediction and amount, so they are in no vintage.
-    `amount` is the column that the user named, in place of each version's.
     """
 
     now: int
-    amount: str | None = None
     months: dict[int, Month] = field(default_factory=lambda: defaultdict(Month))
     groups: dict[str, GroupCounts] = field(default_factory=lambda: defaultdict(GroupCounts))
     overruled: dict[str, Loans] = field(default_factory=lambda: defaultdict(Loans))
@@ -142,9 +136,7 @@ class Book:
             totals = month.by_people[loan.action]
         else:
             totals = self.overruled[loan.action]
-        amount = amount_of(_amount_feature(loan.version, self.amount), loan.features)
-        usable = amount if 0 <= amount <= LARGEST_SUM else None
-        totals.add(risk or 0.0, status, loan.matured is False, usable, loan.loss)
+        totals.add(loan, status, risk or 0.0)
 
     def _add_classified(self, loan: Loan, month: Month) -> None:
         if loan.action == "refer" or loan.outcome == NOT_BOOKED:
@@ -157,20 +149,11 @@ class Book:
             self.unread_outcomes += 1
 
 
-@lru_cache(maxsize=64)
-def _amount_feature(version: DecidingVersion, column: str | None) -> Feature | None:
-    return amount_feature(version.schema, column)
-
-
 def read_book(
-    database: Database,
-    versions: DecidingVersions,
-    since: int | None = None,
-    until: int | None = None,
-    amount: str | None = None,
+    database: Database, versions: DecidingVersions, since: int | None, until: int | None
 ) -> Book:
     """Raises `DataError` if there is nothing to show."""
-    book = Book(versions.now, amount)
+    book, amount = Book(versions.now), versions.amount
     book.add_all(all_loans(database, versions, since, until), superseded_approvals(database))
     if not book.months:
         where = "" if since is None and until is None else " in that period"

@@ -4,7 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from app.loans.features import amount_of
+from app.loans.reading import Loan
 from app.loans.status import MOST_UNKNOWN, Status
+from scarf_core.costs import LARGEST_SUM
 from scarf_core.metrics.performance import Rate, rate
 
 
@@ -41,25 +44,20 @@ class Loans:
     lost_of_lent: float = 0.0
     defaults_without_loss: int = 0
 
-    def add(
-        self,
-        risk: float,
-        status: Status,
-        young: bool,
-        amount: float | None,
-        loss: float | None,
-    ) -> None:
+    def add(self, loan: Loan, status: Status, risk: float) -> None:
+        amount, loss = amount_of(loan.version.amount, loan.features), loan.loss
+        is_priced = 0 <= amount <= LARGEST_SUM
         self.count += 1
-        self.young += young
+        self.young += loan.matured is False
         self.risk += risk
         if status != "unknown":
             self.known += 1
             self.known_risk += risk
         if status == "defaulted":
             self.defaults += 1
-            self.lent_to_defaults += amount or 0
+            self.lent_to_defaults += amount if is_priced else 0
             self.defaults_without_loss += loss is None
-        if amount is not None:
+        if is_priced:
             self.priced += 1
             self.lent += amount
             self.lost_of_lent += loss or 0

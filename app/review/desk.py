@@ -33,7 +33,7 @@ class Desk:
     def queue(self, asked: QueueQuery, sees_protected: bool) -> Page:
         database, chosen = self._ledger.database, self._selection(asked)
         found, last = referrals.open_page(database, chosen, asked.limit, asked.start)
-        if not sees_protected and (withheld := self._withheld_reasons()):
+        if not sees_protected and (withheld := self._protected_now()):
             found = [
                 replace(case, reasons=[own for own in case.reasons if own.feature not in withheld])
                 for case in found
@@ -63,8 +63,7 @@ class Desk:
         """None if the store cannot give the version that decided it."""
         if (version := self._version_of(case)) is None:
             return None
-        legend = Legend.of(version)
-        return legend if sees_protected else legend.only(self._unprotected(case))
+        return Legend.of(version, None if sees_protected else self._unprotected(case))
 
     def _selection(self, asked: QueueQuery) -> Selection:
         now = timestamps.now()
@@ -79,7 +78,7 @@ class Desk:
     def _describe(self, records: list[Record], sees_protected: bool) -> list[Case]:
         database = self._ledger.database
         verdicts = verdicts_on(database, [r.sequence for r in records if r.verdict])
-        cases, withheld = [], () if sees_protected else self._withheld_reasons()
+        cases, withheld = [], () if sees_protected else self._protected_now() or ()
         for record in records:
             case = record.describe(verdicts[record.sequence])
             case["outcomes"] = reports_on(database, record.sequence) if record.outcome else []
@@ -98,12 +97,8 @@ class Desk:
             return set()
         return set(version.schema.columns).difference(version.schema.protected, protected)
 
-    def _withheld_reasons(self) -> tuple[str, ...]:
-        """A reason can quote a value, of a column that has been protected since."""
-        return self._protected_now() or ()
-
     def _protected_now(self) -> tuple[str, ...] | None:
-        """None if the champion cannot be read."""
+        """None if the champion cannot be read. An older reason may quote one of these columns."""
         with suppress(StoreError):
             if not (name := self._store.state().champion):
                 return ()

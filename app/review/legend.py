@@ -56,15 +56,13 @@ class Legend:
     approvals_bad_rate: float | None
 
     @classmethod
-    def of(cls, version: Outline) -> Self:
+    def of(cls, version: Outline, shown: Collection[str] | None = None) -> Self:
         test = version.summary.test
         rules = {rule.code: rule for rule in version.layer.credit_policy.rules}
         bad_rate = test.rates.get("bad_rate") if test else None
         estimate = bad_rate.estimate if bad_rate else None
-        return cls(version.schema, _columns(version), rules, version.layer.costs, estimate)
-
-    def only(self, names: Collection[str]) -> Self:
-        return replace(self, columns={n: own for n, own in self.columns.items() if n in names})
+        columns = {n: c for n, c in _columns(version).items() if shown is None or n in shown}
+        return cls(version.schema, columns, rules, version.layer.costs, estimate)
 
 
 def _columns(version: Outline) -> dict[str, Column]:

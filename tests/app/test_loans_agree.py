@@ -239,6 +239,6 @@ def test_every_reader_counts_the_loans_that_the_histories_imply(
                     check_review(reviews.declines, [s for s in matured if s.action == "decline"])
                 days = snapshot.outcome_horizon_days
                 check_recalibration(evidence.recorded(store, ledger, version, days), approvals)
-        book = read_book(ledger.database, DecidingVersions(store, NOW, chosen_days))
+        book = read_book(ledger.database, DecidingVersions(store, NOW, chosen_days), None, None)
         check_portfolio(book, stories)
         check_export(tmp_path / ("out.parquet" if seed % 2 else "out.jsonl"), stories)
