@@ -15,7 +15,7 @@ from training.families.forest.fit import fit as fit_forest
 from training.pipeline import fitting_rows
 from training.settings import CostSettings, Settings
 from training.study.design import PAPER_SEEDS
-from training.study.models.rules import Labelled, cheapest_certified, main_text
+from training.study.models.rules import LabelledScores, cheapest_certified, main_text
 from training.study.statistics import estimate
 
 TREES, ERROR_LIMITS = 100, (0.10, 0.20)
@@ -28,12 +28,14 @@ def one_seed(table: LoanTable, seed: int) -> list[list[float]]:
     split = split_rows(table.labels, None, seed, certifying=True)
     data = fitting_rows(table, split, settings)
     calibrated = calibrate(data, fit_forest(data, settings), settings)
-    gated = [Labelled(calibrated.tuning, calibrated.labels)] + [
-        Labelled(assess(calibrated.model, table.rows[part]), table.labels[part])
+    gated = [LabelledScores(calibrated.tuning, calibrated.labels)] + [
+        LabelledScores(assess(calibrated.model, table.rows[part]), table.labels[part])
         for part in (split.certification, split.test)
     ]
     ungated = [
-        Labelled(replace(rows, raw_scores=replace(rows.raw_scores, gate=0 * rows.gate)), labels)
+        LabelledScores(
+            replace(rows, raw_scores=replace(rows.raw_scores, gate=0 * rows.gate)), labels
+        )
         for rows, labels in gated
     ]
     costs = []

@@ -9,7 +9,7 @@ from benchmarks import datasets
 from training.data import LoanTable
 from training.data.split import split_rows
 from training.families.linear.descent import descend, logistic_start
-from training.families.linear.problem import Line, Problem, row_length
+from training.families.linear.problem import Line, LinearProblem, row_length
 from training.families.linear.tuning import tune
 from training.pipeline import fitting_rows
 from training.settings import LinearSettings, Margin, Settings
@@ -20,7 +20,7 @@ BANDS = np.linspace(0, 0.5, 101)
 RECENTRINGS = np.linspace(-0.2, 0.2, 41)
 
 
-def problems(table: LoanTable, seed: int) -> tuple[Problem, Problem]:
+def problems(table: LoanTable, seed: int) -> tuple[LinearProblem, LinearProblem]:
     """The fitting and the test rows, with equal costs and every column open to change."""
     split = split_rows(table.labels, None, seed, certifying=False)
     data, test = fitting_rows(table, split, Settings()), table.take(split.test)
@@ -28,20 +28,22 @@ def problems(table: LoanTable, seed: int) -> tuple[Problem, Problem]:
 
     def problem(encoded, labels):
         rows, movable = encoded[:, varying] / length, np.ones(varying.sum(), bool)
-        return Problem(rows, 2.0 * labels - 1, np.ones(len(rows)), movable, C, GAMMA, "identity")
+        return LinearProblem(
+            rows, 2.0 * labels - 1, np.ones(len(rows)), movable, C, GAMMA, "identity"
+        )
 
     test_rows = data.encoder.encode(test.rows)[0]
     return problem(data.encoded, data.labels), problem(test_rows, test.labels)
 
 
-def logistic_loss(fitting: Problem, test: Problem, recentrings=(0.0,)) -> float:
+def logistic_loss(fitting: LinearProblem, test: LinearProblem, recentrings=(0.0,)) -> float:
     """The band is the one with the least worst-case loss on the fitting rows."""
     weights, bias = logistic_start(fitting).line
     trials = ((Line(weights, bias + step), rho) for step in recentrings for rho in BANDS)
     return test.worst_loss(*min(trials, key=lambda trial: fitting.worst_loss(*trial)))
 
 
-def robust_loss(fitting: Problem, test: Problem, margin: Margin | None = None) -> float:
+def robust_loss(fitting: LinearProblem, test: LinearProblem, margin: Margin | None = None) -> float:
     recipe = tune(fitting, LinearSettings(margin=margin))
     return test.worst_loss(descend(fitting, recipe, logistic_start(fitting).line), recipe.loss.rho)
 

@@ -15,7 +15,7 @@ from scarf_core.spelling import listed, name_key
 
 
 def against_itself(name: str, record: TrackRecord) -> Iterator[Objection]:
-    """What keeps a version from deciding, whichever it would replace."""
+    """The objections to a version that hold whichever champion it would replace."""
     certificate = record.certificate
     for limit, result in certificate.limits.items():
         asked = f"{limit} at {percent(result.limit)}"

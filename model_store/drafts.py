@@ -49,7 +49,7 @@ def drafted(path: Path, parents: bool = False) -> Iterator[Path]:
             draft = scratch / "draft"
             yield draft
             for part in (*draft.rglob("*"), draft):
-                sync_folder(part)  # which serves for a file too
+                sync_folder(part)  # it syncs a file too
             draft.replace(target)
         with suppress(PermissionError):  # a drop folder can be written but not read
             sync_folder(target.parent)
@@ -82,7 +82,7 @@ def _scratch_folder(parent: Path) -> Iterator[Path]:
 
 
 def _discard_and_die(number: int, _frame: object) -> None:
-    """An exception raised here could be swallowed, or wait for threads that are still at work."""
+    """Exits at once, since an exception could be swallowed, or would wait for busy threads."""
     for folder in list(_unfinished):
         shutil.rmtree(folder, ignore_errors=True)
     signal.signal(number, signal.SIG_DFL)

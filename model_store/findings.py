@@ -1,4 +1,4 @@
-"""What live outcomes have shown of each version. It outlasts the ledger's rows."""
+"""What live outcomes have shown of each version. It is kept after the ledger is purged."""
 
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any, Literal, NamedTuple
@@ -24,7 +24,7 @@ class Finding:
 
 
 class TrackRecord(NamedTuple):
-    """A version's certificate with the doubts that stand today, and what its outcomes showed."""
+    """A version's certificate with its current doubts, and what its outcomes showed."""
 
     certificate: Certificate
     finding: Finding | None = None

@@ -26,7 +26,7 @@ class Objection:
 
 
 class ObjectedError(RefusedChangeError):
-    """Of the objections that a change `met`, nobody has accepted those in `objections`."""
+    """`met` has every objection to a change, and `objections` those that nobody accepted."""
 
     def __init__(self, version: str, met: Sequence[Objection], kinds: Collection[str]) -> None:
         super().__init__(version, met, kinds)

@@ -70,9 +70,9 @@ class State:
 
     @property
     def widest_share(self) -> float:
-        """The most that the challenge under way has had."""
-        own = takewhile(lambda change: change.action == "challenge", reversed(self.challenges))
-        return max((change.share for change in own), default=0)
+        """The largest share that the challenge under way has had."""
+        current = takewhile(lambda change: change.action == "challenge", reversed(self.challenges))
+        return max((change.share for change in current), default=0)
 
     @property
     def is_breach_accepted(self) -> bool:
@@ -88,8 +88,11 @@ class State:
         return merged
 
     def describe_challenge(self) -> dict[str, Any]:
-        own = self.challenger
-        return {"challenger": own.version if own else None, "share": own.share if own else None}
+        challenge = self.challenger
+        return {
+            "challenger": challenge.version if challenge else None,
+            "share": challenge.share if challenge else None,
+        }
 
     def describe(self) -> dict[str, Any]:
         previous = self.previous[-1] if self.previous else None

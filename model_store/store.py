@@ -32,7 +32,7 @@ from scarf_core.certification.certificate import Doubt
 from scarf_core.errors import SettingsError
 
 STATE_FILE, FINDINGS_FILE = "state.json", "findings.json"
-HALT_FILE = "halted"  # empty, so it can be made on a full disk, and it outlasts a lost state
+HALT_FILE = "halted"  # empty, so that a halt works on a full disk or with a lost state file
 SHARED_ROWS = 0.05  # overlap past which two certificates count as using the same rows
 _VERSION_NAME = re.compile(VERSION_NAME)
 Content = TypeVar("Content")
@@ -51,7 +51,7 @@ class ModelStore:
 
     def state(self) -> State:
         state = self._read(STATE_FILE, State)
-        # Looked for second, since a resume removes it first.
+        # A resume removes the halt file before it writes the state, so the file is read last.
         return replace(state, halted=True) if (self.root / HALT_FILE).exists() else state
 
     def load(self, name: str | None = None) -> Version:
@@ -69,7 +69,7 @@ class ModelStore:
         return folder.read_checksum(self.root / name)
 
     def inherited_certification_rows(self, version: Version) -> Hashes:
-        """Its own, and those of each ancestor that this store has."""
+        """The version's certification rows, and those of each ancestor that this store has."""
         rows, parent = version.certification_rows, version.summary.parent
         for name in reversed(self.names()):
             if name == parent:
@@ -98,15 +98,19 @@ class ModelStore:
     def record_finding(self, summary: Summary, finding: Finding | None) -> None:
         with self._changing():
             found = self._findings() | {summary.checksum: finding}
-            kept = {checksum: asdict(own) for checksum, own in found.items() if own}
+            kept = {checksum: asdict(entry) for checksum, entry in found.items() if entry}
             files.replace_file(self.root / FINDINGS_FILE, json.dumps(kept, indent=1).encode())
 
     def track_record(self, summary: Summary) -> TrackRecord:
-        """A version follows its parent's breach, whenever found, until its own outcomes speak."""
+        """The certificate with today's doubts, and the finding of the version's live outcomes.
+
+        A breach of its parent adds the note `follows_breach`, even if it was found later. The note
+        is dropped once the version has a finding of its own.
+        """
         certificate, finding = summary.certificate, self.finding(summary)
-        doubts = [own for own in certificate.doubts if own.kind != "follows_breach"]
+        doubts = [doubt for doubt in certificate.doubts if doubt.kind != "follows_breach"]
         if finding is None:
-            stored = [own for own in certificate.doubts if own.kind == "follows_breach"]
+            stored = [doubt for doubt in certificate.doubts if doubt.kind == "follows_breach"]
             doubts += stored or self.doubts_after(summary.parent, summary.name)
         return TrackRecord(replace(certificate, doubts=tuple(doubts)), finding)
 
@@ -120,7 +124,7 @@ class ModelStore:
         except DamagedVersionError:
             return []
         if theirs.breach is None:
-            return [own for own in theirs.certificate.doubts if own.kind == "follows_breach"]
+            return [doubt for doubt in theirs.certificate.doubts if doubt.kind == "follows_breach"]
         text = (
             f"It comes from {parent}, whose approvals broke their limit. Its rows may predate the "
             "worst, so certify it with --stress. The doubt ends when its own outcomes speak."
@@ -147,7 +151,7 @@ class ModelStore:
         champion: str | None = None,
         as_challenger: bool = False,
     ) -> list[Objection]:
-        """To letting a version decide in place of `champion`, by default today's.
+        """The objections to letting a version decide in place of `champion`, by default today's.
 
         `calls` are recent ones, or None if they cannot be read.
         """
@@ -175,7 +179,8 @@ class ModelStore:
                 version.summary, name=f"v{number}", created_at=stamp(), certificate=certificate
             )
             version = replace(version, summary=self._write(replace(version, summary=summary)))
-            # An earlier sound version with no champion means a lost state, and a person chooses.
+            # A sound earlier version with no champion means that the state file was lost.
+            # A person must then choose the champion.
             is_first = state.champion is None and all(map(self._was_held_back, names))
             if is_first and not summary.parent and not self._against_itself(version.summary):
                 self._record(replace(state, champion=version.name), "promote", by)
@@ -215,7 +220,7 @@ class ModelStore:
             if not state.previous:
                 raise RefusedChangeError("There is no previous champion to roll back to.")
             *earlier, name = state.previous
-            # It has decided before, and an emergency must not wait on anything but its breach.
+            # A rollback is urgent and the version has decided before, so only a breach stops it.
             found = self._against_itself(self.load(name).summary)
             accepted = acceptance.overrule(name, (o for o in found if o.kind == "breached"))
             state = replace(state, champion=name, previous=tuple(earlier))
@@ -252,7 +257,7 @@ class ModelStore:
             return self._save(_with_share(state, name, by, share, accepted, acceptance.reason))
 
     def end_breached_share(self, name: str, breach: Finding) -> None:
-        """Sends a version back to shadow, if it is the challenger and nobody accepted that."""
+        """Sends a version back to shadow, unless it is no challenger or its breach is accepted."""
 
         def is_due(state: State) -> bool:
             now = state.challenger
@@ -276,7 +281,7 @@ class ModelStore:
             return self._save(_without_challenger(state, by))
 
     def set_halted(self, halted: bool, by: str) -> State:
-        """Throw or clear the stop switch, under which every case is referred."""
+        """Set or clear the stop switch, under which every case is referred."""
         marker = self.root / HALT_FILE
         if halted:
             with suppress(OSError):  # without waiting for the lock
@@ -383,7 +388,7 @@ class ModelStore:
         accepted: tuple[Objection, ...] = (),
         reason: str | None = None,
     ) -> State:
-        if action in ("promote", "rollback"):  # a challenge is to one champion
+        if action in ("promote", "rollback"):  # a new champion ends the challenge
             state = _without_challenger(state, by)
         change = Change(action, state.champion, by, stamp(), accepted, reason)
         return self._save(replace(state, history=(*state.history, change)))
@@ -410,7 +415,7 @@ def _check_challenger(challenger: Outline, champion: Outline) -> None:
     name, ours, theirs = challenger.name, challenger.schema, champion.schema
     if name == champion.name:
         raise RefusedChangeError(f"{name} is the champion, so it cannot be the challenger.")
-    if list(map(theirs.class_index, ours.classes)) != list(range(len(theirs.classes))):
+    if not theirs.has_classes_of(ours):
         raise RefusedChangeError(
             f"{name} has the classes {list(ours.classes)} and the champion {champion.name} has "
             f"{list(theirs.classes)}. A challenger needs the same classes, in the same order."

@@ -17,7 +17,7 @@ Calls = Sequence[Mapping[str, Any]]  # the features of each
 
 
 class Traffic(BaseModel):
-    """Each count is of applications, and each has its features beside it."""
+    """Counts of applications, each with a breakdown by the feature at fault."""
 
     applications: int
     refused: int = Field(description="Would get a 422.")

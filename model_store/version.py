@@ -62,7 +62,7 @@ class Summary:
 
     @property
     def ledger_marks(self) -> tuple[str | None, ...]:
-        """The checksums on its decisions. Release 1.0 recorded none, and served only format 1."""
+        """The checksums that the ledger may hold for it. Release 1.0, with format 1, wrote none."""
         return (self.checksum, None) if self.format == 1 else (self.checksum,)
 
     def describe(self) -> dict[str, Any]:
@@ -144,7 +144,7 @@ class Version:
             "family": self.model.family.kind,
             "target": schema.target,
             "classes": list(schema.classes),
-            "synonyms": [list(own) for own in schema.synonyms],
+            "synonyms": [list(labels) for labels in schema.synonyms],
             "undecided": list(schema.undecided),
             "actions": list(schema.actions),
             "features": [asdict(feature) for feature in schema.inputs],

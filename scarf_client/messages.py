@@ -34,7 +34,9 @@ class _FromReply:
 
     @classmethod
     def read(cls, reply: Mapping[str, Any]) -> Self:
-        return cls(**{own.name: reply[own.name] for own in fields(cls) if own.name in reply})
+        return cls(
+            **{known.name: reply[known.name] for known in fields(cls) if known.name in reply}
+        )
 
 
 @dataclass(frozen=True)

@@ -32,10 +32,10 @@ class RawScores:
     gate: Ints
     worst_raw: Floats | None = None
 
-    def first(self, rows: int) -> "RawScores":
-        worst = None if self.worst_raw is None else self.worst_raw[:rows]
+    def take(self, rows: Ints | slice) -> "RawScores":
+        worst = None if self.worst_raw is None else self.worst_raw[rows]
         return RawScores(
-            self.raw[:rows], self.amounts[:rows], self.severity[:rows], self.gate[:rows], worst
+            self.raw[rows], self.amounts[rows], self.severity[rows], self.gate[rows], worst
         )
 
     def without_rules(self) -> "RawScores":
@@ -86,7 +86,7 @@ class Gaps(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Assessment(CalibratedScores):
-    """With what lies behind the scores, for replies, reasons and the monitor."""
+    """The scores and the inputs behind them, for replies, reasons and the monitor."""
 
     encoded: Floats
     states: States
@@ -115,7 +115,7 @@ def assess(model: Model, rows: Floats, prediction: Prediction | None = None) -> 
     if model.robustness is not None:
         reach = model.reach(encoded)
         highest = reach.highest_within(model.robustness.budget)
-        # The bound knows the tuning rows, so only its width carries over.
+        # The family was fitted on the tuning rows, so the bound is moved to their held-out scores.
         if prediction is not None:
             highest = highest + (raw - model.family.predict(encoded).raw)[:, BAD]
         worst_raw = two_class(highest)
@@ -123,7 +123,7 @@ def assess(model: Model, rows: Floats, prediction: Prediction | None = None) -> 
     if model.gaps is not None and (cells := model.gaps.find(model.encoder, encoded)) is not None:
         gaps, gappy = Gaps(cells, raw_scores), cells.any(axis=1)
         hidden = _hidden_risks(model, model.gaps, rows[gappy], cells[gappy])
-        if prediction is not None:  # as with the bound, only the rise carries over
+        if prediction is not None:  # moved to the held-out scores, as the bound is
             hidden += (raw[gappy] - model.family.predict(encoded[gappy]).raw)[:, BAD]
         highest = (raw if worst_raw is None else worst_raw)[:, BAD].copy()
         highest[gappy] = np.maximum(highest[gappy], hidden)
@@ -144,7 +144,7 @@ def assess(model: Model, rows: Floats, prediction: Prediction | None = None) -> 
 
 
 def _hidden_risks(model: Model, check: GapCheck, rows: Floats, cells: Bools) -> Floats:
-    """The highest raw risk that the gaps might hide. A gap is no way round a robustness budget."""
+    """The highest raw risk that the gaps might hide, within any robustness budget."""
     encode = model.encoder.encode
     filled, risks = check.at_worst(
         rows, cells, lambda trials: model.family.predict(encode(trials)[0]).raw[:, BAD]
@@ -188,13 +188,9 @@ def robust_radii(model: Model, assessment: Assessment, reach: Reach) -> Floats:
     raw_scores, steps = assessment.raw_scores, len(reach.radii)
     risks = np.column_stack([raw_scores.raw[:, -1], reach.lowest, reach.highest])
     rows = np.arange(len(risks)).repeat(risks.shape[1])
-    amounts, severity, gate = (
-        raw_scores.amounts[rows],
-        raw_scores.severity[rows],
-        raw_scores.gate[rows],
-    )
-    trials = calibrated_scores(model, RawScores(two_class(risks.ravel()), amounts, severity, gate))
-    chosen = model.layer.policy.choose(trials.expected, severity, trials.may_approve)[0]
+    varied = replace(raw_scores.take(rows), raw=two_class(risks.ravel()), worst_raw=None)
+    trials = calibrated_scores(model, varied)
+    chosen = model.layer.policy.choose(trials.expected, varied.severity, trials.may_approve)[0]
     same = chosen.reshape(risks.shape)[:, 1:] == chosen[:: risks.shape[1], None]
     held = np.logical_and.accumulate(same[:, :steps] & same[:, steps:], axis=1).sum(axis=1)
     return np.asarray(np.append(0.0, reach.radii)[held])

@@ -16,7 +16,7 @@ REQUIRED_MISSING = 1024
 
 # Two more bits of a row's gate, which refer nobody and are in no reply.
 DECLINED_BY_RULE = 1 << 20
-STOPPED_BY_ANCESTOR = 1 << 21  # by a rule that is gone, so that no approved loan was like this one
+STOPPED_BY_ANCESTOR = 1 << 21  # by an ancestor's rule, so no such loan was ever approved
 OF_RULES = POLICY_RULE | REQUIRED_MISSING | DECLINED_BY_RULE | STOPPED_BY_ANCESTOR
 
 # In the order of a reply.

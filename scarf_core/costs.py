@@ -137,7 +137,7 @@ class Costs:
 
     @property
     def review_quality(self) -> str:
-        """What is assumed of a review, to follow "a review"."""
+        """What is assumed of a review, as the end of a sentence that begins "a review"."""
         if not self.reviews_err:
             return "is taken to be always right"
         return (

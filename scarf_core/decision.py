@@ -33,7 +33,8 @@ def decide(model: Model, rows: Floats, halted: bool = False) -> Decisions:
     assessment, policy = assess(model, rows), model.layer.policy
     result = apply_policy(policy, assessment, halted)
     if assessment.gaps is not None and (result.causes & causes.NOT_ROBUST).any():
-        # One guard serves the budget and the gaps. What it would pass but for the gaps is theirs.
+        # One guard checks both the budget and the gaps. Deciding again without the gaps shows
+        # which referrals they caused.
         unchecked = calibrated_scores(model, assessment.gaps.unchecked)
         found = apply_policy(policy, unchecked, halted).causes
         found[found != result.causes] |= causes.UNFAMILIAR_GAPS

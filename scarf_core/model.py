@@ -140,8 +140,8 @@ class Model:
 
     @cached_property
     def rulebook(self) -> Rulebook | None:
-        own, *older = (layer.credit_policy for layer in (self.layer, *self.vetoes))
-        return Rulebook(own, self.schema, older) if own or any(older) else None
+        current, *older = (layer.credit_policy for layer in (self.layer, *self.vetoes))
+        return Rulebook(current, self.schema, older) if current or any(older) else None
 
     @cached_property
     def movable(self) -> Bools:
@@ -150,6 +150,6 @@ class Model:
         return np.array([f.kind == "number" and f.name in names for f in self.schema.features])
 
     def reach(self, encoded: Floats) -> Reach:
-        """For a model with a robustness budget."""
+        """Bounds on the raw score under small changes. The model must have a robustness budget."""
         budget = cast(Robustness, self.robustness).budget
         return cast(BoundedFamily, self.family).reach(encoded, self.movable, budget)

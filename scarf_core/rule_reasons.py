@@ -15,7 +15,7 @@ from scarf_core.schema import BAD
 
 UNSETTLED_TEXT = "The rule {code} could not be checked, because a value that it needs is missing"
 REQUIRED_TEXT = "{name} is required, and is missing"
-_FILLER = (None, "policy")  # the explainer's reason for want of any other
+_FILLER = (None, "policy")  # the reason that the explainer gives when it finds no other
 
 
 class RuleReasons:
@@ -27,7 +27,9 @@ class RuleReasons:
         self._fired = [Reason(None, rule.code, rule.text) for rule in rules]
         self._unsettled = [Reason(None, r.code, UNSETTLED_TEXT.format(code=r.code)) for r in rules]
         codes = {name: group.code for group in model.reasons.groups for name in group.features}
-        labels = {own.feature: own.text for own in model.reasons.labels if own.level is None}
+        labels = {
+            label.feature: label.text for label in model.reasons.labels if label.level is None
+        }
         self._missing = [
             Reason(
                 name if name in codes else None,
@@ -50,7 +52,7 @@ class RuleReasons:
         for row in stopped.nonzero()[0].tolist():
             leading = list(compress(self._fired, checks.fired[row, self._order]))
             codes[row] = tuple(reason.code for reason in leading)
-            others = [own for own in reasons[row] if (own.feature, own.code) != _FILLER]
+            others = [reason for reason in reasons[row] if (reason.feature, reason.code) != _FILLER]
             if result.causes[row]:
                 leading += compress(self._unsettled, checks.unsettled[row, self._order])
                 leading += compress(self._missing, checks.missing[row])

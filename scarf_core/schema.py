@@ -167,6 +167,10 @@ class Schema:
         """Which class a label names, if any."""
         return self._class_indices.get(label_key(label))
 
+    def has_classes_of(self, other: "Schema") -> bool:
+        """Whether the other's labels name these classes, in the same order."""
+        return list(map(self.class_index, other.classes)) == list(range(len(self.classes)))
+
     def is_undecided(self, label: str | float | bool) -> bool:
         return label_key(label) in self.undecided
 

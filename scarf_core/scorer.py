@@ -58,7 +58,8 @@ class Scorer:
     def describe(self, decisions: Decisions) -> list[Answer]:
         columns = self.columns(decisions)
         cells = [
-            own.tolist() if isinstance(own, np.ndarray | Keyed) else own for own in columns.values()
+            column.tolist() if isinstance(column, np.ndarray | Keyed) else column
+            for column in columns.values()
         ]
         return [dict(zip(columns, row, strict=False)) for row in zip(*cells, strict=True)]
 

@@ -60,8 +60,8 @@ def name_words(name: str) -> list[str]:
 
 
 def nearest_name(name: str, known: Iterable[str]) -> str | None:
-    """The known name that `name` is a slip for, or a part of, if there is one."""
-    wanted, by_key = name[:100].casefold(), {own.casefold(): own for own in known}
+    """The known name of which `name` is a misspelling or a part, if there is one."""
+    wanted, by_key = name[:100].casefold(), {other.casefold(): other for other in known}
     close = difflib.get_close_matches(wanted, by_key, n=1, cutoff=0.7)
     close += sorted((key for key in by_key if len(wanted) > 3 and wanted in key), key=len)
     return by_key[close[0]] if close else None
@@ -80,4 +80,4 @@ def listed(names: Sequence[str], most: int = 8) -> str:
 
 def printable(text: str) -> str:
     """With escapes for whatever could break a line or steer a terminal."""
-    return "".join(own if own.isprintable() else repr(own)[1:-1] for own in text)
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

@@ -26,7 +26,7 @@ _ENDINGS = [word for word in known.FILLERS | known.BANDS if len(word) > 2]
 _INITIALS = {"fm": known.SEX, "dms": known.MARITAL, "dmsw": known.MARITAL}
 
 
-class Sample(NamedTuple):
+class ColumnSample(NamedTuple):
     """A column's categories in `text_key` spelling, or else some of its numbers."""
 
     name: str
@@ -34,7 +34,7 @@ class Sample(NamedTuple):
     numbers: Floats = np.empty(0)
 
 
-def find_traits(columns: Sequence[Sample]) -> dict[str, str]:
+def find_traits(columns: Sequence[ColumnSample]) -> dict[str, str]:
     """The trait that each column looks like, for those that look like one."""
     names = {column.name: plain_words(column.name) for column in columns}
     # Beside group_hispanic, group_white is a race too.
@@ -60,10 +60,10 @@ def traits_in_use(schema: Schema, encoder: Encoder) -> tuple[str, ...]:
     for at, feature in enumerate(schema.features):
         knots, scores = encoder.knots_of(at)
         if feature.kind == "category":
-            columns.append(Sample(feature.name, feature.levels))
+            columns.append(ColumnSample(feature.name, feature.levels))
         else:
             nearest = np.searchsorted((scores[1:] + scores[:-1]) / 2, draws)
-            columns.append(Sample(feature.name, numbers=knots[nearest]))
+            columns.append(ColumnSample(feature.name, numbers=knots[nearest]))
     return tuple(name for name in find_traits(columns) if name not in schema.allowed_traits)
 
 
@@ -86,7 +86,7 @@ def names_an_age(name: str) -> bool:
 
 
 def _by_name(
-    column: Sample, words: list[str], one_hots: set[tuple[str, tuple[str, ...]]]
+    column: ColumnSample, words: list[str], one_hots: set[tuple[str, tuple[str, ...]]]
 ) -> str | None:
     terms = _terms(words)
     if names_an_age(column.name) and _is_a_persons_age(column, words):
@@ -133,7 +133,7 @@ def _by_levels(levels: Collection[str], name: list[str]) -> str | None:
     return None
 
 
-def _is_a_persons_age(column: Sample, words: list[str]) -> bool:
+def _is_a_persons_age(column: ColumnSample, words: list[str]) -> bool:
     if _ages_a_thing(words):
         return False
     numbers = column.numbers[np.isfinite(column.numbers)]
@@ -160,7 +160,7 @@ def _ages_a_thing(words: list[str]) -> bool:
     return bool(subject & known.THINGS or ("oldest" in subject and not subject & known.PERSONS))
 
 
-def _is_flag(column: Sample) -> bool:
+def _is_flag(column: ColumnSample) -> bool:
     answers = set(column.levels) - MISSING_WORDS - {""}
     return len(answers or np.unique(column.numbers[column.numbers >= 0])) <= 2
 

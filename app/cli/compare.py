@@ -50,7 +50,7 @@ def compare(
     from app.loans.paired import PairedRecords
     from app.recalibration.credit_policy import decides_otherwise
     from model_store import ModelStore
-    from scarf_core.metrics.comparison import Comparison, Side
+    from scarf_core.metrics.comparison import ModelComparison, Side
     from training.data import TableWriter
     from training.data.named_labels import NamedLabels
     from training.data.paired import PairedTable
@@ -66,7 +66,7 @@ def compare(
         raise SettingsError("--out names the input file. Choose another name.")
     versions = map(ModelStore(store).load, (a, b))
     old, new = (Side(own.name, own.model, own.fitted_rows) for own in versions)
-    comparison = Comparison(old, new, named.class_of)
+    comparison = ModelComparison(old, new, named.class_of)
     with ExitStack() as opened:
         source: PairedRecords | PairedTable
         if data is None:

@@ -11,7 +11,7 @@ from app.ledger.database import PAGE_ROWS
 from app.ledger.records import Record
 from app.loans.features import code_applications
 from app.loans.status import shows_loan
-from scarf_core.metrics.comparison import Batch, Coded, Side
+from scarf_core.metrics.comparison import Coded, PairedBatch, Side
 
 
 class PairedRecords:
@@ -30,7 +30,7 @@ class PairedRecords:
         self._sent: Counter[str] = Counter()
         self._stored = 0
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[PairedBatch]:
         while page := list(islice(self._records, PAGE_ROWS)):
             whole = [record for record in page if record.features is not None]
             self.left_out["erased"] += len(page) - len(whole)
@@ -43,7 +43,7 @@ class PairedRecords:
             by_both = coded[0].readable & coded[1].readable
             self.left_out["unreadable"] += int(np.sum(~by_both))
             if kept := [whole[row] for row in np.flatnonzero(by_both)]:
-                yield Batch(
+                yield PairedBatch(
                     tuple(Coded(rows[by_both], readable[by_both]) for rows, readable in coded),
                     [str(record.outcome) if shows_loan(record.outcome) else "" for record in kept],
                     {key: [getattr(own, key) or "" for own in kept] for key in self.keys},

@@ -31,7 +31,7 @@ def advise(
             "so there is nothing to test. Check the costs, or drop the limit."
         )
     if forecaster.margins({name: limit}, outlook).max() >= LIKELY:
-        return _advise_on_company(forecaster, name, limits, base, shift)
+        return _advise_on_conflict(forecaster, name, limits, base, shift)
     advice = f"A limit of about {_reachable(rates, rows, shift)} could probably be certified."
     if not LIMITS[name].is_risk:
         return f"{advice} The gate, guard and rules refer {share(rates.min())} under any policy."
@@ -52,10 +52,10 @@ def advise(
     )
 
 
-def _advise_on_company(
+def _advise_on_conflict(
     forecaster: Forecaster, name: str, limits: Mapping[str, float], base: Floats, shift: float
 ) -> str | None:
-    """For a limit that looked feasible alone."""
+    """For a limit that looks feasible alone, but may conflict with the others."""
     others = {other: limit for other, limit in limits.items() if other != name}
     outlook = forecaster.outlook(joint_pool(forecaster, limits, base))
     if forecaster.margins(limits, outlook).max() >= LIKELY:

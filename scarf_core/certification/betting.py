@@ -28,8 +28,8 @@ def proves_loss_rate(trial: Trial, level: float, risk: float) -> bool:
     if cap is None or worst is None:
         return False
 
-    def gains(own: Trial) -> Floats:
-        lost, lent = own.money
+    def gains(played: Trial) -> Floats:
+        lost, lent = played.money
         return (level * lent - lost) / cap
 
     # The rows may come in the order of their dates or their classes.

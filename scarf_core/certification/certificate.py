@@ -49,7 +49,7 @@ DoubtKind = Literal[
 
 @dataclass(frozen=True)
 class Doubt:
-    """A cause to think that the rows cannot carry a certificate.
+    """A reason to think that the tested rows are unfit to base a certificate on.
 
     `text` gives the evidence and what settles it or, once `accepted`, the lender's reason.
     """
@@ -76,19 +76,19 @@ def gather_doubts(
 ) -> tuple[Doubt, ...]:
     """One for each kind, with the lender's reason in place of each that it has accepted.
 
-    A doubt that was accepted of an ancestor hides no new one.
+    A new doubt is open even if one of its kind was accepted for an ancestor.
     """
     kinds: dict[DoubtKind, list[Doubt]] = {}
     for doubt in found:
         kinds.setdefault(doubt.kind, []).append(doubt)
 
-    def merged(kind: DoubtKind, own: list[Doubt]) -> Doubt:
+    def merged(kind: DoubtKind, alike: list[Doubt]) -> Doubt:
         if reasons and kind in reasons:
             return Doubt(kind, reasons[kind], accepted=True)
-        texts = [doubt.text for doubt in own if not doubt.accepted]
-        return Doubt(kind, " ".join(texts)) if texts else own[0]
+        texts = [doubt.text for doubt in alike if not doubt.accepted]
+        return Doubt(kind, " ".join(texts)) if texts else alike[0]
 
-    return tuple(merged(kind, own) for kind, own in kinds.items())
+    return tuple(merged(kind, alike) for kind, alike in kinds.items())
 
 
 @dataclass(frozen=True)
@@ -196,7 +196,7 @@ class Certificate:
 
     def _term(self, name: str) -> float | str | None:
         value: float | str | None = getattr(self, name)
-        is_stressed = any(LIMITS[own].shift(self.stress, 1) > 1 for own in self.limits)
+        is_stressed = any(LIMITS[limit].shift(self.stress, 1) > 1 for limit in self.limits)
         return None if name == "stress" and not is_stressed else value
 
     def describe(self) -> dict[str, Any]:

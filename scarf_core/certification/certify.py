@@ -103,10 +103,10 @@ def veto(
     """Withdraws a certificate that the `latest` rows, oldest first, clearly break.
 
     It only ever withdraws, so it cannot make a false certificate likelier. Risk limits come first,
-    so a broken limit on capacity leaves them and their policy standing.
+    so they and their policy are kept if only the limit on referrals is broken.
     """
     whole, broken = plan.trial(policy, latest, labels, losses), {}
-    proved = [name for name, own in certificate.limits.items() if own.status == "certified"]
+    proved = [name for name, result in certificate.limits.items() if result.status == "certified"]
     for latest_share in LATEST_SHARES:
         last = slice(round((1 - latest_share) * len(labels)), None)
         trial = replace(

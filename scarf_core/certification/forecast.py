@@ -20,7 +20,7 @@ from scarf_core.schema import BAD, GOOD
 CERTAIN = 5.0  # a margin past which a pass is taken for granted
 HOPELESS = -50.0
 PASSING = 1.645  # the margin at which a test at 95% passes half of the time
-SPREAD = 1.5  # of a margin about its forecast, which is a sample too and was picked as the best
+SPREAD = 1.5  # of a margin about its forecast, which is noisy and was picked for being the best
 DRIFT = 0.1  # allowed for in the referral rate's `angle`: four points at a rate of 20%
 FLAT_COST_POINTS = 1000
 PER_LOAN_POINTS = 4000
@@ -47,13 +47,13 @@ class Forecaster:
         losses: Floats | None,
     ) -> None:
         self.certification_rows = certification_rows
-        # The forecast is a sample too, and the fewer its rows, the more margin certainty takes.
+        # The forecast has sampling error too, so fewer tuning rows need a wider margin.
         self._certain = (
             CERTAIN * (1 + certification_rows / (len(tuning) * terms.independent_share)) ** 0.5
         )
         probabilities, costs = tuning.expected
         classes = probabilities.shape[1]
-        in_table = probabilities  # and not in the book that it samples
+        in_table = probabilities  # as in the table, and not in the book that it samples
         if terms.sampling != 1:
             in_table = two_class(scale_odds(probabilities[:, BAD], 1 / terms.sampling))
         # Labels are noisy and probabilities may be biased, so their average forecasts best.

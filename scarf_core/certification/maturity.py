@@ -11,9 +11,9 @@ DAY_SECONDS = 86_400
 
 
 def export_day(days: Floats, as_of: float | None, horizon_days: float) -> float:
-    """`as_of`, or else the latest of `days`: an old export's outcomes have not aged since.
+    """The day on which the table was exported: `as_of`, or else the latest of `days`.
 
-    All count from 1970.
+    Today would be wrong, since an old export lacks later defaults. All days count from 1970.
     """
     drawn = float(np.nanmax(days)) if as_of is None else as_of
     # A day's grace for time zones. One mistyped year would make every loan look old enough.

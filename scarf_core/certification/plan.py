@@ -155,7 +155,7 @@ def _steps(
 
 
 def _may_precede(lesser: _Step, fuller: _Step) -> bool:
-    """A cheaper policy for fewer limits goes first only if its failure would hardly be a loss."""
+    """Whether a policy for fewer limits may be tested first. Its failure would end the tests."""
     lost = (1 - chance_to_pass(lesser.margin)) * chance_to_pass(fuller.margin)
     return lesser.margin > fuller.margin and lost < NEGLIGIBLE
 

@@ -39,12 +39,12 @@ def joint_pool(forecaster: Forecaster, limits: Mapping[str, float], base: Floats
     per_limit = min(int(LARGEST_POOL ** (1 / len(limits))), MOST_PER_LIMIT)
     pool, has_capacity = base[None, :], not all(LIMITS[name].is_risk for name in limits)
     for name, limit in limits.items():
-        own = single_pool(forecaster, name, limit, base)
-        if LIMITS[name].is_risk:  # what capacity needs depends on the other limits
-            own = own[_worth_trying(forecaster, name, limit, own, has_capacity)]
-        spread = np.unique(np.linspace(0, len(own) - 1, per_limit).round().astype(int))
-        own = np.vstack([base, own[spread]])
-        pool = np.vstack([np.where(own != base, own, settings) for settings in pool])
+        options = single_pool(forecaster, name, limit, base)
+        if LIMITS[name].is_risk:  # the best referral premium depends on the other limits
+            options = options[_worth_trying(forecaster, name, limit, options, has_capacity)]
+        spread = np.unique(np.linspace(0, len(options) - 1, per_limit).round().astype(int))
+        options = np.vstack([base, options[spread]])
+        pool = np.vstack([np.where(options != base, options, settings) for settings in pool])
     return pool
 
 
@@ -64,7 +64,7 @@ def _worth_trying(
 ) -> Ints:
     """The best policies for one limit on risk.
 
-    A cut-off that does not bind while reviews are cheap may bind once capacity makes them dear.
+    A cut-off that does not bind while reviews are cheap may bind once referrals are limited.
     """
     best = _pareto(forecaster, {name: limit}, forecaster.outlook(pool))
     if has_capacity and LIMITS[name].covers_one_action:

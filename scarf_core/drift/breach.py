@@ -45,7 +45,7 @@ class EProcess:
 
 
 class BreachTest(EProcess):
-    """Of a limit on the bad rate."""
+    """Tests a limit on the bad rate."""
 
     def __init__(self, limit: float, risk: float = RISK) -> None:
         super().__init__(len(ODDS_RATIOS), risk)
@@ -67,7 +67,7 @@ class BreachTest(EProcess):
 
 
 class LossBreachTest(EProcess):
-    """Of a limit on money lost over money lent. Both are given as shares of a cap on amounts."""
+    """Tests a limit on money lost over money lent. Both are shares of a cap on amounts."""
 
     def __init__(self, limit: float, risk: float = RISK) -> None:
         super().__init__(LOSS_BETS, risk)
@@ -92,8 +92,8 @@ def always_valid_bound(defaults: int, outcomes: int, risk: float = RISK) -> floa
     for _ in range(40):
         rate = (low + high) / 2
         mixed = betaln(*shape) + np.log(betainc(*shape, rate) / rate)
-        own = defaults * np.log(rate) + (outcomes - defaults) * np.log1p(-rate)
-        low, high = (low, rate) if mixed - own >= -np.log(risk) else (rate, high)
+        at_rate = defaults * np.log(rate) + (outcomes - defaults) * np.log1p(-rate)
+        low, high = (low, rate) if mixed - at_rate >= -np.log(risk) else (rate, high)
     return high
 
 

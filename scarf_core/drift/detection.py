@@ -95,7 +95,7 @@ def detect_drift(
     novel = changed(unseen, reference.unseen_rates, UNSEEN_RATE_RISE)
     novel &= unseen > reference.unseen_rates
     counts = bin_counts(reference.edges, values, states)
-    counts[-1:] = _likest_scores(model, reference, assessment.encoded, counts[-1:])
+    counts[-1:] = _closest_scores(model, reference, assessment.encoded, counts[-1:])
     psi, psi_chance = _stability(reference.counts, counts)
     unstable = (psi >= PSI) & (psi_chance < chance)
 
@@ -127,7 +127,7 @@ def detect_drift(
     return Drift(
         rows=rows,
         alarms=dict(zip(ALARM_KINDS, alarms, strict=True)),
-        features={name: FeatureDrift(*own) for name, own in zip(names, figures, strict=True)},
+        features={name: FeatureDrift(*row) for name, row in zip(names, figures, strict=True)},
         mean_shift=shift,
         far_share=float(far),
         expected_far_share=reference.far_share,
@@ -137,7 +137,7 @@ def detect_drift(
     )
 
 
-def _likest_scores(model: Model, reference: DriftReference, encoded: Floats, served: Ints) -> Ints:
+def _closest_scores(model: Model, reference: DriftReference, encoded: Floats, served: Ints) -> Ints:
     """The counts of the window's scores, at the level of noise that is most like the reference's.
 
     A trained forest's reference holds out-of-bag scores, which are noisier than served ones. No
@@ -147,14 +147,14 @@ def _likest_scores(model: Model, reference: DriftReference, encoded: Floats, ser
     def psi(counts: Ints) -> float:
         return float(_stability(reference.counts[-1:], counts)[0][0])
 
-    likest = served
+    closest = served
     for share in OUT_OF_BAG_SHARES:
-        if psi(likest) < PSI / 2 or not isinstance(model.family, BaggedFamily):
+        if psi(closest) < PSI / 2 or not isinstance(model.family, BaggedFamily):
             break
         scores = score_of(model, model.family.thinned(encoded, share))[:, None]
         counts = bin_counts(reference.edges[-1:], scores, np.zeros(scores.shape, np.int64))
-        likest = min(likest, counts, key=psi)
-    return likest
+        closest = min(closest, counts, key=psi)
+    return closest
 
 
 def _stability(usual: Ints, recent: Ints) -> tuple[Floats, Floats]:
@@ -187,18 +187,18 @@ def _mean_shift(offsets: Floats, precision: Floats, reference_rows: int) -> tupl
 
 
 def _leading(blame: Floats) -> Floats:
-    """Only the few features that carry a real part of the blame."""
+    """Sets the blame to 0 for all but the few features that carry most of it."""
     least = max(blame.max() / 5, np.sort(blame)[-MOST_BLAMED:][0])
     return np.where(blame >= least, blame, 0.0)
 
 
 def effective_rows(window: ArrayLike, reference: ArrayLike) -> Floats:
-    """The window's worth in rows, given that the reference is a sample too."""
+    """The window's effective size in rows, given that the reference is a sample too."""
     return np.asarray(1 / (1 / np.maximum(window, 1e-9) + 1 / np.maximum(reference, 1e-9)))
 
 
 def rate_chance(observed: ArrayLike, expected: ArrayLike, rows: int, reference_rows: int) -> Floats:
-    """Of a rate this far from the expected one."""
+    """The chance of a rate this far from the expected one."""
     floor = 1 / (reference_rows + 2)
     seen, usual = np.clip(observed, 1e-12, 1 - 1e-12), np.clip(expected, floor, 1 - floor)
     divergence = seen * np.log(seen / usual) + (1 - seen) * np.log((1 - seen) / (1 - usual))
@@ -206,7 +206,7 @@ def rate_chance(observed: ArrayLike, expected: ArrayLike, rows: int, reference_r
 
 
 def chi_square_chance(statistic: ArrayLike, freedom: ArrayLike) -> Floats:
-    """Of a chi-square variable this large."""
+    """The chance of a chi-square variable this large."""
     degrees = np.maximum(freedom, 1.0)
     ratio = np.maximum(np.divide(statistic, degrees), 1.0)
     return np.asarray(np.exp(-degrees / 2 * (ratio - 1 - np.log(ratio))))

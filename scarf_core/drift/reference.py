@@ -56,7 +56,7 @@ class DriftReference:
         values, states = columns_of(model, rows)
         observed = states <= OUT_OF_RANGE
         edges = np.array(
-            [_edges(own[seen]) for own, seen in zip(values.T, observed.T, strict=True)]
+            [_edges(column[seen]) for column, seen in zip(values.T, observed.T, strict=True)]
         )
         means = (values * observed).sum(axis=0) / np.maximum(observed.sum(axis=0), 1)
         unseen = (states == UNSEEN_LEVEL).mean(axis=0)
@@ -73,7 +73,7 @@ class DriftReference:
             unseen_rates=unseen[:-1],
             far_share=float(far_out(model, rows).mean()),
             # Without the cap on amounts, which a descendant may not have.
-            scores=replace(rows.raw_scores, gate=rows.gate & ~RISK_LIMIT).first(KEPT_SCORES),
+            scores=replace(rows.raw_scores, gate=rows.gate & ~RISK_LIMIT).take(slice(KEPT_SCORES)),
         )
 
     def expected_referral_rate(self, model: Model) -> float:
@@ -107,8 +107,8 @@ def far_out(model: Model, rows: Assessment) -> Bools:
 def bin_counts(edges: Floats, values: Floats, states: Ints) -> Ints:
     """Gaps and unseen levels are not counted: they have alarms of their own."""
     counts = np.zeros((len(edges), VALUE_BINS + 1), np.int64)
-    for column, (own, state) in enumerate(zip(values.T, states.T, strict=True)):
-        bins = np.searchsorted(edges[column], own[state <= OUT_OF_RANGE])
+    for column, (cells, state) in enumerate(zip(values.T, states.T, strict=True)):
+        bins = np.searchsorted(edges[column], cells[state <= OUT_OF_RANGE])
         counts[column, :VALUE_BINS] = np.bincount(bins, minlength=VALUE_BINS)
         counts[column, VALUE_BINS] = (state == SPECIAL_CODE).sum()
     return counts

@@ -29,7 +29,7 @@ def odds_ratio(risks: Floats, bad: Bools) -> tuple[float, float]:
 
 
 def find_turn(risks: Floats, bad: Bools, least_evidence: float) -> int | None:
-    """Where, among loans in time order, default odds rose for good. None if they did not.
+    """Where, among loans in time order, default odds rose and stayed high. None if they did not.
 
     The evidence is twice the log likelihood ratio. Of the places that fit about equally well it
     gives the latest, since one loan from before the turn misleads more than one lost after it.
@@ -46,7 +46,7 @@ def find_turn(risks: Floats, bad: Bools, least_evidence: float) -> int | None:
 
 
 def _fit(sums: Floats) -> Floats:
-    """The log likelihood of a stretch's defaults, as Poisson counts of its scaled risks."""
+    """The log likelihood of a period's defaults, as Poisson counts of its scaled risks."""
     return np.asarray(xlogy(sums[:, 0], sums[:, 0] / np.maximum(sums[:, 1], 1e-12)))
 
 
@@ -55,10 +55,10 @@ def time_doubts(
 ) -> Iterator[Doubt]:
     """Compares the latest loans' defaults with the `risks` that earlier loans predict for them.
 
-    They may be those that `certified`. `flag` is the one that gives a horizon.
+    `certified` says whether these loans tested the limits. `flag` names the horizon's flag.
     """
     ratio, z = odds_ratio(risks, bad)
-    z /= math.sqrt(1 + len(bad) / earlier_rows)  # the prediction is a sample's too
+    z /= math.sqrt(1 + len(bad) / earlier_rows)  # the prediction has sampling error too
     evidence = (
         f"Of the latest {len(bad):,} loans, {share(bad.mean())} went bad, where earlier loans with "
         f"their scores predict {share(risks.mean())}."
@@ -69,7 +69,7 @@ def time_doubts(
             f"{evidence} Loans that have not had time to default make every rate look too low. "
             f"Give {'a longer ' * certified}{flag}, the days that an outcome takes.",
         )
-    # Certified on the latest loans, it need only outlast the trend's next stretch.
+    # A certificate on the latest loans already reflects part of the rise, so it needs less stress.
     needed = math.ceil(10 * (math.sqrt(ratio) if certified else ratio)) / 10
     is_covered = limits.stress >= needed and limits.max_error is None
     if ratio >= LEAST_RATIO and z >= LEAST_Z and not is_covered:

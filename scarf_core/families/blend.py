@@ -64,8 +64,8 @@ class Blend:
     def reach(self, encoded: Floats, movable: Bools, budget: float) -> Reach:
         radii, *shares = self.forest.reach(encoded, movable, budget)
         _, *log_odds = self.boosted.reach_in_log_odds(encoded, movable, budget)
-        bounds = map(self.mix, (two_class(own.ravel()) for own in shares), log_odds)
-        return Reach(radii, *(own[:, BAD].reshape(-1, len(radii)) for own in bounds))
+        bounds = map(self.mix, (two_class(bound.ravel()) for bound in shares), log_odds)
+        return Reach(radii, *(bound[:, BAD].reshape(-1, len(radii)) for bound in bounds))
 
     def mix(self, shares: Floats, log_odds: Floats) -> Floats:
         """Raw scores, from the forest's shares and the boosted trees' log odds."""

@@ -53,7 +53,7 @@ class Boosted:
         self.trees.check_features(count)
 
     def predict(self, encoded: Floats) -> Prediction:
-        """The trees correct each other, so their spread is no disagreement."""
+        """The disagreement is 0, since boosted trees are meant to differ from each other."""
         return Prediction(softmax(self.log_odds(encoded)), np.zeros(len(encoded)))
 
     def attribution(self, reference: Floats, label: int) -> Attribution:
@@ -88,12 +88,12 @@ class Boosted:
 
     def reach(self, encoded: Floats, movable: Bools, budget: float) -> Reach:
         radii, *bounds = self.reach_in_log_odds(encoded, movable, budget)
-        return Reach(radii, *(softmax(own)[:, BAD].reshape(-1, len(radii)) for own in bounds))
+        return Reach(radii, *(softmax(bound)[:, BAD].reshape(-1, len(radii)) for bound in bounds))
 
     def reach_in_log_odds(self, encoded: Floats, movable: Bools, budget: float) -> Reach:
         """Each bound is (n * radii, 2), as `log_odds` would give it."""
         radii, *bounds = self.trees.reach(encoded, movable, budget)
-        return Reach(radii, *(self._from_leaves(two_class(own.ravel())) for own in bounds))
+        return Reach(radii, *(self._from_leaves(two_class(bound.ravel())) for bound in bounds))
 
     def _from_leaves(self, means: Floats, trees: float | None = None) -> Floats:
         trees = trees or len(self.trees.roots) / len(self.members)

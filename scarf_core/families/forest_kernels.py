@@ -77,20 +77,20 @@ def mean_and_variance(
     for first_row in range(0, total, LANES):
         block = tree_inputs(encoded[first_row : first_row + LANES], transform)
         rows, (cells, lanes) = len(block), _lay_out(block)
-        sums, squares, at, own_row = means[first_row:], variances[first_row:], lanes[AT], lanes[ROW]
+        sums, squares, at, row_of = means[first_row:], variances[first_row:], lanes[AT], lanes[ROW]
         for first in range(0, trees, LANES // rows):
             count = _descend(cells, rows, words, bits, roots, first, lanes)
             if classes == 2:
                 for lane in range(count):
                     value = leaf_values[words[np.uint64(at[lane]) * np.uint64(2)], 1]
-                    sums[own_row[lane], 1] += value
-                    squares[own_row[lane]] += value * value
+                    sums[row_of[lane], 1] += value
+                    squares[row_of[lane]] += value * value
             else:
                 for lane in range(count):
                     for label in range(classes):
                         value = leaf_values[words[2 * at[lane]], label]
-                        sums[own_row[lane], label] += value
-                        squares[own_row[lane]] += value * value
+                        sums[row_of[lane], label] += value
+                        squares[row_of[lane]] += value * value
     for row in range(total):
         variance = variances[row] / trees
         for label in range(classes):
@@ -124,7 +124,8 @@ def _descend(
     """Put each lane `AT` its leaf, for the trees from `first` on. Gives the number of lanes."""
     trees = min(LANES // rows, len(roots) - first)
     if rows >= READ_AHEAD_ROWS:
-        # In order, which is quicker than missing the cache at random. The store keeps the loop.
+        # Reads the trees into the cache in order, which is quicker than missing it at random.
+        # Storing the result keeps the compiler from removing the loop.
         end, seen = 2 * roots[first + trees] if first + trees < len(roots) else len(words), 0
         for word in range(2 * roots[first], end, 16):
             seen |= words[np.uint64(word)]

@@ -57,7 +57,7 @@ class RobustLinear:
         require(count <= self.width, "the weights have other features")
 
     def predict(self, encoded: Floats) -> Prediction:
-        """One member, so no disagreement."""
+        """The disagreement is 0, since there is only one member."""
         risks = self._scores(encoded, np.zeros(1))[:, 0]
         return Prediction(two_class(risks), np.zeros(len(encoded)))
 

@@ -144,11 +144,11 @@ def _mean_changes(leaves: Words, starts: Words, changes: Words, columns: int) ->
             firsts[tree], ends[tree] = starts[leaf], starts[leaf + one]
         for tree in range(trees):
             columns_seen[tree] = changes[firsts[tree] + firsts[tree]]
-        own = sums[row]
+        row_sums = sums[row]
         for tree in range(trees):
-            own[columns_seen[tree]] += falls[firsts[tree] + firsts[tree] + one]
+            row_sums[columns_seen[tree]] += falls[firsts[tree] + firsts[tree] + one]
             for place in range(firsts[tree] + one, ends[tree]):
-                own[changes[place + place]] += falls[place + place + one]
+                row_sums[changes[place + place]] += falls[place + place + one]
     sums /= trees
     return sums
 

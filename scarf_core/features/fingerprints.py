@@ -11,11 +11,11 @@ HARMLESS_COPIES = 0.01
 
 
 def model_part(schema: Schema, rows: Floats) -> Floats:
-    """Coded rows as they would be with no rules, so that new rules disguise no old loan."""
-    own = rows[:, : len(schema.model_inputs)]
+    """Coded rows without what only rules read, so that a loan hashes alike under any rules."""
+    inputs = rows[:, : len(schema.model_inputs)]
     if not any(feature.rule_levels for feature in schema.features):
-        return own
-    return np.maximum(own, [UNSEEN if f.rule_levels else -np.inf for f in schema.model_inputs])
+        return inputs
+    return np.maximum(inputs, [UNSEEN if f.rule_levels else -np.inf for f in schema.model_inputs])
 
 
 def row_hashes(rows: Floats) -> Hashes:
@@ -34,7 +34,8 @@ def row_hashes(rows: Floats) -> Hashes:
 def distinctive(rows: Floats, among: int) -> Bools:
     """Which rows are too particular to equal one of `among` other loans by chance.
 
-    Equal rows are usually one loan twice, but thin files and coarse tables have honest twins.
+    Equal rows are usually one loan twice, but thin files and coarse tables have distinct
+    loans that are equal.
     Only a row's few rarest cells count, since its common ones tend to come together.
     """
     rarest = np.ones((len(rows), RAREST_CELLS + 1), np.float32)
@@ -55,9 +56,10 @@ def copies(rows: Floats, labels: Ints) -> Bools:
 
 
 def seen_before(rows: Floats, seen: Hashes) -> Bools:
-    """Dropping every match would drop all new applicants of a common profile, and bias the rest.
+    """Which rows to treat as already used, given the hashes of those that were.
 
-    So matches that may be chance are dropped only in the proportion that the sure ones show.
+    Dropping every match would drop all new applicants of a common profile, and bias the rest. So
+    matches that may be chance are dropped at random, as often as distinctive rows are matched.
     """
     hashes = row_hashes(rows)
     matches = np.isin(hashes, seen)

@@ -28,7 +28,7 @@ class Coded(NamedTuple):
     readable: Bools
 
 
-class Batch(NamedTuple):
+class PairedBatch(NamedTuple):
     """`outcomes` are labels as written, or empty. `keys` are columns that tell the rows apart."""
 
     coded: tuple[Coded, ...]
@@ -36,7 +36,7 @@ class Batch(NamedTuple):
     keys: dict[str, list[Any]]
 
 
-class Comparison:
+class ModelComparison:
     """An application that a model cannot read is referred by it, as `scarf score` would.
 
     `class_of` reads an outcome's label for one of the models.
@@ -51,7 +51,7 @@ class Comparison:
         self._read_label = class_of
         self.sides, self._schemas = (a, b), (a.model.schema, b.model.schema)
         first, second = self._schemas
-        if not (_same_classes(first, second) or _same_classes(second, first)):
+        if not (first.has_classes_of(second) or second.has_classes_of(first)):
             raise SettingsError(
                 f"{a.name} and {b.name} have different classes, so their decisions cannot be "
                 f"compared: {a.name} has {_classes(first)}, and {b.name} has {_classes(second)}."
@@ -61,7 +61,7 @@ class Comparison:
         self.outcomes = Counter(dict.fromkeys(("used", "fitted", "unreadable", "other_label"), 0))
         self.fitted, self.maybe_fitted = Counter(a=0, b=0), Counter(a=0, b=0)
 
-    def add(self, batch: Batch) -> dict[str, list[Any]]:
+    def add(self, batch: PairedBatch) -> dict[str, list[Any]]:
         """Counts the batch, and returns a table of the applications whose decision changes."""
         refer, count = len(self.swaps.actions) - 1, len(batch.outcomes)
         actions, fitted, amounts = [], np.zeros(count, np.bool_), np.full(count, np.nan)
@@ -97,8 +97,8 @@ class Comparison:
             "maybe_fitted": dict(self.maybe_fitted),
         }
 
-    def _fair_outcomes(self, batch: Batch, fitted: Bools) -> Ints:
-        """Fitting rows flatter a model, and an unreadable row may have been one of them."""
+    def _fair_outcomes(self, batch: PairedBatch, fitted: Bools) -> Ints:
+        """The labels, less those of rows that fitted a model, or are unreadable and may have."""
         indices = {label: self._class_of(label) for label in set(batch.outcomes)}
         labels = np.array([indices[label] for label in batch.outcomes], np.int64)
         known, readable = labels != UNKNOWN, batch.coded[0].readable & batch.coded[1].readable
@@ -114,10 +114,6 @@ class Comparison:
     def _class_of(self, label: str) -> int:
         found = (self._read_label(schema, label) for schema in self._schemas)
         return next((index for index in found if index is not None), UNKNOWN)
-
-
-def _same_classes(one: Schema, other: Schema) -> bool:
-    return [*map(other.class_index, one.classes)] == [*range(len(other.classes))]
 
 
 def _classes(schema: Schema) -> str:

@@ -12,7 +12,7 @@ from scarf_core.schema import BAD, GOOD
 
 
 def check_units(costs: Costs) -> None:
-    """A flag sets a flat sum, so a share of the amount that is given to one counts for nothing."""
+    """Refuses flat costs that look like shares of the amount, which a flag cannot set."""
     if len(costs.matrix) != 2:
         return
     bad, good = costs.matrix[BAD][GOOD], costs.matrix[GOOD][BAD]
@@ -38,10 +38,10 @@ def check_units(costs: Costs) -> None:
 def check_reviews(
     model: Model, applicants: RawScores, labels: Ints | None = None, sampling: float = 1.0
 ) -> None:
-    """For costs that do not say how good reviews are. A default counts `sampling` times.
+    """Refuses costs at which most cases would be referred, if reviews are taken to be perfect.
 
-    The default costs are exempt: their fee is so high that a review is cheapest only in a narrow
-    band of risk, and they are nobody's money.
+    A default counts `sampling` times. The default costs are exempt: they are no lender's figures,
+    and their fee is so high that a review is cheapest only in a narrow band of risk.
     """
     costs, usual = model.layer.costs, Costs.default(2)
     is_default = (costs.matrix, costs.review) == (usual.matrix, usual.review)

@@ -124,7 +124,7 @@ def _share_up_to(ranked: Floats, cuts: Floats) -> Floats:
 def _auc_error(bad: Floats, good: Floats) -> float:
     """DeLong's standard error, from each class's sorted scores."""
     variance = 0.0
-    for own, others in ((bad, good), (good, bad)):
-        beaten = (np.searchsorted(others, own) / len(others) + _share_up_to(others, own)) / 2
-        variance += beaten.var(ddof=1) / len(own)
+    for scores, others in ((bad, good), (good, bad)):
+        beaten = (np.searchsorted(others, scores) / len(others) + _share_up_to(others, scores)) / 2
+        variance += beaten.var(ddof=1) / len(scores)
     return float(np.sqrt(variance))

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import logit
 
 from scarf_core import causes
 from scarf_core.arrays import Bools, Floats, Ints
@@ -14,6 +13,7 @@ from scarf_core.assessment import RawScores, calibrated_scores
 from scarf_core.certification.betting import CAP_QUANTILE
 from scarf_core.decision import apply_policy
 from scarf_core.model import Model
+from scarf_core.policy.calibration import finite_log_odds
 from scarf_core.schema import BAD, GOOD
 
 SMALLEST_CELL = 10
@@ -57,9 +57,7 @@ class PooledScores:
         cap = np.quantile(scores.amounts, CAP_QUANTILE, method="higher")
         over_cap = scores.amounts > (model.layer.amount_cap or cap)
         risks, sides = _risks_and_sides(model, scores)
-        places = np.column_stack(
-            [logit(0.001 + 0.998 * risks), AMOUNT_WEIGHT * np.log1p(scores.amounts)]
-        )
+        places = np.column_stack([finite_log_odds(risks), AMOUNT_WEIGHT * np.log1p(scores.amounts)])
         # Too few large loans would share a cell whatever their risks.
         if model.layer.amount_cap or over_cap.sum() >= 5 * SMALLEST_CELL:
             sides.insert(0, over_cap)
@@ -70,20 +68,20 @@ class PooledScores:
         ]
 
         def means(values: Floats) -> Floats:
-            # The few whom the gate or a rule stopped show nothing of their own.
-            pools = (values[own] if len(own) >= SMALLEST_CELL else values for own in cells)
-            return np.array([own.mean(axis=0) for own in pools])
+            # A small cell takes the means of all rows, so that it reveals no applicant.
+            pools = (values[cell] if len(cell) >= SMALLEST_CELL else values for cell in cells)
+            return np.array([pool.mean(axis=0) for pool in pools])
 
         worst = None if scores.worst_raw is None else means(scores.worst_raw)
-        gates = gate[[own[0] for own in cells]]
+        gates = gate[[cell[0] for cell in cells]]
         pooled = RawScores(
             means(scores.raw), means(scores.amounts), means(scores.severity), gates, worst
         )
         classes = scores.raw.shape[1]
-        counts = np.array([np.bincount(labels[own], minlength=classes) for own in cells])
+        counts = np.array([np.bincount(labels[cell], minlength=classes) for cell in cells])
         if losses is None:
             return cls(pooled, counts)
-        lost = np.array([np.bincount(labels[own], losses[own], classes) for own in cells])
+        lost = np.array([np.bincount(labels[cell], losses[cell], classes) for cell in cells])
         lent = counts * pooled.amounts[:, None]
         # Rounded, so that a cell's only default does not show its exact loss.
         return cls(pooled, counts, np.round(lost / np.where(lent > 0, lent, np.inf), 2))
@@ -93,11 +91,8 @@ class PooledScores:
         places = np.arange(self.counts.size).repeat(self.counts.ravel())
         cell, labels = np.divmod(places, self.counts.shape[1])
         order = np.random.default_rng(0).permutation(len(cell))  # so that ties are not by outcome
-        cell, labels, own = cell[order], labels[order], self.means
-        worst = None if own.worst_raw is None else own.worst_raw[cell]
-        rows = RawScores(
-            own.raw[cell], own.amounts[cell], own.severity[cell], own.gate[cell], worst
-        )
+        cell, labels = cell[order], labels[order]
+        rows = self.means.take(cell)
         shares = self.loss_shares
         return ScoredLoans(
             rows, labels, None if shares is None else shares[cell, labels] * rows.amounts
@@ -124,7 +119,7 @@ class HeldOutScores:
 
 
 def _risks_and_sides(model: Model, scores: RawScores) -> tuple[Floats, list[Bools]]:
-    """The probabilities in which a cell's loans should be close, and what should not divide one."""
+    """The probabilities in which a cell's loans should be close, and the splits to make first."""
     calibrated = calibrated_scores(model, scores)
     actions = apply_policy(model.layer.policy, calibrated).actions
     if model.schema.is_binary:
@@ -133,10 +128,10 @@ def _risks_and_sides(model: Model, scores: RawScores) -> tuple[Floats, list[Bool
         return risks, [actions == GOOD, actions == BAD]
     probabilities, costs = calibrated.expected
     cheapest, classes = costs[:, :-1].argmin(axis=1), probabilities.shape[1]
-    sides = [*(cheapest == own for own in range(classes)), actions == classes]
-    # The mean of cases that are torn toward different classes is unlike any of them.
+    sides = [*(cheapest == label for label in range(classes)), actions == classes]
+    # Cases with different second choices are kept apart, since their mean is unlike any of them.
     second = probabilities.argsort(axis=1)[:, -2]
-    sides += [second == own for own in range(classes)]
+    sides += [second == label for label in range(classes)]
     return probabilities.max(axis=1, keepdims=True), sides
 
 

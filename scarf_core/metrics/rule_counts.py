@@ -44,13 +44,13 @@ def count_rules(model: Model, rows: Floats, labels: Ints) -> dict[str, Any] | No
 def rule_warnings(counts: dict[str, Any] | None) -> Iterator[str]:
     if counts is None:
         return
-    for own in counts["rules"]:
-        if (unsettled := own["unsettled"] / counts["rows"]) > OFTEN_UNSETTLED:
+    for rule in counts["rules"]:
+        if (unsettled := rule["unsettled"] / counts["rows"]) > OFTEN_UNSETTLED:
             yield (
-                f"Rule {own['code']} cannot be settled for {share(unsettled, 0)} of the rows, "
+                f"Rule {rule['code']} cannot be settled for {share(unsettled, 0)} of the rows, "
                 "which lack a value that it needs, so it refers them. To let them through, begin "
                 "it with `COLUMN is not missing and`."
             )
-    for own in counts["required"]:
-        if (gaps := own["caught"] / counts["rows"]) > OFTEN_UNSETTLED:
-            yield f"{share(gaps, 0)} of the rows lack {own['column']!r}, and are referred for it."
+    for field in counts["required"]:
+        if (gaps := field["caught"] / counts["rows"]) > OFTEN_UNSETTLED:
+            yield f"{share(gaps, 0)} of the rows lack {field['column']!r}, and are referred for it."

@@ -71,7 +71,9 @@ class SwapSets:
                 for row, was in enumerate(self.actions)
                 for column, now in enumerate(self.actions)
             ],
-            "groups": {name: self._group(own) for name, own in groups.items() if self._is_binary},
+            "groups": {
+                name: self._group(cells) for name, cells in groups.items() if self._is_binary
+            },
         }
 
     @property

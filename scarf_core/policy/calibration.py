@@ -74,9 +74,14 @@ def fit_calibrator(
             method = "isotonic" if isotonic < platt else "platt"
     fit = {"platt": _platt, "isotonic": _isotonic, "isotonic-steps": _isotonic_steps}[method]
     fitted = [fit(*target) for target in targets]
-    knots = np.unique(np.concatenate([own_knots for own_knots, _ in fitted]))
+    knots = np.unique(np.concatenate([points for points, _ in fitted]))
     curves = np.array([np.interp(knots, *curve) for curve in fitted]).clip(FLOOR, 1 - FLOOR)
     return Calibrator(method, knots, np.maximum.accumulate(curves, axis=1))
+
+
+def finite_log_odds(scores: Floats) -> Floats:
+    """Of raw scores, which are first pulled slightly away from 0 and 1."""
+    return np.asarray(logit(0.001 + 0.998 * scores))
 
 
 def _held_out_loss(
@@ -92,15 +97,12 @@ def _held_out_loss(
 
 def _platt(scores: Floats, hits: Floats) -> Curve:
     """A logistic curve in the score's log-odds, with Platt's softened targets."""
-    from scipy.optimize import minimize  # which a server, that fits nothing, need not hold
+    from scipy.optimize import minimize  # imported late, so that a server never loads it
 
     positives = hits.sum()
     targets = np.where(hits > 0, (positives + 1) / (positives + 2), 1 / (len(hits) - positives + 2))
 
-    def log_odds(values: Floats) -> Floats:
-        return np.asarray(logit(0.001 + 0.998 * values))
-
-    odds = log_odds(scores)
+    odds = finite_log_odds(scores)
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
         linear = parameters[0] * odds + parameters[1]
@@ -109,7 +111,7 @@ def _platt(scores: Floats, hits: Floats) -> Curve:
         return float(value), np.array([np.mean(residuals * odds), np.mean(residuals)])
 
     slope, shift = minimize(loss, [1.0, 0.0], jac=True, bounds=[(0, 200), (None, None)]).x
-    return _PLATT_KNOTS, expit(slope * log_odds(_PLATT_KNOTS) + shift)
+    return _PLATT_KNOTS, expit(slope * finite_log_odds(_PLATT_KNOTS) + shift)
 
 
 def _blocks(scores: Floats, hits: Floats) -> tuple[Floats, Floats, Floats, Floats]:

@@ -1,4 +1,4 @@
-"""The direction in which each feature is adverse, to which a lender's text belongs."""
+"""The direction in which each feature is adverse. A lender's text is given only on that side."""
 
 import numpy as np
 
@@ -18,9 +18,9 @@ def trends(encoded: Floats, has_value: Bools, risks: Floats) -> tuple[int, ...]:
     """
     found = []
     for feature, seen in enumerate(has_value.T):
-        values, own = encoded[seen, feature], risks[seen]
-        varies = len(own) and np.ptp(values) and np.ptp(own)
-        z = np.corrcoef(values, own)[0, 1] * np.sqrt(len(own)) if varies else 0.0
+        values, seen_risks = encoded[seen, feature], risks[seen]
+        varies = len(seen_risks) and np.ptp(values) and np.ptp(seen_risks)
+        z = np.corrcoef(values, seen_risks)[0, 1] * np.sqrt(len(seen_risks)) if varies else 0.0
         found.append(int(np.sign(z)) if abs(z) >= LEAST_Z else 0)
     return tuple(found)
 

@@ -1,4 +1,4 @@
-"""Puts reasons to decisions."""
+"""Finds the reasons for each decision."""
 
 from dataclasses import replace
 from typing import cast
@@ -36,8 +36,10 @@ class Explainer:
         if not model.schema.is_binary:  # what counts is what sets the case apart from a typical one
             hoped = int(model.family.predict(typical[None].copy()).raw.argmax())
         self._attribute = cast(ExplainedFamily, model.family).attribution(typical, hoped)
-        groups = {name: at for at, own in enumerate(model.reasons.groups) for name in own.features}
-        self._feature_groups = np.array([groups[own.name] for own in model.schema.features])
+        groups = {
+            name: at for at, group in enumerate(model.reasons.groups) for name in group.features
+        }
+        self._feature_groups = np.array([groups[feature.name] for feature in model.schema.features])
 
     def explain(self, decisions: Decisions) -> list[list[Reason]]:
         model, assessment, result = self._model, decisions.assessment, decisions.result
@@ -58,16 +60,16 @@ class Explainer:
             values, states = assessment.encoded[row].tolist(), assessment.states[row].tolist()
             features, found = leaders.get(row, ()), found_by_row[row]
             by_amount = amount_matters is not None and bool(amount_matters[row])
-            own = [self._phrasebook.for_risk(f, values[f], states[f]) for f in features if f >= 0]
+            given = [self._phrasebook.for_risk(f, values[f], states[f]) for f in features if f >= 0]
             if found & _GATE or by_amount:
                 by_code: dict[str, Reason] = {}
                 gaps = self._gaps(assessment, row) if found & causes.UNFAMILIAR_GAPS else []
-                for reason in self._for_gate(found, values, states, gaps, by_amount) + own:
+                for reason in self._for_gate(found, values, states, gaps, by_amount) + given:
                     by_code.setdefault(reason.code, reason)
-                own = list(by_code.values())
+                given = list(by_code.values())
             if found & causes.HALTED:
-                own.insert(0, HALTED)
-            reasons[row] = own[:MOST_REASONS] or [POLICY]
+                given.insert(0, HALTED)
+            reasons[row] = given[:MOST_REASONS] or [POLICY]
         return reasons
 
     def _leading_features(self, encoded: Floats, rows: list[int]) -> list[list[int]]:
@@ -111,7 +113,7 @@ class Explainer:
             (causes.TOO_MANY_MISSING, MISSING, wording.STATE_TEXTS[MISSING]),
         ):
             if found & cause:
-                named += [(feature, text) for feature, own in enumerate(states) if own == state]
+                named += [(feature, text) for feature, held in enumerate(states) if held == state]
         named += [(feature, wording.STATE_TEXTS[states[feature]]) for feature in gaps]
         if found & causes.UNUSUAL_INPUT:
             count = len(schema.features)

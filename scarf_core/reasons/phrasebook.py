@@ -1,4 +1,4 @@
-"""Every reason that one model can give, in the lender's words where they are true."""
+"""Every reason that one model can give, in the lender's words wherever those apply."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -88,7 +88,9 @@ class Phrasebook:
 
     def every_reason(self) -> list[Reason]:
         schema = self._model.schema
-        reasons = [own for feature in range(len(schema.features)) for own in self._about(feature)]
+        reasons = [
+            reason for feature in range(len(schema.features)) for reason in self._about(feature)
+        ]
         if schema.amount:
             texts = (wording.AMOUNT_TEXT, wording.INVALID_AMOUNT_TEXT, wording.OUT_OF_RANGE_TEXT)
             for text in (*texts, wording.STATE_TEXTS[MISSING]):

@@ -9,9 +9,11 @@ from scarf_core.reasons.phrasebook import Reason
 
 def tally(issued: Sequence[Sequence[Reason]]) -> dict[str, Any]:
     """`issued` has each decision's reasons. The layout is in docs/reference/report.md."""
-    explained = [[(reason.code, reason.text) for reason in own] for own in issued if own]
-    given = Counter(said for own in explained for said in own)
-    first = Counter(own[0] for own in explained)
+    explained = [
+        [(reason.code, reason.text) for reason in reasons] for reasons in issued if reasons
+    ]
+    given = Counter(said for reasons in explained for said in reasons)
+    first = Counter(reasons[0] for reasons in explained)
     texts = [
         {"code": code, "text": text, "given": count, "first": first[code, text]}
         for (code, text), count in given.most_common()

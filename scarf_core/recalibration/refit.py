@@ -60,7 +60,7 @@ def recalibrate(
     _check(parent, approved_only, costs, limits)
     usable = usable_rows(parent, seen, rows, labels, approved_only, history)
     order, is_dated = usable.rows, history.times is not None
-    if not is_dated:  # a fixed seed, so that asking again is no second draw in the lottery
+    if not is_dated:  # a fixed seed, so that repeating a failed attempt cannot pass by luck
         order = np.random.default_rng(0).permutation(order)
     share = TUNING_SHARE if limits.given else TUNING_SHARE_WITHOUT_LIMITS
     tuning, held = np.split(order, [round(share * len(order))])
@@ -137,7 +137,10 @@ def _plan(
 
 
 def refit_calibrator(old: Calibrator, raw: Floats, labels: Ints) -> Calibrator:
-    """The old curve's ends move only as far as they must to keep the whole from falling."""
+    """Refits the range of scores that was observed. Beyond it the old curve stays, if it can.
+
+    Its ends move only as far as they must to keep the whole curve from falling.
+    """
     new = fit_calibrator(raw, labels)
     scores = np.sort(raw[:, [BAD]] if raw.shape[1] == 2 else raw, axis=0)
     lowest, highest = scores[EDGE_ROWS], scores[-1 - EDGE_ROWS]

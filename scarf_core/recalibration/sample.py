@@ -96,7 +96,7 @@ def usable_rows(
 
 
 def _turn(risks: Floats, bad: Bools, history: History) -> int:
-    """How many of the first rows to leave out, as those of better times. Enough always stay.
+    """How many of the first rows to leave out, since defaults rose after them. Enough stay.
 
     Undated rows are taken in the order given, unless they seem sorted by something else.
     """
@@ -104,7 +104,7 @@ def _turn(risks: Floats, bad: Bools, history: History) -> int:
     turn = find_turn(risks, bad, evidence)
     if turn is None or (history.times is None and _seem_sorted(risks, bad, turn)):
         return 0
-    enough = (np.flatnonzero(own)[-LEAST_OF_A_CLASS] for own in (bad, ~bad))
+    enough = (np.flatnonzero(outcome)[-LEAST_OF_A_CLASS] for outcome in (bad, ~bad))
     return int(min(turn, len(bad) - LEAST_ROWS, *enough))
 
 

@@ -98,7 +98,7 @@ class Compiler:
     def _comparison(self, sign: type, left: ast.expr, right: ast.expr) -> Test:
         if sign in _NEGATED:
             return _not(self._comparison(_NEGATED[sign], left, right))
-        if not any(own.kind == "name" for own in self._atoms(left, right)):
+        if not any(atom.kind == "name" for atom in self._atoms(left, right)):
             raise self._refusal(left, "This compares no column. A name goes bare or in backticks")
         if sign is ast.Is:
             return self._is_missing(left, right)
@@ -131,13 +131,15 @@ class Compiler:
     def _among(self, node: ast.expr, items: list[ast.expr]) -> Test:
         feature = self._column(node)
         values = self._values(feature) if feature else self._number(node)
-        literals = ((item, own) for item in items if (own := self._literal(item)))
-        codes = np.unique([self._code(feature or Feature("", "number"), *own) for own in literals])
+        literals = ((item, atom) for item in items if (atom := self._literal(item)))
+        codes = np.unique(
+            [self._code(feature or Feature("", "number"), *pair) for pair in literals]
+        )
 
         def among(rows: Floats) -> tuple[Bools, Bools]:
-            own = values(rows)
-            found = codes.take(codes.searchsorted(own), mode="clip") == own
-            return found, ~(found | np.isnan(own))
+            cells = values(rows)
+            found = codes.take(codes.searchsorted(cells), mode="clip") == cells
+            return found, ~(found | np.isnan(cells))
 
         return among
 
@@ -157,7 +159,7 @@ class Compiler:
         if np.isnan(code := feature.code(key)):
             raise self._refusal(node, f"This is a gap. Write `{name} is missing`")
         if code == UNSEEN:
-            is_wordy = feature.levels and not any(own[-1].isdigit() for own in feature.levels)
+            is_wordy = feature.levels and not any(level[-1].isdigit() for level in feature.levels)
             if literal.kind in ("number", "truth") and is_wordy and not feature.is_flag:
                 raise self._refusal(node, f"{name!r} holds words, and this is not text in quotes")
             self.unknown_levels.append((name, key))
@@ -205,7 +207,7 @@ class Compiler:
         return atom if atom and atom.kind != "name" else None
 
     def _atoms(self, *nodes: ast.expr) -> list[Atom]:
-        names = (own for node in nodes for own in ast.walk(node) if isinstance(own, ast.Name))
+        names = (part for node in nodes for part in ast.walk(node) if isinstance(part, ast.Name))
         return [self._condition.atoms[name.col_offset] for name in names]
 
 

@@ -28,22 +28,26 @@ def with_rule_levels(schema: Schema, policy: CreditPolicy) -> Schema:
             named[name] = replace(named[name], rule_levels=(*named[name].rule_levels, level))
     return replace(
         schema,
-        features=tuple(named[own.name] for own in schema.features),
-        rule_inputs=tuple(named[own.name] for own in schema.rule_inputs),
+        features=tuple(named[feature.name] for feature in schema.features),
+        rule_inputs=tuple(named[feature.name] for feature in schema.rule_inputs),
     )
 
 
 def widened(schema: Schema, policy: CreditPolicy) -> Schema:
-    """For a new policy on a trained model. With no table at hand, a column's use gives its kind."""
-    uses = (own for rule in policy.rules for own in _as_used(rule.condition, rule.condition.tree))
+    """The schema for a new policy on a trained model. A column's use in rules gives its kind."""
+    uses = (
+        feature
+        for rule in policy.rules
+        for feature in _as_used(rule.condition, rule.condition.tree)
+    )
     # The last use counts, and a category may be compared with a number too.
-    ranked = sorted(uses, key=lambda own: (own.kind == "category", own.is_flag))
-    used = {find_column(own.name, schema.columns): own for own in ranked}
+    ranked = sorted(uses, key=lambda feature: (feature.kind == "category", feature.is_flag))
+    used = {find_column(feature.name, schema.columns): feature for feature in ranked}
     kept = (
-        replace(own, kind=use.kind, is_flag=use.is_flag)
-        if _is_kind_open(own) and (use := used.get(own.name))
-        else own
-        for own in schema.rule_inputs
+        replace(feature, kind=use.kind, is_flag=use.is_flag)
+        if _is_kind_open(feature) and (use := used.get(feature.name))
+        else feature
+        for feature in schema.rule_inputs
     )
     added = (
         replace(used.get(name) or _of_open_kind(name), name=name)
@@ -58,7 +62,7 @@ def _of_open_kind(name: str) -> Feature:
 
 
 def _is_kind_open(feature: Feature) -> bool:
-    """Training gives a category no markers, and a rule that compares one gives it levels."""
+    """Whether `_of_open_kind` made it, and no rule has compared it with a value since."""
     return feature.kind == "category" and bool(feature.missing_markers) and not feature.rule_levels
 
 
@@ -67,8 +71,8 @@ def _as_used(condition: Condition, node: ast.expr) -> Iterator[Feature]:
         for part in node.values if isinstance(node, ast.BoolOp) else [node.operand]:
             yield from _as_used(condition, part)
     elif not (isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Is | ast.IsNot)):
-        names = (own for own in ast.walk(node) if isinstance(own, ast.Name))
-        atoms = [condition.atoms[own.col_offset] for own in names]
+        names = (part for part in ast.walk(node) if isinstance(part, ast.Name))
+        atoms = [condition.atoms[name.col_offset] for name in names]
         kinds = {atom.kind for atom in atoms}
         words = {text_key(atom.text) for atom in atoms if atom.kind in ("text", "truth")}
         # A single letter or digit may be a code, such as the grade F.

@@ -69,13 +69,13 @@ class CreditPolicy:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """As the lender spelt them."""
+        """The columns that it names, as the lender spelt them."""
         named = (atom.text for rule in self.rules for atom in rule.condition.columns())
         return tuple(dict.fromkeys((*named, *self.required)))
 
     @property
     def names(self) -> list[str]:
-        """Of the rules and then the required columns, each to follow "stopped by"."""
+        """A phrase for each rule and each required column, to follow "stopped by"."""
         rules = [f"rule {rule.code}" for rule in self.rules]
         return rules + [f"requiring {name!r}" for name in self.required]
 
@@ -119,9 +119,9 @@ class Rulebook:
         except SettingsError as error:
             raise SettingsError(f"The setting required is wrong. {error}") from None
         self.required = tuple(schema.inputs[at].name for at in required)
-        self.reads = {*self.required, *(name for own in compiled for name in own.reads)}
-        self.unknown_levels = [pair for own in compiled for pair in own.unknown_levels]
-        self._tests = [own.test for own in compiled]
+        self.reads = {*self.required, *(name for condition in compiled for name in condition.reads)}
+        self.unknown_levels = [pair for condition in compiled for pair in condition.unknown_levels]
+        self._tests = [condition.test for condition in compiled]
         self._required = [values_of(schema, at) for at in required]
         retired = dict.fromkeys(old.without(policy) for old in ancestors)
         self.retired = [Rulebook(old, schema) for old in retired if old]

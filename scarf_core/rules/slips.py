@@ -24,7 +24,7 @@ def likely_slips(book: Rulebook, schema: Schema) -> Iterator[str]:
 
 
 def _is_slip(one: str, other: str) -> bool:
-    """Whether they differ only in what parts their words, or by a slip in one long word."""
+    """Whether they differ only in their separators, or by a typing error in one long word."""
     words, others = (re.findall(r"[^\W\d_]+|[^\s_-]", text) for text in (one, other))
     if "".join(words) == "".join(others):
         return sum(map(str.isalpha, one)) >= FEWEST_LETTERS  # not 1-2 and 12, or B and B-

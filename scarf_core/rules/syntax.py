@@ -75,7 +75,7 @@ class Condition:
             for operator, right in zip(node.ops, node.comparators, strict=True)
             if isinstance(operator, ast.Is | ast.IsNot)
         }
-        return (own for at, own in self.atoms.items() if own.kind == "name" and at not in words)
+        return (atom for at, atom in self.atoms.items() if atom.kind == "name" and at not in words)
 
     def refusal(self, part: ast.expr | Atom, why: str) -> SettingsError:
         at = part.start if isinstance(part, Atom) else part.col_offset
@@ -128,8 +128,8 @@ def _check(condition: Condition, node: ast.expr, depth: int) -> None:
     if depth > DEEPEST:
         raise condition.refusal(node, "It is nested too deeply. Split it")
     children = list(ast.iter_child_nodes(node))
-    signs = [own for own in children if not isinstance(own, ast.expr)]
-    if not all(isinstance(own, _ALLOWED) for own in (node, *signs)):
+    signs = [child for child in children if not isinstance(child, ast.expr)]
+    if not all(isinstance(part, _ALLOWED) for part in (node, *signs)):
         raise condition.refusal(node, f"This is not allowed. {_GRAMMAR}")
     if (atom := condition.atom(node)) and atom.end != node.end_col_offset:
         raise condition.refusal(node, _UNREADABLE)

@@ -16,7 +16,7 @@ from scarf_core.errors import ScarfError
 from scarf_core.schema import BAD, GOOD
 from training import pipeline
 from training.backtest.periods import Calendar
-from training.backtest.replay import Replay
+from training.backtest.replay import PeriodReplay
 from training.backtest.summary import summarise
 from training.backtest.walk import STRESSES, loans_to_replay, walk_forward
 from training.config import load_config
@@ -58,7 +58,7 @@ def test_a_backtest_decides_under_the_rules():
     loans = book().assign(channel=np.resize(["broker", "branch"], len(book())))
     rule = {"code": "BROKER", "when": "channel == 'broker'", "action": "decline", "text": "No"}
     table, settings = prepared(loans, drop=["channel"], rules=[rule], max_bad_rate=0.5)
-    replay = Replay(table, Calendar(1, "quarter").periods(table, 0)[-1], settings, 1.0)
+    replay = PeriodReplay(table, Calendar(1, "quarter").periods(table, 0)[-1], settings, 1.0)
     assert 0.25 < replay.under(1.0).approved_share < 0.55
 
 
@@ -102,7 +102,7 @@ def test_a_sampled_table_is_judged_as_the_book_that_it_stands_for():
         whole[kept], max_bad_rate=0.08, population_bad_rate=whole["bad"].mean()
     )
     (period,) = Calendar(1, "year").periods(table, 0)
-    replay = Replay(table, period, settings, sampling=1 / 3)
+    replay = PeriodReplay(table, period, settings, sampling=1 / 3)
     outcome, (model, _) = replay.under(1), replay.fitted.certified(replay.settings)
     year, _ = prepared(whole)
     year = year.take(year.dates >= day(period.start))
@@ -116,7 +116,7 @@ def test_each_borrower_is_judged_once_and_never_by_a_model_fitted_on_them():
     loans = book().assign(customer=[f"C{row // 3}" for row in range(len(book()))])
     table, settings = prepared(loans, group="customer")
     (period,) = Calendar(1, "year").periods(table, 0)
-    replay = Replay(table, period, settings, sampling=1)
+    replay = PeriodReplay(table, period, settings, sampling=1)
     unseen = set(table.groups[period.loans]) - set(replay.fitted.data.groups)
     assert sorted(replay.loans.groups) == sorted(unseen)
 

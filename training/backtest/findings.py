@@ -13,7 +13,7 @@ Verdict = Literal["held", "over", "broken", "no_approvals"]
 
 
 @dataclass(frozen=True)
-class Seen:
+class ObservedRate:
     """A rate in the book, with its 95% interval, and the limit that was certified for it."""
 
     estimate: float
@@ -31,13 +31,13 @@ class Seen:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class PeriodResult:
     """One period under one stress. `rates` go by their limits' names, and lack any without rows."""
 
     certificate: Certificate
     approvals: int
     approved_share: float
-    rates: dict[str, Seen]
+    rates: dict[str, ObservedRate]
 
     @property
     def verdict(self) -> Verdict:
@@ -58,14 +58,14 @@ class Outcome:
             "doubts": list(map(asdict, self.certificate.doubts)),
             "approvals": self.approvals,
             "approved_share": self.approved_share,
-            "rates": {name.removeprefix("max_"): asdict(own) for name, own in self.rates.items()},
+            "rates": {name.removeprefix("max_"): asdict(rate) for name, rate in self.rates.items()},
             "verdict": self.verdict,
         }
 
 
 @dataclass(frozen=True)
-class Finding:
-    """One period: under the stress that was `asked`, that it `needed`, and that is `suggested`."""
+class PeriodReport:
+    """One period's results under three stresses: the one `asked`, `needed` and `suggested`."""
 
     period: str
     start: date
@@ -73,16 +73,16 @@ class Finding:
     trained_on: int
     loans: int
     skipped: str | None = None
-    asked: Outcome | None = None
-    needed: Outcome | None = None
-    suggested: Outcome | None = None
+    asked: PeriodResult | None = None
+    needed: PeriodResult | None = None
+    suggested: PeriodResult | None = None
 
     def describe(self) -> dict[str, Any]:
         outcomes = {"asked": self.asked, "needed": self.needed, "suggested": self.suggested}
         return (
             vars(self)
             | {"start": self.start.isoformat(), "end": self.end.isoformat()}
-            | {name: own and own.describe() for name, own in outcomes.items()}
+            | {name: result and result.describe() for name, result in outcomes.items()}
         )
 
 
@@ -94,7 +94,7 @@ class Backtest:
     limits: dict[str, float]
     stress: float
     suggested_stress: float | None
-    periods: list[Finding]
+    periods: list[PeriodReport]
     assumptions: list[str]
 
     @property
@@ -103,4 +103,4 @@ class Backtest:
         return list(dict.fromkeys([BadRate.name, *self.limits]))
 
     def describe(self) -> dict[str, Any]:
-        return vars(self) | {"periods": [own.describe() for own in self.periods]}
+        return vars(self) | {"periods": [report.describe() for report in self.periods]}

@@ -9,7 +9,7 @@ import pandas as pd
 from model_store.drafts import drafted_file
 from scarf_core.certification.limits import LIMITS
 from scarf_core.errors import SettingsError
-from training.backtest.findings import Backtest, Finding
+from training.backtest.findings import Backtest, PeriodReport
 from training.backtest.plot import draw
 from training.backtest.summary import summarise
 
@@ -31,7 +31,9 @@ def check_writable(folder: Path) -> None:
 
 
 def write_backtest(found: Backtest, folder: Path) -> None:
-    table = pd.DataFrame([_row(own, found.rate_limits) for own in found.periods], dtype=object)
+    table = pd.DataFrame(
+        [_row(report, found.rate_limits) for report in found.periods], dtype=object
+    )
     with (
         drafted_file(folder / TABLE) as rows,
         drafted_file(folder / SUMMARY) as summary,
@@ -42,14 +44,14 @@ def write_backtest(found: Backtest, folder: Path) -> None:
         draw(found, plot)
 
 
-def _row(own: Finding, limits: list[str]) -> dict[str, Any]:
-    asked, rates = own.asked, own.asked.rates if own.asked else {}
+def _row(report: PeriodReport, limits: list[str]) -> dict[str, Any]:
+    asked, rates = report.asked, report.asked.rates if report.asked else {}
     return {
-        "period": own.period,
-        "start": own.start,
-        "end": own.end,
-        "trained_on": own.trained_on,
-        "loans": own.loans,
+        "period": report.period,
+        "start": report.start,
+        "end": report.end,
+        "trained_on": report.trained_on,
+        "loans": report.loans,
         "stress": asked and asked.certificate.stress,
         "status": asked.certificate.status if asked else "skipped",
         "doubts": asked and " ".join(doubt.kind for doubt in asked.certificate.open_doubts),
@@ -63,7 +65,7 @@ def _row(own: Finding, limits: list[str]) -> dict[str, Any]:
             for part, suffix in (("estimate", ""), ("low", "_low"), ("high", "_high"))
         },
         "verdict": asked and asked.verdict,
-        "needed_stress": own.needed and own.needed.certificate.stress,
-        "approved_share_at_needed": own.needed and round(own.needed.approved_share, 6),
-        "skipped": own.skipped,
+        "needed_stress": report.needed and report.needed.certificate.stress,
+        "approved_share_at_needed": report.needed and round(report.needed.approved_share, 6),
+        "skipped": report.skipped,
     }

@@ -42,7 +42,7 @@ class Calendar:
             raise SettingsError(f"--period-length must be one of {', '.join(MONTHS)}.")
 
     def periods(self, table: LoanTable, horizon_days: float) -> list[Period]:
-        """The latest, oldest first, and as short as can be while each says something."""
+        """The latest, oldest first, and as short as they can be while each has enough loans."""
         assert table.dates is not None
         chosen: list[Period] = []
         for months in [MONTHS[self.length]] if self.length else MONTHS.values():
@@ -65,11 +65,11 @@ def _latest(dates: Floats, months: int, count: int, horizon_days: float) -> list
         found = found[:-1]  # it has only begun, or little of it has matured
     periods = []
     for first in found[-count:]:
-        start, own = np.datetime64(int(first), "M").astype("datetime64[D]"), firsts == first
+        start, inside = np.datetime64(int(first), "M").astype("datetime64[D]"), firsts == first
         ages = start.astype(np.int64) - dates
         known = np.flatnonzero((ages > 0) & (ages >= horizon_days))
         name = _name(start.item(), months)
-        periods.append(Period(name, start.item(), days[own].max().item(), dated[own], known))
+        periods.append(Period(name, start.item(), days[inside].max().item(), dated[inside], known))
     return periods
 
 

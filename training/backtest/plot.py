@@ -11,20 +11,22 @@ from matplotlib.ticker import PercentFormatter
 from scarf_core.certification.limits import LIMITS
 from scarf_core.formats import percent, share
 from scarf_pages.plots import BLUE, GREY, INK, LOOK, ORANGE
-from training.backtest.findings import Backtest, Finding, Outcome
+from training.backtest.findings import Backtest, PeriodReport, PeriodResult
 
 APART = 0.17  # of a period's place, between its middle and each of two marks
-Series = list[tuple[float, Outcome, bool]]  # a place, what happened, and whether it is hindsight
+Series = list[
+    tuple[float, PeriodResult, bool]
+]  # a place, what happened, and whether it is hindsight
 
 
 def draw(found: Backtest, file: BinaryIO) -> None:
     compared = found.suggested_stress not in (None, found.stress)
     series: Series = []
-    for at, own in enumerate(found.periods):
-        if own.asked:
-            series.append((at - APART * compared, own.asked, False))
-        if own.suggested and compared:
-            series.append((at + APART, own.suggested, True))
+    for at, report in enumerate(found.periods):
+        if report.asked:
+            series.append((at - APART * compared, report.asked, False))
+        if report.suggested and compared:
+            series.append((at + APART, report.suggested, True))
     heights = [2.4] * len(found.rate_limits) + [1.4]
     size = (max(8.0, 1.5 + 1.0 * len(found.periods)), 2.0 + sum(heights))
     with style.context(["default", LOOK, {"axes.grid.axis": "y", "axes.titlelocation": "left"}]):
@@ -71,13 +73,13 @@ def _shares(axes: Axes, series: Series) -> None:
     axes.tick_params(axis="x", length=0, pad=6)
 
 
-def _label(own: Finding) -> str:
-    if own.asked is None:
-        return f"{own.period}\nskipped"
-    certificate = own.asked.certificate
-    lines = [own.period, certificate.status]
-    if own.needed:
-        lines.append(f"needed {own.needed.certificate.stress:g}")
+def _label(report: PeriodReport) -> str:
+    if report.asked is None:
+        return f"{report.period}\nskipped"
+    certificate = report.asked.certificate
+    lines = [report.period, certificate.status]
+    if report.needed:
+        lines.append(f"needed {report.needed.certificate.stress:g}")
     if certificate.open_doubts and not certificate.passed:
         lines.append("in doubt")
     return "\n".join(lines)

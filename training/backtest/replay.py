@@ -14,14 +14,14 @@ from scarf_core.decision import decide
 from scarf_core.errors import DataError
 from scarf_core.schema import BAD, GOOD
 from training import pipeline
-from training.backtest.findings import Outcome, Seen
+from training.backtest.findings import ObservedRate, PeriodResult
 from training.backtest.periods import Period
 from training.data import LoanTable
 from training.data.book import FEWEST_OF_A_CLASS, FEWEST_ROWS
 from training.settings import Settings
 
 
-class Replay:
+class PeriodReplay:
     """Fits once, and certifies under any stress. A `DataError` says why the period is unfit."""
 
     def __init__(
@@ -32,14 +32,14 @@ class Replay:
         self.fitted = pipeline.fit(known, self.settings)
         self.loans = _judged(table.take(period.loans), self.fitted, settings.seed)
         self._sampling = sampling
-        self._outcomes: dict[float, Outcome] = {}
+        self._outcomes: dict[float, PeriodResult] = {}
 
-    def under(self, stress: float) -> Outcome:
+    def under(self, stress: float) -> PeriodResult:
         if stress not in self._outcomes:
             self._outcomes[stress] = self._decide(stress)
         return self._outcomes[stress]
 
-    def _decide(self, stress: float) -> Outcome:
+    def _decide(self, stress: float) -> PeriodResult:
         settings = replace(self.settings, limits=replace(self.settings.limits, stress=stress))
         model, certificate = self.fitted.certified(settings)
         certificate = replace(certificate, doubts=pipeline.doubts_of(self.fitted, settings))
@@ -47,13 +47,15 @@ class Replay:
         actions, amounts = decisions.result.actions, decisions.assessment.amounts
         trial = Trial(actions, labels, 2, amounts, self.loans.losses, Terms(self._sampling))
         share = np.average(actions == GOOD, weights=np.where(labels == BAD, self._sampling, 1.0))
-        tested = (name for name, own in certificate.limits.items() if own.status != "untested")
+        tested = (
+            name for name, result in certificate.limits.items() if result.status != "untested"
+        )
         rates = {
             name: seen
             for name in (BadRate.name, *tested)
             if (seen := _seen(name, trial, certificate))
         }
-        return Outcome(certificate, int(np.sum(actions == GOOD)), float(share), rates)
+        return PeriodResult(certificate, int(np.sum(actions == GOOD)), float(share), rates)
 
 
 def _at_the_start(
@@ -85,13 +87,13 @@ def _judged(loans: LoanTable, fitted: pipeline.Fitted, seed: int) -> LoanTable:
     return loans.take(shuffled[np.unique(loans.groups[shuffled], return_index=True)[1]])
 
 
-def _seen(name: str, trial: Trial, certificate: Certificate) -> Seen | None:
+def _seen(name: str, trial: Trial, certificate: Certificate) -> ObservedRate | None:
     events, rows = map(float, LIMITS[name].events_and_rows(trial.counts))
     if not rows:
         return None
     shift, result = LIMITS[name].shift(1.0, trial.terms.sampling), certificate.limits.get(name)
     estimate, low, high = (
-        scale_odds(own, shift) for own in (events / rows, *interval(events, rows))
+        scale_odds(share, shift) for share in (events / rows, *interval(events, rows))
     )
     claimed = result.limit if result and result.passed else None
-    return Seen(estimate, low, high, claimed)
+    return ObservedRate(estimate, low, high, claimed)

@@ -10,14 +10,16 @@ from rich.table import Table
 
 from scarf_core.certification.limits import LIMITS
 from scarf_core.formats import percent, share
-from training.backtest.findings import Backtest, Finding, Outcome, Seen
+from training.backtest.findings import Backtest, ObservedRate, PeriodReport, PeriodResult
 
 WIDTH = 100
 NOTHING = "-"
 
 
 def summarise(found: Backtest) -> str:
-    claims = (f"at most {percent(own)} {LIMITS[name].claim}" for name, own in found.limits.items())
+    claims = (
+        f"at most {percent(limit)} {LIMITS[name].claim}" for name, limit in found.limits.items()
+    )
     head = f"Backtest of {found.source}, at a stress of {found.stress:g}: {', and '.join(claims)}."
     rest = [*_remarks(found), f"{_record(found)} {advice(found)}", *found.assumptions]
     return "\n\n".join([_filled(head), _table(found), *map(_filled, rest)])
@@ -25,14 +27,16 @@ def summarise(found: Backtest) -> str:
 
 def advice(found: Backtest) -> str:
     if found.suggested_stress is None:
-        if any(own.asked and own.asked.approvals for own in found.periods):
+        if any(report.asked and report.asked.approvals for report in found.periods):
             return "No stress would have kept every period within the limit."
         return (
             "No period approved a loan, so history suggests no stress. Try a looser limit, or "
             "fewer periods, which leaves more loans to learn from."
         )
     pairs = [
-        (own, own.asked, own.suggested) for own in found.periods if own.asked and own.suggested
+        (report, report.asked, report.suggested)
+        for report in found.periods
+        if report.asked and report.suggested
     ]
     asked = sum(before.approved_share for _, before, _ in pairs) / len(pairs)
     suggested = sum(after.approved_share for _, _, after in pairs) / len(pairs)
@@ -44,13 +48,13 @@ def advice(found: Backtest) -> str:
         text += f", which approves {approved} of an average period in place of {before}."
     if found.suggested_stress < found.stress:
         text += " That alone is no reason to lower yours."
-    if idle := [own.period for own, _, after in pairs if not after.approvals]:
+    if idle := [report.period for report, _, after in pairs if not after.approvals]:
         text += f" With it, nothing is approved in {', '.join(idle)}."
     return text
 
 
 def _record(found: Backtest) -> str:
-    verdicts = [own.asked.verdict for own in found.periods if own.asked]
+    verdicts = [report.asked.verdict for report in found.periods if report.asked]
     if not (tried := len(verdicts) - verdicts.count("no_approvals")):
         return ""
     limits = "limit" if len(found.limits) == 1 else "limits"
@@ -58,10 +62,14 @@ def _record(found: Backtest) -> str:
 
 
 def _remarks(found: Backtest) -> Iterator[str]:
-    outcomes = {own.period: own.asked for own in found.periods if own.asked}
-    if {"over", "broken"} & {own.verdict for own in outcomes.values()}:
+    outcomes = {report.period: report.asked for report in found.periods if report.asked}
+    if {"over", "broken"} & {outcome.verdict for outcome in outcomes.values()}:
         yield "'over' is above the limit by what chance could explain, and 'broken' is by more."
-    yield from (f"{own.period} was skipped. {own.skipped}" for own in found.periods if own.skipped)
+    yield from (
+        f"{report.period} was skipped. {report.skipped}"
+        for report in found.periods
+        if report.skipped
+    )
     latest: dict[str, str] = {}  # of each kind, since periods tend to repeat them
     for period, outcome in outcomes.items():
         latest |= {doubt.kind: f"{period}: {doubt}" for doubt in outcome.certificate.doubts}
@@ -79,35 +87,35 @@ def _table(found: Backtest) -> str:
         table.add_column(f"{LIMITS[name].title} (95%)")
     table.add_column("Limit")
     table.add_column("Stress needed")
-    for own in found.periods:
-        table.add_row(own.period, f"{own.trained_on:,}", *_cells(own, found.rate_limits))
+    for report in found.periods:
+        table.add_row(report.period, f"{report.trained_on:,}", *_cells(report, found.rate_limits))
     text = io.StringIO()
     Console(file=text, width=3 * WIDTH, color_system=None).print(table)
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
-def _cells(own: Finding, names: list[str]) -> list[str]:
-    if own.asked is None:
+def _cells(report: PeriodReport, names: list[str]) -> list[str]:
+    if report.asked is None:
         return [NOTHING, "skipped"]
-    certificate = own.asked.certificate
+    certificate = report.asked.certificate
     doubts = "".join(f"\ndoubt: {doubt.kind}" for doubt in certificate.open_doubts)
     return [
-        f"{own.loans:,}",
+        f"{report.loans:,}",
         certificate.status + doubts,
-        share(own.asked.approved_share),
-        *(_rate(own.asked.rates.get(name)) for name in names),
-        NOTHING if own.asked.verdict == "no_approvals" else own.asked.verdict,
-        _needed(own.needed),
+        share(report.asked.approved_share),
+        *(_rate(report.asked.rates.get(name)) for name in names),
+        NOTHING if report.asked.verdict == "no_approvals" else report.asked.verdict,
+        _needed(report.needed),
     ]
 
 
-def _rate(seen: Seen | None) -> str:
+def _rate(seen: ObservedRate | None) -> str:
     return (
         f"{share(seen.estimate, 2)} ({share(seen.low)} to {share(seen.high)})" if seen else NOTHING
     )
 
 
-def _needed(needed: Outcome | None) -> str:
+def _needed(needed: PeriodResult | None) -> str:
     if needed is None:
         return NOTHING
     return f"{needed.certificate.stress:g}" + ("" if needed.approvals else ", approving none")

@@ -9,9 +9,9 @@ from threadpoolctl import threadpool_limits
 from scarf_core.certification.limits import LARGEST_STRESS
 from scarf_core.errors import DataError, SettingsError
 from scarf_core.formats import share
-from training.backtest.findings import STRESSED, Backtest, Finding
+from training.backtest.findings import STRESSED, Backtest, PeriodReport
 from training.backtest.periods import Calendar, Period
-from training.backtest.replay import Replay
+from training.backtest.replay import PeriodReplay
 from training.data import LoanTable
 from training.data.book import sampling_factor
 from training.families.base import Progress, silent
@@ -23,7 +23,10 @@ STRESSES = (
     *(quarters / 4 for quarters in range(8, 16)),
     *map(float, (4, 5, 6, 8, 10, 15, 20, 50, LARGEST_STRESS)),
 )
-_TRAINING, _SEARCHING = "Training a model for each period", "Finding the stress that was needed"
+_TRAINING, _SEARCHING = (
+    "Training a model for each period",
+    "Finding the stress that was needed",
+)
 
 
 def loans_to_replay(table: LoanTable, settings: Settings) -> LoanTable:
@@ -49,16 +52,16 @@ def walk_forward(
     settings = settings.with_preset()
     periods = calendar.periods(table, settings.horizon_days or 0)
     sampling = sampling_factor(table, settings.population_bad_rate)
-    replays: dict[Period, Replay] = {}
-    findings: dict[Period, Finding] = {}
+    replays: dict[Period, PeriodReplay] = {}
+    findings: dict[Period, PeriodReport] = {}
     with threadpool_limits(1, "blas"):  # as in training, so that cores do not change the result
         for done, period in enumerate(periods):
             progress(_TRAINING, done, len(periods))
-            findings[period] = Finding(
+            findings[period] = PeriodReport(
                 period.name, period.start, period.end, len(period.known), len(period.loans)
             )
             try:
-                replays[period] = Replay(table, period, settings, sampling)
+                replays[period] = PeriodReplay(table, period, settings, sampling)
             except DataError as error:
                 findings[period] = replace(findings[period], skipped=str(error))
         progress(_TRAINING, len(periods), len(periods))
@@ -70,7 +73,7 @@ def walk_forward(
             )
         progress(_SEARCHING, 0, 1)
         needs = {period: _needed_stress(replay) for period, replay in replays.items()}
-        suggested = _enough_for_all(replays.values(), [own for own in needs.values() if own])
+        suggested = _enough_for_all(replays.values(), [need for need in needs.values() if need])
         for period, replay in replays.items():
             needed = needs[period]
             findings[period] = replace(
@@ -91,7 +94,7 @@ def walk_forward(
     )
 
 
-def _needed_stress(replay: Replay) -> float | None:
+def _needed_stress(replay: PeriodReplay) -> float | None:
     """The first that keeps the period within the limits. None if it approves under none.
 
     Each is tried in turn: a rate need not fall with every step, and a limit that was infeasible
@@ -106,7 +109,7 @@ def _needed_stress(replay: Replay) -> float | None:
     return None
 
 
-def _enough_for_all(replays: Collection[Replay], needs: list[float]) -> float | None:
+def _enough_for_all(replays: Collection[PeriodReplay], needs: list[float]) -> float | None:
     for stress in STRESSES[STRESSES.index(max(needs)) :] if needs else ():
         if not any(replay.under(stress).needs_more_stress for replay in replays):
             return stress

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from scarf_core.errors import DataError
-from scarf_core.metrics.comparison import Batch, Coded, Side
+from scarf_core.metrics.comparison import Coded, PairedBatch, Side
 from training.data.applications import Chunk, open_for, read_applications
 from training.data.files.source import Layout
 from training.data.named_labels import NamedLabels
@@ -56,7 +56,7 @@ class PairedTable:
         self.unreadable = [0, 0]
         self._first_problems: dict[str, str] = {}
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[PairedBatch]:
         rows, labels = 0, set[str]()
         for first, second in zip(*self._streams, strict=True):
             if not np.array_equal(first.lines, second.lines):
@@ -65,7 +65,7 @@ class PairedTable:
             if self._named:
                 labels.update(second.ids or ())
             cells: dict[str, Any] = {"id": first.ids, "line": first.lines.tolist()}
-            yield Batch(
+            yield PairedBatch(
                 (self._coded(0, first), self._coded(1, second)),
                 second.ids or [""] * len(second.lines),
                 {key: cells[key] for key in self.keys},

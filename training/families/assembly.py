@@ -114,7 +114,9 @@ def certified(
     if losses is not None:
         worst = 1.0 if model.schema.loss else settings.loss_given_default or 1.0
         seen = [(losses, calibrated.labels), (held.losses, held.labels)]
-        good_loans_lose = any(own is not None and own[of != BAD].any() for own, of in seen)
+        good_loans_lose = any(
+            lost is not None and lost[labels != BAD].any() for lost, labels in seen
+        )
         terms = with_money(terms, calibrated.tuning.amounts, worst, good_loans_lose)
         model = replace(model, layer=replace(model.layer, amount_cap=terms.amount_cap))
     tuning = calibrated_scores(model, calibrated.tuning.raw_scores)

@@ -47,8 +47,8 @@ class FittingRows:
 
     def first(self, count: int) -> "FittingRows":
         per_row = ("rows", "encoded", "labels", "groups", "losses")
-        arrays = {name: own for name in per_row if (own := getattr(self, name)) is not None}
-        return replace(self, **{name: own[:count] for name, own in arrays.items()})
+        arrays = {name: array for name in per_row if (array := getattr(self, name)) is not None}
+        return replace(self, **{name: array[:count] for name, array in arrays.items()})
 
     @property
     def class_count(self) -> int:
@@ -56,7 +56,7 @@ class FittingRows:
 
     @property
     def directions(self) -> Ints:
-        """Of each encoded column. The flags of gaps and codes have none."""
+        """The declared direction of each encoded column. The flags of gaps and codes have none."""
         declared = [feature.direction for feature in self.schema.features]
         return np.pad(declared, (0, self.encoder.width - len(declared)))
 
@@ -77,7 +77,7 @@ Progress = Callable[[str, int, int], None]
 
 
 def silent(step: str, done: int, total: int) -> None:
-    """Report to nobody."""
+    """A `Progress` that reports nothing."""
 
 
 def robustness_for(schema: Schema, settings: Settings) -> Robustness | None:

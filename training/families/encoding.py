@@ -95,7 +95,7 @@ def _risk_scale(feature: Feature, column: Floats, truths: Floats) -> _Scale:
     codes = column[known].astype(int)
     counts = np.bincount(codes, minlength=levels)
     centred = truths[known] - truths.mean(axis=0)
-    sums = np.column_stack([np.bincount(codes, own, levels) for own in centred.T])
+    sums = np.column_stack([np.bincount(codes, truth, levels) for truth in centred.T])
     profiles = sums / (counts + PRIOR_ROWS)[:, None]
     axis = np.linalg.eigh(profiles.T @ (profiles * counts[:, None]))[1][:, -1]
     axis *= np.sign(axis @ np.arange(len(axis))) or 1.0

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import logit
 
 from scarf_core.arrays import Bools, Floats
 from scarf_core.errors import DataError, SettingsError
 from scarf_core.families.base import Family
 from scarf_core.features.gaps import GapCheck
+from scarf_core.policy.calibration import finite_log_odds
 from scarf_core.schema import BAD, Schema
 from scarf_core.spelling import suggestion
 from training.data.names import NameIndex
@@ -59,7 +59,7 @@ def fit_gap_check(data: FittingRows, family: Family, harmless: Bools) -> GapChec
         trials = np.tile(rows, (len(values) + 1, 1))
         trials[len(rows) :, feature] = values.repeat(len(rows))
         risks = family.predict(encoder.encode(trials)[0]).raw[:, BAD].reshape(-1, len(rows))
-        log_odds = logit(0.001 + 0.998 * risks)
+        log_odds = finite_log_odds(risks)
         (harms[feature], first), *further = _riskiest(log_odds[1:] - log_odds[0])
         adverse[feature] = values[first]
         others += [(gain, feature, values[at]) for gain, at in further]

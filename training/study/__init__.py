@@ -1,1 +1,1 @@
-"""Compares SCARF with other models, and with itself less each step, on unreliable data."""
+"""Compares SCARF with other models, and with its ablations, on unreliable data."""

@@ -13,7 +13,7 @@ from model_store.version import library_versions
 from scarf_core.errors import SettingsError
 from training.data import LoanTable
 from training.study.design import Design, Unit
-from training.study.unit import Findings
+from training.study.unit import UnitRecords
 
 MANIFEST = "study.json"
 
@@ -22,15 +22,15 @@ MANIFEST = "study.json"
 class StudyFolder:
     path: Path
 
-    def load(self, unit: Unit) -> Findings | None:
+    def load(self, unit: Unit) -> UnitRecords | None:
         """None for a unit that is still to run, or whose file was damaged."""
         try:
-            findings: Findings = json.loads(self._file(unit).read_bytes())
+            findings: UnitRecords = json.loads(self._file(unit).read_bytes())
         except (FileNotFoundError, ValueError):
             return None
         return findings
 
-    def save(self, unit: Unit, findings: Findings) -> None:
+    def save(self, unit: Unit, findings: UnitRecords) -> None:
         replace_file(self._file(unit), json.dumps(findings, allow_nan=False).encode())
 
     def _file(self, unit: Unit) -> Path:

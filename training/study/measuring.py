@@ -15,7 +15,7 @@ from scarf_core.metrics.performance import auc
 from scarf_core.model import Model
 from training.settings import PAPER_COSTS
 from training.study.design import ALPHAS
-from training.study.models.rules import DecisionRule, Labelled
+from training.study.models.rules import DecisionRule, LabelledScores
 
 Record = dict[str, Any]
 
@@ -23,7 +23,7 @@ CURVE_POINTS = 20
 
 
 class Scored(NamedTuple):
-    """What the family read in some rows, which no change of costs alters."""
+    """Some rows' raw scores and labels, which no change of costs alters."""
 
     raw_scores: RawScores
     labels: Ints
@@ -32,8 +32,8 @@ class Scored(NamedTuple):
     def of(cls, model: Model, rows: Floats, labels: Ints) -> Self:
         return cls(assess(model, rows).raw_scores, labels)
 
-    def under(self, model: Model) -> Labelled:
-        return Labelled(calibrated_scores(model, self.raw_scores), self.labels)
+    def under(self, model: Model) -> LabelledScores:
+        return LabelledScores(calibrated_scores(model, self.raw_scores), self.labels)
 
     def ungated(self) -> "Scored":
         gate = self.raw_scores.gate & causes.INVALID_AMOUNT
@@ -41,7 +41,7 @@ class Scored(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class ScoredModel:
     """A model, and its scores for every part. `tests` is by regime."""
 
     model: Model
@@ -49,9 +49,9 @@ class Trial:
     held: Scored
     tests: Mapping[str, Scored]
 
-    def ungated(self) -> "Trial":
+    def ungated(self) -> "ScoredModel":
         tests = {regime: scored.ungated() for regime, scored in self.tests.items()}
-        return Trial(self.model, self.tuning.ungated(), self.held.ungated(), tests)
+        return ScoredModel(self.model, self.tuning.ungated(), self.held.ungated(), tests)
 
     def results(self, rule: DecisionRule, confidence: float) -> Iterator[Record]:
         bases = {"own": self.model.layer.costs}

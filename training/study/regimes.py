@@ -31,7 +31,7 @@ class Training:
 
 
 class Scene(NamedTuple):
-    """All that a stress may use. `rng` starts alike for every model, so the rows are paired."""
+    """A stress's inputs. `rng` starts alike for every model, so the rows are paired."""
 
     rows: Floats
     labels: Ints

@@ -15,12 +15,12 @@ from training.families.base import FittedFamily
 from training.families.forest.growing import Recipe
 from training.settings import Settings
 from training.study.design import ABLATED_TRAININGS, Design, Unit
-from training.study.measuring import Record, Scored, Trial
+from training.study.measuring import Record, Scored, ScoredModel
 from training.study.models.catalogue import ABLATIONS, MODELS, REFERENCE
 from training.study.parts import Parts, divide, with_true_amounts
 from training.study.regimes import REGIMES, TRAININGS, Scene
 
-Findings = dict[str, list[Record]]
+UnitRecords = dict[str, list[Record]]
 
 
 @contextmanager
@@ -30,12 +30,14 @@ def one_core() -> Iterator[None]:
         yield
 
 
-def run_unit(table: LoanTable, design: Design, shift: Floats, unit: Unit) -> tuple[Unit, Findings]:
+def run_unit(
+    table: LoanTable, design: Design, shift: Floats, unit: Unit
+) -> tuple[Unit, UnitRecords]:
     with one_core():
         return unit, _findings(table, design, shift, unit)
 
 
-def _findings(table: LoanTable, design: Design, shift: Floats, unit: Unit) -> Findings:
+def _findings(table: LoanTable, design: Design, shift: Floats, unit: Unit) -> UnitRecords:
     contender = MODELS[unit.model]
     parts = divide(table, design, unit.seed, TRAININGS[unit.training])
     settings = contender.adjust(replace(design.settings, seed=unit.seed))
@@ -50,15 +52,15 @@ def _findings(table: LoanTable, design: Design, shift: Floats, unit: Unit) -> Fi
     results = labelled(unit.model, trial.results(contender.rule, confidence))
     ablated = unit.model == REFERENCE and design.ablations != "none"
     for name, ablation in ABLATIONS.items() if ablated else ():
-        own = trial
+        variant = trial
         if ablation.forest:
             if unit.training not in ABLATED_TRAININGS[design.ablations]:
                 continue
             recipe = {field.name: fitted.choices[field.name] for field in fields(Recipe)}
             changed = replace(settings, forest=replace(settings.forest, **recipe | ablation.forest))
-            own = _trial(parts, contender.fit(parts.fitting, changed), changed, regimes, shift)
-        own = own if ablation.gated else own.ungated()
-        results += labelled(name, own.results(ablation.rule, confidence))
+            variant = _trial(parts, contender.fit(parts.fitting, changed), changed, regimes, shift)
+        variant = variant if ablation.gated else variant.ungated()
+        results += labelled(name, variant.results(ablation.rule, confidence))
     choices = (
         {"training": unit.training, "setting": setting, "value": str(value)}
         for setting, value in fitted.choices.items()
@@ -72,7 +74,7 @@ def _findings(table: LoanTable, design: Design, shift: Floats, unit: Unit) -> Fi
 
 def _trial(
     parts: Parts, fitted: FittedFamily, settings: Settings, regimes: list[str], shift: Floats
-) -> Trial:
+) -> ScoredModel:
     # The check on gaps would refer most blanked rows, and hide how each model copes with them.
     calibrated = calibrate(parts.fitting, fitted, settings, checks_gaps=False)
     model, test, tests = calibrated.model, parts.test, {}
@@ -82,4 +84,4 @@ def _trial(
         rows = with_true_amounts(test.schema, stressed, test.rows)
         tests[name] = Scored.of(model, rows, test.labels)
     tuning, held = Scored(calibrated.tuning.raw_scores, calibrated.labels), parts.certification
-    return Trial(model, tuning, Scored.of(model, held.rows, held.labels), tests)
+    return ScoredModel(model, tuning, Scored.of(model, held.rows, held.labels), tests)

@@ -18,14 +18,14 @@ from training.study.measuring import Record
 from training.study.models.catalogue import REFERENCE
 from training.study.parts import divide
 from training.study.regimes import Training
-from training.study.unit import Findings, one_core
+from training.study.unit import UnitRecords, one_core
 from training.study.worst_case_search import RISKIER, SAFER, misstated
 
 BUDGETS = (0.05, 0.1, 0.2, 0.4)
 MOST_TEST_ROWS = 3000  # each is scored some hundreds of times
 
 
-def run_worst_case(table: LoanTable, design: Design, unit: Unit) -> tuple[Unit, Findings]:
+def run_worst_case(table: LoanTable, design: Design, unit: Unit) -> tuple[Unit, UnitRecords]:
     with one_core():
         return unit, {"results": list(_results(table, design, unit))}
 
@@ -37,9 +37,9 @@ def _results(table: LoanTable, design: Design, unit: Unit) -> Iterator[Record]:
     test = parts.test.take(rng.permutation(len(parts.test.labels))[:MOST_TEST_ROWS])
     forest = fit_forest(parts.fitting, settings) if unit.model == REFERENCE else None
     for budget in BUDGETS:
-        own = replace(settings, robust_budget=budget)
-        fitted = forest or fit_linear(parts.fitting, own)
-        guarded = calibrate(parts.fitting, fitted, own, checks_gaps=False).model
+        budgeted = replace(settings, robust_budget=budget)
+        fitted = forest or fit_linear(parts.fitting, budgeted)
+        guarded = calibrate(parts.fitting, fitted, budgeted, checks_gaps=False).model
         radii = np.full(len(test.labels), budget)
         changed = [misstated(guarded, test.rows, radii, way, rng) for way in (SAFER, RISKIER)]
         for guard, model in ((False, replace(guarded, robustness=None)), (True, guarded)):
@@ -49,8 +49,8 @@ def _results(table: LoanTable, design: Design, unit: Unit) -> Iterator[Record]:
 
 def _figures(model: Model, test: LoanTable, safer: Floats, riskier: Floats) -> Record:
     found = [decide(model, rows) for rows in (test.rows, safer, riskier)]
-    actions, amounts = [own.result.actions for own in found], found[0].assessment.amounts
-    costs = np.array([model.layer.costs.incurred(test.labels, own, amounts) for own in actions])
+    actions, amounts = [made.result.actions for made in found], found[0].assessment.amounts
+    costs = np.array([model.layer.costs.incurred(test.labels, taken, amounts) for taken in actions])
     return {
         "honest_cost": float(costs[0].mean()),
         "shaded_cost": float(costs[1].mean()),

@@ -30,7 +30,7 @@ def misstated(
             stride = step * radii[:, None] * axis
             search.attempt(search.moves + stride)
             search.attempt(search.moves - stride)
-    return search.in_own_units(rows)
+    return search.in_table_units(rows)
 
 
 class _Search:
@@ -50,7 +50,7 @@ class _Search:
         self.reached = self._outcome(self.moves)
 
     def attempt(self, directions: Floats) -> Floats:
-        """Goes the whole radius along each direction, and returns how far that got."""
+        """Moves the whole radius along each direction, and returns the signed risk reached."""
         has_room = np.where(directions < 0, *self._room) != 0
         moves = directions * (self._free & has_room)
         lengths = np.linalg.norm(moves, axis=1, keepdims=True)
@@ -60,7 +60,7 @@ class _Search:
         self.moves[better], self.reached[better] = moves[better], reached[better]
         return reached
 
-    def in_own_units(self, rows: Floats) -> Floats:
+    def in_table_units(self, rows: Floats) -> Floats:
         changed = rows.copy()
         for at, (values, scores) in enumerate(self._knots):
             moved = self.moves[:, at] != 0

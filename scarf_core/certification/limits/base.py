@@ -56,8 +56,8 @@ class Limit(ABC):
     claim: ClassVar[str]  # how "at most 5% ..." goes on
     ban: ClassVar[dict[str, Any]]  # the policy's fields if the limit cannot be proved
     covers_one_action: ClassVar[bool] = False  # approving or declining, so it needs two classes
-    is_risk: ClassVar[bool] = True  # any other limit gives way to those that are
-    is_observable: ClassVar[bool] = False  # on approved loans alone
+    is_risk: ClassVar[bool] = True  # limits on risk take priority over the others
+    is_observable: ClassVar[bool] = False  # whether approved loans alone can test it
 
     @property
     def rate_name(self) -> str:

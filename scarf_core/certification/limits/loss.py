@@ -42,7 +42,7 @@ class LossRate(BadRate):
         return proves_loss_rate(trial, level, risk)
 
     def bound(self, trial: Trial, level: float, risk: float) -> float:
-        """The lowest level at which the test would have passed, on the side of `level` that did."""
+        """The lowest level that passes, sought below `level` if that passed, and else above it."""
         low, high = (0.0, level) if self.passes(trial, level, risk) else (level, 1.0)
         for _ in range(BISECTIONS):
             middle = (low + high) / 2

@@ -24,7 +24,7 @@ class ErrorRate(Limit):
     def restraints(self, limit: float, probabilities: Floats, costs: Floats) -> dict[str, Floats]:
         import numpy as np
 
-        # Targets under the limit buy margin, and ones far over it show what could be certified.
+        # Targets under the limit give a safety margin. Higher ones show what could be certified.
         targets = np.append(limit * np.linspace(0.1, 1.2, 34), np.linspace(limit, 0.7, 10))
         grid = np.meshgrid(float(costs.mean()) * np.geomspace(0.03, 1000, 60), targets)
         return {"error_price": grid[0].ravel(), "error_target": grid[1].ravel()}

@@ -9,8 +9,8 @@ from benchmarks.robustness_loss import SEEDS, logistic_loss, problems, robust_lo
 from scarf_core.costs import Cost, Costs
 from tests.real_data import real_file
 from training.data import ColumnRules, load_table
-from training.families.linear.descent import Recipe, objective
-from training.families.linear.problem import Line, Problem, symmetric_costs
+from training.families.linear.descent import CheckedLoss, objective
+from training.families.linear.problem import Line, LinearProblem, symmetric_costs
 from training.linear.losses import LINKS, DoubleSigmoid, reject_loss
 
 seeds = st.integers(0, 2**32)
@@ -27,7 +27,9 @@ def drawn(seed, link):
     movable = (rng.random(width) < 0.7) | (np.arange(width) == 0)
     signs, importance = rng.choice([-1.0, 1.0], 30), rng.uniform(1, 4, 30)
     line = Line(unit(rng.normal(size=width)), rng.uniform(-0.5, 0.5))
-    return Problem(rows, signs, importance, movable, rng.uniform(0.05, 0.49), gamma, link), line
+    return LinearProblem(
+        rows, signs, importance, movable, rng.uniform(0.05, 0.49), gamma, link
+    ), line
 
 
 def searched_margins(problem, line, rng):
@@ -57,7 +59,11 @@ def test_the_closed_form_matches_a_numerical_search(link, seed, rho):
 @given(seeds, st.sampled_from(list(LINKS)), st.sampled_from(["plain", "worst-case"]))
 def test_the_gradient_is_the_objectives_slope(seed, link, margin):
     problem, line = drawn(seed, link)
-    rest = problem, Recipe(DoubleSigmoid(problem.c, 0.4, 9, 0.05), margin, 4), line.weights[::-1]
+    rest = (
+        problem,
+        CheckedLoss(DoubleSigmoid(problem.c, 0.4, 9, 0.05), margin, 4),
+        line.weights[::-1],
+    )
     point = np.append(1.7 * line.weights, line.bias)
     slopes = approx_fprime(point, lambda at: objective(at, *rest)[0])
     assert objective(point, *rest)[1] == pytest.approx(slopes, abs=1e-5)

@@ -308,7 +308,7 @@ def test_stored_scores_are_bounded_and_show_no_single_loan():
     assert len(pooled.counts) < 4000
     assert pooled.counts.sum(axis=1).min() >= SMALLEST_CELL
     lone = PooledScores.of(
-        model, replace(scores.first(50), gate=np.eye(50, dtype=int)[0]), labels[:50], None
+        model, replace(scores.take(slice(50)), gate=np.eye(50, dtype=int)[0]), labels[:50], None
     )
     assert not np.isin(lone.means.raw[:, 1], scores.raw[:50, 1]).any()
 

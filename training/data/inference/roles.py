@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scarf_core.errors import DataError
 from scarf_core.schema import Feature
 from scarf_core.spelling import listed
-from scarf_core.traits import Sample, find_traits
+from scarf_core.traits import ColumnSample, find_traits
 from training.data.cells.column import Column, Places
 from training.data.cells.numbers import DecimalEvidence, read_numbers
 from training.data.files.source import Source
@@ -115,9 +115,9 @@ class Roles:
             if self.kinds[column.name] == "number":
                 rows = column.index[:: 1 + len(column.index) // SAMPLE_ROWS]
                 numbers = self._numbers[column.name].values(rules.decimal)[rows]
-                samples.append(Sample(column.name, numbers=numbers))
+                samples.append(ColumnSample(column.name, numbers=numbers))
             else:
-                samples.append(Sample(column.name, set(column.keys)))
+                samples.append(ColumnSample(column.name, set(column.keys)))
         settled = {*rules.protected, *rules.allow_traits}
         settled.update(filter(None, (rules.date, rules.amount, rules.loss, rules.incumbent)))
         return {name: trait for name, trait in find_traits(samples).items() if name not in settled}

@@ -79,11 +79,11 @@ def boost(task: Task, held: Bools, leaves: int) -> Member:
 
 def pack(task: Task, members: Sequence[Member], rounds: int, features: int) -> Boosted:
     """Each member's first `rounds`."""
-    packed = [list(_trees(task, own.booster.dump_model(rounds))) for own in members]
-    trees = [tree for own in packed for tree in own]
+    packed = [list(_trees(task, member.booster.dump_model(rounds))) for member in members]
+    trees = [tree for of_member in packed for tree in of_member]
     values = np.concatenate([tree.leaf_values for tree in trees])
     lowest, span = float(values.min()), float(np.ptp(values)) or 1.0
-    scaled = [PackedTree(own.nodes, (own.leaf_values - lowest) / span) for own in trees]
+    scaled = [PackedTree(tree.nodes, (tree.leaf_values - lowest) / span) for tree in trees]
     forest = join_trees(scaled, task.columns.shape[1], np.zeros((features, 0)))
     return Boosted(forest, np.cumsum([0, *map(len, packed[:-1])], dtype=np.int64), lowest, span)
 

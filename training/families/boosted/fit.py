@@ -19,7 +19,7 @@ from training.settings import Settings
 
 STEP = "Boosting trees"
 FOLDS, TRIAL_FOLDS = 5, 2
-LEAVES = (12, 4, 40)  # the first stands, unless another is clearly better
+LEAVES = (12, 4, 40)  # the first is used, unless another is clearly better
 LEAST_GAIN = 0.002  # of the loss
 MOST_COMPARED_ROWS = 30_000
 
@@ -62,7 +62,7 @@ def cross_fit(data: FittingRows, settings: Settings, progress: Progress = silent
     log_odds = np.empty((len(columns), data.class_count))
     for member, held in enumerate(folds):
         log_odds[held] = boosted.log_odds_of(member, data.encoded[held])
-    gains = sum(own.booster.feature_importance("gain", rounds) for own in members)
+    gains = sum(member.booster.feature_importance("gain", rounds) for member in members)
     shares = np.bincount(data.encoder.column_features, gains) / (np.sum(gains) or 1.0)
     progress(STEP, 2, 2)
     return CrossFit(boosted, log_odds, {"leaves": leaves, "rounds": rounds}, shares)
@@ -74,13 +74,15 @@ def cost_of_directions(data: FittingRows, settings: Settings) -> tuple[float | N
     free = tuple(replace(feature, direction=0) for feature in data.schema.features)
     quick = replace(settings, boosted=replace(settings.boosted, leaves=LEAVES[0]))
     held, unheld = (
-        auc(softmax(cross_fit(own, quick).log_odds), data.labels)
-        for own in (data, replace(data, schema=replace(data.schema, features=free)))
+        auc(softmax(cross_fit(rows, quick).log_odds), data.labels)
+        for rows in (data, replace(data, schema=replace(data.schema, features=free)))
     )
     return held, unheld
 
 
 def _losses(members: Sequence[Member]) -> Floats:
-    """Over all their held-out rows, after each round. One that stopped sooner stays as it was."""
-    rounds: Ints = np.arange(max(len(own.losses) for own in members))
-    return np.asarray(sum(own.losses[rounds.clip(max=len(own.losses) - 1)] for own in members))
+    """The summed held-out loss after each round. A member that stopped keeps its last loss."""
+    rounds: Ints = np.arange(max(len(member.losses) for member in members))
+    return np.asarray(
+        sum(member.losses[rounds.clip(max=len(member.losses) - 1)] for member in members)
+    )

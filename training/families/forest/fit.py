@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 from scarf_core.arrays import Floats
 from training.families.base import FittedFamily, FittingRows, Progress, silent
+from training.families.cross_fitting import EstimatorFamily
 from training.families.forest.growing import Recipe, grow
 from training.families.forest.pool import RowPool
 from training.families.forest.sensitivities import measure_sensitivities
@@ -62,10 +63,5 @@ def fit_surrogate(data: FittingRows, kind: Surrogate, seed: int) -> Callable[[Fl
             max_iter=60, max_depth=3, early_stopping=False, random_state=seed
         )
     ).fit(encoded, labels)
-
-    def probabilities(probes: Floats) -> Floats:
-        found = np.zeros((len(probes), data.class_count))
-        found[:, estimator.classes_] = estimator.predict_proba(probes)
-        return found
-
-    return probabilities
+    family = EstimatorFamily(estimator, data.encoder.width, data.class_count)
+    return lambda probes: family.predict(probes).raw

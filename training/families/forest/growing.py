@@ -88,10 +88,10 @@ def grow(
     )
     packed: list[PackedTree] = []
     votes, masked_votes = _no_votes(pool, score_masked)
-    for own_trees, own_votes, own_masked_votes in results:
-        packed += own_trees
-        votes.add(own_votes)
-        masked_votes.add(own_masked_votes)
+    for new_trees, new_votes, new_masked_votes in results:
+        packed += new_trees
+        votes.add(new_votes)
+        masked_votes.add(new_masked_votes)
         if on_trees:
             on_trees(len(packed))
     return Grown(join_trees(packed, pool.width, pool.transform), votes, masked_votes)

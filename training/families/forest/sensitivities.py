@@ -54,13 +54,13 @@ def _slopes(
     for feature in range(data.encoder.feature_count):
         if not observed[:, feature].any():
             continue
-        own = data.encoded[:rows, feature]
-        low, high = _probe_points(own, own[observed[:, feature]], step)
+        values = data.encoded[:rows, feature]
+        low, high = _probe_points(values, values[observed[:, feature]], step)
         probes[:, feature] = high
         rise = surrogate(probes)
         probes[:, feature] = low
         rise -= surrogate(probes)
-        probes[:, feature] = own
+        probes[:, feature] = values
         moved = observed[:, feature] & (high > low)
         slopes[moved, feature] = rise[moved] / (high - low)[moved, None]
     return slopes
@@ -83,8 +83,7 @@ def _probe_points(values: Floats, seen: Floats, step: float) -> tuple[Floats, Fl
 
 def _cost_directions(data: FittingRows, slopes: Floats, probabilities: Floats) -> Floats:
     """Where the cheapest action's expected cost rises fastest. Categories stay fixed."""
-    amount = data.costs.typical_amount
-    matrix = np.array([[c.fixed + amount * c.share for c in row] for row in data.costs.matrix])
+    matrix = data.costs.at(data.costs.typical_amount)[:, :-1].copy()
     cheapest = (probabilities @ matrix).argmin(axis=1)
     gradients = np.einsum("nfk,kn->nf", slopes, matrix[:, cheapest])
     gradients[:, data.encoder.is_category] = 0.0

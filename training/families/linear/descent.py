@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 from scarf_core.arrays import Floats
 from scarf_core.errors import DataError, SettingsError
-from training.families.linear.problem import Line, Problem
+from training.families.linear.problem import Line, LinearProblem
 from training.families.penalty import PENALTY, penalty_of
 from training.linear.checker import LossCheck, Premises, check_loss
 from training.linear.losses import LINKS, DoubleSigmoid, shifted
@@ -20,7 +20,7 @@ LEAST_SHIFT = 0.02  # beta, as a share of that half-width
 
 
 @dataclass(frozen=True)
-class Recipe:
+class CheckedLoss:
     """A loss that passed the checker, and the margin to which it is applied."""
 
     loss: DoubleSigmoid
@@ -28,7 +28,9 @@ class Recipe:
     bias_limit: float
 
 
-def checked_recipe(problem: Problem, rho: float, margin: Margin, given: LinearSettings) -> Recipe:
+def checked_recipe(
+    problem: LinearProblem, rho: float, margin: Margin, given: LinearSettings
+) -> CheckedLoss:
     """The first beta that can pass, with the gentlest mu, since that is easiest to minimise.
 
     The plain margin knows the budget only through beta, which therefore starts at gamma.
@@ -44,7 +46,7 @@ def checked_recipe(problem: Problem, rho: float, margin: Margin, given: LinearSe
             loss = DoubleSigmoid(problem.c, rho, mu, beta)
             failed = _failed_check(loss, margin, premises)
             if failed is None:
-                return Recipe(loss, margin, bias_limit)
+                return CheckedLoss(loss, margin, bias_limit)
             failure = failed.failures[0]
     raise SettingsError(
         f"The double sigmoid is not calibrated with c = {problem.c:.4g}, rho = {rho:.4g}, gamma = "
@@ -73,7 +75,7 @@ class Start(NamedTuple):
     slope: float
 
 
-def logistic_start(problem: Problem) -> Start:
+def logistic_start(problem: LinearProblem) -> Start:
     if len(np.unique(problem.signs)) < 2:
         raise DataError("The robust-linear family needs more fitting rows of each outcome.")
     spread = float(problem.rows.std()) or 1.0  # the penalty is meant for columns of unit size
@@ -88,7 +90,7 @@ def logistic_start(problem: Problem) -> Start:
     return Start(Line(weights / slope, float(fit.intercept_[0]) / slope), slope)
 
 
-def descend(problem: Problem, recipe: Recipe, start: Line) -> Line:
+def descend(problem: LinearProblem, recipe: CheckedLoss, start: Line) -> Line:
     limit = recipe.bias_limit
     bounds = [*zip(*problem.weight_bounds, strict=True), (-limit, limit)]
     line = start
@@ -108,7 +110,7 @@ def descend(problem: Problem, recipe: Recipe, start: Line) -> Line:
 
 
 def objective(
-    point: Floats, problem: Problem, recipe: Recipe, anchor: Floats
+    point: Floats, problem: LinearProblem, recipe: CheckedLoss, anchor: Floats
 ) -> tuple[float, Floats]:
     """The penalised mean loss and its gradient. `point` is weights of any length, then the bias."""
     length = np.linalg.norm(point[:-1])

@@ -9,7 +9,7 @@ from scarf_core.families.linear import RobustLinear
 from scarf_core.schema import BAD
 from training.families.base import FittedFamily, FittingRows, Progress, robustness_for, silent
 from training.families.linear.descent import descend, logistic_start
-from training.families.linear.problem import Problem, row_length, symmetric_costs
+from training.families.linear.problem import LinearProblem, row_length, symmetric_costs
 from training.families.linear.tuning import tune
 from training.linear.losses import LINKS
 from training.settings import LinearSettings, Settings
@@ -21,12 +21,12 @@ LEAST_SPREAD = 1e-6
 def fit(data: FittingRows, settings: Settings, progress: Progress = silent) -> FittedFamily:
     """Without a budget gamma is 0, which leaves a linear model with a reject band."""
     costs, given = symmetric_costs(data.costs), settings.linear or LinearSettings()
-    # Weight on a column that never varies would meet |w| = 1 and mean nothing.
+    # Weight on a column that never varies would use up the unit length of the weights.
     varying = np.ptp(data.encoded, axis=0) > 0
     if not varying.any():
         raise DataError("No feature varies among the fitting rows, so there is nothing to learn.")
     length, bad = row_length(data.encoded), data.labels == BAD
-    problem = Problem(
+    problem = LinearProblem(
         rows=data.encoded[:, varying] / length,
         signs=np.where(bad, 1.0, -1.0),
         importance=np.where(bad, costs.bad_weight * data.sampling, 1.0),
@@ -42,10 +42,10 @@ def fit(data: FittingRows, settings: Settings, progress: Progress = silent) -> F
     risks = LINKS[given.link](problem.rows @ line.weights) + line.bias
     centre, sharpness = float(risks.mean()), 1 / max(float(risks.std()), LEAST_SPREAD)
 
-    def family(own_weights: Floats) -> RobustLinear:
+    def family(varying_weights: Floats) -> RobustLinear:
         # The folds share one bias, or the calibrator would take its noise for a signal.
         weights = np.zeros(len(varying))
-        weights[varying] = own_weights
+        weights[varying] = varying_weights
         return RobustLinear(weights, line.bias, length, centre, sharpness, given.link)
 
     raw = np.empty((len(bad), 2))

@@ -25,7 +25,7 @@ class Line(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class LinearProblem:
     """Rows scaled to the unit ball, whose `movable` columns may change by a length of `gamma`.
 
     `signs` is +1 for a bad loan and -1 for a good one. `importance` weights each row's loss.

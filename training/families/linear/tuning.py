@@ -5,8 +5,8 @@ from typing import get_args
 
 from scarf_core.errors import SettingsError
 from training.families.base import Progress, silent
-from training.families.linear.descent import Recipe, checked_recipe, descend, logistic_start
-from training.families.linear.problem import Problem
+from training.families.linear.descent import CheckedLoss, checked_recipe, descend, logistic_start
+from training.families.linear.problem import LinearProblem
 from training.settings import LinearSettings, Margin
 
 MOST_ROWS = 30_000
@@ -16,7 +16,7 @@ NARROWEST = 0.5  # of gamma; a narrower band needs a loss so steep that it is fl
 LEAST_BAND, WIDEST_BAND = 1e-3, 1.0
 
 
-def tune(problem: Problem, given: LinearSettings, progress: Progress = silent) -> Recipe:
+def tune(problem: LinearProblem, given: LinearSettings, progress: Progress = silent) -> CheckedLoss:
     problem = problem.take(slice(MOST_ROWS))
     recipes = _recipes(problem, given)
     if len(recipes) == 1:
@@ -32,8 +32,8 @@ def tune(problem: Problem, given: LinearSettings, progress: Progress = silent) -
     return min(recipes, key=losses.__getitem__)
 
 
-def _recipes(problem: Problem, given: LinearSettings) -> list[Recipe]:
-    """Those that the checker passes. If there is none, its last refusal is the user's answer."""
+def _recipes(problem: LinearProblem, given: LinearSettings) -> list[CheckedLoss]:
+    """The losses that the checker passes. If there is none, its last refusal is raised."""
     margins: tuple[Margin, ...] = get_args(Margin) if problem.gamma else ("plain",)
     recipes, refusals = [], []
     for rho in [given.rho] if given.rho else _bands(problem):
@@ -47,7 +47,9 @@ def _recipes(problem: Problem, given: LinearSettings) -> list[Recipe]:
     return recipes
 
 
-def _bands(problem: Problem) -> list[float]:
-    own = math.log((1 - problem.c) / problem.c) / logistic_start(problem).slope
+def _bands(problem: LinearProblem) -> list[float]:
+    logistic = math.log((1 - problem.c) / problem.c) / logistic_start(problem).slope
     least = max(NARROWEST * problem.gamma, LEAST_BAND)
-    return sorted({problem.gamma + max(min(k * own, WIDEST_BAND), least) for k in BAND_FACTORS})
+    return sorted(
+        {problem.gamma + max(min(k * logistic, WIDEST_BAND), least) for k in BAND_FACTORS}
+    )

@@ -16,12 +16,12 @@ from scarf_core.policy.calibration import fit_calibrator
 from scarf_core.policy.paper import PaperPolicy
 
 
-class Labelled(NamedTuple):
+class LabelledScores(NamedTuple):
     rows: CalibratedScores
     labels: Ints
 
 
-class Ruling(NamedTuple):
+class FittedRule(NamedTuple):
     """`certified` says whether a limit was proved."""
 
     act: Callable[[CalibratedScores], Ints]
@@ -29,23 +29,23 @@ class Ruling(NamedTuple):
 
 
 # From the tuning rows, the certification rows and the limits.
-DecisionRule = Callable[[Labelled, Labelled, Limits], Ruling]
+DecisionRule = Callable[[LabelledScores, LabelledScores, Limits], FittedRule]
 
 
-def cheapest_certified(tuning: Labelled, held: Labelled, limits: Limits) -> Ruling:
+def cheapest_certified(tuning: LabelledScores, held: LabelledScores, limits: Limits) -> FittedRule:
     """SCARF's policy, as training chooses and certifies it."""
     plan = plan_cheapest(tuning.rows, tuning.labels, limits, len(held.labels))
     policy, certificate = certify(plan, held.rows, held.labels)
     proved = certificate.status == "certified"
-    return Ruling(lambda rows: apply_policy(policy, rows).actions, proved)
+    return FittedRule(lambda rows: apply_policy(policy, rows).actions, proved)
 
 
-def forced(tuning: Labelled, held: Labelled, limits: Limits) -> Ruling:
+def forced(tuning: LabelledScores, held: LabelledScores, limits: Limits) -> FittedRule:
     """The cheapest automatic action for everyone, whatever the limits."""
-    return Ruling(lambda rows: rows.expected.costs[:, :-1].argmin(axis=1))
+    return FittedRule(lambda rows: rows.expected.costs[:, :-1].argmin(axis=1))
 
 
-def main_text(tuning: Labelled, held: Labelled, limits: Limits) -> Ruling:
+def main_text(tuning: LabelledScores, held: LabelledScores, limits: Limits) -> FittedRule:
     """The paper's rule, as `--preset paper` certifies it, scoring the rows only once."""
     policy = PaperPolicy.standardised_on(tuning.rows.expected, tuning.rows.raw_scores.severity)
 
@@ -60,7 +60,7 @@ def main_text(tuning: Labelled, held: Labelled, limits: Limits) -> Ruling:
     return _lowest_threshold(propose, tuning, held, limits)
 
 
-def appendix(tuning: Labelled, held: Labelled, limits: Limits) -> Ruling:
+def appendix(tuning: LabelledScores, held: LabelledScores, limits: Limits) -> FittedRule:
     """The likeliest class, where its calibrated confidence reaches a threshold."""
 
     def confidence(rows: CalibratedScores) -> Floats:
@@ -78,10 +78,10 @@ def appendix(tuning: Labelled, held: Labelled, limits: Limits) -> Ruling:
 
 def _lowest_threshold(
     propose: Callable[[CalibratedScores], tuple[Ints, Floats]],
-    tuning: Labelled,
-    held: Labelled,
+    tuning: LabelledScores,
+    held: LabelledScores,
     limits: Limits,
-) -> Ruling:
+) -> FittedRule:
     """The lowest of the tuning scores' quantiles to pass, with the risk divided among them."""
     refer, threshold = tuning.rows.raw.shape[1], -np.inf
     if limits.max_error is not None:
@@ -89,8 +89,8 @@ def _lowest_threshold(
         grid = np.unique(np.quantile(propose(tuning.rows)[1], levels, method="lower"))
         actions, scores = propose(held.rows)
         kept, wrong = (
-            len(own) - np.searchsorted(np.sort(own), grid)
-            for own in (
+            len(chosen) - np.searchsorted(np.sort(chosen), grid)
+            for chosen in (
                 scores[actions != refer],
                 scores[(actions != refer) & (actions != held.labels)],
             )
@@ -103,4 +103,4 @@ def _lowest_threshold(
         actions, scores = propose(rows)
         return np.where(scores >= threshold, actions, refer)
 
-    return Ruling(act, bool(np.isfinite(threshold)))
+    return FittedRule(act, bool(np.isfinite(threshold)))

@@ -23,8 +23,8 @@ def differences(compared: pd.DataFrame, title: str) -> Figure:
     """How much dearer than SCARF each model is, for one set of costs and one limit."""
     models = ordered(compared["model"], TITLES)
     figure, panels = _panels(compared, f"{title}: cost over SCARF's (filled if significant)")
-    for axes, own in panels:
-        for _, row in own[own["scarf_cost"] > 0].iterrows():
+    for axes, rows in panels:
+        for _, row in rows[rows["scarf_cost"] > 0].iterrows():
             middle, low, high = (
                 100 * row[k] / row["scarf_cost"] for k in ("difference", "low", "high")
             )
@@ -46,34 +46,34 @@ def differences(compared: pd.DataFrame, title: str) -> Figure:
 def risk_coverage(curves: pd.DataFrame) -> Figure:
     title = "Error among the most confident rows, with no gate (dotted: the limits)"
     figure, panels = _panels(curves, title)
-    for axes, own in panels:
-        _lines(axes, own, "coverage")
+    for axes, rows in panels:
+        _lines(axes, rows, "coverage")
         for alpha in ALPHAS:
             axes.axhline(alpha, color="grey", linestyle=":", linewidth=0.8)
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     figure.supxlabel("Coverage")
     figure.supylabel("Kept-error")
-    return _with_legend(figure)
+    return with_legend(figure)
 
 
 def by_limit(means: pd.DataFrame) -> Figure:
     """The certified operating points, over the paper's four regimes if all were run."""
     regimes = ordered(means["regime"], REGIME_TITLES)
     regime = FOUR if FOUR in regimes else regimes[0]
-    own = means[(means["regime"] == regime) & (means["limit"] != "none")]
-    own = own.assign(alpha=own["limit"].astype(float))
-    bases = ordered(own["costs"], COST_TITLES)
+    limited = means[(means["regime"] == regime) & (means["limit"] != "none")]
+    limited = limited.assign(alpha=limited["limit"].astype(float))
+    bases = ordered(limited["costs"], COST_TITLES)
     figure = Figure(figsize=(13, 0.6 + 3 * len(bases)), layout="constrained")
     figure.suptitle(f"At each kept-error limit: {REGIME_TITLES[regime]}")
     for row, basis in zip(figure.subplots(len(bases), 3, squeeze=False), bases, strict=True):
         for axes, name in zip(row, ("cost", "coverage", "kept_error"), strict=True):
-            chosen = own[(own["costs"] == basis) & (own["figure"] == name)]
+            chosen = limited[(limited["costs"] == basis) & (limited["figure"] == name)]
             _lines(axes, chosen, "alpha", marker="o", markersize=3)
             axes.set(title=f"{COST_TITLES[basis]}: {name.replace('_', '-')}", xticks=ALPHAS)
         row[-1].plot(ALPHAS, ALPHAS, color="grey", linestyle=":")
     figure.supxlabel("Limit")
-    return _with_legend(figure)
+    return with_legend(figure)
 
 
 def _panels(rows: pd.DataFrame, title: str) -> tuple[Figure, Iterator[tuple[Axes, pd.DataFrame]]]:
@@ -94,16 +94,16 @@ def _panels(rows: pd.DataFrame, title: str) -> tuple[Figure, Iterator[tuple[Axes
 def _lines(axes: Axes, means: pd.DataFrame, across: str, **style: Any) -> None:
     """A line for each model, and SCARF's interval."""
     for place, name in enumerate(MODELS):
-        own = means[means["model"] == name].sort_values(across)
-        if own.empty:
+        line = means[means["model"] == name].sort_values(across)
+        if line.empty:
             continue
         look: dict[str, Any] = {"color": f"C{place - 1}", "linewidth": 1}
         if name == REFERENCE:
             look = {"color": "black", "linewidth": 2, "zorder": 3}
-            axes.fill_between(own[across], own["low"], own["high"], color="0.88")
-        axes.plot(own[across], own["mean"], label=TITLES[name], **look, **style)
+            axes.fill_between(line[across], line["low"], line["high"], color="0.88")
+        axes.plot(line[across], line["mean"], label=TITLES[name], **look, **style)
 
 
-def _with_legend(figure: Figure) -> Figure:
+def with_legend(figure: Figure) -> Figure:
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center")
     return figure

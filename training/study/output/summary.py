@@ -22,10 +22,10 @@ def summarise(
     notes: Sequence[str], classes: Sequence[str], means: pd.DataFrame, compared: pd.DataFrame
 ) -> str:
     blocks = ["# Benchmark", "\n".join(f"- {_as_text(note)}" for note in notes), LEGEND]
-    for (costs, limit), own in means.groupby(["costs", "limit"]):
+    for (costs, limit), case in means.groupby(["costs", "limit"]):
         limited = "no limit" if limit == "none" else f"kept-error limit {limit}"
         tests = compared[(compared["costs"] == costs) & (compared["limit"] == limit)]
-        section = [f"## {COST_TITLES[str(costs)]}, {limited}", *_section(own, tests, classes)]
+        section = [f"## {COST_TITLES[str(costs)]}, {limited}", *_section(case, tests, classes)]
         at = 3 if (costs, limit) == ("own", "none") else len(blocks)
         blocks[at:at] = section
     return "\n\n".join(blocks) + "\n"
@@ -52,12 +52,12 @@ def cost_table(means: pd.DataFrame, tests: pd.DataFrame) -> str:
 
 
 def ablation_table(tests: pd.DataFrame) -> str:
-    own = tests[tests["model"].isin(ABLATIONS)]
+    ablated = tests[tests["model"].isin(ABLATIONS)]
     cells = [
         f"{_amount(row['difference'], '+')}{_reach(row['high'] - row['difference'])}{_mark(row)}"
-        for _, row in own.iterrows()
+        for _, row in ablated.iterrows()
     ]
-    return _grid(own.assign(cell=cells))
+    return _grid(ablated.assign(cell=cells))
 
 
 def share_table(means: pd.DataFrame, figures: list[str]) -> str:
@@ -71,8 +71,8 @@ def share_table(means: pd.DataFrame, figures: list[str]) -> str:
 
 def headline(means: pd.DataFrame, compared: pd.DataFrame) -> str:
     """The models' costs, at the user's own and with no limit."""
-    own = means.query("costs == 'own' and limit == 'none'")
-    return cost_table(own[own["model"].isin(MODELS)], compared)
+    plain = means.query("costs == 'own' and limit == 'none'")
+    return cost_table(plain[plain["model"].isin(MODELS)], compared)
 
 
 def _grid(cells: pd.DataFrame) -> str:

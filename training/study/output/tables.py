@@ -48,8 +48,8 @@ def comparisons(results: pd.DataFrame) -> pd.DataFrame:
     costs = results.pivot(index=[*CASE, "model"], columns="seed", values="cost")
     others = costs.drop(index=REFERENCE, level="model")
     cases = others.index.to_frame(index=False)
-    own_keys = pd.MultiIndex.from_frame(cases.assign(model=REFERENCE))
-    ours = costs.reindex(own_keys).to_numpy()
+    reference_keys = pd.MultiIndex.from_frame(cases.assign(model=REFERENCE))
+    ours = costs.reindex(reference_keys).to_numpy()
     differences = others.to_numpy() - ours
     found = estimate(differences)
     table = cases.assign(
@@ -62,7 +62,7 @@ def comparisons(results: pd.DataFrame) -> pd.DataFrame:
     )
     families = table.groupby([*CASE, table["model"].isin(ABLATIONS).rename("ablation")])
     for test in ("p", "wilcoxon_p"):
-        table[f"holm_{test}"] = families[test].transform(lambda own: holm(own.to_numpy()))
+        table[f"holm_{test}"] = families[test].transform(lambda family: holm(family.to_numpy()))
     return table
 
 

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from training.study.models.catalogue import TITLES
 from training.study.output.files import save_plot, save_table
+from training.study.output.plots import with_legend
 from training.study.output.tables import means
 
 CASE = ["model", "guard", "budget"]
@@ -28,12 +29,11 @@ def _cost_against_budget(pooled: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(12, 3.8), layout="constrained")
     colours = {name: f"C{at}" for at, name in enumerate(pooled["model"].unique())}
     for axes, (name, title) in zip(figure.subplots(1, 3, sharey=True), COSTS.items(), strict=True):
-        for (model, guard), own in pooled[pooled["figure"] == name].groupby(["model", "guard"]):
+        for (model, guard), line in pooled[pooled["figure"] == name].groupby(["model", "guard"]):
             label = f"{TITLES[str(model)]}, {'with' if guard else 'without'} the guard"
             style = "o-" if guard else "o--"
-            axes.plot(own["budget"], own["mean"], style, color=colours[model], label=label)
+            axes.plot(line["budget"], line["mean"], style, color=colours[model], label=label)
         axes.set(title=title, xticks=pooled["budget"].unique())
     figure.supxlabel("Budget, in rank-scaled units")
     figure.supylabel("Cost per application")
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center")
-    return figure
+    return with_legend(figure)

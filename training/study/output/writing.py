@@ -60,7 +60,7 @@ def _draw(path: Path, means: pd.DataFrame, compared: pd.DataFrame, curves: pd.Da
     save_plot(plots.by_limit(means), path / "limits.png")
     plain = compared.query("costs == 'own' and limit == 'none'")
     for name, group in (("models", list(MODELS)), ("ablations", list(ABLATIONS))):
-        own, file = plain[plain["model"].isin(group)], path / f"{name}.png"
+        rows, file = plain[plain["model"].isin(group)], path / f"{name}.png"
         file.unlink(missing_ok=True)  # an earlier run may have had more models
-        if len(own):
-            save_plot(plots.differences(own, "Own costs, no limit"), file)
+        if len(rows):
+            save_plot(plots.differences(rows, "Own costs, no limit"), file)
