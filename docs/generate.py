@@ -31,22 +31,27 @@ Command = Parameter = Any
 def commands(command: Command, name: str = "scarf") -> Iterator[tuple[str, Command]]:
     if not hasattr(command, "commands"):
         yield name, command
-    for verb, own in getattr(command, "commands", {}).items():
-        yield from commands(own, f"{name} {verb}")
+    for verb, child in getattr(command, "commands", {}).items():
+        yield from commands(child, f"{name} {verb}")
 
 
 def render() -> str:
-    found = dict(commands(typer.main.get_command(build_cli())))
-    parameters = [own for command in found.values() for own in command.params]
+    jobs: dict[str, dict[str, Command]] = {}
+    for verb, command in typer.main.get_command(build_cli()).commands.items():
+        jobs.setdefault(command.rich_help_panel, {}).update(commands(command, f"scarf {verb}"))
+    found = {name: command for job in jobs.values() for name, command in job.items()}
+    parameters = [flag for command in found.values() for flag in command.params]
     uses = Counter(map(_row, parameters))
     panels = {
-        _row(own): own.rich_help_panel or "General"
-        for own in parameters
-        if uses[_row(own)] > (1 if own.rich_help_panel else EVERYDAY) and not _is_argument(own)
+        _row(flag): flag.rich_help_panel or "General"
+        for flag in parameters
+        if uses[_row(flag)] > (1 if flag.rich_help_panel else EVERYDAY) and not _is_argument(flag)
     }
-    parts = [OPENING, "| Command | Purpose |\n|---|---|"]
-    for name, command in found.items():
-        parts.append(f"| [`{name}`](#{_anchor(name)}) | {command.help.splitlines()[0]} |")
+    parts = [OPENING.rstrip()]
+    for title, job in jobs.items():
+        parts.append(f"\n| {title} | Purpose |\n|---|---|")
+        for name, command in job.items():
+            parts.append(f"| [`{name}`](#{_anchor(name)}) | {command.help.splitlines()[0]} |")
     for name, command in found.items():
         parts += _section(name, command, panels)
     parts.append("\n## Shared flags\n\nEach command's section says which of these it takes.")
@@ -60,9 +65,9 @@ def _section(name: str, command: Command, panels: dict[str, str]) -> Iterator[st
     if rows := [row for row in map(_row, command.params) if row not in panels]:
         yield _table(rows)
     shared: dict[str, list[str]] = {}
-    for own in command.params:
-        if panel := panels.get(_row(own)):
-            shared.setdefault(panel, []).append(f"`{own.opts[0]}`")
+    for flag in command.params:
+        if panel := panels.get(_row(flag)):
+            shared.setdefault(panel, []).append(f"`{flag.opts[0]}`")
     if shared:
         yield "\nIt takes these shared flags:\n"
     for panel, flags in shared.items():

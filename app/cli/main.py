@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -31,6 +32,21 @@ from app.cli import (
 from scarf_core.errors import ScarfError
 
 INTERRUPTED, BROKEN_PIPE = 130, 141  # as a shell reports these signals
+_DECIDE, _WATCH, _RECORDS = "Decide applications", "Watch the book", "Keep the records"
+_JOBS: dict[str, list[Callable[..., None]]] = {
+    "Try SCARF": [demo.demo, simulate.simulate, demo.traffic],
+    "Build a model": [inspect.inspect, train.train, recalibrate.recalibrate],
+    "Check a model": [report.report, backtest.backtest, whatif.whatif, compare.compare],
+    _DECIDE: [serve.serve, score.score, stop_switch.halt, stop_switch.resume],
+    _WATCH: [monitor.monitor, portfolio.portfolio],
+    _RECORDS: [backup.backup],
+    "Research from the papers": [benchmark.benchmark, check_loss.check_loss],
+}
+_GROUPS = (
+    (_DECIDE, "models", "List, inspect, try, promote and roll back versions.", models.COMMANDS),
+    (_WATCH, "outcomes", "Record what became of decisions.", outcomes.COMMANDS),
+    (_RECORDS, "ledger", "Export, replay, erase, purge and migrate the ledger.", ledger.COMMANDS),
+)
 
 
 def main() -> None:
@@ -54,37 +70,14 @@ def build_cli() -> typer.Typer:
     # Plain tracebacks show no local variables, which may hold applicants' values.
     cli = typer.Typer(name="scarf", no_args_is_help=True, pretty_exceptions_enable=False)
     cli.callback()(_scarf)
-    for command in (
-        demo.demo,
-        simulate.simulate,
-        inspect.inspect,
-        train.train,
-        backtest.backtest,
-        benchmark.benchmark,
-        check_loss.check_loss,
-        score.score,
-        compare.compare,
-        report.report,
-        whatif.whatif,
-        serve.serve,
-        recalibrate.recalibrate,
-        monitor.monitor,
-        portfolio.portfolio,
-        demo.traffic,
-        stop_switch.halt,
-        stop_switch.resume,
-        backup.backup,
-    ):
-        cli.command()(command)
-    for name, purpose, commands in (
-        ("models", "List, inspect, try, promote and roll back versions.", models.COMMANDS),
-        ("outcomes", "Record what became of decisions.", outcomes.COMMANDS),
-        ("ledger", "Export, replay, erase, purge and migrate the ledger.", ledger.COMMANDS),
-    ):
+    for job, commands in _JOBS.items():
+        for command in commands:
+            cli.command(rich_help_panel=job)(command)
+    for job, name, purpose, verbs in _GROUPS:
         group = typer.Typer(help=purpose, no_args_is_help=True)
-        for verb, action in commands.items():
+        for verb, action in verbs.items():
             group.command(verb)(action)
-        cli.add_typer(group, name=name)
+        cli.add_typer(group, name=name, rich_help_panel=job)
     return cli
 
 
