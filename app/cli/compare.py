@@ -56,7 +56,8 @@ def compare(
     from training.data.paired import PairedTable
 
     named = NamedLabels.of(flags.pop("good"), flags.pop("bad"))
-    reading = {k: own for k, own in (flags | {"id_column": id_column}).items() if own is not None}
+    flags["id_column"] = id_column
+    reading = {name: value for name, value in flags.items() if value is not None}
     is_narrowed = (version, since, until) != (None, None, None)
     if data is not None and is_narrowed:
         raise SettingsError("--version, --since and --until narrow the ledger, and not a table.")
@@ -65,7 +66,7 @@ def compare(
     if out and data and out.resolve() == data.resolve():
         raise SettingsError("--out names the input file. Choose another name.")
     versions = map(ModelStore(store).load, (a, b))
-    old, new = (Side(own.name, own.model, own.fitted_rows) for own in versions)
+    old, new = (Side(side.name, side.model, side.fitted_rows) for side in versions)
     comparison = ModelComparison(old, new, named.class_of)
     with ExitStack() as opened:
         source: PairedRecords | PairedTable

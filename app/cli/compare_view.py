@@ -92,8 +92,8 @@ def notes(found: dict[str, Any], has_outcomes: bool) -> Iterator[str]:
             )
     for side, count in found["unreadable"].items():
         if count:
-            fate = "are left out" if on_ledger else "count as referred by it"
-            yield f"{found[side]} cannot read {count:,} application(s), which {fate}."
+            treated = "are left out" if on_ledger else "count as referred by it"
+            yield f"{found[side]} cannot read {count:,} application(s), which {treated}."
     if erased := found["left_out"].get("erased"):
         yield f"{erased:,} erased application(s) are left out."
 

@@ -26,10 +26,9 @@ _COLUMNS = (
     "verdict",
 )
 _ADDED = ("verdicts", "loan_status", "matured")
-Page = list[Exported]
 
 
-def write_records(pages: Iterator[Page], out: Path | None) -> int:
+def write_records(pages: Iterator[list[Exported]], out: Path | None) -> int:
     if out is None:
         return _write_lines(pages, sys.stdout.buffer)
     if out.suffix.lower() not in (".jsonl", ".ndjson", ".json"):
@@ -45,7 +44,7 @@ def _holds_decisions(path: Path) -> bool:
     return start.startswith(b'{"decision_id":') and b',"sequence":' in start
 
 
-def _write_lines(pages: Iterator[Page], file: BinaryIO) -> int:
+def _write_lines(pages: Iterator[list[Exported]], file: BinaryIO) -> int:
     written = 0
     for page in pages:
         for row in page:
@@ -54,7 +53,7 @@ def _write_lines(pages: Iterator[Page], file: BinaryIO) -> int:
     return written
 
 
-def _write_table(pages: Iterator[Page], out: Path) -> int:
+def _write_table(pages: Iterator[list[Exported]], out: Path) -> int:
     import numpy as np
 
     from training.data import TableWriter

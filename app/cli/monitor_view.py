@@ -69,9 +69,9 @@ def _guarantee_lines(snapshot: Snapshot) -> Iterator[str]:
     if snapshot.certificate.remedy:
         yield snapshot.certificate.remedy
     yield from map(str, snapshot.certificate.doubts)
-    for name, own in snapshot.certificate.limits.items():
-        seen = "" if own.observed is None else f", observed {share(own.observed, 2)}"
-        yield f"{name} {share(own.limit, 2)}: {own.state}{seen}"
+    for name, live in snapshot.certificate.limits.items():
+        seen = "" if live.observed is None else f", observed {share(live.observed, 2)}"
+        yield f"{name} {share(live.limit, 2)}: {live.state}{seen}"
     if predicted.cost is not None:
         risk = "" if predicted.bad_rate is None else f"bad rate {share(predicted.bad_rate, 2)}, "
         yield f"Predicted: {risk}cost {predicted.cost:,.3f} an application"
@@ -100,7 +100,7 @@ def _alarms(drift: Drift, held: list[str]) -> Table:
 def _features(drift: Drift) -> Table:
     table = Table("Most changed", "PSI", "Missing", "Usually", "Unseen", box=None, pad_edge=False)
     for name in most_changed(drift, SHOWN_FEATURES):
-        own = drift.features[name]
-        shares = (own.missing_rate, own.expected_missing_rate, own.unseen_rate)
-        table.add_row(Text(printable(name)), f"{own.psi:.2f}", *map(share, shares))
+        figures = drift.features[name]
+        shares = (figures.missing_rate, figures.expected_missing_rate, figures.unseen_rate)
+        table.add_row(Text(printable(name)), f"{figures.psi:.2f}", *map(share, shares))
     return table

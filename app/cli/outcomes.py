@@ -102,7 +102,7 @@ def _print(receipt: "Receipt") -> None:
     kind = "decision id(s)" if receipt.ambiguous is None else "id(s)"
     _warn_of(receipt.unknown, f"{kind} are not in the ledger", "--json lists them all.")
     _warn_of(
-        [own.application_id for own in receipt.ambiguous or ()],
+        [unclear.application_id for unclear in receipt.ambiguous or ()],
         "outcome(s) were not recorded, since it is unclear which decision on the application "
         "was booked",
         "--json lists their decisions. Give the decision_id of the one that was booked.",

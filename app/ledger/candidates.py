@@ -20,7 +20,7 @@ WIDEST_NUMBER = 20  # digits of an id that is padded with zeros
 
 
 class Candidate(NamedTuple):
-    """`first_seen` is the earliest time of which a report speaks."""
+    """`first_seen` is when its first outcome was observed, or failing that, recorded."""
 
     sequence: int
     decision_id: str
@@ -40,7 +40,7 @@ def find_candidates(
 ) -> dict[str, list[Candidate]]:
     """Each id's decisions, in order. With `zeros_lost`, those of 7 take in those of 007.
 
-    Of a placeholder's, only enough of the latest are read to show that there are too many.
+    An id that is used too often gives only its latest `MOST_CANDIDATES + 1`.
     """
     column, report = decisions.c, outcomes.c
     stored = [column[name] for name in Candidate._fields[:-3]]
@@ -75,7 +75,7 @@ def find_candidates(
 
 
 def repeated_ids(database: Database) -> Sequence[str]:
-    """Those with several decisions, but for placeholders."""
+    """The application ids that have several decisions, and are not placeholders."""
     given = decisions.c.application_id
     query = sa.select(given).where(HAS_APPLICATION_ID).group_by(given)
     with database.connection() as connection:

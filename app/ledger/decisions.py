@@ -91,8 +91,8 @@ class Ledger:
         """In decision order, from the first whose sequence is past `after`."""
         column = decisions.c
         # Found first, or PostgreSQL may walk the whole ledger in order, hoping for early matches.
-        own = sa.select(column.sequence).where(column.application_id == application_id)
-        found = own.cte().prefix_with("MATERIALIZED", dialect="postgresql").c.sequence
+        matching = sa.select(column.sequence).where(column.application_id == application_id)
+        found = matching.cte().prefix_with("MATERIALIZED", dialect="postgresql").c.sequence
         page = sa.select(found).where(found > after).order_by(found).limit(most)
         query = _select_records().where(column.sequence.in_(page))
         with self.database.connection() as connection:

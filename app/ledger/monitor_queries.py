@@ -1,4 +1,4 @@
-"""The monitor's questions. None that is repeated costs more as the ledger grows."""
+"""The monitor's queries. Those that it repeats cost the same however large the ledger is."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -81,7 +81,7 @@ def requests_at(database: Database, sequences: Sequence[int]) -> list[Request]:
 
 
 def requests_before(database: Database, champion: Summary, count: int) -> list[str]:
-    """The features' JSON of the latest decisions that others made. Any format will do, or none."""
+    """The features' JSON of other versions' latest decisions, in a ledger of any format."""
     column = decisions.c
     newest = sa.select(sa.func.max(column.sequence)).scalar_subquery()
     query = sa.select(column.features).where(
@@ -90,10 +90,10 @@ def requests_before(database: Database, champion: Summary, count: int) -> list[s
     with database.connection() as connection:
         if not (stored := sa.inspect(connection)).has_table(decisions.name):
             return []
-        is_own = column.model_version == champion.name
-        if any(own["name"] == "model_checksum" for own in stored.get_columns(decisions.name)):
-            is_own = made_by(champion)
-        query = query.where(is_own.is_not(True)).order_by(column.sequence.desc())
+        by_champion = column.model_version == champion.name
+        if any(found["name"] == "model_checksum" for found in stored.get_columns(decisions.name)):
+            by_champion = made_by(champion)
+        query = query.where(by_champion.is_not(True)).order_by(column.sequence.desc())
         return list(connection.scalars(query.limit(count)))
 
 

@@ -1,4 +1,4 @@
-"""What became of each decision. Reports are only ever added, so corrections keep their past."""
+"""What became of each decision. Reports are only ever added, so corrected ones are kept."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping

@@ -26,14 +26,16 @@ class Selection(NamedTuple):
     until: int | None = None
 
 
-class Page(NamedTuple):
+class QueuePage(NamedTuple):
     """`last` is the place after which the next page starts, or None if there is none."""
 
     referrals: list[Referral]
     last: Place | None
 
 
-def open_page(database: Database, chosen: Selection, size: int, after: Place | None = None) -> Page:
+def open_page(
+    database: Database, chosen: Selection, size: int, after: Place | None = None
+) -> QueuePage:
     """Oldest first. Cases that close meanwhile do not shift the pages."""
     queue, column = _places(chosen, after).limit(size + 1).subquery(), decisions.c
     query = sa.select(
@@ -44,7 +46,7 @@ def open_page(database: Database, chosen: Selection, size: int, after: Place | N
         rows = connection.execute(query.order_by(*queue.c)).all()
     now = timestamps.now()
     last = Place(*rows[size - 1][:2]) if len(rows) > size else None
-    return Page([_referral(row, now) for row in rows[:size]], last)
+    return QueuePage([_referral(row, now) for row in rows[:size]], last)
 
 
 def count_open(database: Database, chosen: Selection, most: int) -> int:
@@ -61,7 +63,7 @@ def _places(chosen: Selection, after: Place | None = None) -> sa.Select[*tuple[A
     if chosen.cause is not None:
         query = query.where(column.cause == chosen.cause)
     # One lower bound, since SQLite would seek by only one of two.
-    starts = [own for own in (after, chosen.since and Place(chosen.since, 0)) if own]
+    starts = [start for start in (after, chosen.since and Place(chosen.since, 0)) if start]
     if starts:
         query = query.where(sa.tuple_(*place) > tuple(max(starts)))
     if chosen.until is not None:

@@ -43,7 +43,7 @@ def erase(database: Database, application_ids: list[str], decision_ids: list[str
                 (outcomes, has_loss, {"loss": None}),
                 (verdicts, is_reviewed, {"reasons": None, "note": None}),
             ):
-                if connection.scalar(sa.select(sa.exists().where(held))):  # the rest needs a grant
+                if connection.scalar(sa.select(sa.exists().where(held))):  # an update needs a grant
                     connection.execute(table.update().where(held).values(blanks))
             erased += connection.execute(change.where(column.sequence == sequence)).rowcount
     _empty_write_ahead_log(database)

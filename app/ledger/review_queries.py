@@ -16,7 +16,7 @@ class VerdictWindow(NamedTuple):
     size: int
 
 
-class Ruled(NamedTuple):
+class ReviewedReferral(NamedTuple):
     """A referral with the time of its first verdict, and the verdict that stands."""
 
     decided_at: int
@@ -24,12 +24,12 @@ class Ruled(NamedTuple):
     verdict: str
 
 
-def ruled_cases(database: Database, window: VerdictWindow) -> list[Ruled]:
+def reviewed_referrals(database: Database, window: VerdictWindow) -> list[ReviewedReferral]:
     query, reviewed_at = reviewed_cases(window)
     query = query.where(decisions.c.decision == "refer")
     query = query.add_columns(decisions.c.decided_at, reviewed_at, latest_verdict())
     with database.connection() as connection:
-        return [Ruled(*row) for row in connection.execute(query).all()]
+        return [ReviewedReferral(*row) for row in connection.execute(query).all()]
 
 
 def fingerprint(database: Database, window: VerdictWindow) -> tuple[int | None, ...]:

@@ -42,4 +42,4 @@ def _tally(ledger: sqlite3.Connection) -> Tally:
 
 
 def _let_signals_in(*_progress: int) -> None:
-    """Python handles a signal only when it runs code of its own."""
+    """Lets Ctrl-C stop the copy, since Python handles signals only while Python code runs."""

@@ -8,7 +8,7 @@ from app.errors import LedgerUnavailableError
 from app.ledger.database import Database
 from app.ledger.tables import decisions
 
-PROOF_SECONDS = 2.0  # for which one write speaks for the next, which bounds the cost of polling
+PROOF_SECONDS = 2.0  # no trial is made so soon after a write, which keeps polling cheap
 _SEQUENCE = -1  # uses up no number
 _INSERT = decisions.insert().values(
     sequence=_SEQUENCE,

@@ -17,7 +17,7 @@ from scarf_core.reasons.phrasebook import HALTED, POLICY
 NO_DECISION = "The ledger has no decision with this id."
 
 
-class Ruling(NamedTuple):
+class NewVerdict(NamedTuple):
     """A verdict as a reviewer gives it. `replaces` is the number of the one that they saw."""
 
     verdict: str
@@ -30,8 +30,8 @@ class Ruling(NamedTuple):
 def offered_reasons(reply: dict[str, Any]) -> list[Reason]:
     """The model's reasons, without those that say nothing of the applicant."""
     given = map(Reason.read, reply.get("reasons", ()))
-    vague = {(own.code, own.text) for own in (HALTED, POLICY)}
-    return [own for own in given if (own.code, own.text) not in vague]
+    vague = {(reason.code, reason.text) for reason in (HALTED, POLICY)}
+    return [reason for reason in given if (reason.code, reason.text) not in vague]
 
 
 def possible_verdicts(reply: dict[str, Any]) -> list[str]:
@@ -41,7 +41,7 @@ def possible_verdicts(reply: dict[str, Any]) -> list[str]:
 
 
 def record_verdict(
-    database: Database, decision_id: str, ruling: Ruling, reviewer: str
+    database: Database, decision_id: str, new: NewVerdict, reviewer: str
 ) -> tuple[Verdict, bool]:
     """The verdict that then stands, and whether this call added it."""
     if not timestamps.DECISION_ID.fullmatch(decision_id):
@@ -56,20 +56,20 @@ def record_verdict(
         if case.erased_at is not None:
             raise ErasedError("This decision was erased, and takes no verdict.", "decision_id")
         reply = orjson.loads(case.reply)
-        ruling = _checked(ruling, case.decision, reply)
+        new = _checked(new, case.decision, reply)
         earlier = _read(connection, [case.sequence])[case.sequence]
-        if earlier and not _replaces(ruling, earlier[-1]):
+        if earlier and not _replaces(new, earlier[-1]):
             return earlier[-1], False
-        texts = {own.code: own.text for own in reversed(offered_reasons(reply))}
-        worded = [(given, texts.get(given, given)) for given in ruling.reasons]
+        texts = {reason.code: reason.text for reason in reversed(offered_reasons(reply))}
+        worded = [(given, texts.get(given, given)) for given in new.reasons]
         connection.execute(
             verdicts.insert().values(
                 decision_sequence=case.sequence,
-                verdict=ruling.verdict,
+                verdict=new.verdict,
                 reviewer=reviewer,
                 recorded_at=timestamps.now(),
                 reasons=orjson.dumps(worded).decode(),
-                note=ruling.note,
+                note=new.note,
             )
         )
         return _read(connection, [case.sequence])[case.sequence][-1], True
@@ -83,34 +83,34 @@ def verdicts_on(database: Database, sequences: Collection[int]) -> dict[int, lis
         return _read(connection, sequences)
 
 
-def _checked(ruling: Ruling, decision: str, reply: dict[str, Any]) -> Ruling:
-    reasons = list(dict.fromkeys(filter(None, map(str.strip, ruling.reasons))))
-    note = (ruling.note or "").strip() or None
-    if ruling.verdict not in (possible := possible_verdicts(reply)):
+def _checked(new: NewVerdict, decision: str, reply: dict[str, Any]) -> NewVerdict:
+    reasons = list(dict.fromkeys(filter(None, map(str.strip, new.reasons))))
+    note = (new.note or "").strip() or None
+    if new.verdict not in (possible := possible_verdicts(reply)):
         raise RequestError(f"The verdict must be {' or '.join(map(repr, possible))}.", "verdict")
     if decision != "refer" and note is None:
         raise RequestError(
             "This decision was automatic, so a verdict on it needs a note that says why.", "note"
         )
-    if ruling.verdict == "decline" and not reasons:
-        codes = ", ".join(repr(own.code) for own in offered_reasons(reply))
+    if new.verdict == "decline" and not reasons:
+        codes = ", ".join(repr(reason.code) for reason in offered_reasons(reply))
         offer = f"Choose from the model's ({codes}), or write" if codes else "Write"
         raise RequestError(f"A decline needs reasons. {offer} your own.", "reasons")
-    return ruling._replace(reasons=reasons, note=note)
+    return new._replace(reasons=reasons, note=note)
 
 
-def _replaces(ruling: Ruling, standing: Verdict) -> bool:
+def _replaces(new: NewVerdict, standing: Verdict) -> bool:
     """False for a repeat or an agreement. A disagreement that is no correction raises."""
-    agrees = ruling.verdict == standing.verdict
-    is_repeat = agrees and (ruling.reasons, ruling.note) == (standing.reasons, standing.note)
-    if is_repeat or (agrees and not ruling.correction):
+    agrees = new.verdict == standing.verdict
+    is_repeat = agrees and (new.reasons, new.note) == (standing.reasons, standing.note)
+    if is_repeat or (agrees and not new.correction):
         return False
     given = f"{standing.reviewer} gave the verdict {standing.verdict!r}, number {standing.number}"
-    if not ruling.correction:
+    if not new.correction:
         raise StandingVerdictError(
             f"{given}. To replace it, send yours with `correction` set to true.", "correction"
         )
-    if ruling.replaces not in (None, standing.number):
+    if new.replaces not in (None, standing.number):
         raise StandingVerdictError(f"{given}, which is not the one that you correct.", "replaces")
     return True
 

@@ -11,7 +11,7 @@ from app.loans.status import shows_loan, standing_decision
 from scarf_core.labels import NOT_BOOKED
 
 RETRY_WITHIN = DAY
-DATE_LASTS = 3 * DAY // 2  # a bare date is midnight in UTC, and ends this much later in the west
+DATE_LASTS = 3 * DAY // 2  # a date is read as midnight UTC, but its day can end this much later
 _IDS_A_STEP = 200
 
 
@@ -77,7 +77,7 @@ def _is_retry(one: Candidate, other: Candidate) -> bool:
 
 
 def _without_retries(every: Sequence[Candidate]) -> list[Candidate]:
-    """Of identical decisions, the one that was acted on, or the last, whose reply was not lost."""
+    """Of identical decisions, keeps the one that was acted on, or else the last."""
 
     def rank(c: Candidate) -> tuple[int, ...]:
         return not shows_loan(c.outcome), c.outcome is None, c.verdict is None, -c.sequence

@@ -38,15 +38,15 @@ class PairedRecords:
             self._stored += len(applications)
             self._sent.update(name for features in applications for name in features)
             coded = [code_applications(side.model.schema, applications) for side in self._sides]
-            for at, own in enumerate(coded):
-                self.unreadable[at] += int(np.sum(~own.readable))
+            for at, side in enumerate(coded):
+                self.unreadable[at] += int(np.sum(~side.readable))
             by_both = coded[0].readable & coded[1].readable
             self.left_out["unreadable"] += int(np.sum(~by_both))
             if kept := [whole[row] for row in np.flatnonzero(by_both)]:
                 yield PairedBatch(
                     tuple(Coded(rows[by_both], readable[by_both]) for rows, readable in coded),
                     [str(record.outcome) if shows_loan(record.outcome) else "" for record in kept],
-                    {key: [getattr(own, key) or "" for own in kept] for key in self.keys},
+                    {key: [getattr(record, key) or "" for record in kept] for key in self.keys},
                 )
 
     @property

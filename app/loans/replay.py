@@ -21,8 +21,8 @@ _FOR_THE_RECORD = {"decision_id", "application_id", "model_version"}
 
 
 @dataclass
-class Replay:
-    """Against its own version all of the stored reply must match. A challenger's decision must.
+class ReplayResult:
+    """With its own version the whole stored reply must match, and with another the decision.
 
     `version_missing` counts decisions whose version the store has lost or replaced.
     `reasons_not_compared` counts those whose reasons were found by an earlier method.
@@ -45,14 +45,16 @@ class Replay:
         return {"replayed": self.same + self.different, **vars(self), "moves": moves}
 
 
-def replay(records: Iterable[Record], store: ModelStore, challenger: str | None = None) -> Replay:
+def replay(
+    records: Iterable[Record], store: ModelStore, challenger: str | None = None
+) -> ReplayResult:
     @lru_cache(maxsize=4)  # whole models are large
     def scorer_of(name: str, checksum: str | None) -> Scorer | None:
         version = load_version(store, name, checksum)
         return Scorer(version.model) if version else None
 
     instead = None if challenger is None else (challenger, store.load(challenger).summary.checksum)
-    result, stream = Replay(), iter(records)
+    result, stream = ReplayResult(), iter(records)
     while page := list(islice(stream, PAGE_ROWS)):
         groups = defaultdict(list)
         for record in page:
@@ -79,7 +81,7 @@ def _compare(
     cases: list[tuple[dict[str, Any], dict[str, Any]]],
     halted: bool,
     is_challenger: bool,
-    result: Replay,
+    result: ReplayResult,
 ) -> None:
     rows, readable = code_applications(scorer.model.schema, [features for features, _ in cases])
     replies = [reply for _, reply in compress(cases, readable)]

@@ -17,7 +17,7 @@ from app.ledger.database import PAGE_ROWS, Database
 from app.loans.features import amount_feature, amount_of
 from app.loans.maturity import maturity_cutoff
 from app.loans.status import loan_status
-from app.monitoring.money import Loans, Money, sum_money
+from app.monitoring.money import LoanAmounts, Money, sum_money
 from model_store import Version
 from scarf_core.arrays import AnyArray, Bools
 from scarf_core.certification.limits.loss import LossRate
@@ -42,7 +42,7 @@ LIVE_LIMITS = (BadRate.name, LossRate.name)
 class Matured:
     """What became of the approvals that are past the horizon.
 
-    `breached_at` is the place, among all approvals, of the one that settled a breach.
+    `breached_at` is the number of approvals after which a breach was proved.
     `money` is counted only under a limit on the loss rate.
     """
 
@@ -82,13 +82,13 @@ class _Tests(NamedTuple):
 class Approvals:
     """Holds 17 bytes for each, as far as the last that has matured or been reported on.
 
-    A limit on the loss rate takes 16 more. `breaches` has the place that settled each limit's.
+    A limit on the loss rate takes 16 more. `breaches` has `breached_at` for each limit.
     """
 
     def __init__(self, database: Database, version: Version, horizon_days: float | None) -> None:
         self.summary = version.summary
         certificate, schema = version.summary.certificate, version.model.schema
-        self.limits = {n: own.limit for n, own in certificate.limits.items() if n in LIVE_LIMITS}
+        self.limits = {n: r.limit for n, r in certificate.limits.items() if n in LIVE_LIMITS}
         self._cap, self._share = certificate.amount_cap or 0.0, certificate.loss_given_default
         self._amount = (
             amount_feature(schema) if LossRate.name in self.limits and self._cap else None
@@ -102,15 +102,15 @@ class Approvals:
         self._code_of = cache(lambda *standing: _CODES[loan_status(schema, "approve", *standing)])
         self._held = np.empty(0, _WITH_MONEY if self._amount else _APPROVAL)
         self._last_reported = monitor_queries.last_reported(database, version.summary)
-        self._tested: list[_Tests] = []  # as they stood after each stretch that is unchanged since
+        self._tested: list[_Tests] = []  # their state after each block of `_TEST_ROWS` rows
 
     @property
     def first_decided_at(self) -> int | None:
-        """The lowest stamp, which any purge removes, whatever the clocks said."""
+        """The earliest stamp. A purge goes by stamps, so it always removes this approval first."""
         return int(self._held["decided_at"].min()) if len(self._held) else None
 
     def note(self, reports: Sequence[monitor_queries.Reported]) -> None:
-        for report in (own for own in reports if own.checksum in self.summary.ledger_marks):
+        for report in (r for r in reports if r.checksum in self.summary.ledger_marks):
             # NumPy's own search would copy this unaligned column for every report.
             place = bisect_left(self._held["sequence"], report.decision)
             if place < len(self._held) and self._held["sequence"][place] == report.decision:
@@ -141,7 +141,7 @@ class Approvals:
             self.matured = Matured(repaid, defaulted, not_booked, unknown, first, money)
 
     def _was_purged(self) -> bool:
-        """The ledger's first decision may outlive a purge, if it was stamped ahead."""
+        """Looks for the earliest stamp, since a purge keeps a first row that is stamped ahead."""
         if not len(self._held):
             return False
         lowest = int(self._held["sequence"][self._held["decided_at"].argmin()])
@@ -173,10 +173,10 @@ class Approvals:
         loss, features = money
         return *coded, amount_of(self._amount, features and orjson.loads(features)), loss
 
-    def _loans(self, held: AnyArray, counted: Bools) -> Loans:
+    def _loans(self, held: AnyArray, counted: Bools) -> LoanAmounts:
         outcomes = held["outcome"]
         counted = counted & (outcomes != _NOT_BOOKED)
-        return Loans(
+        return LoanAmounts(
             np.where(counted, (held["amount"] / self._cap).clip(0, 1), 0.0),
             np.where(counted, held["loss"] / self._cap, 0.0),
             counted & (outcomes == _DEFAULTED),
@@ -184,13 +184,13 @@ class Approvals:
         )
 
     def _test(self) -> None:
-        """Unknown outcomes enter as repaid, so early defaults count, yet cause no false breach."""
+        """Tests for a breach on reported defaults alone, so unknown outcomes cannot cause one."""
         tests = self._tested[-1] if self._tested else self._new_tests()
         for start in range(len(self._tested) * _TEST_ROWS, len(self._held), _TEST_ROWS):
             tests = self._observed(tests, self._held[start : start + _TEST_ROWS])
             self._tested.append(tests)
         named = zip(LIVE_LIMITS, (tests.bad, tests.loss), strict=True)
-        self.breaches = {name: own.breached_at for name, own in named if own and own.breached_at}
+        self.breaches = {name: at for name, test in named if test and (at := test.breached_at)}
         self.erasure_may_hide_breach = bool(tests.loss_at_worst and tests.loss_at_worst.breached_at)
 
     def _new_tests(self) -> _Tests:

@@ -1,6 +1,6 @@
 """Faults that pass through the window too fast for anyone to see them there.
 
-While traffic outruns the window, that of the last two minutes is cut into stretches, and a sample
+While traffic outruns the window, that of the last two minutes is cut into segments, and a sample
 of each is examined. The ledger fixes both, so every process finds the same.
 """
 
@@ -20,7 +20,7 @@ HOLD_SECONDS = 120  # an alert that waits a minute, and two scrapes of 30 s
 # Traffic outruns the window when so many windows pass within so many seconds: a flood, or a
 # steady rate at which scrapes every 10 s leave gaps. Slower alarms clear with the window.
 FAST = ((3, 15), (12, HOLD_SECONDS))
-MOST_STRETCHES = 100
+MOST_SEGMENTS = 100
 SAMPLE_ROWS = 250
 SAMPLE_CHANCE = 1e-8  # stricter than the window's, since there are many, and an alarm is held
 SETTLING_SECONDS = 10  # in which PostgreSQL may commit a row after its successors
@@ -32,25 +32,25 @@ class Bursts:
         self._known: dict[tuple[str, range], Drift] = {}
 
     def examine(self, version: Version, newest: int, now: int) -> list[Drift]:
-        """What each recent stretch up to the sequence `newest` shows, the latest first."""
+        """What each recent segment up to the sequence `newest` shows, the latest first."""
         found: list[Drift] = []
         oldest = newest
-        for stretch, stamp in self._stretches(newest, now):
-            key, oldest = (version.summary.checksum, stretch), stretch.start
+        for segment, stamp in self._segments(newest, now):
+            key, oldest = (version.summary.checksum, segment), segment.start
             drift = self._known.get(key)
             if drift is None:
-                sample = _sample(stretch, min(SAMPLE_ROWS, self._window_size))
+                sample = _sample(segment, min(SAMPLE_ROWS, self._window_size))
                 drift = self._window.examine_sample(version, sample, SAMPLE_CHANCE)
                 if drift.rows == len(sample) or abs(now - stamp) > SETTLING_SECONDS * SECOND:
                     self._known[key] = drift
             found.append(drift)
-        self._known = {key: own for key, own in self._known.items() if key[1].start >= oldest}
+        self._known = {key: drift for key, drift in self._known.items() if key[1].start >= oldest}
         return found
 
-    def _stretches(self, newest: int, now: int) -> Iterator[tuple[range, int]]:
+    def _segments(self, newest: int, now: int) -> Iterator[tuple[range, int]]:
         """Each with the stamp of its last decision. They grow with the rate, to bound the cost."""
         size = self._window_size
-        while len(stamps := self._recent_ends(newest, size, now)) > MOST_STRETCHES:
+        while len(stamps := self._recent_ends(newest, size, now)) > MOST_SEGMENTS:
             size *= 2
         if size == self._window_size and not _is_fast(list(stamps.values())):
             return
@@ -62,15 +62,15 @@ class Bursts:
     def _recent_ends(self, newest: int, size: int, now: int) -> dict[int, int]:
         """The stamps at multiples of `size`, from the first that is recent, oldest first.
 
-        The order of decisions outranks their stamps: what follows a recent one is recent too.
+        A clock may be wrong, so any decision that follows a recent one counts as recent too.
         Stamps from the future are measured against the latest of them.
         """
-        ends = range(newest - newest % size, 0, -size)[: 2 * MOST_STRETCHES]
+        ends = range(newest - newest % size, 0, -size)[: 2 * MOST_SEGMENTS]
         stamps = monitor_queries.stamps_at(self._database, ends)
         times = list(stamps.values())
 
         def first_near(clock: int) -> int:
-            near = (at for at, own in enumerate(times) if abs(own - clock) < HOLD_SECONDS * SECOND)
+            near = (at for at, t in enumerate(times) if abs(t - clock) < HOLD_SECONDS * SECOND)
             return next(near, len(times))
 
         first = first_near(now)
@@ -78,11 +78,11 @@ class Bursts:
         return dict(list(stamps.items())[min(first, first_near(ahead)) :])
 
 
-def with_held(drift: Drift, stretches: Iterable[Drift]) -> Drift:
-    """The window's figures, with its alarms and those of the stretches."""
-    for stretch in stretches:
-        for kind in stretch.firing:
-            named = dict.fromkeys((*drift.alarms[kind].features, *stretch.alarms[kind].features))
+def with_held(drift: Drift, segments: Iterable[Drift]) -> Drift:
+    """The window's figures, with its alarms and those of the segments."""
+    for segment in segments:
+        for kind in segment.firing:
+            named = dict.fromkeys((*drift.alarms[kind].features, *segment.alarms[kind].features))
             drift = replace(drift, alarms=drift.alarms | {kind: Alarm(True, tuple(named))})
     return drift
 
@@ -96,8 +96,8 @@ def _is_fast(stamps: Sequence[int]) -> bool:
     )
 
 
-def _sample(stretch: range, rows: int) -> list[int]:
+def _sample(segment: range, rows: int) -> list[int]:
     """One from each of `rows` equal parts, at random, since callers may take turns."""
-    edges = np.linspace(stretch.start, stretch.stop, rows + 1).round().astype(np.int64)
-    drawn: list[int] = np.random.default_rng(stretch.start).integers(edges[:-1], edges[1:]).tolist()
+    edges = np.linspace(segment.start, segment.stop, rows + 1).round().astype(np.int64)
+    drawn: list[int] = np.random.default_rng(segment.start).integers(edges[:-1], edges[1:]).tolist()
     return drawn

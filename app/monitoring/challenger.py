@@ -64,7 +64,7 @@ class ChallengerMonitor:
         loaded: Version | None = None,
         patience: float | None = RECOUNT_PATIENCE_SECONDS,
     ) -> ChallengerView:
-        """A fault is told in the view, so that the champion's figures are still given."""
+        """A fault goes into `problem`, so that the champion's figures are still given."""
         view = ChallengerView.of(challenge)
         try:
             is_loaded = loaded is not None and loaded.name == challenge.version

@@ -61,12 +61,13 @@ def challenger_gauges(
         gauges += [_gauge("loaded", "Whether it can decide.", is_loaded), *monitor_gauges(snapshot)]
     elif challenge.follows_breach:  # the breach that ended its share must still raise its alert
         gauges.append(_state_gauge("breached"))
+    version = {"model_version": challenge.version}
     for gauge in gauges:
         name = gauge.name.replace("scarf_", "scarf_challenger_", 1)
-        own = GaugeMetricFamily(name, f"Of the challenger: {gauge.documentation}")
+        renamed = GaugeMetricFamily(name, f"Of the challenger: {gauge.documentation}")
         for sample in gauge.samples:
-            own.add_sample(name, sample.labels | {"model_version": challenge.version}, sample.value)
-        yield own
+            renamed.add_sample(name, sample.labels | version, sample.value)
+        yield renamed
 
 
 def most_changed(drift: Drift, count: int) -> list[str]:
@@ -74,9 +75,9 @@ def most_changed(drift: Drift, count: int) -> list[str]:
     named = {name for alarm in drift.alarms.values() for name in alarm.features[:MOST_NAMED]}
 
     def change(name: str) -> tuple[bool, float]:
-        own = drift.features[name]
-        gaps = abs(own.missing_rate - own.expected_missing_rate) / MISSING_RATE_CHANGE
-        return name in named, max(own.psi / PSI, gaps)
+        figures = drift.features[name]
+        gaps = abs(figures.missing_rate - figures.expected_missing_rate) / MISSING_RATE_CHANGE
+        return name in named, max(figures.psi / PSI, gaps)
 
     return sorted(drift.features, key=change, reverse=True)[:count]
 
@@ -116,8 +117,8 @@ def _state_gauge(live: str) -> Metric:
 
 def _certificate_gauges(snapshot: Snapshot) -> Iterator[Metric]:
     guarantee = snapshot.certificate
-    limits = {name: own.limit for name, own in guarantee.limits.items()}
-    bounds = {name: own.bound for name, own in guarantee.limits.items()}
+    limits = {name: result.limit for name, result in guarantee.limits.items()}
+    bounds = {name: result.bound for name, result in guarantee.limits.items()}
     yield _state_gauge(guarantee.state)
     yield _labelled("certificate_limit", "Each limit that was asked for.", "limit", limits)
     yield _labelled("certificate_bound", "The upper bound at certification.", "limit", bounds)
@@ -125,9 +126,9 @@ def _certificate_gauges(snapshot: Snapshot) -> Iterator[Metric]:
         ("observed", "The rate of the matured approvals, for each limit that is tested live."),
         ("upper_bound", "Its always-valid upper bound."),
     ):
-        live = {name: getattr(own, figure) for name, own in guarantee.limits.items()}
+        live = {name: getattr(result, figure) for name, result in guarantee.limits.items()}
         yield _labelled(f"certificate_live_{figure}", meaning, "limit", live)
-    breached = {name: own.state == "breached" for name, own in guarantee.limits.items()}
+    breached = {name: result.state == "breached" for name, result in guarantee.limits.items()}
     yield _labelled("certificate_breached", "1 for each limit that is breached.", "limit", breached)
     doubted = {doubt.kind for doubt in guarantee.doubts if not doubt.accepted}
     doubts = {kind: kind in doubted for kind in get_args(DoubtKind)}

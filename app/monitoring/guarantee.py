@@ -83,7 +83,7 @@ class Guarantee:
 def judge_guarantee(
     record: TrackRecord, alarms: list[str], matured: Matured | None, has_horizon: bool
 ) -> Guarantee:
-    """A breach outranks drift, and drift outranks good outcomes, which are months old."""
+    """A breach sets the state first, then drift, and last the outcomes, which are months old."""
     certificate = record.certificate
     passed = [name for name, result in certificate.limits.items() if result.passed]
     tested = {
@@ -101,17 +101,17 @@ def judge_guarantee(
         live, remedy = "stale", remedy_for(alarms)
         reason = f"Applicants differ from those it was certified on ({', '.join(alarms)})."
     elif tested:
-        live = "holding" if all(own == "holding" for own, _ in tested.values()) else "unverified"
-        reason = " ".join(dict.fromkeys(text for own, text in tested.values() if own == live))
+        live = "holding" if {found for found, _ in tested.values()} == {"holding"} else "unverified"
+        reason = " ".join(dict.fromkeys(text for found, text in tested.values() if found == live))
 
     limits = {}
-    for name, own in certificate.limits.items():
-        state: State = "unobservable" if own.status == "certified" else own.status
+    for name, result in certificate.limits.items():
+        state: State = "unobservable" if result.status == "certified" else result.status
         if record.breach and name in record.breach.limits:
             state = "breached"
         elif name in tested:
             state = "stale" if alarms else tested[name][0]
-        limits[name] = LiveLimit(state, own.limit, own.bound)
+        limits[name] = LiveLimit(state, result.limit, result.bound)
         if matured and name in LIVE_LIMITS:
             seen, most = matured.rate_of(name), matured.bound_on(name)
             limits[name] = replace(limits[name], observed=seen, upper_bound=most)

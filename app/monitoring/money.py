@@ -13,7 +13,7 @@ from scarf_core.arrays import Bools, Floats
 from scarf_core.drift.breach import always_valid_loss_bound, excess_loss_z
 
 
-class Loans(NamedTuple):
+class LoanAmounts(NamedTuple):
     """One that was not booked has an amount and a loss of 0."""
 
     amounts: Floats
@@ -59,7 +59,9 @@ class Money:
         return self.lost / self.lent if self.lent else None
 
 
-def sum_money(loans: Loans, cap: float, loss_given_default: float | None, limit: float) -> Money:
+def sum_money(
+    loans: LoanAmounts, cap: float, loss_given_default: float | None, limit: float
+) -> Money:
     lost, lent = loans.at_worst(loss_given_default)
     is_erased = np.isnan(loans.amounts)
     known = ~(is_erased | loans.unknown)

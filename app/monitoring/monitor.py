@@ -13,7 +13,7 @@ from app.loans.maturity import horizon_of
 from app.monitoring.approvals import Matured
 from app.monitoring.bursts import Bursts, with_held
 from app.monitoring.guarantee import Guarantee, judge_guarantee
-from app.monitoring.outcomes import Count, OutcomeFollower
+from app.monitoring.outcomes import OutcomeCount, OutcomeFollower
 from app.monitoring.review import Review, ReviewMonitor
 from app.monitoring.window import Predicted, Window
 from app.settings import Settings
@@ -59,16 +59,16 @@ class Monitor:
         self._counter = ThreadPoolExecutor(1, "outcomes")
         self._starting = threading.Lock()
         self._reviews: ReviewMonitor | None = ReviewMonitor(database, store, settings)
-        self._look_afresh()
+        self._reset_window()
 
     def for_another(self) -> "Monitor":
         """For a second version and thread. Both share the count of outcomes, and close together."""
         other = copy.copy(self)
         other._reviews = None
-        other._look_afresh()
+        other._reset_window()
         return other
 
-    def _look_afresh(self) -> None:
+    def _reset_window(self) -> None:
         self._window = Window(self._database, self._store, self._settings.window)
         self._bursts = Bursts(self._database, self._window, self._settings.window)
         self._last: tuple[float, Snapshot, Version] | None = None
@@ -92,7 +92,7 @@ class Monitor:
         recounting = counting not in wait([counting, *reviewing], patience).done
         if not recounting:
             counting.result()
-        matured, finding = self._follower.counts.get(version.summary.checksum, Count())
+        matured, finding = self._follower.counts.get(version.summary.checksum, OutcomeCount())
         observed = rate(matured.defaulted, matured.defaulted + matured.repaid) if matured else None
         record = track_record_of(version, self._store)
         record = record._replace(finding=finding or record.finding)

@@ -21,7 +21,7 @@ from scarf_core.certification.limits.loss import LossRate
 from scarf_core.formats import percent
 
 
-class Count(NamedTuple):
+class OutcomeCount(NamedTuple):
     matured: Matured | None = None
     finding: Finding | None = None
 
@@ -33,7 +33,7 @@ class OutcomeFollower:
     """
 
     def __init__(self, database: Database, store: ModelStore, settings: Settings) -> None:
-        self.counts: dict[str, Count] = {}
+        self.counts: dict[str, OutcomeCount] = {}
         self.stopping = threading.Event()
         self._database, self._store, self._settings = database, store, settings
         self._approvals: dict[str, Approvals] = {}
@@ -57,12 +57,12 @@ class OutcomeFollower:
             if self.stopping.is_set():
                 return
             finding = self._settle(approvals)
-            self.counts[approvals.summary.checksum] = Count(approvals.matured, finding)
+            self.counts[approvals.summary.checksum] = OutcomeCount(approvals.matured, finding)
         names.clear()
 
     def breaches(self) -> Iterator[tuple[str, Finding]]:
         for name, approvals in self._approvals.items():
-            finding = self.counts.get(approvals.summary.checksum, Count()).finding
+            finding = self.counts.get(approvals.summary.checksum, OutcomeCount()).finding
             if finding and finding.state == "breached":
                 yield name, finding
 
@@ -97,11 +97,11 @@ class OutcomeFollower:
         self._uncounted.update(by_version)
 
     def _settle(self, approvals: Approvals) -> Finding | None:
-        """A store that cannot be used leaves the finding to this process alone."""
+        """Stores the finding. If the store cannot be used, only this process knows of it."""
         standing = _finding_of(approvals)
         try:
             stored = self._store.finding(approvals.summary)
-            if stored and (_outlasts(stored, standing, approvals) or self._is_behind(stored)):
+            if stored and (_stays(stored, standing, approvals) or self._is_behind(stored)):
                 standing = stored
             if standing != stored:
                 self._store.record_finding(approvals.summary, standing)
@@ -130,17 +130,20 @@ def _finding_of(approvals: Approvals) -> Finding | None:
             for name, place in approvals.breaches.items()
         )
         return Finding("breached", text, *found, tuple(approvals.breaches))
-    if limits and matured and all(matured.bound_on(name) <= own for name, own in limits.items()):
+    if limits and matured and all(matured.bound_on(name) <= limits[name] for name in limits):
         proved = " and ".join(
-            f"a {LIMITS[name].title.lower()} under the limit of {percent(own)}"
-            for name, own in limits.items()
+            f"a {LIMITS[name].title.lower()} under the limit of {percent(limit)}"
+            for name, limit in limits.items()
         )
         return Finding("confirmed", f"Its matured approvals prove {proved}.", *found, tuple(limits))
     return None
 
 
-def _outlasts(stored: Finding, counted: Finding | None, approvals: Approvals) -> bool:
-    """A correction undoes a finding. A purge, an erasure, another ledger or no horizon does not."""
+def _stays(stored: Finding, counted: Finding | None, approvals: Approvals) -> bool:
+    """Whether the stored finding stays. Corrected outcomes can undo it, but lost evidence cannot.
+
+    Evidence is lost by a purge, an erasure, a change of ledger or the lack of a horizon.
+    """
     if counted and counted.state == "breached" and stored.state != "breached":
         return False
     if counted and counted.state == stored.state and set(counted.limits) >= set(stored.limits):

@@ -14,7 +14,7 @@ from app.ledger.review_queries import VerdictWindow
 from app.loans.maturity import horizon_of, maturity_cutoff
 from app.loans.reading import Loan, matured_reviews
 from app.loans.versions import DecidingVersions, horizons_in_use
-from app.monitoring.review_outcomes import ApprovedLoans, Catches, Tally, is_trusted
+from app.monitoring.review_outcomes import ApprovedLoans, Catches, ReviewTally, is_trusted
 from app.settings import Settings
 from model_store import ModelStore, Version
 from scarf_core.errors import ScarfError
@@ -92,7 +92,7 @@ class ReviewMonitor:
         self._thread.shutdown(wait=False, cancel_futures=True)
 
     def _try_measuring(self, champion: Version) -> None:
-        """A fault here must not blind the rest of the monitor."""
+        """Logs a fault once, and does not raise, so that the monitor's other figures are given."""
         try:
             now = timestamps.now()
             self.latest = Review(
@@ -121,14 +121,14 @@ class ReviewMonitor:
 
     def _verdicts(self, now: int) -> Verdicts | None:
         window = VerdictWindow(now + timestamps.SKEW, RECENT_VERDICTS)
-        if not (cases := review_queries.ruled_cases(self._database, window)):
+        if not (cases := review_queries.reviewed_referrals(self._database, window)):
             return None
-        waits = [max(own.reviewed_at - own.decided_at, 0) / timestamps.HOUR for own in cases]
+        waits = [max(case.reviewed_at - case.decided_at, 0) / timestamps.HOUR for case in cases]
         median, p90 = np.quantile(waits, (0.5, 0.9)).tolist()
-        given = [own.verdict for own in cases]
+        given = [case.verdict for case in cases]
         return Verdicts(
             referrals=len(cases),
-            latest_at=str(timestamps.to_text(max(own.reviewed_at for own in cases))),
+            latest_at=str(timestamps.to_text(max(case.reviewed_at for case in cases))),
             median_wait_hours=median,
             p90_wait_hours=p90,
             approved=rate(given.count("approve"), given.count("approve") + given.count("decline")),
@@ -138,7 +138,7 @@ class ReviewMonitor:
         counts = review_queries.standing_verdicts(self._database, RECENT_DECISIONS)
 
         def reversed_by(verdict: str, action: str) -> Rate:
-            made = sum(count for (own, _), count in counts.items() if own == action)
+            made = sum(count for (decided, _), count in counts.items() if decided == action)
             return rate(counts[action, verdict], made)
 
         return Overrides(
@@ -166,7 +166,7 @@ class ReviewMonitor:
 
 
 def _count(loans: Iterable[Loan], champion: Version) -> MaturedReviews:
-    tallies, trusted = {"refer": Tally(), "decline": Tally()}, Tally()
+    tallies, trusted = {"refer": ReviewTally(), "decline": ReviewTally()}, ReviewTally()
     for loan in loans:
         if loan.version.is_binary:
             risk = loan.reply.get("probability_of_default")

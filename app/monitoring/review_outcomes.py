@@ -57,7 +57,7 @@ class Catches:
 
 
 @dataclass
-class Tally:
+class ReviewTally:
     """Reviewed cases by their status, and the sums of their probabilities of default."""
 
     counts: Counter[Status] = field(default_factory=Counter)
@@ -102,7 +102,7 @@ class Tally:
         booked = self._risk(*BOOKED) / approved
         fewest, most = self._bounds(cases * booked)
         passed = found.defaulted * approved / known, most * cases, fewest * cases
-        share = Estimate(*(max(1 - own / expected, 0.0) for own in passed))
+        share = Estimate(*(max(1 - defaults / expected, 0.0) for defaults in passed))
         return Catches(share, cases, self.counts["not_approved"] / cases)
 
     def _risk(self, *statuses: Status) -> float:

@@ -90,7 +90,7 @@ class Window:
 
         @cache
         def is_comparable(name: str, checksum: str | None) -> bool:
-            """A version that never asked for a feature says nothing about that feature's feed."""
+            """Only if the deciding version read all these features. Callers may omit others."""
             if name == version.name and checksum in version.summary.ledger_marks:
                 return True
             other = find_version(self._store, name, checksum)

@@ -11,11 +11,11 @@ from app.loans.booking import superseded_approvals
 from app.loans.reading import Loan, all_loans
 from app.loans.status import BOOKED, outcome_class, outcome_status, shows_loan
 from app.loans.versions import DecidingVersion, DecidingVersions
-from app.monitoring.review_outcomes import Tally, is_trusted
+from app.monitoring.review_outcomes import ReviewTally, is_trusted
 from app.portfolio.groups import GroupCounts
-from app.portfolio.loans import Loans, total
 from app.portfolio.months import month_of
-from app.portfolio.verdicts import Verdicts
+from app.portfolio.totals import LoanTotals, total
+from app.portfolio.verdicts import VerdictCounts
 from scarf_core.errors import DataError
 from scarf_core.labels import NOT_BOOKED
 
@@ -37,9 +37,9 @@ class Month:
     causes: Counter[str] = field(default_factory=Counter)
     rules: Counter[str] = field(default_factory=Counter)
     versions: Counter[DecidingVersion] = field(default_factory=Counter)
-    bands: dict[int, Loans] = field(default_factory=lambda: defaultdict(Loans))
-    verdicts: Verdicts = field(default_factory=Verdicts)
-    by_people: dict[str, Loans] = field(default_factory=lambda: defaultdict(Loans))
+    bands: dict[int, LoanTotals] = field(default_factory=lambda: defaultdict(LoanTotals))
+    verdicts: VerdictCounts = field(default_factory=VerdictCounts)
+    by_people: dict[str, LoanTotals] = field(default_factory=lambda: defaultdict(LoanTotals))
     automatic: int = 0
     judged: int = 0
     wrong: int = 0
@@ -55,9 +55,9 @@ class Book:
     now: int
     months: dict[int, Month] = field(default_factory=lambda: defaultdict(Month))
     groups: dict[str, GroupCounts] = field(default_factory=lambda: defaultdict(GroupCounts))
-    overruled: dict[str, Loans] = field(default_factory=lambda: defaultdict(Loans))
-    erased_loans: Loans = field(default_factory=Loans)
-    trusted_referrals: Tally = field(default_factory=Tally)
+    overruled: dict[str, LoanTotals] = field(default_factory=lambda: defaultdict(LoanTotals))
+    erased_loans: LoanTotals = field(default_factory=LoanTotals)
+    trusted_referrals: ReviewTally = field(default_factory=ReviewTally)
     misdated: int = 0
     erased: int = 0
     superseded: int = 0

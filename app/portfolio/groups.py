@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from app.portfolio.months import Period
+from app.portfolio.months import AxisMonth
 from scarf_core.errors import FeatureError
 from scarf_core.metrics.diagnostics import FEWEST_ROWS
 from scarf_core.metrics.fairness import LONGEST_LABEL, POOLED, compare_counts, shown_groups
@@ -35,32 +35,30 @@ class GroupCounts:
             value = POOLED if isinstance(value, str) else _coarse(value)
         self._counts[value, month, action] += 1
 
-    def compare(self, column: str, periods: list[Period], binary: bool) -> dict[str, Any]:
+    def compare(self, column: str, periods: list[AxisMonth], binary: bool) -> dict[str, Any]:
         """As `compare_counts`, and each group's `by_month`: its approval rate, unless too few."""
         sent, months, actions = zip(*self._counts, strict=True)
         rows = np.array(list(self._counts.values()))
-        approved, referred = (
-            rows * np.array([own == action for own in actions]) for action in ("approve", "refer")
-        )
+        approved, referred = (rows * (np.array(actions) == name) for name in ("approve", "refer"))
         values = self._as_column(sent, rows)
         found = compare_counts(column, values, rows, approved if binary else None, referred)
         places = np.searchsorted([period.month for period in periods], months)
         members = shown_groups(column, values, rows)[1]
-        for group, (_, own) in zip(found["groups"], members, strict=True):
+        for group, (_, inside) in zip(found["groups"], members, strict=True):
             sizes, events = (
-                np.bincount(places[own], part[own], len(periods)) for part in (rows, approved)
+                np.bincount(places[inside], part[inside], len(periods)) for part in (rows, approved)
             )
             group["by_month"] = events / np.where(sizes >= FEWEST_ROWS, sizes, np.nan)
         return found
 
     def _as_column(self, sent: tuple[Value, ...], rows: Any) -> Any:
-        numbers = np.array([np.nan if isinstance(own, str) else own for own in sent])
-        given = np.array([own != "" for own in sent])
+        numbers = np.array([np.nan if isinstance(value, str) else value for value in sent])
+        given = np.array([value != "" for value in sent])
         if rows[~np.isnan(numbers)].sum() < NUMERIC_SHARE * rows[given].sum():
-            return np.array([own if own == POOLED else text_key(own) for own in sent], object)
+            return np.array([POOLED if v == POOLED else text_key(v) for v in sent], object)
         if len(self._values) < MOST_VALUES:
             return numbers
-        return np.array([_coarse(own) for own in numbers.tolist()])
+        return np.array([_coarse(number) for number in numbers.tolist()])
 
 
 @lru_cache(maxsize=4096, typed=True)

@@ -9,7 +9,7 @@ LONGEST_GAP = 6  # a longer run of empty months takes one place on the page
 _NAMES = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 
-class Period(NamedTuple):
+class AxisMonth(NamedTuple):
     """One place on the page's axis: a month, or a long gap that starts with it."""
 
     month: int
@@ -27,13 +27,13 @@ def label(first: int, last: int | None = None) -> str:
     return name if last in (None, first) else f"{name} to {label(last or first)}"
 
 
-def periods(busy: Iterable[int]) -> list[Period]:
-    found: list[Period] = []
+def periods(busy: Iterable[int]) -> list[AxisMonth]:
+    found: list[AxisMonth] = []
     for month in sorted(busy):
         gap = range(found[-1].month + 1 if found else month, month)
         if len(gap) > LONGEST_GAP:
-            found.append(Period(gap[0], label(gap[0], gap[-1])))
+            found.append(AxisMonth(gap[0], label(gap[0], gap[-1])))
         else:
-            found += [Period(empty, label(empty)) for empty in gap]
-        found.append(Period(month, label(month)))
+            found += [AxisMonth(empty, label(empty)) for empty in gap]
+        found.append(AxisMonth(month, label(month)))
     return found

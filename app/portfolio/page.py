@@ -32,7 +32,7 @@ def render(book: Book, since: int | None = None, until: int | None = None) -> st
     sizes = [month.actions.total() for month in by_month]
     versions, vintages = book.versions, gather_vintages(book, periods)
     binary = any(version.is_binary for version in versions)
-    groupings = [own.compare(name, periods, binary) for name, own in book.groups.items()]
+    groupings = [counts.compare(name, periods, binary) for name, counts in book.groups.items()]
     policies = [version.stored.layer.credit_policy for version in versions if version.stored]
     review = gather_review(book, by_month)
     environment = page_environment("app.portfolio")
@@ -70,23 +70,23 @@ def render(book: Book, since: int | None = None, until: int | None = None) -> st
     )
 
 
-def _mix(book: Book, by_month: list[Month]) -> list[plots.Series]:
+def _mix(book: Book, by_month: list[Month]) -> list[plots.PlotSeries]:
     actions = book.actions
 
     def counts(action: str) -> Sequence[float]:
-        return [own.actions[action] - own.halted * (action == "refer") for own in by_month]
+        return [month.actions[action] - month.halted * (action == "refer") for month in by_month]
 
     classes = sorted(actions.keys() - _ACTION_COLOURS.keys())
     # The first colour is for approvals.
     mix = plots.coloured(((name, counts(name)) for name in classes), first=1)
     mix += [
-        plots.Series(ACTIONS[action], colour, counts(action))
+        plots.PlotSeries(ACTIONS[action], colour, counts(action))
         for action, colour in _ACTION_COLOURS.items()
         if action in actions
     ]
     if book.halted:
-        halted = [own.halted for own in by_month]
-        mix.append(plots.Series("Referred by the stop switch", plots.RED, halted))
+        halted = [month.halted for month in by_month]
+        mix.append(plots.PlotSeries("Referred by the stop switch", plots.RED, halted))
     return mix
 
 
@@ -94,8 +94,8 @@ def _frequencies(by_month: list[Counter[str]], sizes: list[int]) -> list[Frequen
     return [
         Frequency(
             code,
-            [own[code] for own in by_month],
-            [own[code] / max(size, 1) for own, size in zip(by_month, sizes, strict=True)],
+            [counts[code] for counts in by_month],
+            [counts[code] / max(size, 1) for counts, size in zip(by_month, sizes, strict=True)],
         )
         for code, _ in sum(by_month, Counter[str]()).most_common()
     ]

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from app.portfolio.loans import Loans
-from app.portfolio.months import Period
+from app.portfolio.months import AxisMonth
+from app.portfolio.totals import LoanTotals
 from app.portfolio.vintages import Vintages
 from scarf_pages.plots import BLUE, GREY, INK, ORANGE, image_address, new_figure
 
@@ -17,35 +17,37 @@ COLOURS = (
     *(BLUE, ORANGE, "#17693f", "#7b4ea3", "#1b9aaa", "#d670ad", "#7a5230"),
     *("#8db600", INK, "#8fb8e6", GREY, AMBER, RED, PALE),
 )
-SPELL, IMMATURE = "#fcecec", "#eceff3"
+BAD_RUN, IMMATURE = "#fcecec", "#eceff3"
 
 
-class Chart(NamedTuple):
+class ChartImages(NamedTuple):
     """A second drawing for phones, where the wide one's labels would be too small to read."""
 
     wide: str
     narrow: str
 
 
-class Series(NamedTuple):
+class PlotSeries(NamedTuple):
     name: str
     colour: str
     values: Sequence[float]
 
 
-def coloured(named: Iterable[tuple[str, Sequence[float]]], first: int = 0) -> list[Series]:
+def coloured(named: Iterable[tuple[str, Sequence[float]]], first: int = 0) -> list[PlotSeries]:
     pairs = zip(named, cycle(COLOURS[first:]))
-    return [Series(name, colour, values) for (name, values), colour in pairs]
+    return [PlotSeries(name, colour, values) for (name, values), colour in pairs]
 
 
-def stacked(periods: list[Period], series: list[Series], as_shares: bool = False) -> Chart:
-    heights = np.array([own.values for own in series], float)
+def stacked(
+    periods: list[AxisMonth], series: list[PlotSeries], as_shares: bool = False
+) -> ChartImages:
+    heights = np.array([one.values for one in series], float)
     if as_shares:
         heights /= np.maximum(heights.sum(axis=0), 1)
 
     def draw(axes: Any) -> None:
-        for own, height, top in zip(series, heights, heights.cumsum(axis=0), strict=True):
-            axes.bar(range(len(periods)), height, bottom=top - height, color=own.colour)
+        for one, height, top in zip(series, heights, heights.cumsum(axis=0), strict=True):
+            axes.bar(range(len(periods)), height, bottom=top - height, color=one.colour)
         if as_shares:
             axes.set_ylim(0, 1)
         else:
@@ -55,47 +57,47 @@ def stacked(periods: list[Period], series: list[Series], as_shares: bool = False
     return _chart(periods, draw, 2.1)
 
 
-def lines(periods: list[Period], series: list[Series]) -> Chart:
+def lines(periods: list[AxisMonth], series: list[PlotSeries]) -> ChartImages:
     def draw(axes: Any) -> None:
-        for own in series:
-            axes.plot(own.values, "o-", color=own.colour, markersize=2.5, lw=1.3, clip_on=False)
+        for one in series:
+            axes.plot(one.values, "o-", color=one.colour, markersize=2.5, lw=1.3, clip_on=False)
         axes.set_ylim(0, 1)
         axes.yaxis.set_major_formatter(_percent)
 
     return _chart(periods, draw, 2.3)
 
 
-def defaults(periods: list[Period], vintages: Vintages) -> Chart:
-    found = [own.comparison for own in vintages.by_month]
+def defaults(periods: list[AxisMonth], vintages: Vintages) -> ChartImages:
+    found = [loans.comparison for loans in vintages.by_month]
 
     def draw(axes: Any) -> None:
         _shade(axes, vintages)
-        predicted = [own.predicted if own else np.nan for own in found]
+        predicted = [rates.predicted if rates else np.nan for rates in found]
         axes.plot(predicted, ".-", color=ORANGE, linewidth=1.5, markersize=4)
-        for at, own in enumerate(found):
-            if own and not own.is_floor:
-                axes.vlines(at, own.observed.low, own.observed.high, color=BLUE, linewidth=1.2)
-                axes.plot(at, own.observed.estimate, "o", color=BLUE, markersize=5, clip_on=False)
-            elif own and vintages.whole.known:
-                axes.plot(at, own.observed.estimate, "^", color=BLUE, mfc="white", clip_on=False)
+        for at, rates in enumerate(found):
+            if rates and not rates.is_floor:
+                axes.vlines(at, rates.observed.low, rates.observed.high, color=BLUE, linewidth=1.2)
+                axes.plot(at, rates.observed.estimate, "o", color=BLUE, markersize=5, clip_on=False)
+            elif rates and vintages.whole.known:
+                axes.plot(at, rates.observed.estimate, "^", color=BLUE, mfc="white", clip_on=False)
         # The interval of a month with a few loans must not flatten the others.
-        highest = max(max(own.predicted, own.observed.estimate or 0) for own in found if own)
+        highest = max(max(r.predicted, r.observed.estimate or 0) for r in found if r)
         axes.set_ylim(0, min(axes.get_ylim()[1], max(2 * highest, 0.01)))
         axes.yaxis.set_major_formatter(_percent)
 
     return _chart(periods, draw, 2.9)
 
 
-def losses(periods: list[Period], vintages: Vintages) -> Chart:
+def losses(periods: list[AxisMonth], vintages: Vintages) -> ChartImages:
     has_amounts = vintages.whole.lent > 0
 
-    def height(loans: Loans) -> float:
+    def height(loans: LoanTotals) -> float:
         return (loans.loss_rate or 0) if has_amounts else loans.lost
 
     def draw(axes: Any) -> None:
         _shade(axes, vintages)
-        fills = ["white" if own.loss_is_floor else BLUE for own in vintages.by_month]
-        heights = [height(own) or np.nan for own in vintages.by_month]
+        fills = ["white" if loans.loss_is_floor else BLUE for loans in vintages.by_month]
+        heights = [height(loans) or np.nan for loans in vintages.by_month]
         axes.bar(range(len(periods)), heights, 0.7, color=fills, edgecolor=BLUE)
         axes.yaxis.set_major_formatter(_percent if has_amounts else _compact)
 
@@ -104,12 +106,12 @@ def losses(periods: list[Period], vintages: Vintages) -> Chart:
 
 def _shade(axes: Any, vintages: Vintages) -> None:
     for at, loans in enumerate(vintages.by_month):
-        if loans.young or vintages.is_in_spell(at):
-            colour = SPELL if vintages.is_in_spell(at) else IMMATURE
+        if loans.young or vintages.is_in_bad_run(at):
+            colour = BAD_RUN if vintages.is_in_bad_run(at) else IMMATURE
             axes.axvspan(at - 0.5, at + 0.5, color=colour, linewidth=0.5, zorder=0)
 
 
-def _chart(periods: list[Period], draw: Callable[[Any], None], height: float) -> Chart:
+def _chart(periods: list[AxisMonth], draw: Callable[[Any], None], height: float) -> ChartImages:
     def drawn(width: float, most_ticks: int) -> str:
         with new_figure(width, height) as figure:
             axes = figure.subplots()
@@ -122,7 +124,7 @@ def _chart(periods: list[Period], draw: Callable[[Any], None], height: float) ->
             axes.grid(False, axis="x")
             return image_address(figure)
 
-    return Chart(drawn(8.8, 13), drawn(3.7, 6))
+    return ChartImages(drawn(8.8, 13), drawn(3.7, 6))
 
 
 def _percent(value: float, _: object) -> str:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from app.monitoring.review_outcomes import Catches
 from app.portfolio.book import Book, Month
-from app.portfolio.loans import Loans, total
-from app.portfolio.verdicts import Verdicts
-from app.portfolio.vintages import Vintages, find_spells
+from app.portfolio.totals import LoanTotals, total
+from app.portfolio.verdicts import VerdictCounts
+from app.portfolio.vintages import Vintages, find_bad_runs
 from app.portfolio.wording import against
 from scarf_core.formats import money_in_words
 
@@ -15,35 +15,35 @@ KINDS = {"refer": "referrals", "decline": "automatic declines"}
 
 
 @dataclass(frozen=True)
-class Review:
+class ReviewSection:
     """`loans` are those that a person approved, by the automatic decision, and `whole` is all."""
 
-    verdicts: Verdicts
+    verdicts: VerdictCounts
     loans: dict[str, Vintages]
-    whole: Loans
+    whole: LoanTotals
     catches: Catches | None
     assumed_catches: list[float]
 
 
-def gather_review(book: Book, by_month: list[Month]) -> Review:
+def gather_review(book: Book, by_month: list[Month]) -> ReviewSection:
     loans = {
-        action: _vintages([month.by_people.get(action, Loans()) for month in by_month])
+        action: _vintages([month.by_people.get(action, LoanTotals()) for month in by_month])
         for action in KINDS
         if any(action in month.by_people for month in by_month)
     }
-    return Review(
-        sum((month.verdicts for month in by_month), Verdicts()),
+    return ReviewSection(
+        sum((month.verdicts for month in by_month), VerdictCounts()),
         loans,
-        total(own.whole for own in loans.values()),
+        total(vintages.whole for vintages in loans.values()),
         book.trusted_referrals.catches(),
         sorted({v.stored.layer.costs.review_catches for v in book.versions if v.stored}),
     )
 
 
-def review_points(review: Review) -> Iterator[str]:
-    for action, own in review.loans.items():
-        if own.aged.known and (found := own.aged.comparison):
-            scope = "so far" if own.aged.young else "in the vintages old enough to judge"
+def review_points(review: ReviewSection) -> Iterator[str]:
+    for action, vintages in review.loans.items():
+        if vintages.aged.known and (found := vintages.aged.comparison):
+            scope = "so far" if vintages.aged.young else "in the vintages old enough to judge"
             beyond = " That is more than chance explains." * (found.observed.low > found.predicted)
             yield f"Of the {KINDS[action]} that people approved {scope}, {against(found)}.{beyond}"
     if review.whole.lent:
@@ -54,7 +54,7 @@ def review_points(review: Review) -> Iterator[str]:
         yield f"Reported losses on people's approvals come to {lost}{floor}."
 
 
-def _vintages(by_month: list[Loans]) -> Vintages:
-    aged = [own for own in by_month if own.count and not own.young] or by_month
-    spells = find_spells([own.comparison for own in by_month], range(len(by_month)))
-    return Vintages(by_month, total(by_month), total(aged), {}, spells)
+def _vintages(by_month: list[LoanTotals]) -> Vintages:
+    aged = [month for month in by_month if month.count and not month.young] or by_month
+    bad_runs = find_bad_runs([month.comparison for month in by_month], range(len(by_month)))
+    return Vintages(by_month, total(by_month), total(aged), {}, bad_runs)

@@ -11,7 +11,7 @@ from scarf_core.metrics.performance import Rate, rate
 
 
 @dataclass
-class Verdicts:
+class VerdictCounts:
     """`standing` is by the automatic decision and the verdict. `waits` are referrals', in hours."""
 
     standing: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -25,8 +25,8 @@ class Verdicts:
             hours = max(loan.reviewed_at - loan.decided_at, 0) / timestamps.HOUR
             self.waits[float(f"{hours:.3g}")] += 1  # rounded, so that they take bounded room
 
-    def __add__(self, other: "Verdicts") -> "Verdicts":
-        return Verdicts(self.standing + other.standing, self.waits + other.waits)
+    def __add__(self, other: "VerdictCounts") -> "VerdictCounts":
+        return VerdictCounts(self.standing + other.standing, self.waits + other.waits)
 
     @property
     def reviewed(self) -> int:
@@ -35,7 +35,7 @@ class Verdicts:
     @property
     def median_wait(self) -> float:
         hours = sorted(self.waits)
-        up_to = list(accumulate(self.waits[own] for own in hours))
+        up_to = list(accumulate(self.waits[wait] for wait in hours))
         return hours[bisect_left(up_to, self.reviewed / 2)]
 
     @property
@@ -44,4 +44,4 @@ class Verdicts:
         return rate(approvals, approvals + self.standing["refer", "decline"])
 
     def reversals(self, action: str) -> int:
-        return sum(count for (own, given), count in self.standing.items() if own == action != given)
+        return sum(n for (made, given), n in self.standing.items() if made == action != given)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from app.portfolio.book import BAND_EDGES, Book
-from app.portfolio.loans import Comparison, Loans, total
-from app.portfolio.months import Period
+from app.portfolio.months import AxisMonth
+from app.portfolio.totals import DefaultRates, LoanTotals, total
 from scarf_core.formats import share
 from scarf_core.metrics.performance import rate
 
@@ -22,50 +22,50 @@ _BANDS = (
 
 @dataclass(frozen=True)
 class Vintages:
-    """`by_month` follows the periods, and a spell is a range of them with too many defaults.
+    """`by_month` follows the periods, and a bad run is a range of them with too many defaults.
 
     `aged` and `bands` leave out the immature vintages, unless there are no others.
     """
 
-    by_month: list[Loans]
-    whole: Loans
-    aged: Loans
-    bands: dict[str, Loans]
-    spells: list[range]
+    by_month: list[LoanTotals]
+    whole: LoanTotals
+    aged: LoanTotals
+    bands: dict[str, LoanTotals]
+    bad_runs: list[range]
 
-    def is_in_spell(self, place: int) -> bool:
-        return any(place in spell for spell in self.spells)
+    def is_in_bad_run(self, place: int) -> bool:
+        return any(place in run for run in self.bad_runs)
 
 
-def gather_vintages(book: Book, periods: list[Period]) -> Vintages:
+def gather_vintages(book: Book, periods: list[AxisMonth]) -> Vintages:
     banded = [book.months[at].bands if at in book.months else {} for at, _ in periods]
     by_month = [total(bands.values()) for bands in banded]
     pairs = zip(banded, by_month, strict=True)
-    aged = [bands for bands, own in pairs if own.count and not own.young] or banded
-    bands = {name: total(own[at] for own in aged if at in own) for at, name in enumerate(_BANDS)}
+    aged = [bands for bands, month in pairs if month.count and not month.young] or banded
+    bands = {name: total(m[at] for m in aged if at in m) for at, name in enumerate(_BANDS)}
     return Vintages(
         by_month,
         total(by_month),
         total(bands.values()),
         {name: loans for name, loans in bands.items() if loans.count},
-        find_spells([own.comparison for own in by_month], range(len(periods))),
+        find_bad_runs([month.comparison for month in by_month], range(len(periods))),
     )
 
 
-def pooled(months: list[Loans]) -> Comparison | None:
+def pooled(months: list[LoanTotals]) -> DefaultRates | None:
     """Each month counts as it does in its own row, so that the sum agrees with the table."""
-    parts = [found for own in months if (found := own.comparison)]
+    parts = [found for month in months if (found := month.comparison)]
     if not parts:
         return None
-    rows = sum(own.observed.rows for own in parts)
-    return Comparison(
-        sum(own.expected for own in parts) / rows,
-        rate(sum(own.observed.events for own in parts), rows),
-        any(own.is_floor for own in parts),
+    rows = sum(part.observed.rows for part in parts)
+    return DefaultRates(
+        sum(part.expected for part in parts) / rows,
+        rate(sum(part.observed.events for part in parts), rows),
+        any(part.is_floor for part in parts),
     )
 
 
-def find_spells(months: list[Comparison | None], within: range) -> list[range]:
+def find_bad_runs(months: list[DefaultRates | None], within: range) -> list[range]:
     """The run of months with the strongest excess by a Poisson scan, then those beside it."""
     strongest, best = EVIDENCE, None
     for first in (at for at in within if months[at]):
@@ -80,4 +80,4 @@ def find_spells(months: list[Comparison | None], within: range) -> list[range]:
     if best is None:
         return []
     before, after = range(within.start, best.start), range(best.stop, within.stop)
-    return [*find_spells(months, before), best, *find_spells(months, after)]
+    return [*find_bad_runs(months, before), best, *find_bad_runs(months, after)]

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from app.portfolio import months
 from app.portfolio.book import Book
-from app.portfolio.loans import Comparison, total
-from app.portfolio.months import Period
+from app.portfolio.months import AxisMonth
+from app.portfolio.totals import DefaultRates, total
 from app.portfolio.vintages import Vintages, pooled
 from scarf_core.formats import money_in_words, share
 from scarf_core.metrics.diagnostics import FEWEST_ROWS
@@ -21,7 +21,7 @@ class Headline(NamedTuple):
     sentences: list[str]
 
 
-def headline(vintages: Vintages, periods: list[Period], binary: bool) -> Headline:
+def headline(vintages: Vintages, periods: list[AxisMonth], binary: bool) -> Headline:
     whole, found = vintages.whole, vintages.aged.comparison
     if not binary:
         text = "These models have more than two classes, so there are no approvals or defaults."
@@ -32,14 +32,14 @@ def headline(vintages: Vintages, periods: list[Period], binary: bool) -> Headlin
     if not whole.known:
         text = f"None of the {whole.count:,} loans approved automatically has an outcome yet."
         return Headline("unclear", "No outcomes have been reported", [text])
-    if vintages.spells:
-        return Headline("below", "Defaults ran well above prediction", _spells(vintages, periods))
+    if vintages.bad_runs:
+        return Headline("below", "Defaults ran well above prediction", _bad_runs(vintages, periods))
     scope = "so far" if vintages.aged.young else "in the vintages old enough to judge"
     sentences = [f"Of the loans approved automatically {scope}, {against(found)}."]
     mature = [
-        (own.defaults / own.known, period.label)
-        for own, period in zip(vintages.by_month, periods, strict=True)
-        if own.status == "mature" and own.known >= FEWEST_ROWS
+        (month.defaults / month.known, period.label)
+        for month, period in zip(vintages.by_month, periods, strict=True)
+        if month.status == "mature" and month.known >= FEWEST_ROWS
     ]
     if len(mature) > 1:
         (low, best), (high, worst) = min(mature), max(mature)
@@ -56,35 +56,35 @@ def headline(vintages: Vintages, periods: list[Period], binary: bool) -> Headlin
     return Headline("above", "Defaults were in line with prediction", sentences)
 
 
-def _spells(vintages: Vintages, periods: list[Period]) -> list[str]:
+def _bad_runs(vintages: Vintages, periods: list[AxisMonth]) -> list[str]:
     sentences, loans = [], vintages.by_month
-    for spell in vintages.spells:
-        found = pooled(loans[spell.start : spell.stop])
+    for run in vintages.bad_runs:
+        found = pooled(loans[run.start : run.stop])
         assert found is not None
-        when = months.label(periods[spell[0]].month, periods[spell[-1]].month)
-        text = f"Of the loans approved automatically {'from' if len(spell) > 1 else 'in'} {when}, "
+        when = months.label(periods[run[0]].month, periods[run[-1]].month)
+        text = f"Of the loans approved automatically {'from' if len(run) > 1 else 'in'} {when}, "
         times = found.observed.events / max(found.expected, 1e-9)
         text += f"{against(found)}, which is {times:,.1f} times as many."
         rates = [
-            (own.observed.low, _observed(own), periods[at].label)
-            for at in spell
-            if (own := loans[at].comparison)
+            (seen.observed.low, _observed(seen), periods[at].label)
+            for at in run
+            if (seen := loans[at].comparison)
         ]
         if len(rates) > 1:
             _, highest, worst = max(rates)
             text += f" The worst vintage was {worst}, with {highest}."
         sentences.append(text)
-    others = [own for at, own in enumerate(loans) if not own.young and not vintages.is_in_spell(at)]
+    others = [m for at, m in enumerate(loans) if not m.young and not vintages.is_in_bad_run(at)]
     if rest := pooled(others):
         sentences.append(f"In the other vintages old enough to judge, {against(rest)}.")
     return sentences
 
 
-def _observed(found: Comparison) -> str:
+def _observed(found: DefaultRates) -> str:
     return "at least " * found.is_floor + share(found.observed.estimate)
 
 
-def against(found: Comparison) -> str:
+def against(found: DefaultRates) -> str:
     return f"{_observed(found)} defaulted, against {share(found.predicted)} predicted"
 
 
@@ -106,11 +106,11 @@ def main_points(book: Book, vintages: Vintages, groupings: list[dict[str, Any]])
             f"No loss was reported for {whole.defaults_without_loss:,} of {whole.defaults:,} "
             "defaults, so the money lost is not known in full."
         )
-    if young := sum(bool(own.young) for own in vintages.by_month):
+    if young := sum(bool(month.young) for month in vintages.by_month):
         yield f"{young:,} vintage(s) are immature, so their defaults and losses can still rise."
-    if whole.count and any(own.is_binary and own.horizon_days is None for own in book.versions):
+    if whole.count and any(v.is_binary and v.horizon_days is None for v in book.versions):
         yield "It is not known how long an outcome takes, so some loans may be too young to judge."
-    aged = total(own for own in vintages.by_month if not own.young)
+    aged = total(month for month in vintages.by_month if not month.young)
     if aged.missing and whole.known:
         yield f"{aged.missing:,} of the {aged.count:,} loans in older vintages have no outcome."
     if whole.known and whole.known == whole.defaults:

@@ -32,7 +32,7 @@ def check_new_reviews(parent: Version, child: Child, new: NewCosts | None, rows:
     if old.reviews_err or None not in (new.review_catches, new.review_turns_away):
         return
     if child.certificate.sample == "approved_only" and (kept := parent.held_out):
-        # Approved loans are the safest applicants, so the training table speaks for the rest.
+        # Approved loans are the safest applicants, so the parent's tuning rows are used.
         loans = kept.tuning.loans()
         check_reviews(model, loans.scores, loans.labels, kept.sampling)
     else:

@@ -20,7 +20,7 @@ def asked_of(parent: Version, request: Recalibration) -> tuple[CreditPolicy, Ver
     """The child's policy, and the parent with a schema in which both can read the same rows."""
     policy = parent.model.layer.credit_policy
     if request.rules is not None:
-        policy = replace(policy, rules=tuple(Rule(**own.model_dump()) for own in request.rules))
+        policy = replace(policy, rules=tuple(Rule(**rule.model_dump()) for rule in request.rules))
     if request.required is not None:
         policy = replace(policy, required=tuple(request.required))
     model = replace(parent.model, schema=widened(parent.model.schema, policy))
@@ -30,7 +30,7 @@ def asked_of(parent: Version, request: Recalibration) -> tuple[CreditPolicy, Ver
 def without_idle_inputs(child: Version) -> Version:
     """Callers need no longer send a column that only a removed rule read."""
     schema, book = child.model.schema, child.model.rulebook
-    read = {name for own in ((book, *book.retired) if book else ()) for name in own.reads}
+    read = {name for rules in ((book, *book.retired) if book else ()) for name in rules.reads}
     schema = replace(schema, rule_inputs=tuple(f for f in schema.rule_inputs if f.name in read))
     return replace(child, model=replace(child.model, schema=schema))
 
@@ -38,23 +38,23 @@ def without_idle_inputs(child: Version) -> Version:
 def decides_otherwise(parent: Model, child: Model) -> bool:
     """Whether the rules differ in more than their codes and texts."""
     before, after = (
-        ({(rule.condition.source, rule.action) for rule in own.rules}, {*own.required})
-        for own in (parent.layer.credit_policy, child.layer.credit_policy)
+        ({(rule.condition.source, rule.action) for rule in policy.rules}, {*policy.required})
+        for policy in (parent.layer.credit_policy, child.layer.credit_policy)
     )
     return before != after
 
 
 def misspelt(before: Schema, after: Schema, rows: Floats) -> Iterator[str]:
     """Warns of each category that the rules name for the first time, and no row has."""
-    known = {(own.name, level) for own in before.inputs for level in own.rule_levels}
-    for own, column in zip(after.inputs, rows.T, strict=True):
-        for level in own.rule_levels:
-            if (own.name, level) not in known and own.code(level) not in column:
-                yield UNKNOWN_LEVEL.format(level=level[:60], name=own.name)
+    known = {(feature.name, level) for feature in before.inputs for level in feature.rule_levels}
+    for feature, column in zip(after.inputs, rows.T, strict=True):
+        for level in feature.rule_levels:
+            if (feature.name, level) not in known and feature.code(level) not in column:
+                yield UNKNOWN_LEVEL.format(level=level[:60], name=feature.name)
 
 
 def slips_in(policy: CreditPolicy, schema: Schema, rows: Floats) -> Iterator[str]:
-    """Only a feature's categories are stored, so only those can show a slip."""
+    """Likely misspellings in the rules. Only features have stored categories to check with."""
     features = []
     for feature, column in zip(schema.features, rows.T, strict=False):
         seen = tuple(level for level in feature.rule_levels if feature.code(level) in column)
@@ -64,7 +64,7 @@ def slips_in(policy: CreditPolicy, schema: Schema, rows: Floats) -> Iterator[str
 
 
 def unsupported(parent: Model, child: Child, rows: Floats) -> Iterator[str]:
-    """Warns of applicants whom the child's rules may let through, and no row speaks for.
+    """Warns of applicants whom the child's rules may let through, if no row is like them.
 
     Rows that hold none of them cannot show whether a changed rule is looser or tighter.
     """

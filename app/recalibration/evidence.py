@@ -42,7 +42,7 @@ class Evidence(NamedTuple):
 
     def only(self, kept: Bools, why: str) -> "Evidence":
         arrays: dict[str, Any] = {
-            n: own[kept] for n, own in self._asdict().items() if isinstance(own, np.ndarray)
+            name: a[kept] for name, a in self._asdict().items() if isinstance(a, np.ndarray)
         }
         left_out = self.left_out | {why: self.left_out.get(why, 0) + int(np.sum(~kept))}
         return self._replace(left_out=left_out, **arrays)
@@ -50,8 +50,8 @@ class Evidence(NamedTuple):
     def booked(self) -> "Evidence":
         """Without the rows that have no class."""
         decided = self.labels != UNDECIDED
-        own = self if decided.all() else self.only(decided, "other_label")
-        return own.only(own.labels != UNBOOKED, NOT_BOOKED)
+        rows = self if decided.all() else self.only(decided, "other_label")
+        return rows.only(rows.labels != UNBOOKED, NOT_BOOKED)
 
 
 def uploaded(schema: Schema, given: Sequence[LabelledRow]) -> Evidence:

@@ -64,10 +64,10 @@ def doubts_of(
         "misspelt_rule": not rewritten,
         # The ledger holds applications as they arrived, so no leak can flatter its outcomes.
         "leak": evidence.source != RECORDED,
-        # If the parent's rows only lacked their borrowers, these rows speak for themselves.
+        # If the parent's rows only lacked the borrower's column, these rows are checked below.
         "repeated_borrowers": old.group == group,
     }
-    yield from (own for own in old.doubts if inherited.get(own.kind))
+    yield from (doubt for doubt in old.doubts if inherited.get(doubt.kind))
     if group and _groups(evidence) is None:
         yield Doubt(
             "repeated_borrowers",
@@ -94,7 +94,7 @@ def doubts_of(
 
 
 def _groups(evidence: Evidence) -> Ints | None:
-    """A loan with no borrower is taken for a new one's."""
+    """A loan with no borrower gets a group to itself."""
     if evidence.borrowers is None or not (named := evidence.borrowers != "").any():
         return None
     groups = np.unique(evidence.borrowers, return_inverse=True)[1]

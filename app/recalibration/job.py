@@ -91,15 +91,16 @@ def run(
     )
     child = replace(child, certificate=certificate)
     before, after = (decide(model, rows[child.held]) for model in (parent.model, child.model))
+    held_labels = labels[child.held]
     parents, childs = (
-        measure(child.model, own, labels[child.held], child.held_losses) for own in (before, after)
+        measure(child.model, side, held_labels, child.held_losses) for side in (before, after)
     )
     # The studies that need the training table stay as the first ancestor left them.
     used = np.append(child.tuning, child.held)
     counts = count_rules(child.model, rows[used], labels[used])
     validation = parent.validation | {
         "rules": counts,
-        "diagnostics": diagnose(child.model, after, labels[child.held]),
+        "diagnostics": diagnose(child.model, after, held_labels),
         "reasons": tally(Scorer(child.model).columns(after)["reasons"]),
         "lineage": [*parent.validation.get("lineage", ()), parent.summary.describe()],
     }
@@ -170,11 +171,11 @@ def _needless(parent: Version, child: Child, before: Performance, after: Perform
     is_same = old.asked == new.asked and parent.model.layer.costs == child.model.layer.costs
     is_same &= parent.model.layer.credit_policy == child.model.layer.credit_policy
     rates = [
-        (before.rates.get(LIMITS[name].rate_name), own)
-        for name, own in old.limits.items()
+        (before.rates.get(LIMITS[name].rate_name), result)
+        for name, result in old.limits.items()
         if LIMITS[name].is_observable
     ]
-    is_within = all(rate and (rate.estimate or 0) <= own.limit for rate, own in rates)
+    is_within = all(rate and (rate.estimate or 0) <= result.limit for rate, result in rates)
     lost = before.shares.get("approve", 0) - after.shares.get("approve", 0)
     if (
         new.sample != "approved_only"
@@ -204,7 +205,7 @@ def _version(parent: Version, child: Child, evidence: Evidence, test: Performanc
         },
         libraries=library_versions(),
     )
-    # The monitor compares traffic with the applicants that the new certificate speaks of.
+    # The monitor compares traffic with the applicants that the new certificate covers.
     reference = parent.reference
     if child.certificate.sample == "all_applicants":
         used = evidence.rows[np.append(child.tuning, child.held)]

@@ -9,8 +9,8 @@ from app.ledger import referrals, timestamps
 from app.ledger.decisions import Ledger
 from app.ledger.outcomes import reports_on
 from app.ledger.records import Record
-from app.ledger.referrals import Page, Selection
-from app.ledger.verdicts import NO_DECISION, Ruling, record_verdict, verdicts_on
+from app.ledger.referrals import QueuePage, Selection
+from app.ledger.verdicts import NO_DECISION, NewVerdict, record_verdict, verdicts_on
 from app.loans.versions import find_version
 from app.review.legend import Legend
 from app.review.schemas import ApplicationQuery, GivenVerdict, QueueQuery
@@ -30,15 +30,15 @@ class Desk:
         self._ledger, self._store = ledger, store
         self._lapse_days = settings.referral_lapse_days
 
-    def queue(self, asked: QueueQuery, sees_protected: bool) -> Page:
+    def queue(self, asked: QueueQuery, sees_protected: bool) -> QueuePage:
         database, chosen = self._ledger.database, self._selection(asked)
         found, last = referrals.open_page(database, chosen, asked.limit, asked.start)
         if not sees_protected and (withheld := self._protected_now()):
             found = [
-                replace(case, reasons=[own for own in case.reasons if own.feature not in withheld])
+                replace(case, reasons=[r for r in case.reasons if r.feature not in withheld])
                 for case in found
             ]
-        return Page(found, last)
+        return QueuePage(found, last)
 
     def count(self, asked: QueueQuery, most: int) -> int:
         return referrals.count_open(self._ledger.database, self._selection(asked), most)
@@ -56,8 +56,8 @@ class Desk:
 
     def rule(self, decision_id: str, given: GivenVerdict, reviewer: str) -> tuple[Verdict, bool]:
         """The verdict that then stands, and whether this call added it."""
-        ruling = Ruling(**given.model_dump(exclude_none=True))
-        return record_verdict(self._ledger.database, decision_id.lower(), ruling, reviewer)
+        new = NewVerdict(**given.model_dump(exclude_none=True))
+        return record_verdict(self._ledger.database, decision_id.lower(), new, reviewer)
 
     def legend(self, case: Case, sees_protected: bool) -> Legend | None:
         """None if the store cannot give the version that decided it."""
@@ -84,14 +84,14 @@ class Desk:
             case["outcomes"] = reports_on(database, record.sequence) if record.outcome else []
             if case["request"] and not sees_protected:
                 shown, given = self._unprotected(case), case["request"]["features"]
-                case["request"]["features"] = {n: own for n, own in given.items() if n in shown}
+                case["request"]["features"] = {n: value for n, value in given.items() if n in shown}
             if reasons := case["reply"].get("reasons"):
-                reasons[:] = [own for own in reasons if own.get("feature") not in withheld]
+                reasons[:] = [reason for reason in reasons if reason.get("feature") not in withheld]
             cases.append(case)
         return cases
 
     def _unprotected(self, case: Case) -> set[str]:
-        """What neither its version nor the champion protects. In doubt, nothing."""
+        """The columns that neither its version nor the champion protects, if both can be read."""
         version, protected = self._version_of(case), self._protected_now()
         if version is None or protected is None:
             return set()

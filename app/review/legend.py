@@ -41,8 +41,8 @@ class Column:
             return None
         if math.isnan(self.typical) or {value, self.typical} & set(self.feature.special_codes):
             return None
-        own, typical = np.interp([value, self.typical], *self.scale).tolist()
-        return float(own - typical)
+        score, typical = np.interp([value, self.typical], *self.scale).tolist()
+        return float(score - typical)
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ from app.loans.reports import Report, record_outcomes
 from app.loans.versions import DecidingVersions
 from app.monitoring.monitor import Monitor
 from app.portfolio.book import read_book
-from app.portfolio.loans import total
+from app.portfolio.totals import total
 from app.recalibration import evidence
 from app.settings import Settings
 from model_store import ModelStore

@@ -9,7 +9,7 @@ from app.ledger.candidates import find_candidates
 from app.ledger.outcomes import reports_on
 from app.ledger.records import Entry
 from app.ledger.retention import erase, purge
-from app.ledger.verdicts import Ruling, record_verdict
+from app.ledger.verdicts import NewVerdict, record_verdict
 from app.loans.reports import Report, record_outcomes
 from scarf_client import Client, Outcome
 from tests.ledger_traffic import DAY, REPLY
@@ -32,7 +32,9 @@ def decide(ledger, application_id, *made):
     ledger.append(entries)
     for own, entry in zip(made, entries, strict=True):
         if verdict := {"+": "approve", "-": "decline"}.get(own[2:3]):
-            record_verdict(ledger.database, entry.decision_id, Ruling(verdict, ["x"], "x"), "test")
+            record_verdict(
+                ledger.database, entry.decision_id, NewVerdict(verdict, ["x"], "x"), "test"
+            )
     return [entry.decision_id for entry in entries]
 
 

@@ -15,8 +15,8 @@ from app.ledger import retention, timestamps
 from app.loans.versions import DecidingVersions
 from app.portfolio import months, plots
 from app.portfolio.groups import GroupCounts
-from app.portfolio.loans import Loans
-from app.portfolio.vintages import find_spells
+from app.portfolio.totals import LoanTotals
+from app.portfolio.vintages import find_bad_runs
 from model_store import ModelStore
 from scarf_core.errors import ScarfError
 from scarf_core.metrics.fairness import compare_groups
@@ -46,7 +46,7 @@ DRAW = plots._chart
 @pytest.fixture(autouse=True)
 def no_drawing(monkeypatch):
     """Plots take most of a page's time, so only the browser's test draws them."""
-    monkeypatch.setattr(plots, "_chart", lambda *_: plots.Chart("", ""))
+    monkeypatch.setattr(plots, "_chart", lambda *_: plots.ChartImages("", ""))
 
 
 @pytest.fixture
@@ -371,13 +371,13 @@ def test_a_tiny_group_is_not_named_and_a_thin_month_has_no_point():
 
 
 def test_chance_alone_is_rarely_called_a_downturn():
-    def spells(defaults):
-        known = [Loans(500, 0, 500, int(own), 25.0, 25.0).comparison for own in defaults]
-        return find_spells(known, range(24))
+    def bad_runs(defaults):
+        known = [LoanTotals(500, 0, 500, int(own), 25.0, 25.0).comparison for own in defaults]
+        return find_bad_runs(known, range(24))
 
     books = np.random.default_rng(0).binomial(500, 0.05, (200, 24))
-    assert sum(bool(spells(own)) for own in books) <= 4
-    assert spells([25] * 5 + [60] * 2 + [25] * 15 + [70, 25]) == [range(5, 7), range(22, 23)]
+    assert sum(bool(bad_runs(own)) for own in books) <= 4
+    assert bad_runs([25] * 5 + [60] * 2 + [25] * 15 + [70, 25]) == [range(5, 7), range(22, 23)]
 
 
 def test_a_browser_shows_markup_as_text_with_no_error_and_no_request(ledger, tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ from app.cli.main import build_cli
 from app.errors import ErasedError
 from app.ledger import referrals, timestamps
 from app.ledger.retention import erase, purge
-from app.ledger.verdicts import Ruling, record_verdict, verdicts_on
+from app.ledger.verdicts import NewVerdict, record_verdict, verdicts_on
 from app.loans.reports import Report, record_outcomes
 from app.recalibration.evidence import recorded
 from app.settings import read_settings
@@ -86,7 +86,7 @@ def test_the_queue_is_what_the_ledger_implies_whatever_happens(store, database):
     with database_url(database) as url, open_ledger(store.root, url) as ledger:
         held = ledger.database
         closings = [
-            lambda case: record_verdict(held, case, Ruling("approve"), "ana"),
+            lambda case: record_verdict(held, case, NewVerdict("approve"), "ana"),
             lambda case: erase(held, [], [case], "test"),
             lambda case: record_outcomes(held, store, [Report(case, "not_booked")], "t"),
         ]
@@ -171,7 +171,7 @@ def test_only_the_models_own_approvals_count_toward_its_certificate(store):
         made = {a: record(ledger, [{}], "v1", a, 90)[0] for a in ("refer", "decline", "approve")}
 
         def rule(action, verdict):
-            ruling = Ruling(verdict, ["Why"], "Note", correction=True)
+            ruling = NewVerdict(verdict, ["Why"], "Note", correction=True)
             record_verdict(ledger.database, made[action], ruling, "ana")
             live = look().matured
             with monitoring(ledger, store, outcome_horizon_days=30) as afresh:
@@ -226,11 +226,11 @@ def test_erasure_leaves_no_note_or_reason_and_a_purge_no_verdict(store, database
         gone, kept = record(ledger, [{"x": "SECRET"}, {}], "v1", "refer")
         for case, word in ((gone, "SECRET"), (kept, "kept")):
             for verdict in ("approve", "decline"):
-                ruling = Ruling(verdict, [word], word * 600, correction=True)
+                ruling = NewVerdict(verdict, [word], word * 600, correction=True)
                 record_verdict(ledger.database, case, ruling, "ana")
         assert erase(ledger.database, [], [gone], "test") == 1
         with pytest.raises(ErasedError):
-            record_verdict(ledger.database, gone, Ruling("approve", note="SECRET"), "ana")
+            record_verdict(ledger.database, gone, NewVerdict("approve", note="SECRET"), "ana")
         left = verdicts_on(ledger.database, [1, 2])
         assert [own.verdict for own in left[1]] == ["approve", "decline"]
         assert "SECRET" not in repr(left)

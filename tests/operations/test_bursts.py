@@ -114,7 +114,7 @@ def test_a_look_reads_a_bounded_sample_that_every_worker_shares(traffic, store, 
         return examine(window, version, sequences, chance)
 
     monkeypatch.setattr(Window, "examine_sample", counted)
-    monkeypatch.setattr(bursts, "MOST_STRETCHES", 10)
+    monkeypatch.setattr(bursts, "MOST_SEGMENTS", 10)
     with monitoring(traffic.ledger, store, window=250) as look:
         for kind, count in (("ordinary", 16_100), ("gappy", 600), ("ordinary", 500)):
             traffic.send(kind, count, 5000)

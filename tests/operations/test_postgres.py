@@ -12,7 +12,7 @@ from app.errors import LedgerUnavailableError
 from app.ledger import retention, timestamps, trial
 from app.ledger.postgres import postgres_engine
 from app.ledger.referrals import Selection, count_open
-from app.ledger.verdicts import Ruling, record_verdict
+from app.ledger.verdicts import NewVerdict, record_verdict
 from app.loans.reports import Report, record_outcomes
 from tests.disks import filled, small_disk
 from tests.ledger_traffic import record
@@ -122,7 +122,7 @@ def test_the_documented_grants_are_enough_and_all_needed(url, store):
             ledger.check_writable()
             (made,) = record(ledger, [{}], days_ago=9)
             record_outcomes(ledger.database, store, [Report(made, 1, loss=9)], by="test")
-            record_verdict(ledger.database, made, Ruling("approve", note="Seen"), "test")
+            record_verdict(ledger.database, made, NewVerdict("approve", note="Seen"), "test")
             record(ledger, [{}], decision="refer", causes=["halted"])
             assert ledger.find(made).outcome == "1"
             assert count_open(ledger.database, Selection(), 1)

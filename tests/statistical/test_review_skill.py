@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from app.monitoring.review_outcomes import Tally
+from app.monitoring.review_outcomes import ReviewTally
 from tests.reviewed_book import reviewed
 
 
-def fates(rng, size, catches, turns_away, stress=1, lapsing=0.0):
+def reviewed_cases(rng, size, catches, turns_away, stress=1, lapsing=0.0):
     risks, bad, approved = reviewed(rng, size, catches, turns_away, stress)
     lapsed = rng.random(size) < lapsing * (0.4 - risks) / 0.15  # safer applicants go elsewhere
     found = np.select(
@@ -17,9 +17,9 @@ def fates(rng, size, catches, turns_away, stress=1, lapsing=0.0):
 
 
 def tallied(cases, tally=None):
-    tally = tally or Tally()
-    for fate, risk in cases:
-        tally.add(fate, risk)
+    tally = tally or ReviewTally()
+    for status, risk in cases:
+        tally.add(status, risk)
     return tally
 
 
@@ -28,7 +28,7 @@ def tallied(cases, tally=None):
 )
 def test_the_interval_covers_the_share_that_is_caught(catches, turns_away, lapsing):
     rng = np.random.default_rng(0)
-    books = (fates(rng, 1000, catches, turns_away, lapsing=lapsing) for _ in range(400))
+    books = (reviewed_cases(rng, 1000, catches, turns_away, lapsing=lapsing) for _ in range(400))
     shares = [tallied(book).catches().share for book in books]
     covered = sum(own.low <= catches <= own.high for own in shares)
     mean = np.mean([own.estimate for own in shares])
@@ -42,7 +42,10 @@ def test_the_interval_covers_the_share_that_is_caught(catches, turns_away, lapsi
 def test_the_alarm_seldom_fires_by_chance_however_often_it_is_read(stress, fewest, most):
     rng, fired = np.random.default_rng(0), 0
     for _ in range(200):
-        book, tally = fates(rng, 2000 if stress == 1 else 700, 0.3, 0.3, stress), Tally()
+        book, tally = (
+            reviewed_cases(rng, 2000 if stress == 1 else 700, 0.3, 0.3, stress),
+            ReviewTally(),
+        )
         looks = (tallied(book[at : at + 20], tally) for at in range(0, len(book), 20))
         fired += any(own.loans().above_prediction for own in looks)
     print(f"\nAt {stress} times the predicted defaults, it fired in {fired} of 200")

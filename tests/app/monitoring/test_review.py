@@ -143,7 +143,7 @@ def test_a_slow_or_failed_measurement_leaves_the_rest_of_the_monitor(
     released, version = threading.Event(), store.load()
     with closing(Monitor(ledger.database, store, Settings())) as monitor:
         before = monitor.snapshot(version).review
-        monkeypatch.setattr(review_queries, "ruled_cases", lambda *_: released.wait(30) / 0)
+        monkeypatch.setattr(review_queries, "reviewed_referrals", lambda *_: released.wait(30) / 0)
         assert monitor.snapshot(version, patience=0.05).review == before is not None
         released.set()
         assert monitor.snapshot(version).review is monitor.snapshot(version).review is None

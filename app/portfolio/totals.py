@@ -1,4 +1,4 @@
-"""Sums over some loans, and what they can honestly say of the default rate."""
+"""Sums over some loans, and the default rates that follow from them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from scarf_core.costs import LARGEST_SUM
 from scarf_core.metrics.performance import Rate, rate
 
 
-class Comparison(NamedTuple):
+class DefaultRates(NamedTuple):
     """Both rates are of the same loans. A floor counts those with no outcome as repaid."""
 
     predicted: float
@@ -24,7 +24,7 @@ class Comparison(NamedTuple):
 
 
 @dataclass
-class Loans:
+class LoanTotals:
     """`known` have an outcome, and `young` are inside their horizon. Each `risk` sums predictions.
 
     `lost_of_lent` is the part of `lost` that is on the `priced` loans, whose amounts sum to `lent`.
@@ -76,17 +76,17 @@ class Loans:
         return "incomplete" if self.missing > MOST_UNKNOWN * self.count else "mature"
 
     @property
-    def among_known(self) -> Comparison | None:
+    def among_known(self) -> DefaultRates | None:
         if not self.known:
             return None
-        return Comparison(self.known_risk / self.known, rate(self.defaults, self.known), False)
+        return DefaultRates(self.known_risk / self.known, rate(self.defaults, self.known), False)
 
     @property
-    def comparison(self) -> Comparison | None:
+    def comparison(self) -> DefaultRates | None:
         """Defaults are reported first, so the rate among a few known outcomes would be too high."""
         if self.status == "mature":
             return self.among_known
-        return Comparison(self.risk / self.count, rate(self.defaults, self.count), True)
+        return DefaultRates(self.risk / self.count, rate(self.defaults, self.count), True)
 
     @property
     def loss_rate(self) -> float | None:
@@ -98,5 +98,5 @@ class Loans:
         return self.status != "mature" or self.defaults_without_loss > 0
 
 
-def total(parts: Iterable[Loans]) -> Loans:
-    return Loans(*map(sum, zip(*(vars(own).values() for own in parts), strict=True)))
+def total(parts: Iterable[LoanTotals]) -> LoanTotals:
+    return LoanTotals(*map(sum, zip(*(vars(part).values() for part in parts), strict=True)))
