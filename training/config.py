@@ -44,7 +44,7 @@ _ALSO_AT_THE_TOP = ("stress", "loss", "loss_given_default")
 
 @dataclass(frozen=True)
 class Config:
-    """What the file and the flags said. All else takes its default."""
+    """The settings that the file and the flags gave. The others take their defaults."""
 
     given: dict[str, Any]
 
@@ -143,7 +143,7 @@ class _Reason:
 
 
 def _reason_groups(written: dict[str, _Reason]) -> tuple[ReasonGroup, ...]:
-    if empty := [code for code, own in written.items() if own.text == ""]:
+    if empty := [code for code, reason in written.items() if reason.text == ""]:
         raise ValueError(f"reasons.{empty[0]}.text cannot be empty")
     return tuple(ReasonGroup(code, r.features or (code,), r.text) for code, r in written.items())
 
@@ -169,7 +169,9 @@ def _as_written(hint: Any) -> Any:
     """A type that reads `hint` from TOML: each dataclass as a table, and with the shorthands."""
     if hint is _Labels:
         several = Annotated[_as_written(tuple[Label, ...]), BeforeValidator(_listed)]  # type: ignore[valid-type]
-        return Annotated[several, AfterValidator(lambda own: own[0] if len(own) == 1 else own)]
+        return Annotated[
+            several, AfterValidator(lambda labels: labels[0] if len(labels) == 1 else labels)
+        ]
     written, origin = hint, get_origin(hint)
     if isinstance(hint, type) and is_dataclass(hint):
         written = Annotated[

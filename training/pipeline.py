@@ -124,17 +124,17 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
 
 
 def held_out_scores(fitted: Fitted, model: Model, settings: Settings) -> HeldOutScores:
-    table, own, test = fitted.table, fitted.calibrated, fitted.table.take(fitted.split.test)
+    table, calibrated, test = fitted.table, fitted.calibrated, fitted.table.take(fitted.split.test)
     has_horizon = settings.horizon_days is not None
     with_limits = split_rows(
         table.labels, table.dates, settings.seed, True, table.groups, has_horizon
     )
     return HeldOutScores(
-        PooledScores.of(model, own.tuning.raw_scores, own.labels, own.losses),
+        PooledScores.of(model, calibrated.tuning.raw_scores, calibrated.labels, calibrated.losses),
         PooledScores.of(model, assess(model, test.rows).raw_scores, test.labels, test.losses),
         len(with_limits.certification),
-        own.sampling,
-        own.borrowers / len(own.labels),
+        calibrated.sampling,
+        calibrated.borrowers / len(calibrated.labels),
     )
 
 

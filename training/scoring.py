@@ -94,12 +94,14 @@ def score_chunk(scorer: Scorer, version: str, chunk: Chunk) -> Columns:
         "decision": texts("decision", str, "refer"),
         "abstained": found["abstained"] | ~readable,
         **{
-            name: np.where(readable, found[own] if key is None else found[own][key], np.nan)
-            for name, (own, key) in flat_numbers(scorer.model).items()
+            name: np.where(readable, found[source] if key is None else found[source][key], np.nan)
+            for name, (source, key) in flat_numbers(scorer.model).items()
         },
         "referral_causes": texts("referral_causes", "|".join),
         "reasons": texts("reasons", _joined),
-        "reason_features": texts("reasons", lambda own: "|".join(r.feature or "" for r in own)),
+        "reason_features": texts(
+            "reasons", lambda reasons: "|".join(r.feature or "" for r in reasons)
+        ),
         "warnings": texts("warnings", " | ".join),
         "model_version": [version] * len(readable),
         "line": chunk.lines,
@@ -110,4 +112,4 @@ def score_chunk(scorer: Scorer, version: str, chunk: Chunk) -> Columns:
 
 def _joined(reasons: list[Reason]) -> str:
     """A bar within a reason is escaped, so that it is never taken for the separator."""
-    return " | ".join(f"{own.code}: {own.text}".replace("|", r"\|") for own in reasons)
+    return " | ".join(f"{reason.code}: {reason.text}".replace("|", r"\|") for reason in reasons)

@@ -12,12 +12,12 @@ HOUSING = {"mortgage": -0.2, "own": -0.3, "rent": 0.3}
 def simulate_loans(rows: int, seed: int = 0) -> pd.DataFrame:
     """Applicants with numbers, categories and gaps, of whom about one in seven defaults."""
     rng = np.random.default_rng([seed, 4])
-    standing = rng.normal(size=rows)  # unseen, and behind several of the columns
-    income = np.exp(10.8 + 0.15 * standing + 0.45 * rng.normal(size=rows)).round(-2)
+    quality = rng.normal(size=rows)  # unseen, and behind several of the columns
+    income = np.exp(10.8 + 0.15 * quality + 0.45 * rng.normal(size=rows)).round(-2)
     amount = (income * rng.lognormal(-1.6, 0.55, rows)).clip(1000, 75_000).round(-2)
-    score = (690 + 45 * standing + 30 * rng.normal(size=rows)).clip(350, 850).round()
-    utilisation = expit(-0.4 - 0.6 * standing + rng.normal(size=rows)).round(2)
-    late_payments = rng.poisson(np.exp(-1.1 - 0.7 * standing))
+    score = (690 + 45 * quality + 30 * rng.normal(size=rows)).clip(350, 850).round()
+    utilisation = expit(-0.4 - 0.6 * quality + rng.normal(size=rows)).round(2)
+    late_payments = rng.poisson(np.exp(-1.1 - 0.7 * quality))
     years_employed = rng.gamma(1.6, 4.0, rows).round()
     purpose = rng.choice(len(PURPOSES), rows, p=[0.25, 0.2, 0.45, 0.1])
     housing = rng.choice(len(HOUSING), rows, p=[0.45, 0.15, 0.4])

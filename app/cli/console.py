@@ -10,7 +10,7 @@ from scarf_core.spelling import printable
 
 
 def plain_console(stderr: bool = False) -> Console:
-    """A console that takes no user's text for markup."""
+    """A console that prints a user's text as it is, and never reads it as markup."""
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
@@ -31,7 +31,7 @@ def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
 
 @contextmanager
 def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
-    """Yields a `training.progress.Progress`. A log file gets one line a step in place of bars."""
+    """Yields a function to report progress to. A log file gets one line a step in place of bars."""
     console = plain_console(stderr=True)
     columns = ("{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
     tasks: dict[str, TaskID] = {}

@@ -18,14 +18,14 @@ from scarf_core.scorer import Scorer
 APPLICATIONS = 240
 _ENOUGH_OPEN = 10
 _PERIOD = 22 * timestamps.HOUR
-_SLIPS: dict[int, dict[str, Any]] = {
+_MISTAKES: dict[int, dict[str, Any]] = {
     5: {"amount": 1_250_000},
     19: {"credit_score": None, "card_utilisation": None},
 }
 
 
 def fill_queue(store: Path, version: Version, applicants: list[dict[str, Any]]) -> None:
-    """Into the store's own SQLite ledger, unless its queue has cases enough."""
+    """Into the store's own SQLite ledger, unless its queue already has enough cases."""
     with closing(Database.configured(store, Settings(database_url=None))) as database:
         if referrals.count_open(database, referrals.Selection(), _ENOUGH_OPEN) == _ENOUGH_OPEN:
             return
@@ -34,18 +34,20 @@ def fill_queue(store: Path, version: Version, applicants: list[dict[str, Any]]) 
         start = max([now - _PERIOD, *monitor_queries.stamps_at(database, [last]).values()])
         shares = np.sort(np.random.default_rng(last).random(len(applicants)))
         stamps = [start + int(share * max(now - start, 0)) for share in shares]
-        Ledger(database).append(_entries(version, _with_slips(applicants), stamps, 2001 + last))
+        Ledger(database).append(_entries(version, _with_mistakes(applicants), stamps, 2001 + last))
 
 
-def _with_slips(applicants: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _with_mistakes(applicants: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """A few are mistyped or incomplete, as in any day's work."""
-    return [own | _SLIPS.get(place % 100, {}) for place, own in enumerate(applicants)]
+    return [
+        applicant | _MISTAKES.get(place % 100, {}) for place, applicant in enumerate(applicants)
+    ]
 
 
 def _entries(
     version: Version, applicants: list[dict[str, Any]], stamps: list[int], first_number: int
 ) -> list[Entry]:
-    rows = np.array([version.model.schema.code_row(own) for own in applicants])
+    rows = np.array([version.model.schema.code_row(applicant) for applicant in applicants])
     entries = []
     for place, answer in enumerate(Scorer(version.model).answer(rows)):
         (decision_id,) = timestamps.new_decision_ids(stamps[place], 1)

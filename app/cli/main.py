@@ -2,8 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -33,7 +32,7 @@ from scarf_core.errors import ScarfError
 
 INTERRUPTED, BROKEN_PIPE = 130, 141  # as a shell reports these signals
 _DECIDE, _WATCH, _RECORDS = "Decide applications", "Watch the book", "Keep the records"
-_JOBS: dict[str, list[Callable[..., None]]] = {
+_JOBS: dict[str, list[Any]] = {
     "Try SCARF": [demo.demo, simulate.simulate, demo.traffic],
     "Build a model": [inspect.inspect, train.train, recalibrate.recalibrate],
     "Check a model": [report.report, backtest.backtest, whatif.whatif, compare.compare],

@@ -20,6 +20,7 @@ StoreOption = Annotated[
         "--store", envvar="SCARF_STORE", metavar="FOLDER", help="The folder of model versions."
     ),
 ]
+VersionOption = Annotated[str | None, typer.Option(help="The version to use, if not the champion.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
 Data = Annotated[Path, typer.Argument(help="A CSV, TSV, gzip, Parquet, Excel, SAS or Stata file.")]
 ConfigFile = Annotated[
@@ -196,12 +197,12 @@ def with_flags(*groups: dict[str, Any]) -> Callable[[Command], Command]:
 
     def add(command: Command) -> Command:
         hints = {name: hint for group in groups for name, hint in group.items()}
-        *own, _ = signature(command).parameters.values()
-        own += [
+        *parameters, _ = signature(command).parameters.values()
+        parameters += [
             Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=hint)
             for name, hint in hints.items()
         ]
-        command.__signature__ = Signature(own)  # type: ignore[attr-defined]
+        command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
         command.__annotations__ = command.__annotations__ | hints
         return command
 

@@ -5,14 +5,12 @@ from typing import Annotated
 
 import typer
 
-from app.cli.options import DEFAULT_STORE, StoreOption
+from app.cli.options import DEFAULT_STORE, StoreOption, VersionOption
 
 
 def report(
     out: Annotated[Path, typer.Option(metavar="FILE.html", help="Where the page goes.")],
-    version: Annotated[
-        str | None, typer.Option(help="The version to use, if not the champion.")
-    ] = None,
+    version: VersionOption = None,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Write a version's validation report, as one self-contained page."""

@@ -11,6 +11,7 @@ from app.cli.options import (
     Data,
     SchedulerOption,
     StoreOption,
+    VersionOption,
     with_flags,
 )
 
@@ -19,9 +20,7 @@ from app.cli.options import (
 def score(
     data: Data,
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv, .tsv, .gz or .parquet file.")],
-    version: Annotated[
-        str | None, typer.Option(help="The version to use, if not the champion.")
-    ] = None,
+    version: VersionOption = None,
     id_column: Annotated[
         str | None, typer.Option("--id", metavar="COLUMN", help="A column to carry through.")
     ] = None,

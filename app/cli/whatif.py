@@ -20,6 +20,7 @@ from app.cli.options import (
     ConfigFile,
     JsonOption,
     StoreOption,
+    VersionOption,
     with_flags,
 )
 from scarf_core.spelling import printable
@@ -40,9 +41,7 @@ def whatif(
         Path | None,
         typer.Argument(help="Applications, with or without outcomes, in place of the test loans."),
     ] = None,
-    version: Annotated[
-        str | None, typer.Option(help="The version to use, if not the champion.")
-    ] = None,
+    version: VersionOption = None,
     config: ConfigFile = None,
     as_json: JsonOption = False,
     out: Annotated[

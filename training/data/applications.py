@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from scarf_core.arrays import Floats, Ints
 from scarf_core.errors import DataError, SettingsError
 from scarf_core.schema import DecimalMark, Schema
 from scarf_core.spelling import name_key
 from training.data.files.opening import open_table
 from training.data.files.source import Layout, Source
 from training.data.files.typed import cell_text, open_frame
-from training.data.loan_table import Floats, Ints
 from training.data.names import NameIndex, is_unnamed, names_a_serial, names_an_id
 from training.data.row_coder import RowCoder
 from training.data.rules import check_decimal
@@ -39,15 +39,12 @@ class ApplicationStream:
     schema: Schema
     id_column: str | None
     decimal: DecimalMark | None
-    sheet: str | None
+    layout: Layout
     chunk_rows: int
     warnings: list[str]
-    encoding: str | None = None
-    no_header: bool = False
 
     def __iter__(self) -> Iterator[Chunk]:
-        layout = Layout(self.sheet, self.encoding, self.no_header)
-        with open_for(self.schema, self.path, layout) as source:
+        with open_for(self.schema, self.path, self.layout) as source:
             self.warnings = source.warnings
             coder = RowCoder(source, self.schema, self.decimal)
             for batch in source.batches:
@@ -86,15 +83,14 @@ def read_applications(
     mark = check_decimal(decimal)
     if chunk_rows < 1:
         raise SettingsError("chunk_rows must be at least 1.")
-    with open_for(schema, path, Layout(sheet, encoding, no_header)) as source:
+    layout = Layout(sheet, encoding, no_header)
+    with open_for(schema, path, layout) as source:
         RowCoder(source, schema, mark)
     if id_column is None:
         id_column = _find_id_column(source.names, schema)
     else:
         id_column = NameIndex(source.names).require(id_column, "the id option")
-    return ApplicationStream(
-        path, schema, id_column, mark, sheet, chunk_rows, source.warnings, encoding, no_header
-    )
+    return ApplicationStream(path, schema, id_column, mark, layout, chunk_rows, source.warnings)
 
 
 def code_frame(frame: "pd.DataFrame", schema: Schema) -> Floats:

@@ -1,16 +1,17 @@
-"""Sets aside the columns that recent applications do not bring, since they are filled in later."""
+"""Sets aside the columns that recent applications lack, since they are filled in later."""
 
 from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
+from scarf_core.arrays import Floats
 from scarf_core.errors import DataError
 from scarf_core.schema import DecimalMark
 from scarf_core.spelling import listed
 from training.data.files.source import Source
 from training.data.inference.roles import SET_ASIDE
-from training.data.loan_table import ColumnNote, Floats, LoanTable
+from training.data.loan_table import ColumnNote, LoanTable
 from training.data.names import NameIndex
 from training.data.row_coder import RowCoder
 
@@ -58,7 +59,7 @@ def as_they_arrive(table: LoanTable, source: Source, decimal: DecimalMark | None
 
 
 def _unlike(past: Floats, recent: Floats) -> str | None:
-    """Whether one value, or a gap, fills nearly all of `recent`, as it does not in `past`."""
+    """ "constant" or "blank" if one value or a gap fills nearly all of `recent`, but not `past`."""
     values, counts = np.unique(recent, return_counts=True)
     value, count = values[counts.argmax()], counts.max()
     usual = np.mean(np.isnan(past) if np.isnan(value) else past == value)
@@ -80,9 +81,11 @@ def _without(table: LoanTable, late: dict[str, str]) -> LoanTable:
     schema = replace(table.schema, features=features, ignored=(*table.schema.ignored, *late))
     kept = [table.schema.positions[name] for name in schema.positions]
     notes = {
-        own.name: ColumnNote(own.name, SET_ASIDE, f"{late[own.name]} in the applications", own.kind)
-        for own in table.columns
-        if own.name in late
+        note.name: ColumnNote(
+            note.name, SET_ASIDE, f"{late[note.name]} in the applications", note.kind
+        )
+        for note in table.columns
+        if note.name in late
     }
     stale = tuple(f"Column {name!r} gives away" for name in late)
     warning = (
@@ -95,6 +98,6 @@ def _without(table: LoanTable, late: dict[str, str]) -> LoanTable:
         rows=np.ascontiguousarray(table.rows[:, kept]),
         applications=None if table.applications is None else table.applications[:, kept],
         columns=tuple(notes.get(note.name, note) for note in table.columns),
-        warnings=(*(own for own in table.warnings if not own.startswith(stale)), warning),
+        warnings=(*(text for text in table.warnings if not text.startswith(stale)), warning),
         telling=tuple(name for name in table.telling if name not in late),
     )

@@ -1,16 +1,17 @@
-"""Which of a table's loans may be learnt from, and how they stand for the lender's book."""
+"""Which of a table's loans may be learnt from, and how they represent the lender's book."""
 
 from dataclasses import replace
 from datetime import date
 
 import numpy as np
 
+from scarf_core.arrays import Floats, Ints
 from scarf_core.certification.maturity import export_day
 from scarf_core.certification.trial import loan_losses
 from scarf_core.errors import DataError, SettingsError
 from scarf_core.features.fingerprints import copies, model_part
 from scarf_core.schema import BAD
-from training.data.loan_table import Floats, Ints, LoanTable
+from training.data.loan_table import LoanTable
 
 FEWEST_ROWS, FEWEST_OF_A_CLASS = 100, 10
 _EPOCH = date(1970, 1, 1)
@@ -28,7 +29,7 @@ def without_copies(table: LoanTable) -> LoanTable:
 
 
 def matured(table: LoanTable, horizon_days: float | None, as_of: date | None) -> LoanTable:
-    """Without the loans that are too young, or too undated, for their outcome to be believed."""
+    """Without the loans that are undated, or too young for their outcome to be known."""
     if horizon_days is None:
         return table
     if table.dates is None:

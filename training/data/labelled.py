@@ -23,7 +23,7 @@ from training.data.row_coder import RowCoder
 from training.data.rules import ColumnRules, check_decimal
 
 
-class Labelled(NamedTuple):
+class LabelledRows(NamedTuple):
     """`labels` are classes, or below 0 for a row that has none: see `scarf_core.labels`."""
 
     rows: Floats
@@ -38,7 +38,7 @@ def read_labelled(
     layout: Layout,
     named: NamedLabels,
     may_be_blank: bool = False,
-) -> Labelled:
+) -> LabelledRows:
     """Any unreadable row is an error: leaving it out could bias a certificate."""
     labels: dict[str, int] = {}
     rows, outcomes, lines = [np.empty((0, len(schema.inputs)))], list[int](), list[int]()
@@ -64,7 +64,7 @@ def read_labelled(
         except DataError as error:
             where = f"Line {lines[outcomes.index(place)]}, column {schema.target!r}"
             raise DataError(f"{where}: {error} Or name it with --bad or --good.") from None
-    return Labelled(np.vstack(rows), meanings[outcomes], source.warnings)
+    return LabelledRows(np.vstack(rows), meanings[outcomes], source.warnings)
 
 
 def read_beside(

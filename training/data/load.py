@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from scarf_core.arrays import Floats
 from scarf_core.errors import DataError
 from scarf_core.rules.compiler import find_column
 from scarf_core.schema import Schema
@@ -24,7 +25,7 @@ from training.data.inference.cautions import date_warnings, outcome_warnings, po
 from training.data.inference.labels import LEFT_OUT, read_labels
 from training.data.inference.roles import SET_ASIDE, Roles
 from training.data.limits import MAX_TRAINING_CELLS
-from training.data.loan_table import ColumnNote, Floats, LoanTable
+from training.data.loan_table import ColumnNote, LoanTable
 from training.data.rules import ColumnRules
 
 if TYPE_CHECKING:
@@ -130,7 +131,9 @@ def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
             rules.group, "group", f"{groups.max() + 1:,} borrowers"
         )
     keys = [
-        own for name, own in columns.items() if name not in (roles.date_column, rules.incumbent)
+        column
+        for name, column in columns.items()
+        if name not in (roles.date_column, rules.incumbent)
     ]
     repeating = repeated_borrowers(keys, outcomes, groups) if rules.infer else {}
     if roles.losses is not None and roles.amount is not None:
@@ -162,7 +165,7 @@ def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
     if roles.amount is not None and len(schema.inputs) > len(inputs):
         inputs.append(roles.amount)
     doubts = defaultdict(list, {rules.target: labels.warnings} | roles.doubts)
-    telling = {own.feature.name: outcome_warnings(own, outcomes) for own in roles.features}
+    telling = {coded.feature.name: outcome_warnings(coded, outcomes) for coded in roles.features}
     for column in roles.features:
         name = column.feature.name
         if name not in rules.allow_traits:
@@ -185,7 +188,9 @@ def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
         roles.losses,
         doubts=tuple(repeating.values()),
         telling=tuple(name for name, found in telling.items() if found),
-        for_rules={own.feature.name: (own.feature, own.values) for own in for_rules if own},
+        for_rules={
+            coded.feature.name: (coded.feature, coded.values) for coded in for_rules if coded
+        },
         incumbent=roles.incumbent,
     )
 

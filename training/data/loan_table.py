@@ -6,12 +6,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from scarf_core.arrays import Floats, Ints
 from scarf_core.certification.certificate import Doubt
 from scarf_core.schema import Feature, Schema
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

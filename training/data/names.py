@@ -6,8 +6,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from scarf_core.errors import DataError
-from scarf_core.spelling import listed, name_key, suggestion
-from scarf_core.spelling import name_words as name_words
+from scarf_core.spelling import listed, name_key, name_words, suggestion
 
 _UNNAMED = re.compile(r"unnamed:?\d+|indexlevel\d+")
 _ID_WORDS = frozenset({"id", "uuid", "guid", "identifier", "ssn", "rowid", "loanid", "customerid"})

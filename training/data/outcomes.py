@@ -53,11 +53,11 @@ def read_outcomes(
         if no_header:
             source.names[:UNNAMED_COLUMNS] = COLUMNS[: min(len(source.names), UNNAMED_COLUMNS)]
         cells, places = _outcome_cells(source)
-    texts = {name: [cell_text(cell).strip() for cell in own] for name, own in cells.items()}
+    texts = {name: [cell_text(cell).strip() for cell in column] for name, column in cells.items()}
     decision_ids, outcomes, dates, application_ids, sums = texts.values()
     # What stands beside a blank outcome, or beside a decision's id, is not used.
     dates, sums = (
-        [t if o else "" for t, o in zip(own, outcomes, strict=True)] for own in (dates, sums)
+        [t if o else "" for t, o in zip(column, outcomes, strict=True)] for column in (dates, sums)
     )
     application_ids = [
         given if outcome and not decision_id else ""
@@ -87,8 +87,12 @@ def _outcome_cells(source: Source) -> tuple[dict[str, list[object]], Places]:
         if batch.problems:
             raise DataError(f"{batch.problems[min(batch.problems)]} Nothing was recorded.")
         lines += batch.lines.tolist()
-        for name, own in found.items():
-            column = batch.columns[source.names.index(own)] if own else pa.nulls(len(batch.lines))
+        for name, heading in found.items():
+            column = (
+                batch.columns[source.names.index(heading)]
+                if heading
+                else pa.nulls(len(batch.lines))
+            )
             cells[name] += column.to_pylist()
     return cells, Places(np.array(lines, int), source.unit)
 
@@ -97,7 +101,7 @@ def _refuse_rounded_ids(
     ids: list[str], cells: list[object], source: Source, places: Places
 ) -> None:
     """A long number that lost its last digits may have become another application's id."""
-    is_long = np.array([len(own) > SPREADSHEET_DIGITS and own.isdigit() for own in ids], bool)
+    is_long = np.array([len(text) > SPREADSHEET_DIGITS and text.isdigit() for text in ids], bool)
     long = np.flatnonzero(is_long)
     ends_in_zeros = all(not ids[at][SPREADSHEET_DIGITS:].strip("0") for at in long)
     # In text, a few such ids may be chance.

@@ -11,7 +11,6 @@ import numpy as np
 from scarf_core.errors import DataError
 from scarf_core.metrics.comparison import Coded, PairedBatch, Side
 from training.data.applications import Chunk, open_for, read_applications
-from training.data.files.source import Layout
 from training.data.named_labels import NamedLabels
 from training.data.names import NameIndex
 
@@ -37,10 +36,8 @@ class PairedTable:
             except DataError as error:
                 raise DataError(f"{side.name} cannot read {path.name}. {error}") from None
         first, second = streams
-        with open_for(
-            first.schema, path, Layout(first.sheet, first.encoding, first.no_header)
-        ) as own:
-            index = NameIndex(own.names)
+        with open_for(first.schema, path, first.layout) as source:
+            index = NameIndex(source.names)
         if target is None:
             target = index.find(first.schema.target) or index.find(second.schema.target)
         else:

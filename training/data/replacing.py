@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 _LONGEST_HEADER = 1 << 20
-# Scores, an export and a comparison: a column that marks each, and its last one.
+# Scores, an export and a comparison: a column that only it has, and its last column.
 _RESULTS = {"referral_causes": "rules", "model_checksum": "matured", "decision_a": "fitted"}
 
 

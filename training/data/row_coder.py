@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from scarf_core.arrays import Bools, Floats
 from scarf_core.errors import DataError, FeatureError
 from scarf_core.schema import MAX_TEXT_LENGTH, DecimalMark, Feature, Schema
 from scarf_core.spelling import listed, nearest_name
@@ -14,12 +15,11 @@ from training.data.cells.numbers import (
     read_numbers,
 )
 from training.data.cells.units import MIXED_UNITS, are_few, in_other_units
-from training.data.files.source import Batch, Source
+from training.data.files.source import CellBatch, Source
 from training.data.inference.features import unit_warnings
-from training.data.loan_table import Floats, Mask
 from training.data.names import NameIndex
 
-Faults = list[tuple[Mask, str]]
+Faults = list[tuple[Bools, str]]
 _OTHER_UNIT = "a unit that the training table did not have. Write the number as it did."
 _STORED_PERCENT = (
     "a fraction where the training table had a percentage, which is how a workbook stores one. "
@@ -38,7 +38,7 @@ class RowCoder:
         self._positions = _positions(source.names, list(trained))
         self._rows, self._filled = 0, np.zeros(len(trained), bool)
 
-    def code(self, batch: Batch) -> tuple[Floats, dict[int, str]]:
+    def code(self, batch: CellBatch) -> tuple[Floats, dict[int, str]]:
         """The coded rows, and what is wrong with those that are all NaN."""
         columns = [
             Column.of(feature.name, batch.columns[position])
@@ -69,7 +69,11 @@ class RowCoder:
 
     def warn_of_empty_columns(self) -> None:
         """Once every row is coded."""
-        empty = [own.name for own, some in zip(self._inputs, self._filled, strict=True) if not some]
+        empty = [
+            feature.name
+            for feature, some in zip(self._inputs, self._filled, strict=True)
+            if not some
+        ]
         if empty and self._rows > 1:
             self._warn(f"No row has a value in {listed(empty)}. Check the export.")
 

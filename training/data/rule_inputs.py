@@ -30,7 +30,7 @@ def with_rule_inputs(table: LoanTable, policy: CreditPolicy) -> LoanTable:
         UNKNOWN_LEVEL.format(level=level[:60], name=name)
         for name, level in dict.fromkeys(book.unknown_levels)
     ]
-    # Such a column may hold names or numbers of people, so a version keeps none of its categories.
+    # Such a column may hold personal details, so a version keeps none of its categories.
     bare = (replace(feature, levels=()) for feature in found)
     schema = with_rule_levels(replace(schema, rule_inputs=(*schema.rule_inputs, *bare)), policy)
     for name in names:

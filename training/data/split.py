@@ -40,7 +40,7 @@ def split_rows(
         return _split(labels, dates, rng, share * certifying, matured)
     shuffled = rng.permutation(len(labels))
     chosen = shuffled[np.unique(groups[shuffled], return_index=True)[1]]
-    # Fitting has every loan of its borrowers, so it can spare more of them.
+    # The fitting part keeps every loan of its borrowers, so more borrowers can certify.
     share = _share(max(CERTIFICATION_SHARE * len(labels), WANTED_ROWS) / len(chosen)) * certifying
     parts = _split(labels[chosen], None if dates is None else dates[chosen], rng, share, matured)
     fitting = shuffled[np.isin(groups[shuffled], groups[chosen[parts.fitting]])]
@@ -76,7 +76,7 @@ def _split(
 
 
 def _stratified_order(labels: Ints, rng: np.random.Generator) -> Ints:
-    """A random order in which every stretch has the classes in proportion."""
+    """A random order in which every run of rows has the classes in proportion."""
     places = np.empty(len(labels))
     for label in np.unique(labels):
         members = np.flatnonzero(labels == label)

@@ -8,11 +8,11 @@ from typing import Any
 from scarf_core.schema import BAD, GOOD
 from scarf_core.spelling import printable
 from training.data.rules import EVERY_COLUMN
-from training.inspection.survey import ON_DIRECTIONS, Finding, Survey
+from training.inspection.survey import ON_DIRECTIONS, Survey, SurveyedColumn
 
 
 def config_text(found: Survey) -> str:
-    """Training with it gives the model that training without it would, or asks the same."""
+    """Unedited, it gives the same model as no file would, or stops at the same questions."""
     opening = _comment(
         f"How {found.table.source!r} was read. Correct what is wrong, and give this file to "
         "`scarf train` with --config. Costs and limits can go here too."
@@ -24,7 +24,7 @@ def config_text(found: Survey) -> str:
 
 def _labels(found: Survey) -> Iterator[str]:
     schema = found.table.schema
-    target = next(own for own in found.columns if own.role == "target")
+    target = next(column for column in found.columns if column.role == "target")
     yield from _doubts(target)
     yield _setting("target", schema.target)
     if found.rules.classes or not schema.is_binary:
@@ -43,7 +43,7 @@ def _labels(found: Survey) -> Iterator[str]:
 
 def _reading(found: Survey) -> Iterator[str]:
     rules, schema, source = found.rules, found.table.schema, found.source
-    marks = {own.decimal for own in schema.features if own.decimal}
+    marks = {feature.decimal for feature in schema.features if feature.decimal}
     settings = {
         "encoding": rules.encoding,  # one that was detected would garble a later export in UTF-8
         "sheet": source.sheet,
@@ -72,7 +72,7 @@ def _directions(found: Survey) -> Iterator[str]:
 
 def _roles(found: Survey) -> Iterator[str]:
     rules, schema = found.rules, found.table.schema
-    columns = {own.name: own for own in found.columns}
+    columns = {column.name: column for column in found.columns}
     for key, name in (
         ("date", schema.date),
         ("group", schema.group),
@@ -107,14 +107,14 @@ def _kinds(found: Survey) -> Iterator[str]:
     schema = found.table.schema
     yield "[kinds]  # number or category"
     pinned = {found.rules.incumbent} & found.rules.kinds.keys()
-    for own in found.columns:
+    for column in found.columns:
         if (
-            own.kind
-            and own.name in (*schema.positions, *schema.protected, *pinned)
-            and own.role != "date"
+            column.kind
+            and column.name in (*schema.positions, *schema.protected, *pinned)
+            and column.role != "date"
         ):
-            yield from _doubts(own)
-            yield _setting(own.name, own.kind)
+            yield from _doubts(column)
+            yield _setting(column.name, column.kind)
 
 
 def _codes(found: Survey) -> Iterator[str]:
@@ -128,7 +128,7 @@ def _codes(found: Survey) -> Iterator[str]:
             yield _setting(feature.name, whole)
 
 
-def _doubts(column: Finding) -> Iterator[str]:
+def _doubts(column: SurveyedColumn) -> Iterator[str]:
     for doubt in column.doubts:
         yield from _comment(f"Doubt: {doubt}")
 

@@ -30,7 +30,7 @@ class Profile:
 
 
 def tally_of(column: Column, with_values: bool) -> Profile:
-    """For a column that was not coded. Its values may be names or ids, so are shown on request."""
+    """For a column that was not coded. Its values are optional, as they may be names or ids."""
     is_empty = column.matches("") if column.is_text else np.array(column.distinct.is_null())
     order = np.argsort(-column.counts, kind="stable")[:10] if with_values else ()
     typical = tuple(column.texts[at] for at in order if not is_empty[at])

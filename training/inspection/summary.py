@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from scarf_core.formats import share_in_words
 from scarf_core.spelling import printable
-from training.inspection.survey import ON_DIRECTIONS, Finding, Survey
+from training.inspection.survey import ON_DIRECTIONS, Survey, SurveyedColumn
 
 _HEADINGS = ("Column", "Role", "Kind", "Gaps", "AUC", "Risk", "Typical values, or why")
 _RISKS = {"riskier_when_higher": "rises with it", "safer_when_higher": "falls with it"}
@@ -14,7 +14,7 @@ _WIDEST = 40
 
 def summarise(found: Survey) -> Iterator[str]:
     yield f"{len(found.table.labels):,} loans in {found.table.source}\n"
-    rows = [_HEADINGS, *(tuple(map(printable, _row(own))) for own in found.columns)]
+    rows = [_HEADINGS, *(tuple(map(printable, _row(column))) for column in found.columns)]
     widths = [min(_WIDEST, max(map(len, cells))) for cells in zip(*rows, strict=True)]
     for row in rows:
         line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
@@ -27,9 +27,9 @@ def summarise(found: Survey) -> Iterator[str]:
         yield f"\nSuggested directions, for the configuration\n  {ON_DIRECTIONS}"
         for key, names in found.directions.items():
             yield printable(f"  {key} = {json.dumps(names, ensure_ascii=False)}")
-    doubts = [own for column in found.columns for own in column.doubts]
+    doubts = [doubt for column in found.columns for doubt in column.doubts]
     for title, texts in (
-        ("Doubts", [own for own in (*found.warnings, *doubts) if own not in found.questions]),
+        ("Doubts", [text for text in (*found.warnings, *doubts) if text not in found.questions]),
         ("Training stops until you settle these. The table above is on a guess.", found.questions),
     ):
         if texts:
@@ -37,21 +37,21 @@ def summarise(found: Survey) -> Iterator[str]:
             yield from (f"  - {text}" for text in texts)
 
 
-def _row(column: Finding) -> tuple[str, ...]:
-    own = column.profile
+def _row(column: SurveyedColumn) -> tuple[str, ...]:
+    profile = column.profile
     typical = ", ".join(
         value[:24] if isinstance(value, str) else f"{value:.{max(4, len(f'{value:.0f}'))}g}"
-        for value in own.typical
+        for value in profile.typical
     )
     notes = [typical] * (column.role == "feature")
     notes += [part for part in column.detail.split("; ") if "% missing" not in part]
-    risk = _RISKS.get(own.direction or "", own.direction or "")
+    risk = _RISKS.get(profile.direction or "", profile.direction or "")
     return (
         column.name,
         column.role.replace("_", " "),
         column.kind or "",
-        share_in_words(own.missing) if own.missing else "",
-        "" if own.auc is None else f"{own.auc:.2f}",
-        risk if own.riskiest is None else f"highest for {own.riskiest[:16]}",
+        share_in_words(profile.missing) if profile.missing else "",
+        "" if profile.auc is None else f"{profile.auc:.2f}",
+        risk if profile.riskiest is None else f"highest for {profile.riskiest[:16]}",
         "; ".join(filter(None, notes)),
     )

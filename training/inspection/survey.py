@@ -24,7 +24,7 @@ _KINDS = ("number", "category")
 
 
 @dataclass(frozen=True)
-class Finding:
+class SurveyedColumn:
     """`role` is feature, target, protected, date, group or set_aside."""
 
     name: str
@@ -46,7 +46,7 @@ class Survey:
     source: Source
     rules: ColumnRules
     guesses: dict[str, Any]
-    columns: list[Finding]
+    columns: list[SurveyedColumn]
     warnings: list[str]
     questions: list[str]
 
@@ -54,18 +54,18 @@ class Survey:
     def directions(self) -> dict[str, list[str]]:
         """For each setting that declares a direction, the numbers that alone run that way."""
         named = {
-            key: [own.name for own in self.columns if own.profile.direction == key]
+            key: [column.name for column in self.columns if column.profile.direction == key]
             for key in ("safer_when_higher", "riskier_when_higher")
         }
         return {key: names for key, names in named.items() if names}
 
     def describe(self) -> dict[str, Any]:
-        columns = [asdict(own) for own in self.columns]
+        columns = [asdict(column) for column in self.columns]
         return {
             "source": self.table.source,
             "rows": len(self.table.labels),
             "classes": list(self.table.schema.classes),
-            "columns": [own | own.pop("profile") for own in columns],
+            "columns": [column | column.pop("profile") for column in columns],
             "warnings": self.warnings,
             "questions": self.questions,
         }
@@ -89,12 +89,14 @@ def survey(path: Path, rules: ColumnRules) -> Survey:
     leaks = {found.column: (f"{found.text} {_ON_LEAKS}",) for found in leaking_slices(arrived)}
     notes = [replace(n, doubts=(*n.doubts, *leaks.get(n.name, ()))) for n in arrived.columns]
     columns = [_finding(n, cells.columns[n.name], arrived, asked.get(n.name)) for n in notes]
-    shown = {doubt for own in columns for doubt in own.doubts}
+    shown = {doubt for column in columns for doubt in column.doubts}
     warnings = [warning for warning in arrived.warnings if warning not in shown]
     return Survey(table, cells.source, rules, guesses, columns, warnings, list(asked.values()))
 
 
-def _finding(note: ColumnNote, column: Column, table: LoanTable, question: str | None) -> Finding:
+def _finding(
+    note: ColumnNote, column: Column, table: LoanTable, question: str | None
+) -> SurveyedColumn:
     role = "feature" if note.role in _KINDS else note.role.replace(SET_ASIDE, "set_aside")
     kind = note.kind or ("category" if role in ("target", "group") else None)
     if role == "feature":
@@ -106,4 +108,4 @@ def _finding(note: ColumnNote, column: Column, table: LoanTable, question: str |
     else:
         profile = tally_of(column, with_values=role == "target")
     doubts = (question, *note.doubts) if question else note.doubts
-    return Finding(note.name, role, kind, note.detail, profile, doubts)
+    return SurveyedColumn(note.name, role, kind, note.detail, profile, doubts)

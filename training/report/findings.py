@@ -16,7 +16,7 @@ COSTLY_DIRECTIONS = 0.01  # of AUC
 STRAY_BINS = 3  # of ten bins, three miss a 95% interval by chance about once in a hundred
 
 
-class Finding(NamedTuple):
+class Concern(NamedTuple):
     """`section` is an anchor in the page. `inherited` marks what was found of an ancestor."""
 
     section: str
@@ -24,10 +24,10 @@ class Finding(NamedTuple):
     inherited: bool = False
 
 
-def findings(version: Version) -> list[Finding]:
+def findings(version: Version) -> list[Concern]:
     child = version.summary.parent is not None
     of_training = (*_fairness(version), *_benchmark(version), *_stress(version), *_shapes(version))
-    outdated = (Finding("settings", advice) for advice in version.outline.train_again)
+    outdated = (Concern("settings", advice) for advice in version.outline.train_again)
     return [
         *outdated,
         *_results(version),
@@ -35,47 +35,47 @@ def findings(version: Version) -> list[Finding]:
     ]
 
 
-def _results(version: Version) -> Iterator[Finding]:
+def _results(version: Version) -> Iterator[Concern]:
     if (test := version.summary.test) is None:
         return
     certificate = version.summary.certificate
     for name, result in certificate.limits.items():
         seen = test.rates.get(LIMITS[name].rate_name)
         if seen and result.passed and seen.low > result.limit:
-            yield Finding(
+            yield Concern(
                 "results",
                 f"{LIMITS[name].title} on the test rows is {share(seen.estimate)}, clearly above "
                 "its limit. They may differ from the rows that certified it.",
             )
     if test.rows < FEW_TEST_ROWS:
-        yield Finding("results", f"With {test.rows:,} held-out rows, every estimate is rough.")
+        yield Concern("results", f"With {test.rows:,} held-out rows, every estimate is rough.")
     if 1 - test.coverage > MOSTLY_REFERRED:
-        yield Finding("results", f"{share(1 - test.coverage)} of applications are referred.")
+        yield Concern("results", f"{share(1 - test.coverage)} of applications are referred.")
     if test.shares.get("approve") == 0:
-        yield Finding("results", "No held-out application is approved automatically.")
+        yield Concern("results", "No held-out application is approved automatically.")
     action, cost = min(test.cost_if_all.items(), key=lambda pair: pair[1])
     if cost < test.cost and certificate.sample != "approved_only":
-        yield Finding(
+        yield Concern(
             "results",
             f"Always answering “{action}” would cost less: {figure(cost)} against "
             f"{figure(test.cost)} per application.",
         )
     old = version.validation.get("diagnostics", {}).get("incumbent")
     if old and (matched := old["same_approval_rate"]) and matched["difference"]["low"] > 0:
-        yield Finding(
+        yield Concern(
             "incumbent", "At the same approval rate, the incumbent has a clearly lower bad rate."
         )
     bins = version.validation.get("diagnostics", {}).get("reliability", [])
     stray = sum(not b["observed"]["low"] <= b["predicted"] <= b["observed"]["high"] for b in bins)
     if stray >= STRAY_BINS:
-        yield Finding(
+        yield Concern(
             "calibration",
             f"In {stray} of {len(bins)} bins the predicted rate lies outside the interval of the "
             "observed one.",
         )
 
 
-def _fairness(version: Version) -> Iterator[Finding]:
+def _fairness(version: Version) -> Iterator[Concern]:
     for grouping in version.validation.get("protected", []):
         ratios = [
             f"{group['label']} ({impact['estimate']:.2f}, interval {impact['low']:.2f} to "
@@ -84,43 +84,43 @@ def _fairness(version: Version) -> Iterator[Finding]:
             if (impact := group["impact"]) and impact["estimate"] < FOUR_FIFTHS
         ]
         if ratios:
-            yield Finding(
+            yield Concern(
                 "groups",
                 f"By {grouping['column']}, the adverse impact ratio is under four fifths for: "
                 f"{'; '.join(ratios)}.",
             )
 
 
-def _benchmark(version: Version) -> Iterator[Finding]:
+def _benchmark(version: Version) -> Iterator[Concern]:
     benchmark = version.validation.get("benchmark")
     if benchmark and benchmark["saving"]["high"] < 0:
-        yield Finding(
+        yield Concern(
             "benchmark",
             f"A logistic regression costs {figure(-benchmark['saving']['estimate'])} less per "
             "application, which is more than chance explains.",
         )
 
 
-def _shapes(version: Version) -> Iterator[Finding]:
+def _shapes(version: Version) -> Iterator[Concern]:
     compared = version.validation.get("directions")
     if compared and (cost := compared["auc_without"] - compared["auc"]) > COSTLY_DIRECTIONS:
-        yield Finding(
+        yield Concern(
             "shapes", f"The declared directions cost {cost:.3f} of AUC, so one may be wrong."
         )
     often = [
-        f"{own['feature']} ({share(own['worse']['estimate'])})"
-        for own in version.validation.get("reversals") or ()
-        if own["worse"]["low"] > OFTEN_REVERSED
+        f"{reversal['feature']} ({share(reversal['worse']['estimate'])})"
+        for reversal in version.validation.get("reversals") or ()
+        if reversal["worse"]["low"] > OFTEN_REVERSED
     ]
     if often:
-        yield Finding(
+        yield Concern(
             "shapes",
             f"A better value gets a worse decision in over {share(OFTEN_REVERSED, 0)} of trials "
             f"for: {', '.join(often)}. No direction is declared for them.",
         )
 
 
-def _stress(version: Version) -> Iterator[Finding]:
+def _stress(version: Version) -> Iterator[Concern]:
     lineage = version.validation.get("lineage")
     certificate = lineage[0]["certificate"] if lineage else version.summary.certificate.describe()
     cases: dict[str, Any] = version.validation.get("stress") or {}
@@ -133,7 +133,7 @@ def _stress(version: Version) -> Iterator[Finding]:
             > result["limit"]
         ]
         if breaches and result["status"] in ("certified", "doubted"):
-            yield Finding(
+            yield Concern(
                 "stress",
                 f"Under stress, the {LIMITS[name].title.lower()} is clearly above its limit: "
                 f"{', '.join(breaches)}.",

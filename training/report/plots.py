@@ -11,9 +11,9 @@ from scarf_pages.plots import BLUE, GREY, ORANGE, image_address, new_figure
 def reliability(bins: list[dict[str, Any]], binary: bool) -> str | None:
     if not bins:
         return None
-    predicted = np.array([own["predicted"] for own in bins])
+    predicted = np.array([row["predicted"] for row in bins])
     observed, low, high = (
-        np.array([own["observed"][part] for own in bins]) for part in ("estimate", "low", "high")
+        np.array([row["observed"][part] for row in bins]) for part in ("estimate", "low", "high")
     )
     top = min(1.0, 1.08 * max(high.max(), predicted.max()))
     with new_figure(4.2, 3.7) as figure:

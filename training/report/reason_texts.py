@@ -10,11 +10,15 @@ from scarf_core.rule_reasons import RuleReasons
 def reason_texts(version: Version) -> dict[str, Any]:
     """`counted` is None for a version of release 1.0, all of whose texts are then `others`."""
     phrasebook, counted = Phrasebook(version.model), version.validation.get("reasons")
-    given = {(own["code"], own["text"]) for own in counted["texts"]} if counted else set()
+    given = {(text["code"], text["text"]) for text in counted["texts"]} if counted else set()
     book = version.model.rulebook
     of_rules = RuleReasons(version.model, book).every_reason() if book else []
-    possible = dict.fromkeys((own.code, own.text) for own in of_rules + phrasebook.every_reason())
-    categories = {own.name for own in version.model.schema.features if own.kind == "category"}
+    possible = dict.fromkeys(
+        (reason.code, reason.text) for reason in of_rules + phrasebook.every_reason()
+    )
+    categories = {
+        feature.name for feature in version.model.schema.features if feature.kind == "category"
+    }
     return {
         "counted": counted,
         "others": [said for said in possible if said not in given],

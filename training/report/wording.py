@@ -45,9 +45,9 @@ _SHOWN_WITH_RULES = ("rules", "required")
 
 def declared_directions(schema: Schema) -> dict[str, str]:
     return {
-        own.name: f"{'riskier' if own.direction > 0 else 'safer'} when higher"
-        for own in schema.features
-        if own.direction
+        feature.name: f"{'riskier' if feature.direction > 0 else 'safer'} when higher"
+        for feature in schema.features
+        if feature.direction
     }
 
 
@@ -86,7 +86,7 @@ def perfect_reviews(costs: Costs, referred: float | None = None) -> Iterator[str
 
 def settings_in_force(settings: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """What was asked for and what tuning chose, less the settings of a family not in use."""
-    skipped = {*_SHOWN_ELSEWHERE, *(name for own in FAMILIES.values() for name in own.settings)}
+    skipped = {*_SHOWN_ELSEWHERE, *(name for kind in FAMILIES.values() for name in kind.settings)}
     skipped |= {*_SHOWN_WITH_RULES}
     if family := FAMILIES.get(settings.get("family", "")):
         skipped -= {*family.settings}

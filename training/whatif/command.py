@@ -7,11 +7,11 @@ from model_store import Version
 from scarf_core.certification.limits import LIMITS, Limits
 from scarf_core.costs import Costs
 from training.cost_flags import REVIEW_SHARES, flags_for, flags_suffice
-from training.whatif.sample import Sample
+from training.whatif.sample import LoanSample
 
 
 class Command:
-    """A new file recalibrates, where flags can say all that is needed. Anything else trains.
+    """`scarf recalibrate` for a new file, if flags can say all it needs. Otherwise `scarf train`.
 
     `book` and `repeated` are flags: the terms of the loans, and those that both commands share.
     """
@@ -19,20 +19,20 @@ class Command:
     def __init__(
         self,
         version: Version,
-        sample: Sample,
+        sample: LoanSample,
         costs: Costs,
         limits: Limits,
         book: dict[str, Any],
         repeated: dict[str, Any],
     ) -> None:
-        own, schema = version.model.layer.costs, version.model.schema
-        self._own = _flags(own, version.summary.certificate.asked)
+        current, schema = version.model.layer.costs, version.model.schema
+        self._current = _flags(current, version.summary.certificate.asked)
         self._costs, self._repeated = costs, repeated
         recalibrates = (
             sample.is_new
             and sample.sampling == 1
             and book.get("group") == schema.group
-            and flags_suffice(own, costs)
+            and flags_suffice(current, costs)
             # A child inherits its parent's limits, and no flag drops one.
             and version.summary.certificate.limits.keys() <= limits.given.keys()
         )
@@ -60,11 +60,11 @@ class Command:
 
     def of(self, limits: Limits) -> str:
         usual = _flags(Costs.default(2), Limits())
-        # A usual value is spelt out only where the version's own would otherwise stand.
+        # A flag at its default is written only if the version has another value.
         flags = {
             name: value
             for name, value in _flags(self._costs, limits).items()
-            if name.startswith("cost_") or not value == usual[name] == self._own[name]
+            if name.startswith("cost_") or not value == usual[name] == self._current[name]
         }
         words = ["scarf", *self._start]
         for name, given in (self._book | flags | self._repeated).items():

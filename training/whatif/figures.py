@@ -14,9 +14,9 @@ from scarf_core.decision import apply_policy
 from scarf_core.metrics.pooled_scores import ScoredLoans
 from scarf_core.model import Model, Policy
 from scarf_core.schema import BAD, GOOD
-from training.whatif.sample import Sample
+from training.whatif.sample import LoanSample
 
-IRRESISTIBLE = -1e100
+FORCING_COST = -1e100  # makes an action the cheapest
 Row = dict[str, Any]
 
 
@@ -53,18 +53,18 @@ def risks(scores: CalibratedScores) -> Floats:
 
 
 def cut_at(scores: CalibratedScores, cut_off: float) -> CalibratedScores:
-    """Bends the costs, so that a policy lets through every risk up to the cut-off."""
+    """Alters the costs, so that a policy lets through every risk up to the cut-off."""
     probabilities, costs = scores.expected.probabilities, scores.expected.costs.copy()
     if probabilities.shape[1] == 2:
-        costs[:, GOOD] = IRRESISTIBLE  # and the policy has the cut-off
+        costs[:, GOOD] = FORCING_COST  # and the policy has the cut-off
     else:
-        costs[:, -1] = np.where(risks(scores) > cut_off, IRRESISTIBLE, -IRRESISTIBLE)
+        costs[:, -1] = np.where(risks(scores) > cut_off, FORCING_COST, -FORCING_COST)
     worst = None if scores.worst is None else cut_at(scores.worst, cut_off)
     return replace(scores, expected=ExpectedCosts(probabilities, costs), worst=worst)
 
 
 def figures(
-    model: Model, policy: Policy, sample: Sample, scores: CalibratedScores | None = None
+    model: Model, policy: Policy, sample: LoanSample, scores: CalibratedScores | None = None
 ) -> Row:
     """Shares, and means per application, of the book. Counts are of the sample's rows.
 
@@ -90,7 +90,7 @@ def figures(
     if len(taken) and labels is not None:
         events = int(np.sum(labels[through] != taken))
         seen = (events / len(taken), *interval(events, len(taken)))
-        rate, low, high = (scale_odds(own, sample.sampling) for own in seen)
+        rate, low, high = (scale_odds(value, sample.sampling) for value in seen)
     found: Row = {
         keys.share: shares[GOOD] if schema.is_binary else sum(shares),
         "referred": referred,

@@ -29,7 +29,7 @@ from training.data.named_labels import NamedLabels
 from training.data.names import NameIndex
 from training.data.split import CERTIFICATION_SHARE
 from training.settings import Settings
-from training.whatif.sample import Planning, Sample, stored_planning
+from training.whatif.sample import LoanSample, Planning, stored_planning
 
 FEWEST_ROWS = 50
 
@@ -43,7 +43,7 @@ def file_sample(
     decimal: str | None = None,
     date_column: str | None = None,
     group: str | None = None,
-) -> Sample:
+) -> LoanSample:
     """`book` gives the horizon, the population's bad rate and the loss given default."""
     schema = version.model.schema
     if group != schema.group:
@@ -103,7 +103,7 @@ def file_sample(
             raise DataError(f"A population bad rate weights outcomes, and {path.name} has none.")
         planning = stored_planning(version, book.loss_given_default)
         unknown = ScoredLoans(scores, None, None)
-        return Sample(unknown, 1.0, planning, str(path), False, left_out, tuple(notes))
+        return LoanSample(unknown, 1.0, planning, str(path), False, left_out, tuple(notes))
     bad, losses = labels[kept] == BAD, None
     if schema.amount and (given is not None or book.loss_given_default):
         given = None if given is None else given[kept]
@@ -119,7 +119,7 @@ def file_sample(
         tested = (1 - TUNING_SHARE if sampling == 1 else CERTIFICATION_SHARE) * len(bad)
     found = ScoredLoans(scores, labels[kept], losses)
     planning = Planning(found, round(tested), Terms(sampling))
-    return Sample(found, sampling, planning, str(path), bool(is_new), left_out, tuple(notes))
+    return LoanSample(found, sampling, planning, str(path), bool(is_new), left_out, tuple(notes))
 
 
 def _read(
@@ -137,9 +137,9 @@ def _read(
             no_header=layout.no_header,
         )
         chunks = list(stream)
-        if problems := next((own.problems for own in chunks if own.problems), None):
+        if problems := next((chunk.problems for chunk in chunks if chunk.problems), None):
             raise DataError(problems[min(problems)])
-        rows = np.vstack([np.empty((0, len(schema.inputs))), *(own.rows for own in chunks)])
+        rows = np.vstack([np.empty((0, len(schema.inputs))), *(chunk.rows for chunk in chunks)])
         return rows, np.full(len(rows), UNDECIDED), list(stream.warnings)
     return read_labelled(path, schema, decimal, layout, named, may_be_blank=True)
 

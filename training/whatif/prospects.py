@@ -22,14 +22,14 @@ from training.whatif.figures import scored
 from training.whatif.sample import Planning
 
 PROBABLY, UNLIKELY = 0.8, 0.2
-Verdict = Literal["probably", "uncertain", "unlikely", "untested"]
+Likelihood = Literal["probably", "uncertain", "unlikely", "untested"]
 
 
 @dataclass(frozen=True)
 class Prospect:
     """`policy` is the one that a typical run of the tests would end on."""
 
-    verdict: Verdict
+    likelihood: Likelihood
     policy: CheapestPolicy | None
 
 
@@ -63,15 +63,15 @@ class Prospects:
         if chance < UNLIKELY:
             return Prospect("unlikely", None)
         last = max(int(np.sum(np.minimum.accumulate(best.margins) >= self._passing)) - 1, 0)
-        verdict: Verdict = "probably" if chance >= PROBABLY else "uncertain"
-        return Prospect(verdict, base.with_settings(best.settings[last]))
+        likelihood: Likelihood = "probably" if chance >= PROBABLY else "uncertain"
+        return Prospect(likelihood, base.with_settings(best.settings[last]))
 
-    def advice(self, limits: Limits, verdict: Verdict) -> list[str]:
+    def advice(self, limits: Limits, likelihood: Likelihood) -> list[str]:
         """On each limit that cannot be tested, and on those that may fail."""
         levels, base = levels_to_test(limits, self._terms), CheapestPolicy().settings
         said = {name: LIMITS[name].obstacle(self._terms) for name in limits.given}
-        if verdict != "probably":
-            failing = [n for n in levels if self.of(_alone(limits, n)).verdict != "probably"]
+        if likelihood != "probably":
+            failing = [n for n in levels if self.of(_alone(limits, n)).likelihood != "probably"]
             for name in failing or list(levels)[-1:]:
                 shift = LIMITS[name].shift(limits.stress, self._terms.sampling)
                 said[name] = advise(self._forecaster, name, levels, base, shift)

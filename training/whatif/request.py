@@ -15,7 +15,7 @@ from scarf_core.metrics.cost_checks import check_reviews, check_units
 from scarf_core.model import Model
 from training.cost_flags import COST_KEYS, REVIEW_SHARES, with_cost_flags
 from training.settings import CostSettings, Settings
-from training.whatif.sample import Sample, stored_sample, training_sample
+from training.whatif.sample import LoanSample, stored_sample, training_sample
 from training.whatif.strategy import check_choice, priced_at, strategy
 
 _FILE_TERMS = ("horizon_days", "as_of", "group", "population_bad_rate")
@@ -76,7 +76,7 @@ def _given(config: Path | None, flags: dict[str, Any]) -> dict[str, Any]:
     return given
 
 
-def _check_new_costs(model: Model, costs: Costs, changes: CostSettings, sample: Sample) -> None:
+def _check_new_costs(model: Model, costs: Costs, changes: CostSettings, sample: LoanSample) -> None:
     """They meet the same checks as training's."""
     check_units(costs)
     if not (changes.states_reviews or model.layer.costs.reviews_err):
@@ -95,7 +95,7 @@ def _terms(version: Version, given: dict[str, Any]) -> dict[str, Any]:
 
 def _sample(
     version: Version, data: Path | None, book: dict[str, Any], reading: dict[str, Any]
-) -> Sample:
+) -> LoanSample:
     loss_share, trained = book["loss_given_default"], _terms(version, {})
     if data is None:
         return stored_sample(version, loss_share)

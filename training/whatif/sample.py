@@ -22,7 +22,7 @@ class Planning:
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class LoanSample:
     """`sampling` is the book's default odds over these loans'.
 
     `file` is None for a version's own scores. `is_new` says that a file could recalibrate it.
@@ -45,7 +45,7 @@ def stored_planning(version: Version, loss_given_default: float | None) -> Plann
     return Planning(loans, kept.certification_rows, terms)
 
 
-def stored_sample(version: Version, loss_given_default: float | None) -> Sample:
+def stored_sample(version: Version, loss_given_default: float | None) -> LoanSample:
     if (kept := version.held_out) is None:
         why, table = "was written before versions kept scores", "its training table, or later loans"
         if version.summary.parent:
@@ -56,13 +56,13 @@ def stored_sample(version: Version, loss_given_default: float | None) -> Sample:
             f"`scarf whatif loans.csv --version {version.name}`."
         )
     loans = _with_losses(version, kept.test.loans(), loss_given_default)
-    return Sample(loans, kept.sampling, stored_planning(version, loss_given_default))
+    return LoanSample(loans, kept.sampling, stored_planning(version, loss_given_default))
 
 
 def training_sample(
     version: Version, path: Path, loss_given_default: float | None
-) -> Sample | None:
-    """If this is the very file that trained it, whose only unused rows it has scored already."""
+) -> LoanSample | None:
+    """The stored test scores, if this is the file that trained the version. Otherwise None."""
     provenance = version.summary.provenance
     try:
         if version.held_out is None or not path.is_file():
@@ -78,7 +78,7 @@ def training_sample(
 
 
 def _with_losses(version: Version, loans: ScoredLoans, share: float | None) -> ScoredLoans:
-    """Losses that the table recorded stand. Others follow the share."""
+    """Keeps the losses that the table recorded. Without those, a default loses `share`."""
     if share is None or loans.labels is None or version.model.schema.loss:
         return loans
     losses = loan_losses(loans.scores.amounts, loans.labels == BAD, None, share)

@@ -19,7 +19,7 @@ from training.report.wording import perfect_reviews
 from training.whatif.command import Command
 from training.whatif.figures import Row, cut_at, figures, keys_for, risks, scored
 from training.whatif.prospects import Prospects
-from training.whatif.sample import Sample
+from training.whatif.sample import LoanSample
 
 CUT_OFFS = 20
 COST_FACTORS = {"bad_approval": (0.25, 0.5, 2, 4), "review": (0.5, 2)}
@@ -43,7 +43,7 @@ def check_choice(model: Model, costs: Costs, limits: Limits, book: dict[str, Any
 
 def strategy(
     version: Version,
-    sample: Sample,
+    sample: LoanSample,
     costs: Costs,
     limits: Limits,
     book: dict[str, Any],
@@ -53,16 +53,16 @@ def strategy(
 
     `repeated` are further flags for the command that makes the choice real.
     """
-    own, loss_share = version.model, book.get("loss_given_default")
+    trained, loss_share = version.model, book.get("loss_given_default")
     command = Command(version, sample, costs, limits, book, repeated or {})
-    share = keys_for(len(own.schema.classes)).share
-    priced = priced_at(own, costs)
+    share = keys_for(len(trained.schema.classes)).share
+    priced = priced_at(trained, costs)
     # The version decides by its own costs, and is charged at those that are tried.
-    current = figures(priced, own.layer.policy, sample, scored(own, sample.loans))
+    current = figures(priced, trained.layer.policy, sample, scored(trained, sample.loans))
     prospects = Prospects(priced, sample.planning, limits, loss_share) if sample.planning else None
-    is_own = costs == own.layer.costs and limits == version.summary.certificate.asked
-    model, policy, proposal = priced, own.layer.policy, None
-    if not is_own:
+    is_unchanged = costs == trained.layer.costs and limits == version.summary.certificate.asked
+    model, policy, proposal = priced, trained.layer.policy, None
+    if not is_unchanged:
         model = prospects.model if prospects else _uncapped(priced)
         proposal, policy = _proposal(model, sample, limits, prospects)
     if not isinstance(policy, CheapestPolicy) or policy.refer_all:
@@ -77,7 +77,7 @@ def strategy(
     return {
         "version": version.name,
         "estimates": True,
-        "classes": list(own.schema.classes),
+        "classes": list(trained.schema.classes),
         "source": sample.file or version.summary.provenance.source,
         "from_file": sample.file is not None,
         "rows": len(sample.loans.scores.raw),
@@ -106,29 +106,37 @@ def _uncapped(model: Model) -> Model:
 
 
 def _proposal(
-    model: Model, sample: Sample, limits: Limits, prospects: Prospects | None
+    model: Model, sample: LoanSample, limits: Limits, prospects: Prospects | None
 ) -> tuple[Row, CheapestPolicy]:
     policy: CheapestPolicy | None = CheapestPolicy()
-    verdict, advice = None, []
+    likelihood, advice = None, []
     if limits.given and prospects:
         found = prospects.of(limits)
-        verdict, policy = found.verdict, found.policy
-        advice = prospects.advice(limits, verdict)
+        likelihood, policy = found.likelihood, found.policy
+        advice = prospects.advice(limits, likelihood)
     elif limits.given:
-        verdict, policy, advice = "untested", None, ["A forecast needs loans with outcomes."]
+        likelihood, policy, advice = "untested", None, ["A forecast needs loans with outcomes."]
     measured = policy and figures(model, policy, sample)
-    return {"certifies": verdict, "advice": advice, "figures": measured}, policy or CheapestPolicy()
+    return {
+        "certifies": likelihood,
+        "advice": advice,
+        "figures": measured,
+    }, policy or CheapestPolicy()
 
 
 def _cut_offs(
-    model: Model, base: CheapestPolicy, sample: Sample, prospects: Prospects | None, stress: float
+    model: Model,
+    base: CheapestPolicy,
+    sample: LoanSample,
+    prospects: Prospects | None,
+    stress: float,
 ) -> list[Row]:
-    """Each lets risks through up to its cut-off whatever that costs. `base` decides the rest."""
+    """Each row approves up to its cut-off, whatever that costs. `base` decides the rest."""
     scores, rows = scored(model, sample.loans), dict[int, Row]()
     taken = keys_for(len(model.schema.classes)).taken
     policies = [replace(base, approve_up_to=cut_off) for cut_off in _round_risks(scores, sample)]
     limited: list[tuple[int, float]] = []
-    # Only a limit on the bad rate is held by such a cut-off. One on errors is held by a price.
+    # A cut-off can keep a limit on the bad rate. A limit on errors is kept by a price instead.
     if prospects and model.schema.is_binary:
         pool = np.array([policy.settings for policy in policies])
         limits = prospects.lowest_limits("max_bad_rate", pool, stress)
@@ -139,29 +147,34 @@ def _cut_offs(
         cut_off = policy.approve_up_to
         deciding = policy if model.schema.is_binary else CheapestPolicy()
         found = figures(model, deciding, sample, cut_at(scores, cut_off))
-        # A limit only ever takes approvals away, so none leads past those that the costs allow.
-        lowest = min((own for count, own in limited if count >= found[taken]), default=None)
+        # A limit only ever takes approvals away, so none gives more than the costs allow.
+        lowest = min((limit for count, limit in limited if count >= found[taken]), default=None)
         row = {"cut_off": cut_off, "current": False, "certifiable_limit": lowest}
         if found[taken]:
             rows.setdefault(found[taken], row | found)
     return list(rows.values())
 
 
-def _round_risks(scores: CalibratedScores, sample: Sample) -> list[float]:
+def _round_risks(scores: CalibratedScores, sample: LoanSample) -> list[float]:
     """Probabilities of two digits, which about evenly divide the book."""
-    own, labels = risks(scores), sample.loans.labels
-    weights = np.ones(len(own)) if labels is None else np.where(labels == BAD, sample.sampling, 1)
-    order = np.argsort(own)
+    chances, labels = risks(scores), sample.loans.labels
+    weights = (
+        np.ones(len(chances)) if labels is None else np.where(labels == BAD, sample.sampling, 1)
+    )
+    order = np.argsort(chances)
     shares = np.cumsum(weights[order]) / weights.sum()
-    steps = own[order][np.searchsorted(shares, np.arange(1, CUT_OFFS) / CUT_OFFS)]
+    steps = chances[order][np.searchsorted(shares, np.arange(1, CUT_OFFS) / CUT_OFFS)]
     return sorted({float(f"{risk:.2g}") for risk in steps.tolist()} | {1.0})
 
 
-def _other_costs(model: Model, sample: Sample) -> Iterator[Row]:
+def _other_costs(model: Model, sample: LoanSample) -> Iterator[Row]:
     """The cheapest policy, with no limit, as one cost is raised and lowered."""
     costs = model.layer.costs
     now = {"bad_approval": costs.matrix[BAD][GOOD], "review": costs.review}
-    for name, factor in [("", 1), *((n, f) for n, own in COST_FACTORS.items() for f in own)]:
+    for name, factor in [
+        ("", 1),
+        *((n, f) for n, factors in COST_FACTORS.items() for f in factors),
+    ]:
         try:
             changes: Row = {name: _times(now[name], factor)} if name else {}
             other = costs.changed(**changes)
@@ -175,7 +188,7 @@ def _times(cost: Cost, factor: float) -> Cost:
     return Cost(min(cost.fixed * factor, LARGEST_SUM), cost.share * factor)
 
 
-def _other_limits(model: Model, sample: Sample, limits: Limits) -> Iterator[Row]:
+def _other_limits(model: Model, sample: LoanSample, limits: Limits) -> Iterator[Row]:
     """Round limits on the table's rate, each alone, up to one that would change no decision."""
     if sample.planning is None:
         return
@@ -187,10 +200,10 @@ def _other_limits(model: Model, sample: Sample, limits: Limits) -> Iterator[Row]
     for limit in ladder[: int(np.searchsorted(ladder, idle or 1)) + 1][-LIMITS_TRIED:]:
         found = prospects.of(replace(terms, **{name: limit}))
         measured = found.policy and figures(prospects.model, found.policy, sample)
-        yield {name: limit, "certifies": found.verdict, "figures": measured}
+        yield {name: limit, "certifies": found.likelihood, "figures": measured}
 
 
-def _notes(version: Version, sample: Sample, book: dict[str, Any]) -> Iterator[str]:
+def _notes(version: Version, sample: LoanSample, book: dict[str, Any]) -> Iterator[str]:
     if sample.loans.labels is None:
         yield "These rows have no outcomes, so rates and costs are the model's predictions."
     if sample.sampling != 1 and (rate := book["population_bad_rate"]):
@@ -210,4 +223,6 @@ def _notes(version: Version, sample: Sample, book: dict[str, Any]) -> Iterator[s
     certificate = version.summary.certificate
     if certificate.status == "infeasible":
         yield f"{version.name} is infeasible: it could not certify the limits that it was given."
-    yield from (f"From the training of {version.name}: {own}" for own in certificate.open_doubts)
+    yield from (
+        f"From the training of {version.name}: {doubt}" for doubt in certificate.open_doubts
+    )

@@ -8,7 +8,7 @@ from scarf_core.formats import figure, money, percent, share
 from training.whatif.figures import Row, keys_for
 
 ESTIMATES = "These figures are estimates, not a certificate. No certification row was used."
-VERDICTS = {
+LIKELIHOODS = {
     "probably": "would probably certify",
     "uncertain": "might or might not certify",
     "unlikely": "would probably not certify",
@@ -55,7 +55,9 @@ class Table(NamedTuple):
 def introduction(found: Row) -> list[str]:
     kind = "rows" if found["from_file"] else "test loans"
     left_out = "; ".join(f"{n:,} {LEFT_OUT[why]}" for why, n in found["left_out"].items())
-    named = [f"{COSTS[name]} {_cost(own)}" for name, own in found["costs"].items() if name in COSTS]
+    named = [
+        f"{COSTS[name]} {_cost(cost)}" for name, cost in found["costs"].items() if name in COSTS
+    ]
     costs = ", ".join(["mistakes as the matrix has them"] * (len(found["classes"]) > 2) + named)
     return [
         f"Measured on {found['rows']:,} {kind} of {found['source']}."
@@ -69,7 +71,7 @@ def tables(found: Row) -> list[Table]:
     name, current, proposal = found["version"], found["current"], found["proposal"]
     is_binary, keys = len(found["classes"]) == 2, keys_for(len(found["classes"]))
     title = LIMITS[keys.limit].title
-    columns = {own: own.capitalize() for own in (keys.share, "referred", *["declined"] * is_binary)}
+    columns = {key: key.capitalize() for key in (keys.share, "referred", *["declined"] * is_binary)}
     if found["has_outcomes"]:
         columns[keys.rate] = f"{title} (95% interval)"
     else:
@@ -123,8 +125,8 @@ def tables(found: Row) -> list[Table]:
     if proposal:
         rows = [[f"{name} today", *cells(current)]]
         rows += [["Your choice", *cells(proposal["figures"])]] * bool(proposal["figures"])
-        verdict = proposal["certifies"]
-        note = f"Your limits {VERDICTS[verdict]}." if verdict else "You set no limit."
+        likelihood = proposal["certifies"]
+        note = f"Your limits {LIKELIHOODS[likelihood]}." if likelihood else "You set no limit."
         note = " ".join([note, *proposal["advice"]])
         made.append(Table("choice", "Your costs and limits", ["", *heads], rows, note, 0))
     return made
@@ -146,6 +148,8 @@ def _cost(described: float | dict[str, float]) -> str:
 
 
 def _limits(limits: Row) -> str:
-    given = [f"{own.title.lower()} {percent(limits[n])}" for n, own in LIMITS.items() if limits[n]]
+    given = [
+        f"{limit.title.lower()} {percent(limits[n])}" for n, limit in LIMITS.items() if limits[n]
+    ]
     stress = f", at {limits['stress']:g} times the default odds" * (limits["stress"] != 1)
     return ", ".join(given) + stress if given else "none"

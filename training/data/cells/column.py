@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from scarf_core.arrays import Bools, Ints
 from scarf_core.spelling import text_key
-from training.data.loan_table import Ints, Mask
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Places:
     lines: Ints
     unit: str = "line"
 
-    def describe(self, rows: Mask) -> str:
+    def describe(self, rows: Bools) -> str:
         lines = self.lines[rows]
         shown = ", ".join(map(str, lines[:5]))
         more = f" and {len(lines) - 5:,} more" if len(lines) > 5 else ""
@@ -49,7 +49,7 @@ class Column:
         index = [whole.index[start:][part.index] for start, part in zip(starts, parts, strict=True)]
         return cls(whole.name, whole.distinct, np.concatenate(index))
 
-    def where(self, rows: Mask) -> "Column":
+    def where(self, rows: Bools) -> "Column":
         if rows.all():
             return self
         index = self.index[rows]
@@ -74,7 +74,7 @@ class Column:
     def keys(self) -> list[str]:
         return [text_key(text) for text in self.texts]
 
-    def matches(self, pattern: str) -> Mask:
+    def matches(self, pattern: str) -> Bools:
         """Which distinct cells of a text column match a pattern from end to end."""
         found = pc.match_substring_regex(self.distinct, f"^(?:{pattern})$")
         return np.array(found.to_numpy(zero_copy_only=False), dtype=bool)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from training.data.loan_table import Floats, Mask
+from scarf_core.arrays import Bools, Floats
 
 PLACEHOLDER = -62_091.0  # 1800-01-01, which stands for 9999-12-31 and its like
 _SPREADSHEET_EPOCH, _SAS_EPOCH = 25_569, 3_653
@@ -30,7 +30,7 @@ _TIME = (
     r"([t ,:]+\d{1,2}:\d\d(:\d\d)?|[ -]\d\d\.\d\d\.\d\d)([.,]\d+)? ?([ap]\.?m\.?)?"
     r" ?([+-]\d\d(:?\d\d)?)? ?(z|utc|[a-z]{2,3}t)?$"
 )
-# Rewrites that leave one spelling of each order. A month that was named becomes m3.
+# Rewrites that leave one spelling for each order of the parts. March becomes m3.
 _REWRITES = (
     (r"^(9999|0001|0000)[-/.]\d+[-/.]\d+$|^\d+[-/.]\w+[-/.](9999|0001)$", "1800-01-01"),
     (r"^(mon|tues?|wed|wednes|thu|thurs|fri|sat|satur|sun)(day)?,? |'", ""),
@@ -67,7 +67,7 @@ class DateCells:
         return np.asarray(np.fmax(self.day_first, self.month_first))
 
     @property
-    def two_ways(self) -> Mask:
+    def two_ways(self) -> Bools:
         """The cells for which the order matters."""
         return np.asarray(~np.isnan(self.either) & (self.day_first != self.month_first))
 
@@ -79,7 +79,7 @@ class DateCells:
         return None if only_day == only_month else bool(only_day)
 
     def order(self, given: bool | None, usual: bool | None = None) -> bool | None:
-        """The setting, else what the cells show, else what is usual, as day first is with dots."""
+        """Whether the day is first: by the setting, the cells or training. Dots mean it is."""
         custom = True if self.is_dotted or not self.two_ways.any() else None
         return next((o for o in (given, self.shown_order, usual, custom) if o is not None), None)
 
@@ -108,7 +108,7 @@ def read_dates(texts: Sequence[str]) -> DateCells:
 
 
 def counts_from_1960(numbers: Floats) -> bool:
-    """SAS and Stata count days so, and as a spreadsheet's they would all be before 1980."""
+    """As SAS and Stata do. Read as a spreadsheet's day numbers, these would all be before 1980."""
     serials = numbers[(numbers >= 10_000) & (numbers < 60_000)]
     return bool(len(serials) and serials.max() < _SERIAL_1980)
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
+from scarf_core.arrays import Bools, Floats
 from scarf_core.schema import DecimalMark
 from scarf_core.spelling import MISSING_WORDS, TRUTHS, text_key
 from training.data.cells.column import Column
 from training.data.cells.number_text import parse_number
-from training.data.loan_table import Floats, Mask
 
 _PLAIN = r"-?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 _POINT_OR_THOUSANDS = r"-?[1-9][0-9]{0,2}\.[0-9]{3}"
@@ -35,24 +35,24 @@ class NumberCells:
 
     by_point: Floats
     by_comma: Floats
-    missing: Mask
-    with_unit: Mask
-    with_percent: Mask
+    missing: Bools
+    with_unit: Bools
+    with_percent: Bools
     markers: set[str] = field(default_factory=set)
     symbols: dict[str, list[int]] = field(default_factory=dict)  # the cells that have each
     marks: Counter[DecimalMark] = field(default_factory=Counter)
     unit: str = ""
 
     @property
-    def readable(self) -> Mask:
+    def readable(self) -> Bools:
         return np.asarray(np.isfinite(self.by_point))
 
     @property
-    def unreadable(self) -> Mask:
+    def unreadable(self) -> Bools:
         return ~self.readable & ~self.missing
 
     @property
-    def ambiguous(self) -> Mask:
+    def ambiguous(self) -> Bools:
         return np.asarray(self.readable & (self.by_point != self.by_comma))
 
     def values(self, mark: str | None) -> Floats:
@@ -65,14 +65,14 @@ class NumberCells:
     def with_truths(self, column: Column) -> "NumberCells":
         """With 1 for each spelling of true, and 0 for each of false."""
         truths = np.array([TRUTHS.get(key, np.nan) for key in column.keys], float)
-        by_point, by_comma = (np.fmax(own, truths) for own in (self.by_point, self.by_comma))
+        by_point, by_comma = (np.fmax(values, truths) for values in (self.by_point, self.by_comma))
         return replace(self, by_point=by_point, by_comma=by_comma)
 
 
 def read_numbers(
     column: Column, markers: Collection[str] = (), unit: str | None = None
 ) -> NumberCells:
-    """With `unit`, the word that training found or "", no other may follow a number."""
+    """`unit` is the word that followed these numbers in training, or "". No other is read."""
     if not column.is_text:
         stored = column.distinct.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         return NumberCells(stored, stored, np.isnan(stored), *np.zeros((2, len(stored)), bool))
@@ -141,7 +141,7 @@ class DecimalEvidence:
     def add(self, name: str, cells: NumberCells) -> None:
         self._columns.setdefault(name, Counter()).update(cells.marks)
         self._table.update(cells.marks)
-        if (own := self._trained.get(name)) and _prevailing(cells.marks) not in (own, None):
+        if (trained := self._trained.get(name)) and _prevailing(cells.marks) not in (trained, None):
             self._trained = {}
 
     def mark(self, name: str, cells: NumberCells) -> DecimalMark | None:
@@ -168,7 +168,7 @@ class DecimalEvidence:
         return 2 * marks[mark] < marks.total()
 
     def to_remember(self, name: str, cells: NumberCells) -> DecimalMark | None:
-        """Whole numbers take only a comma from the table: a point is too common to prove much."""
+        """The mark to store. Whole numbers inherit only a comma, since any table has points."""
         if cells.ambiguous.any():
             return self.mark(name, cells)
         whole: DecimalMark | None = (
@@ -182,7 +182,7 @@ def _prevailing(marks: Counter[DecimalMark]) -> DecimalMark | None:
 
 
 def _has_decimal_points(cells: NumberCells) -> bool:
-    """Not if the marks are commas, nor for 950 beside 12.500: no format pads only some decimals."""
+    """Whether 12.500 means 12.5. Not beside 950, since no format pads only some numbers."""
     by_point, by_comma = cells.by_point[cells.ambiguous], cells.by_comma[cells.ambiguous]
     has_hundreds = (abs(cells.by_point[cells.readable & ~cells.ambiguous]) >= 100).any()
     is_padded = (by_comma % 10 == 0).any()

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from scarf_core.arrays import Bools
 from training.data.cells.column import Column
 from training.data.cells.numbers import NumberCells
-from training.data.loan_table import Mask
 
-FEW_CELLS = 0.05  # of a column's numbers; more than that are no slips
+FEW_CELLS = 0.05  # of a column's numbers; more than that cannot be typing mistakes
 MIXED_UNITS = (
     "a number in another currency, or on another scale, than others in the column. "
     "Write them all in one currency, or all as percentages."
@@ -31,10 +31,10 @@ _CURRENCIES = {
 }
 
 
-def in_other_units(column: Column, cells: NumberCells) -> Mask:
+def in_other_units(column: Column, cells: NumberCells) -> Bools:
     """Of each distinct cell, whether its unit is not the column's commonest."""
 
-    def rows(places: list[int] | Mask) -> int:
+    def rows(places: list[int] | Bools) -> int:
         return int(column.counts[places].sum())
 
     odd = np.zeros(len(cells.by_point), bool)
@@ -51,7 +51,7 @@ def in_other_units(column: Column, cells: NumberCells) -> Mask:
     return odd
 
 
-def are_few(column: Column, cells: NumberCells, odd: Mask) -> bool:
+def are_few(column: Column, cells: NumberCells, odd: Bools) -> bool:
     return bool(column.counts[odd].sum() <= FEW_CELLS * column.counts[cells.readable].sum())
 
 

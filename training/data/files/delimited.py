@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from charset_normalizer import from_bytes
 
 from scarf_core.errors import DataError
-from training.data.files.header import BLANK, HEAD_ROWS, Record, find_header
+from training.data.files.header import BLANK, HEAD_ROWS, RawRow, find_header
 from training.data.files.records import source_from_records
 from training.data.files.source import Layout, Source
 from training.data.limits import MAX_LINE_CHARACTERS, MAX_LINES_IN_A_ROW
@@ -43,7 +43,7 @@ def open_delimited(stream: Any, expected: Collection[str], layout: Layout) -> So
 
 
 def _encoding_of(stream: BinaryIO, legacy: str) -> str | None:
-    """Unicode's or one other, since a free choice among them all misreads Western text."""
+    """Unicode or `legacy`. Given a choice of every encoding, the library misreads Western text."""
     start, ending = stream.read(_SAMPLE_BYTES), stream.read(1024)
     stream.seek(0)
     # End on a whole character: after an ASCII byte, and at a multiple of 4 for UTF-16 and UTF-32.
@@ -74,11 +74,11 @@ def _fit(head: list[Line], separator: str, expected: Collection[str]) -> tuple[i
     return matches, share
 
 
-def _split(lines: Iterator[Line], separator: str) -> Iterator[Record]:
+def _split(lines: Iterator[Line], separator: str) -> Iterator[RawRow]:
     """The rows that are not blank. A quote that never closes spoils one row, which has no cells."""
     split = partial(csv.reader, delimiter=separator, skipinitialspace=True)
     taken: list[Line] = []
-    spared: deque[Line] = deque()  # taken for a row that they did not complete
+    spared: deque[Line] = deque()  # read for a row that turned out broken, and read again
 
     def feed() -> Iterator[str]:
         while len(taken) < MAX_LINES_IN_A_ROW:
@@ -91,12 +91,12 @@ def _split(lines: Iterator[Line], separator: str) -> Iterator[Record]:
         try:
             for cells in split(feed(), strict=True):
                 if "".join(cells).strip(BLANK) and not cells[0].startswith("```"):
-                    yield Record(taken[0][0], cells)
+                    yield RawRow(taken[0][0], cells)
                 taken.clear()
             return
         except csv.Error:
             (number, text), rest = taken[0], taken[1:]
             is_whole = not rest and text.count('"') % 2 == 0 and len(text) < csv.field_size_limit()
-            yield Record(number, next(split([text])) if is_whole else [])
+            yield RawRow(number, next(split([text])) if is_whole else [])
             spared.extendleft(reversed(rest))
             taken.clear()

@@ -11,15 +11,15 @@ from training.data.files.source import check_width
 from training.data.names import tidy_name
 
 HEAD_ROWS = 100
-BLANK = " \t\x1a\xa0-=_+:|\u2013\u2014\u2500"  # a row of only these is empty, or a rule
+BLANK = " \t\x1a\xa0-=_+:|\u2013\u2014\u2500"  # a row of only these is empty, or a ruled line
 
 
-class Record(NamedTuple):
+class RawRow(NamedTuple):
     line: int
     cells: list[str]
 
 
-def find_header(head: Sequence[Record], expected: Collection[str]) -> tuple[int, int]:
+def find_header(head: Sequence[RawRow], expected: Collection[str]) -> tuple[int, int]:
     """Which record is the header, and how many of the expected names it holds."""
     keys = {name_key(name) for name in expected}
     usual = median_high(filled(record) for record in head[len(head) // 2 :])
@@ -38,7 +38,7 @@ def find_header(head: Sequence[Record], expected: Collection[str]) -> tuple[int,
     return best, matches
 
 
-def read_header(head: Sequence[Record], start: int, matches: int) -> tuple[list[str], int]:
+def read_header(head: Sequence[RawRow], start: int, matches: int) -> tuple[list[str], int]:
     """The names, and which record is the first of the data."""
     header = head[start]
     check_width(len(header.cells))
@@ -60,7 +60,7 @@ def read_header(head: Sequence[Record], start: int, matches: int) -> tuple[list[
     return names, start + 1
 
 
-def _holds_a_loan(record: Record, data: Sequence[Record]) -> bool:
+def _holds_a_loan(record: RawRow, data: Sequence[RawRow]) -> bool:
     """Whether a supposed header reads like the rows below it. 0, 1, 2 are names, as pandas has."""
     names = [cell.strip() for cell in record.cells if cell.strip()]
     if names in ([str(n + first) for n in range(len(names))] for first in (0, 1)):
@@ -74,8 +74,8 @@ def _holds_a_loan(record: Record, data: Sequence[Record]) -> bool:
     return alike > 1 and unlike <= alike // 10
 
 
-def _is_caption(record: Record, data: Sequence[Record]) -> bool:
-    """Whether a row holds units or descriptions: words, above numbers, that never come again."""
+def _is_caption(record: RawRow, data: Sequence[RawRow]) -> bool:
+    """Whether a row holds units or descriptions: words above numbers, that never recur."""
     words_above_numbers = 0
     for cell, below, are_numbers in _cells_above(record, data):
         is_word = text_key(cell) not in MISSING_WORDS
@@ -86,7 +86,7 @@ def _is_caption(record: Record, data: Sequence[Record]) -> bool:
     return words_above_numbers > 0
 
 
-def _cells_above(record: Record, data: Sequence[Record]) -> Iterator[tuple[str, list[str], bool]]:
+def _cells_above(record: RawRow, data: Sequence[RawRow]) -> Iterator[tuple[str, list[str], bool]]:
     """Each filled cell, those below it, and whether most of those are numbers."""
     others = [row.cells for row in data if row.cells != record.cells]
     for at, cell in enumerate(record.cells[:200]):
@@ -95,5 +95,5 @@ def _cells_above(record: Record, data: Sequence[Record]) -> Iterator[tuple[str, 
             yield cell.strip(), below, 2 * sum(map(bool, map(parse_number, below))) > len(below)
 
 
-def filled(record: Record) -> int:
+def filled(record: RawRow) -> int:
     return sum(1 for cell in record.cells if cell.strip())

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from scarf_core.errors import DataError
-from training.data.files.header import HEAD_ROWS, Record, filled, find_header, read_header
-from training.data.files.source import Batch, Source, batch_rows, check_width
+from training.data.files.header import HEAD_ROWS, RawRow, filled, find_header, read_header
+from training.data.files.source import CellBatch, Source, batch_rows, check_width
 from training.data.names import unique_names
 
 _TOTAL = re.compile(
@@ -24,14 +24,14 @@ _FOOT_ROWS = 5
 
 
 def source_from_records(
-    records: Iterator[Record], expected: Collection[str], separator: str | None, no_header: bool
+    records: Iterator[RawRow], expected: Collection[str], separator: str | None, no_header: bool
 ) -> Source:
     """A sheet has no `separator`."""
     unit, warnings = "line" if separator else "row", list[str]()
     if not (head := list(islice(records, HEAD_ROWS))):
         raise DataError("The file is empty. It needs a row of names, then one for each loan.")
     if no_header:
-        names = [f"column_{at + 1}" for at in range(mode(len(own.cells) for own in head))]
+        names = [f"column_{at + 1}" for at in range(mode(len(record.cells) for record in head))]
         header, first = None, 0
     else:
         start, matches = find_header(head, expected)
@@ -47,7 +47,7 @@ def source_from_records(
     return Source(unique_names(names), batches, warnings, unit, separator)
 
 
-def _fitted(names: list[str], data: Sequence[Record], separator: str) -> list[str]:
+def _fitted(names: list[str], data: Sequence[RawRow], separator: str) -> list[str]:
     """Allows for R's row names, which have no heading, and for trailing separators."""
     if separator in " \t" and len(data) > 1:
         longer = all(len(row.cells) == len(names) + 1 for row in data)
@@ -62,8 +62,8 @@ def _fitted(names: list[str], data: Sequence[Record], separator: str) -> list[st
 
 
 def _without_totals(
-    records: Iterator[Record], head: Sequence[Record], unit: str, warnings: list[str]
-) -> Iterator[Record]:
+    records: Iterator[RawRow], head: Sequence[RawRow], unit: str, warnings: list[str]
+) -> Iterator[RawRow]:
     foot = deque(islice(records, _FOOT_ROWS))
     for record in records:
         foot.append(record)
@@ -79,11 +79,11 @@ def _without_totals(
             yield record
 
 
-def _first_cell(record: Record) -> str:
+def _first_cell(record: RawRow) -> str:
     return next((cell.strip() for cell in record.cells if cell.strip()), "")
 
 
-def _batches(records: Iterator[Record], width: int) -> Generator[Batch, None, None]:
+def _batches(records: Iterator[RawRow], width: int) -> Generator[CellBatch, None, None]:
     while True:
         flat, lines, problems = list[str](), list[int](), dict[int, str]()
         for line, cells in islice(records, batch_rows(width)):
@@ -95,4 +95,4 @@ def _batches(records: Iterator[Record], width: int) -> Generator[Batch, None, No
         if not lines:
             return
         columns = [pa.array(flat[at::width], pa.large_string()) for at in range(width)]
-        yield Batch(columns, np.array(lines, dtype=np.int64), problems)
+        yield CellBatch(columns, np.array(lines, dtype=np.int64), problems)

@@ -50,7 +50,9 @@ def _error_cells(path: str, allowed: int) -> dict[tuple[str, int], list[tuple[in
             for to in (targets[v] for k, v in sheet.items() if k.endswith("}id") and v in targets):
                 xml = archive.read(to[1:] if to[0] == "/" else f"xl/{to}")
                 for letters, row, error in _ERROR_CELL.findall(xml) if b't="e"' in xml else ():
-                    column = sum((own - 64) * 26**at for at, own in enumerate(letters[::-1])) - 1
+                    column = (
+                        sum((letter - 64) * 26**at for at, letter in enumerate(letters[::-1])) - 1
+                    )
                     place = sheet.attrib["name"], int(row)
                     errors.setdefault(place, []).append((column, error.decode()))
     return errors

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from scarf_core.arrays import Ints
 from scarf_core.errors import DataError
 from training.data.limits import MAX_COLUMNS
-from training.data.loan_table import Ints
 
 
 class Layout(NamedTuple):
@@ -23,7 +23,7 @@ class Layout(NamedTuple):
         return cls(flags.get("sheet"), flags.get("encoding"), bool(flags.get("no_header")))
 
 
-class Batch(NamedTuple):
+class CellBatch(NamedTuple):
     """Some rows, by column. A row in `problems` could not be split, and its cells are empty."""
 
     columns: list[pa.Array]
@@ -35,7 +35,7 @@ class Source(NamedTuple):
     """An open table. `warnings` grows as it is read. `categories` are columns stored as such."""
 
     names: list[str]
-    batches: Generator[Batch, None, None]
+    batches: Generator[CellBatch, None, None]
     warnings: list[str]
     unit: str = "row"
     separator: str | None = None

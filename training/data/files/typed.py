@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 
 from scarf_core.errors import DataError
 from training.data.cells.number_text import STORED_NUMBER
-from training.data.files.source import Batch, Source, batch_rows, check_width
+from training.data.files.source import CellBatch, Source, batch_rows, check_width
 from training.data.limits import Allowance
 from training.data.names import tidy_name, unique_names
 
@@ -27,31 +27,33 @@ def open_parquet(file: BinaryIO, allowance: Allowance) -> Source:
     layout = pq.read_metadata(file)
     groups = map(layout.row_group, range(layout.num_row_groups))
     chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
-    allowance.spend(sum(max(own.total_uncompressed_size, 4 * own.num_values) for own in chunks))
-    # Text that repeats is measured before it is copied into every row: by its codes, or else a few
-    # rows at a time, since no cell is longer than its chunk.
-    other = {own.path for own in layout.schema if own.path != own.name or own.length > 32}
-    other |= {own.path_in_schema for own in chunks if "DELTA_BYTE_ARRAY" in own.encodings}
-    coded = {own.path_in_schema for own in chunks if own.has_dictionary_page} - other
+    allowance.spend(
+        sum(max(chunk.total_uncompressed_size, 4 * chunk.num_values) for chunk in chunks)
+    )
+    # Parquet stores repeated text once, so its size is checked before it is copied into every row:
+    # from its dictionary if it has one, and otherwise by reading a few rows at a time.
+    other = {field.path for field in layout.schema if field.path != field.name or field.length > 32}
+    other |= {chunk.path_in_schema for chunk in chunks if "DELTA_BYTE_ARRAY" in chunk.encodings}
+    coded = {chunk.path_in_schema for chunk in chunks if chunk.has_dictionary_page} - other
     parquet = pq.ParquetFile(file, read_dictionary=coded, buffer_size=1 << 20, pre_buffer=False)
     schema = parquet.schema_arrow
     for path in other:
-        sizes = [own.total_uncompressed_size for own in chunks if own.path_in_schema == path]
+        sizes = [chunk.total_uncompressed_size for chunk in chunks if chunk.path_in_schema == path]
         for few in parquet.iter_batches(1 + (128 << 20) // max([1 << 12, *sizes]), columns=[path]):
             allowance.spend(few.nbytes)
 
     def parts() -> Iterator[list[pa.Array]]:
         for batch in parquet.iter_batches(batch_rows(len(schema)), use_threads=False):
             batch.validate(full=True)
-            for own in (own for own in batch.columns if pa.types.is_dictionary(own.type)):
-                lengths = pc.binary_length(own.dictionary).take(own.indices)
+            for column in filter(lambda cells: pa.types.is_dictionary(cells.type), batch.columns):
+                lengths = pc.binary_length(column.dictionary).take(column.indices)
                 allowance.spend(pc.sum(lengths, min_count=0).as_py())
             yield [_text_or_numbers(column) for column in batch.columns]
 
     stored = []
     with suppress(ValueError, LookupError, TypeError):  # pandas notes its types, where it wrote
         noted = schema.pandas_metadata["columns"]
-        stored = [tidy_name(own["name"]) for own in noted if own["pandas_type"] == "categorical"]
+        stored = [tidy_name(note["name"]) for note in noted if note["pandas_type"] == "categorical"]
     return _source(map(tidy_name, schema.names), parts(), stored)
 
 
@@ -82,18 +84,18 @@ def open_statistical(
 
 
 def open_frame(frame: pd.DataFrame) -> Source:
-    cells = ([_series_cells(series) for _, series in own.items()] for own in [frame])
+    cells = ([_series_cells(series) for _, series in part.items()] for part in [frame])
     return _source(map(str, frame.columns), cells, map(str, frame.select_dtypes("category")))
 
 
 def _source(
     names: Iterable[str], parts: Iterable[list[pa.Array]], categories: Iterable[str] = ()
 ) -> Source:
-    def batches() -> Generator[Batch, None, None]:
+    def batches() -> Generator[CellBatch, None, None]:
         last = 0
         for columns in parts:
             first, last = last + 1, last + max(map(len, columns), default=0)
-            yield Batch(columns, np.arange(first, last + 1, dtype=np.int64), {})
+            yield CellBatch(columns, np.arange(first, last + 1, dtype=np.int64), {})
 
     check_width(len(header := list(names)))
     return Source(unique_names(header), batches(), [], categories=frozenset(categories))

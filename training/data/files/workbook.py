@@ -10,7 +10,7 @@ from pathlib import Path
 from scarf_core.errors import DataError
 from scarf_core.spelling import listed, name_key
 from training.data.files import sheets
-from training.data.files.header import BLANK, HEAD_ROWS, Record, find_header
+from training.data.files.header import BLANK, HEAD_ROWS, RawRow, find_header
 from training.data.files.records import source_from_records
 from training.data.files.source import Layout, Source
 from training.data.files.typed import cell_text
@@ -49,13 +49,13 @@ def open_workbook(
 
 
 def _merit(rows: sheets.Rows, expected: Collection[str]) -> tuple[int, bool]:
-    """A sheet of notes may list the columns too, but not above a table of any length."""
+    """A sheet of notes may name the columns too, but has few rows below them."""
     if not (head := list(islice(_records(rows), HEAD_ROWS))):
         return -1, False
     start, matches = find_header(head, expected)
     return matches, len(head) - start > HEAD_ROWS // 2
 
 
-def _records(rows: sheets.Rows) -> Iterator[Record]:
-    every = (Record(line, list(map(cell_text, values))) for line, values in rows.items())
+def _records(rows: sheets.Rows) -> Iterator[RawRow]:
+    every = (RawRow(line, list(map(cell_text, values))) for line, values in rows.items())
     return (record for record in every if "".join(record.cells).strip(BLANK))

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from scarf_core.arrays import Floats, Ints
 from scarf_core.certification.certificate import Doubt
 from scarf_core.errors import DataError
 from scarf_core.formats import share
 from scarf_core.spelling import MISSING_WORDS, text_key
 from training.data.cells.column import Column
-from training.data.loan_table import Floats, Ints
 from training.data.names import names_a_serial, names_an_id, names_money
 
 MOST_LOANS = 60  # of one borrower; a commoner value is a category or a placeholder
@@ -20,7 +20,7 @@ LEAST_AGREEMENT, LEAST_Z = 0.1, 4.0
 
 
 def read_groups(column: Column) -> Ints:
-    """Each loan's borrower, numbered from 0. A loan with no borrower is taken for a new one's."""
+    """Each loan's borrower, numbered from 0. A loan with none gets a borrower to itself."""
     keys = np.array(column.keys, dtype=object)
     blank = np.array([not key or key in MISSING_WORDS for key in keys], dtype=bool)[column.index]
     if blank.mean() > 0.5:
@@ -39,13 +39,15 @@ def repeated_borrowers(
 ) -> dict[str, Doubt]:
     """The first column that looks like a borrower's key, if any, with its doubt.
 
-    With `groups`, among one loan of each, since they may tell loans apart and not borrowers.
+    With `groups`, it looks at one loan of each, in case that column holds ids of loans.
     """
     if groups is not None:
         first = np.zeros(len(groups), np.bool_)
         first[np.unique(groups, return_index=True)[1]] = True
         columns, labels = (column.where(first) for column in columns), labels[first]
-    found = ({own.name: doubt} for own in columns if (doubt := _repeating_key(own, labels)))
+    found = (
+        {column.name: doubt} for column in columns if (doubt := _repeating_key(column, labels))
+    )
     return next(found, {})
 
 
@@ -67,7 +69,7 @@ def _repeating_key(column: Column, labels: Ints) -> Doubt | None:
     truths = np.eye(labels.max() + 1)[labels[rows]]
     truths -= truths.mean(axis=0)
     products = (truths[1:] * truths[:-1]).sum(axis=1) / max(truths.var(axis=0).sum(), 1e-12)
-    # Neighbouring values of a measurement have like outcomes too, and those of a key do not.
+    # Neighbouring values of a measurement have similar outcomes too, unlike those of an id.
     within, between = products[same], products[~same]
     excess = within.mean() - between.mean()
     error = np.sqrt(within.var() / len(within) + max(between.var(), 1.0) / len(between))

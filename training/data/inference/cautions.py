@@ -4,11 +4,11 @@ import shlex
 
 import numpy as np
 
+from scarf_core.arrays import Ints
 from scarf_core.trait_words import POSTCODE
 from scarf_core.traits import FEWEST_POSTCODES
 from training.data.inference.features import CodedColumn
 from training.data.inference.kinds import names_a_date
-from training.data.loan_table import Ints
 from training.data.names import names_money
 
 _SAMPLE_ROWS = 50_000
@@ -28,7 +28,7 @@ def trait_warning(name: str, trait: str, is_protected: bool) -> str:
 
 
 def postcode_warnings(column: CodedColumn) -> list[str]:
-    """Five bare digits may as well be a branch or an industry, so they are only pointed out."""
+    """Five bare digits could also be a branch or an industry, so they are only pointed out."""
     if not _holds_five_digit_codes(column):
         return []
     return [

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from scarf_core.arrays import Floats
 from scarf_core.errors import DataError, SettingsError
 from scarf_core.formats import share_in_words
 from scarf_core.schema import MAX_TEXT_LENGTH, Feature
@@ -26,7 +27,6 @@ from training.data.inference.kinds import (
 )
 from training.data.inference.question import OpenQuestionError
 from training.data.inference.special_codes import find_special_codes
-from training.data.loan_table import Floats
 from training.data.rules import EVERY_COLUMN, ColumnRules
 
 _KINDS = "If that is wrong, give it a kind in [kinds]."
@@ -185,10 +185,10 @@ def code_categories(
 
 
 def _category_doubts(column: Column, cells: NumberCells, digits: int, places: Places) -> list[str]:
-    """Where the cells nearly made it numbers or dates."""
+    """Warnings for a column of categories that was nearly read as numbers or dates."""
     name, numbers = column.name, cells.readable | cells.with_unit
     if numbers.sum() > FEW_VALUES and cells.unreadable.any():
-        strays = min(cells.readable, cells.unreadable, key=lambda own: column.counts[own].sum())
+        strays = min(cells.readable, cells.unreadable, key=lambda mask: column.counts[mask].sum())
         return _stray_unit_warnings(column, cells, places) or [
             f"Column {name!r} mixes numbers with text, so it was not read as numbers: "
             f"{places.describe(strays[column.index])}. Correct it, or set it in [kinds]."

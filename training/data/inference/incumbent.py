@@ -7,15 +7,15 @@ from typing import Literal
 
 import numpy as np
 
+from scarf_core.arrays import Floats, Ints
 from scarf_core.errors import DataError
 from scarf_core.metrics.performance import auc
 from scarf_core.schema import BAD
-from scarf_core.spelling import MISSING_WORDS, TRUTHS
+from scarf_core.spelling import MISSING_WORDS, TRUTHS, name_words
 from training.data.cells.column import Column, Places
 from training.data.inference.features import CodedColumn
 from training.data.inference.kinds import holds_truths
-from training.data.loan_table import Floats, Incumbent, Ints
-from training.data.names import name_words
+from training.data.loan_table import Incumbent
 
 LEAST_Z = 2  # standard errors by which outcomes must lean, to show which way a column runs
 FEWEST_SCORES = 4
@@ -99,9 +99,9 @@ def _lean(values: Floats, labels: Ints) -> float:
 
 
 def _step(text: str) -> float:
-    """NaN unless the words name one decision, as `Auto-approved` does and `not approved` not."""
+    """NaN unless the words name one decision. `Auto-approved` does, and `not approved` does not."""
     words = name_words(text)
-    steps = [step for step, own in _STEPS.items() if any(map(own.fullmatch, words))]
+    steps = [step for step, pattern in _STEPS.items() if any(map(pattern.fullmatch, words))]
     if len(steps) > 1 and 0.5 in steps:  # a manual approval is an approval
         steps.remove(0.5)
     return steps[0] if len(steps) == 1 and _NEGATIONS.isdisjoint(words) else np.nan

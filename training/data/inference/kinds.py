@@ -4,11 +4,11 @@ import re
 
 import numpy as np
 
-from scarf_core.spelling import MISSING_WORDS, TRUTHS, are_truths, text_key
+from scarf_core.spelling import MISSING_WORDS, TRUTHS, are_truths, name_words, text_key
 from training.data.cells.column import Column
 from training.data.cells.dates import PLACEHOLDER, numbers_as_days, read_dates
 from training.data.cells.numbers import NumberCells
-from training.data.names import name_words, names_money
+from training.data.names import names_money
 from training.data.rules import Kind
 
 FEW_VALUES = 32
@@ -105,7 +105,7 @@ def names_a_date(name: str) -> bool:
 
 
 def _holds_date_numbers(column: Column, cells: NumberCells) -> bool:
-    """43221 is a date only if the column's name says so; 20180501 speaks for itself."""
+    """43221 is a date only if the column's name says so. 20180501 is one under any name."""
     words = name_words(column.name)
     numbers = cells.by_point[cells.readable]
     named = (not _DATE_WORDS.isdisjoint(words) or not _DATE_ENDINGS.isdisjoint(words[-1:])) and (

@@ -6,18 +6,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scarf_core.arrays import Ints
 from scarf_core.errors import DataError
 from scarf_core.formats import share
 from scarf_core.labels import NOT_BOOKED
 from scarf_core.schema import BAD, GOOD
-from scarf_core.spelling import MISSING_WORDS, TRUTHS, are_truths, label_key, listed, text_key
+from scarf_core.spelling import (
+    MISSING_WORDS,
+    TRUTHS,
+    are_truths,
+    label_key,
+    listed,
+    name_words,
+    text_key,
+)
 from training.data.cells.column import Column, Places
 from training.data.cells.number_text import parse_number
 from training.data.inference.kinds import holds_truths, one_spelling_each
 from training.data.inference.question import OpenQuestionError
 from training.data.limits import MAX_CLASSES
-from training.data.loan_table import Ints
-from training.data.names import name_words
 from training.data.rules import ColumnRules
 
 LEFT_OUT = -1
@@ -61,10 +68,10 @@ def read_labels(column: Column, rules: ColumnRules, places: Places) -> Labels:
     no_label = _gaps(counts, rules) - set(named)
     counts = Counter({key: count for key, count in counts.items() if key not in no_label})
     members = _members(counts, rules)
-    keys = [own[0] for own in members]
-    sizes = Counter({own[0]: sum(counts[key] for key in own) for own in members})
+    keys = [labels[0] for labels in members]
+    sizes = Counter({labels[0]: sum(counts[key] for key in labels) for labels in members})
     _check_classes(keys, sizes, rules)
-    positions = {key: position for position, own in enumerate(members) for key in own}
+    positions = {key: position for position, labels in enumerate(members) for key in labels}
     indices = np.array([positions.get(key, LEFT_OUT) for key in cells], np.int64)[column.index]
     classes = tuple(map(str, rules.classes)) or _spellings(column, cells, keys)
 
@@ -92,8 +99,8 @@ def read_labels(column: Column, rules: ColumnRules, places: Places) -> Labels:
         detail = f"bad is {bad} ({share(sizes[keys[BAD]] / sizes.total())}), good is {good}"
     else:
         detail = f"{len(keys)} classes: {listed(classes)}"
-    synonyms = tuple(tuple(own[1:]) for own in members) if len(positions) > len(keys) else ()
-    # A label on a few rows is likelier a slip, or a stray value, than a status.
+    synonyms = tuple(tuple(labels[1:]) for labels in members) if len(positions) > len(keys) else ()
+    # A label on only a few rows is more likely a typing mistake than a status.
     undecided = sorted(key for key in strays[:MAX_CLASSES] if is_defined and counts[key] > _SLIPS)
     return Labels(classes, indices, detail, warnings, synonyms, tuple(undecided))
 
@@ -136,10 +143,10 @@ def named_labels(
     counts: Counter[str],
     target: str,
 ) -> tuple[list[str], list[str]]:
-    """The keys of --good and --bad. A slip in one would leave out its loans, so it is refused."""
-    good, bad = ([*dict.fromkeys(map(label_key, own))] for own in (goods, bads))
-    for flag, own in (("--good", good), ("--bad", bad)):
-        for key in own:
+    """The keys of --good and --bad. A misspelt one would leave out its loans, so it is refused."""
+    good, bad = ([*dict.fromkeys(map(label_key, labels))] for labels in (goods, bads))
+    for flag, labels in (("--good", good), ("--bad", bad)):
+        for key in labels:
             _require_label(key, counts, target, flag)
     if both := sorted(set(good) & set(bad)):
         raise DataError(f"--bad and --good both name {listed(both)}. Give each label to one.")
@@ -193,7 +200,7 @@ def _rest_are_strays(pair: list[str], counts: Counter[str], rules: ColumnRules) 
 
 
 def _several(counts: Counter[str], rules: ColumnRules) -> list[str]:
-    """On a scale of numbers a rare grade is a class and a rare word is a slip."""
+    """The classes. Where the labels are numbers, a rare number is a class and a word is not."""
     numbers = {
         key: n.by_point for key in counts if (n := parse_number(key)) and n.by_point is not None
     }
@@ -247,7 +254,7 @@ def _spellings(column: Column, cells: list[str], keys: list[str]) -> tuple[str, 
 
 
 def _doubts(target: str, keys: list[str], sizes: Counter[str]) -> list[str]:
-    """About labels that the user has not named."""
+    """Warnings about labels that the user has not named. It stops if they may be swapped."""
     if len(keys) > 2:
         return [
             f"The target {target!r} has {len(keys)} classes: {listed(keys)}. For good and bad "
@@ -272,7 +279,7 @@ def _doubts(target: str, keys: list[str], sizes: Counter[str]) -> list[str]:
 def _check_strays(
     strays: list[str], counts: Counter[str], members: list[list[str]], target: str
 ) -> None:
-    """Few among all loans may be many among the defaults, and no certificate would count them."""
+    """Rows with other labels are left out, and even a few could be a large share of defaults."""
     recurring = [key for key in strays if counts[key] > _SLIPS]
     rows = sum(counts[key] for key in recurring)
     if rows > _MOST_STRAYS * min(sum(counts[key] for key in labels) for labels in members):

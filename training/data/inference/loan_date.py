@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from scarf_core.arrays import Bools, Floats
 from scarf_core.errors import DataError
+from scarf_core.spelling import name_words
 from training.data.cells.column import Column, Places
 from training.data.cells.dates import PLACEHOLDER, counts_from_1960, numbers_as_days, read_dates
 from training.data.cells.numbers import NumberCells
 from training.data.inference.question import OpenQuestionError
-from training.data.loan_table import Floats, Mask
-from training.data.names import name_words
 from training.data.rules import ColumnRules
 
 _START_WORDS = frozenset(
@@ -99,8 +99,8 @@ def read_loan_dates(
     return LoanDates(days, detail, warnings, day_first if order_matters else None)
 
 
-def _placeholders(days: Floats) -> Mask:
-    """9999-12-31, and any date or three that ten empty years part from the many others."""
+def _placeholders(days: Floats) -> Bools:
+    """9999-12-31, and up to three dates that lie over ten years from the rest."""
     known = np.unique(days[days > PLACEHOLDER])
     runs = np.split(known, np.flatnonzero(np.diff(known) > _TEN_YEARS) + 1)
     longest = max(map(len, runs))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from scarf_core.arrays import Floats
 from scarf_core.errors import DataError
 from scarf_core.schema import Feature
 from scarf_core.spelling import listed
@@ -21,7 +22,7 @@ from training.data.inference.incumbent import read_incumbent
 from training.data.inference.kinds import infer_kind
 from training.data.inference.loan_date import likely_loan_dates, read_loan_dates
 from training.data.inference.set_aside import Redundancy, identifier_reason, runs_in_order
-from training.data.loan_table import ColumnNote, Floats, Incumbent
+from training.data.loan_table import ColumnNote, Incumbent
 from training.data.names import is_unnamed, names_money
 from training.data.rules import EVERY_COLUMN, ColumnRules, Kind
 
@@ -78,7 +79,7 @@ class Roles:
         self._is_one_of_several = not rules.date and len(dates) > 1
         likely = likely_loan_dates(dates) if self._is_one_of_several else dates
         self._date = rules.date or (likely[0] if len(likely) == 1 else None)
-        for column in columns:  # first, so that a copy of one is set aside wherever it stands
+        for column in columns:  # first, so that any copy of one is set aside
             if column.name in rules.protected:
                 self._assign_protected(column)
         for column in columns:
@@ -123,7 +124,7 @@ class Roles:
         return {name: trait for name, trait in find_traits(samples).items() if name not in settled}
 
     def _tell_of_guessed_codes(self, feature: Feature) -> None:
-        """A rule takes them for gaps, and only a feature's note would show them."""
+        """Rules treat special codes as missing, and only a feature's note would list them."""
         name, rules = feature.name, self._rules
         is_given = name in rules.special_codes or EVERY_COLUMN in rules.special_codes
         is_shown = name == rules.amount or any(c.feature.name == name for c in self.features)
@@ -195,7 +196,7 @@ class Roles:
             try:
                 dates = read_loan_dates(column, self._numbers[name], self._rules, self._places)
             except DataError:
-                if not self._is_one_of_several:  # a guess is no cause to refuse the table
+                if not self._is_one_of_several:  # a wrong guess must not refuse the table
                     raise
         if dates:
             self.dates, self.date_column, self.day_first = dates.days, name, dates.day_first

@@ -4,10 +4,11 @@ import hashlib
 
 import numpy as np
 
+from scarf_core.spelling import name_words
 from training.data.inference.features import CodedColumn
 from training.data.inference.kinds import FEW_VALUES
 from training.data.limits import MAX_LEVELS
-from training.data.names import name_words, names_a_serial, names_an_id, names_money
+from training.data.names import names_a_serial, names_an_id, names_money
 
 _PERSONS = frozenset({"first", "last", "full", "given", "family", "customer", "applicant"})
 _PERSONAL = frozenset({"name", "surname", "firstname", "lastname", "email", "address", "phone"})

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from training.data.loan_table import Floats, Ints
+from scarf_core.arrays import Floats, Ints
 
 _NINES = re.compile(r"9+[6-9]")
 _MOST_CODES = 5
@@ -23,12 +23,12 @@ def find_special_codes(numbers: Floats) -> tuple[float, ...]:
 
 
 def _remote_codes(values: Floats, counts: Ints) -> list[float]:
-    """Frequent numbers at either end, parted from the rest by several times its range."""
+    """Frequent numbers at either end, several times the range of the rest away from it."""
     if len(values) <= _FEWEST_OTHERS:
         return []
     could_be = counts >= _FREQUENT
     frequent = set(values[could_be].tolist())
-    could_be[[0, -1]] = True  # a slip that lies further out does not hide a code
+    could_be[[0, -1]] = True  # a typing mistake that lies further out does not hide a code
     lows, highs = (int(np.cumprod(end[:_MOST_CODES]).sum()) for end in (could_be, could_be[::-1]))
     for low, high in sorted(product(range(lows + 1), range(highs + 1)), key=sum, reverse=True):
         end = len(values) - high
@@ -37,8 +37,10 @@ def _remote_codes(values: Floats, counts: Ints) -> list[float]:
             gaps = [first - float(values[low - 1])] if low else []
             gaps += [float(values[end]) - last] if high else []
             if all(gap > _RANGES_AWAY * (last - first) for gap in gaps):
-                highest = [own for own in values[end:].tolist() if not _is_on(values[low:end], own)]
-                return [own for own in (*values[:low].tolist(), *highest) if own in frequent]
+                highest = [
+                    value for value in values[end:].tolist() if not _is_on(values[low:end], value)
+                ]
+                return [value for value in (*values[:low].tolist(), *highest) if value in frequent]
     return []
 
 
@@ -62,7 +64,7 @@ def _usual_codes(values: Floats, counts: Ints) -> list[float]:
 
 
 def _negative_codes(values: Floats) -> list[float]:
-    """A few negative whole numbers that a gap parts from a column with no other negatives."""
+    """A few negative whole numbers that lie apart from a column with no other negatives."""
     negative, rest = values[values < 0], values[values >= 0]
     if not 0 < len(negative) <= _MOST_CODES or len(rest) < 2:
         return []

@@ -3,8 +3,8 @@ const rows = document.querySelectorAll("#cut-offs tbody tr");
 const tiles = document.querySelectorAll(".tiles b");
 function show() {
   const row = rows[slider.value];
-  for (const own of document.querySelectorAll("[data-row]")) {
-    own.classList.toggle("chosen", own.dataset.row === slider.value);
+  for (const line of document.querySelectorAll("[data-row]")) {
+    line.classList.toggle("chosen", line.dataset.row === slider.value);
   }
   tiles.forEach((tile, at) => { tile.textContent = row.cells[at].textContent; });
   const [cutOff, share] = row.cells;
