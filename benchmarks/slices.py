@@ -68,7 +68,7 @@ def simulated(rng, rows: int):
 def suspects(loans: pd.DataFrame) -> list[str]:
     group = "customer_id" if "customer_id" in loans else None
     table = table_from_frame(loans, ColumnRules("bad", bad="1", group=group))
-    return [*table.telling, *(found.column for found in leaking_slices(table))]
+    return [*table.giveaways, *(found.column for found in leaking_slices(table))]
 
 
 def honest_books():

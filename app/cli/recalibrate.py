@@ -83,7 +83,7 @@ def recalibrate(
 
     from app.bodies import validate
     from app.cli.console import plain_console, warn
-    from app.cli.summary import credit_policy, guarantee, savings, standing
+    from app.cli.summary import credit_policy, guarantee, next_step, savings
     from app.recalibration import job
     from app.recalibration.schemas import Recalibration
     from app.settings import read_settings
@@ -110,7 +110,7 @@ def recalibrate(
         objections = [Objection(**objection) for objection in result["objections"]]
         lines = [*_comparison(result), *savings(child.summary.test, child.model)]
         lines += [*credit_policy(child), "", "Guarantee", *guarantee(child.summary.certificate)]
-        plain_console().print("\n".join([*lines, "", standing(child.name, objections, models)]))
+        plain_console().print("\n".join([*lines, "", next_step(child.name, objections, models)]))
     if promote and not result["promoted"]:
         raise typer.Exit(1)
 

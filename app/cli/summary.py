@@ -61,19 +61,19 @@ def credit_policy(version: Version) -> Iterator[str]:
     if not (counts := version.validation.get("rules")):
         return
 
-    def rows(own: dict[str, Any]) -> str:
-        seen = own["bad_rate"]
+    def rows(counted: dict[str, Any]) -> str:
+        seen = counted["bad_rate"]
         bad = f", of which {share(seen['estimate'])} went bad" if seen else ""
-        return f"{own['caught']:,} row(s) ({share(own['caught'] / counts['rows'])}){bad}"
+        return f"{counted['caught']:,} row(s) ({share(counted['caught'] / counts['rows'])}){bad}"
 
     is_selected = version.summary.certificate.sample == "approved_only"
     yield f"\nRules, on {counts['rows']:,} {'approved loans' if is_selected else 'rows'}"
-    for own in counts["rules"]:
-        yield f"  {own['code']} {own['action']}s {rows(own)}"
-        if own["unsettled"]:
-            yield f"    It cannot be settled for {own['unsettled']:,} more, and refers those."
-    for own in counts["required"]:
-        yield f"  {own['column']} is required, and missing from {rows(own)}"
+    for rule in counts["rules"]:
+        yield f"  {rule['code']} {rule['action']}s {rows(rule)}"
+        if rule["unsettled"]:
+            yield f"    It cannot be settled for {rule['unsettled']:,} more, and refers those."
+    for required in counts["required"]:
+        yield f"  {required['column']} is required, and missing from {rows(required)}"
     yield f"  No rule stops {rows(counts['passed'])}"
 
 
@@ -99,7 +99,7 @@ def savings(test: Performance | None, model: Model) -> Iterator[str]:
         yield from (f"  {note}" for note in perfect_reviews(model.layer.costs, 1 - test.coverage))
 
 
-def standing(name: str, objections: Sequence[Objection], store: ModelStore) -> str:
+def next_step(name: str, objections: Sequence[Objection], store: ModelStore) -> str:
     """Whether a version is live, and the command that comes next. It follows the guarantee."""
     if store.state().champion == name:
         return f"{name} is the champion. Serve it with: scarf serve{store_flag(store.root)}"
@@ -135,7 +135,7 @@ def _directions(version: Version) -> Iterator[str]:
     if declared:
         yield "\nDeclared directions"
     for direction in sorted(set(declared.values())):
-        names = (name for name, own in declared.items() if own == direction)
+        names = (name for name, found in declared.items() if found == direction)
         yield f"  {direction.capitalize()}: {', '.join(names)}"
     if compared := version.validation.get("directions"):
         yield f"  {cost_of_directions(**compared)}"

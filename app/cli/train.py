@@ -43,7 +43,7 @@ def train(
     """Train a new version on a table of past loans."""
     from app import promotion
     from app.cli.console import plain_console, warn
-    from app.cli.summary import standing, summarise
+    from app.cli.summary import next_step, summarise
     from model_store import ModelStore
     from training.cluster import on_cluster
     from training.config import load_config
@@ -65,7 +65,7 @@ def train(
         }
         print(json.dumps(version.describe() | more, allow_nan=False))
     else:
-        ending = standing(version.name, debut.objections, models)
+        ending = next_step(version.name, debut.objections, models)
         plain_console().print(f"{summarise(version)}\n\n{ending}")
     if chosen.promote and not debut.is_champion:
         raise typer.Exit(1)

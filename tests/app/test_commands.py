@@ -24,7 +24,7 @@ def change_decisions(store, where, **values):
         ("import scarf_client", "numpy fastapi sqlalchemy pydantic"),
         (
             "import app.cli.main, app.api.server, app.api.application",
-            "training sklearn pandas pyarrow scipy.optimize scipy.stats alembic",
+            "training matplotlib sklearn pandas pyarrow scipy.optimize scipy.stats alembic",
         ),
     ],
 )

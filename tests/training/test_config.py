@@ -22,6 +22,11 @@ def load(tmp_path, text, encoding="utf-8", **flags):
     return load_config(tmp_path / "scarf.toml", flags)
 
 
+def test_a_file_that_is_not_unicode_is_refused_by_name(tmp_path):
+    with pytest.raises(SettingsError, match="Save it as UTF-8"):
+        load(tmp_path, 'target = "défaut"', "cp1252")
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_flags_win_and_the_file_fills_the_rest(tmp_path, encoding):
     config = load(tmp_path, EXAMPLE, encoding, trees=None, **{"costs.review": 25.0})

@@ -103,7 +103,7 @@ def assert_config_changes_nothing(path, rules, tmp_path):
         "losses",
         "applications",
         "doubts",
-        "telling",
+        "giveaways",
     ):
         np.testing.assert_array_equal(getattr(pinned, part), getattr(plain, part))
 

@@ -99,5 +99,5 @@ def _without(table: LoanTable, late: dict[str, str]) -> LoanTable:
         applications=None if table.applications is None else table.applications[:, kept],
         columns=tuple(notes.get(note.name, note) for note in table.columns),
         warnings=(*(text for text in table.warnings if not text.startswith(stale)), warning),
-        telling=tuple(name for name in table.telling if name not in late),
+        giveaways=tuple(name for name in table.giveaways if name not in late),
     )

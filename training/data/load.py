@@ -165,12 +165,12 @@ def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
     if roles.amount is not None and len(schema.inputs) > len(inputs):
         inputs.append(roles.amount)
     doubts = defaultdict(list, {rules.target: labels.warnings} | roles.doubts)
-    telling = {coded.feature.name: outcome_warnings(coded, outcomes) for coded in roles.features}
+    giveaways = {coded.feature.name: outcome_warnings(coded, outcomes) for coded in roles.features}
     for column in roles.features:
         name = column.feature.name
         if name not in rules.allow_traits:
             doubts[name] += postcode_warnings(column)
-        doubts[name] += date_warnings(column) + telling[name]
+        doubts[name] += date_warnings(column) + giveaways[name]
     warnings = (*source.warnings, *chain(*doubts.values()))
     for name, doubt in repeating.items():  # which the certificate will carry
         doubts[name].append(doubt.text)
@@ -187,7 +187,7 @@ def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
         groups,
         roles.losses,
         doubts=tuple(repeating.values()),
-        telling=tuple(name for name, found in telling.items() if found),
+        giveaways=tuple(name for name, found in giveaways.items() if found),
         for_rules={
             coded.feature.name: (coded.feature, coded.values) for coded in for_rules if coded
         },

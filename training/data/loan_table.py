@@ -63,7 +63,7 @@ class LoanTable:
     losses: Floats | None = None  # NaN where the cell is empty
     applications: Floats | None = None  # recent ones, coded as `rows` are
     doubts: tuple[Doubt, ...] = ()
-    telling: tuple[str, ...] = ()  # features that give the outcome away by themselves
+    giveaways: tuple[str, ...] = ()  # features that give the outcome away by themselves
     for_rules: dict[str, tuple[Feature, Floats]] = field(default_factory=dict)  # not yet in `rows`
     incumbent: Incumbent | None = None
 

@@ -28,7 +28,7 @@ ITERATIONS = 200
 def logistic_benchmark(
     data: FittingRows, held: LoanTable, test: LoanTable, served: Decisions, settings: Settings
 ) -> dict[str, Any] | None:
-    """None for a table so wide that the rows it could afford would make it no fair rival."""
+    """None for a table so wide that too few rows could be fitted for a fair comparison."""
     rows = min(MOST_ROWS, MOST_CELLS // (data.encoder.width * data.class_count))
     if rows < FEWEST_SAMPLED_ROWS:
         return None
@@ -41,17 +41,17 @@ def logistic_benchmark(
         fitted = cross_fit(data, LogisticRegression(max_iter=ITERATIONS), FOLDS)
     calibrated = calibrate(data, fitted, unguarded)
     model, certificate = certified(calibrated, held, unguarded)
-    own = decide(model, test.rows)
+    rival = decide(model, test.rows)
 
     def costs(decisions: Decisions) -> Floats:
-        return data.costs.incurred(test.labels, decisions.result.actions, own.assessment.amounts)
+        return data.costs.incurred(test.labels, decisions.result.actions, rival.assessment.amounts)
 
-    savings = costs(own) - costs(served)
+    savings = costs(rival) - costs(served)
     mean, margin = float(savings.mean()), float(Z_95 * savings.std() / np.sqrt(len(savings)))
     return {
         "fitting_rows": len(data.labels),
         "status": certificate.status,
-        "scores": score_quality(own.assessment.expected.probabilities, test.labels),
-        "performance": asdict(measure(model, own, test.labels, test.losses)),
+        "scores": score_quality(rival.assessment.expected.probabilities, test.labels),
+        "performance": asdict(measure(model, rival, test.labels, test.losses)),
         "saving": {"estimate": mean, "low": mean - margin, "high": mean + margin},
     }

@@ -73,7 +73,7 @@ def undated_doubts(table: LoanTable) -> Iterator[Doubt]:
 
 
 def review_warnings(model: Model, settings: Settings, test: PolicyResult) -> list[str]:
-    """What `check_reviews` lets pass. A lender who states the reviews' rates assumes nothing."""
+    """For cheap reviews that `check_reviews` lets pass, unless the lender gave their rates."""
     given = settings.costs
     is_assumed = given.review_catches is None and given.review_turns_away is None
     referred = float(np.mean(test.causes != 0))

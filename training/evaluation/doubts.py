@@ -1,4 +1,4 @@
-"""Where a table gives cause to doubt its certificate, and no setting has settled it."""
+"""Doubts about a certificate that come from its table: leaks, and the latest loans."""
 
 from collections.abc import Iterator
 
@@ -49,8 +49,8 @@ def leak_doubts(
             order = np.argsort(-importance, kind="stable")
             leading = order[: 1 + np.searchsorted(importance[order].cumsum(), MOSTLY)]
             evidence.append(f"It rests on {listed([names[at] for at in leading], 20)}.")
-    if table.telling:
-        evidence.append(f"The outcome is given away by {listed(table.telling, 20)}.")
+    if table.giveaways:
+        evidence.append(f"The outcome is given away by {listed(table.giveaways, 20)}.")
     evidence += [found.text for found in leaking_slices(table)]
     if table.applications is not None:
         past = table.rows[like_the_book(table.labels, calibrated.sampling)]

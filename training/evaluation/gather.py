@@ -43,7 +43,7 @@ def validate(
     rng = np.random.default_rng([settings.seed, 9])
     held = rng.permutation(split.certification)[:MOST_CERTIFICATION_ROWS]
     usual, test = held[like_the_book(table.labels[held], data.sampling)], table.take(split.test)
-    # No rule is fitted, so every row may speak of it.
+    # No rule is fitted, so every row can be counted.
     book = like_the_book(table.labels, data.sampling) if model.rulebook else usual[:0]
     return {
         "rules": count_rules(model, table.rows[book], table.labels[book]),
@@ -72,7 +72,7 @@ def _directions(data: FittingRows, settings: Settings) -> dict[str, Any] | None:
 def _responses(
     model: Model, data: FittingRows, test: LoanTable, shares: Floats | None
 ) -> dict[str, Any]:
-    """With more than two classes there is no one risk to follow."""
+    """Only for two classes, since with more there is no single risk to plot."""
     if shares is None or not model.schema.is_binary:
         return {}
     ranked = np.argsort(-shares, kind="stable")

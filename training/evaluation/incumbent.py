@@ -22,7 +22,7 @@ def against_incumbent(test: LoanTable, served: Decisions, seed: int) -> dict[str
     """One side keeps its decisions, and the other's cut-off moves to match them.
 
     An old score has no decisions, so it is the one to move. Against old decisions, ours does.
-    The lender's rules stop the same applicants on both sides, since no model earns that credit.
+    The lender's rules stop the same applicants on both sides, so neither gets credit for them.
     """
     if (old := test.incumbent) is None:
         return None

@@ -16,16 +16,16 @@ def statements(found: dict[str, Any]) -> Iterator[str]:
         )
         return
     old, new = matched["approved_by_a"], matched["approved_by_b"]
-    ours, theirs = (own["bad_rate"]["estimate"] for own in (new, old))
-    gap, verdict = matched["difference"], "chance could explain it"
+    ours, theirs = (side["bad_rate"]["estimate"] for side in (new, old))
+    gap, conclusion = matched["difference"], "chance could explain it"
     if gap["low"] > 0 or gap["high"] < 0:
-        verdict = f"{'this model' if gap['high'] < 0 else 'the incumbent'} is better"
+        conclusion = f"{'this model' if gap['high'] < 0 else 'the incumbent'} is better"
     yield (
         f"At the same approval rate of {share(old['share'])}, this model's bad rate is "
-        f"{share(ours)} and the incumbent's {share(theirs)}: {_points(gap)}, so {verdict}."
+        f"{share(ours)} and the incumbent's {share(theirs)}: {_points(gap)}, so {conclusion}."
     )
     target = ours if found["kind"] == "score" else theirs
-    # No verdict, since the moving side takes its luckiest cut-off on these very rows.
+    # No conclusion, since the moving side takes its luckiest cut-off on these very rows.
     matched = found["same_bad_rate"]
     yield (
         f"At the same bad rate of at most {share(target)}, this model approves "
@@ -66,7 +66,7 @@ def notes(found: dict[str, Any]) -> Iterator[str]:
         yield f"{found['missing']:,} test row(s) have no incumbent, and are left out for both."
     if served := found["as_served"]:
         refused = [served[name]["bad_rate"] for name in ("gain_approval", "approved_by_neither")]
-        if any(refused) and not any(own["events"] for own in refused if own):
+        if any(refused) and not any(seen["events"] for seen in refused if seen):
             yield (
                 "Those whom the incumbent did not approve show no defaults. If they never got a "
                 "loan, they have no outcome: leave it empty, or they will pass for safe."

@@ -42,7 +42,7 @@ def risk_shapes(
                 "feature": feature.name,
                 "kind": feature.kind,
                 "values": [
-                    own if is_number else feature.levels[int(own)] for own in values.tolist()
+                    value if is_number else feature.levels[int(value)] for value in values.tolist()
                 ],
                 "risks": risks.reshape(len(values), -1).mean(axis=1).round(5).tolist(),
             }
@@ -63,13 +63,13 @@ def reversals(
     free = [at for at in ranked if features[at].kind == "number" and not features[at].direction]
     free = free[:MOST_MOVED_FEATURES]
     rows = _sample(model, test_rows, min(MOST_MOVED_ROWS, MOST_PAIRS // max(len(free), 1)))
-    own = assess(replace(model, robustness=None), rows)
+    unmoved = assess(replace(model, robustness=None), rows)
 
     def judged(scores: CalibratedScores) -> tuple[Floats, Ints]:
         actions = apply_policy(policy, scores).proposed
         return scores.expected.probabilities[:, BAD], _HARSHNESS[actions]
 
-    risks, harshness = judged(own)
+    risks, harshness = judged(unmoved)
     found = []
     for at in free:
         known = fitting_rows[:MOST_RANKED_ROWS, at]
@@ -80,7 +80,7 @@ def reversals(
         moved = rows.copy()
         moved[paired, at] = _stepped(rows[paired, at], known)
         new_risks, new_harshness = judged(
-            calibrated_scores(model, replace(own.raw_scores, raw=_raw(model, moved)))
+            calibrated_scores(model, replace(unmoved.raw_scores, raw=_raw(model, moved)))
         )
         upward = np.where(moved[:, at] > rows[:, at], 1, -1)
         rise = (upward * (new_risks - risks))[paired]
@@ -107,7 +107,7 @@ def _sample(model: Model, rows: Floats, wanted: int) -> Floats:
 
 
 def _plain(feature: Feature, values: Floats) -> Bools:
-    """A gap or a special code is no amount, so nothing is higher or lower than it."""
+    """Leaves out gaps and special codes, which have no place in the order of values."""
     return np.asarray(~np.isnan(values) & ~np.isin(values, feature.special_codes))
 
 

@@ -71,7 +71,7 @@ def leaking_slices(table: LoanTable) -> list[LeakingSlice]:
         # A run without exceptions can start after any exception, in any column.
         chance = CHANCE / (exceptions.sum() * len(features))
         for at, feature in enumerate(features):
-            if feature.name not in table.telling:
+            if feature.name not in table.giveaways:
                 candidates += [
                     (at, outcome, chance, found)
                     for found in _slices(feature, rows[:, at], exceptions)
@@ -107,7 +107,7 @@ def _falls_short(seen: float, expected: float, margin: float, chance: float) -> 
 
 
 def _is_pure(exceptions: Bools, members: Bools, chance: float) -> bool:
-    """Against the rest of the table, which spares most slices a model of the other features."""
+    """A quick test against the rest of the table, so that few slices need a model."""
     expected = members.sum() * exceptions[~members].sum() / max(1, np.sum(~members))
     return _falls_short(exceptions[members].sum(), expected, SEARCH_MARGIN, chance)
 

@@ -65,7 +65,7 @@ def shift_offsets(model: Model, rows: Floats, labels: Ints, rng: np.random.Gener
 
 
 def shifted(schema: Schema, rows: Floats, offsets: Floats) -> Floats:
-    """Special codes are no amounts, so they stay."""
+    """Special codes are not amounts, so they are not shifted."""
     moved = rows + offsets
     for position, feature in enumerate(schema.inputs):
         is_code = np.isin(rows[:, position], feature.special_codes)

@@ -268,6 +268,22 @@ def test_the_first_accent_may_come_late(encoding, tmp_path):
     assert "genève" in feature(load(tmp_path, content), "region").levels
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
+def test_the_sample_may_end_anywhere_in_a_file(encoding, tmp_path, monkeypatch):
+    words = ["müller-lüdenscheid", "genève"]
+    content = as_text(book(region=words)).encode(encoding)
+    for size in range(3000, 3160, 4):
+        monkeypatch.setattr("training.data.files.delimited._SAMPLE_BYTES", size)
+        assert set(feature(load(tmp_path, content), "region").levels) == set(words)
+
+
+def test_an_accent_after_the_sample_names_the_flag(tmp_path, monkeypatch):
+    monkeypatch.setattr("training.data.files.delimited._SAMPLE_BYTES", 1000)
+    content = (as_text(book(region=["North", "South"])) + "1,Genève,1,1,0\n").encode("cp1252")
+    with pytest.raises(DataError, match="--encoding"):
+        load(tmp_path, content)
+
+
 @pytest.mark.parametrize("codes", ["FN", "TY", "FTN", "YNT", "YN0", "01F"])
 def test_letters_that_are_codes_are_not_merged_as_true_or_false(codes):
     assert feature(learn(book(x=codes)), "x").levels == tuple(sorted(codes.lower()))
