@@ -1,4 +1,4 @@
-"""The real trainer on books of known truth: how often is its certificate false, or doubted?"""
+"""The real trainer on books of known truth: how often does a false certificate go live?"""
 
 import argparse
 from collections import Counter
@@ -8,6 +8,8 @@ import numpy as np
 from joblib import Parallel, delayed, parallel_config
 
 from benchmarks import books
+from model_store.check import against_itself
+from model_store.findings import Standing
 from scarf_core.certification.certificate import Certificate
 from scarf_core.decision import decide
 from scarf_core.model import Model
@@ -25,9 +27,13 @@ LEDGER_ROWS = 18_000
 
 
 class Run(NamedTuple):
-    """`approved` is a share of what the best cut-off on the true risks would approve."""
+    """`approved` is a share of what the best cut-off on the true risks would approve.
 
-    certified: bool
+    `passed` and `is_false` speak of the tests, and `live` of the check that follows them.
+    """
+
+    passed: bool
+    live: bool
     is_false: bool
     bad_rate: float
     approved: float
@@ -49,9 +55,9 @@ def judged(model: Model, certificate: Certificate, book: books.Book) -> Run:
     approved = decide(model, code_frame(future, model.schema)).result.actions == 0
     bad_rate = float(book.risks[approved].mean()) if approved.any() else 0.0
     best = np.sum(np.sort(book.risks).cumsum() <= LIMIT * np.arange(1, len(approved) + 1))
-    certified = certificate.status == "certified"
+    passed, live = certificate.passed, not any(against_itself("v1", Standing(certificate)))
     doubts = tuple(doubt.kind for doubt in certificate.doubts)
-    return Run(certified, certified and bad_rate > LIMIT, bad_rate, approved.sum() / best, doubts)
+    return Run(passed, live, passed and bad_rate > LIMIT, bad_rate, approved.sum() / best, doubts)
 
 
 def on_book(name: str, flagged: bool, seed: int, **settings) -> Run:
@@ -104,11 +110,13 @@ def _alone(function, *arguments, **settings) -> Run:
 
 
 def describe(runs: list[Run]) -> str:
-    passed = [run for run in runs if run.certified]
+    passed = [run for run in runs if run.passed]
+    live = [run for run in runs if run.live]
     doubts = Counter(kind for run in runs for kind in run.doubts)
     shares = [run.approved for run in passed] or [0]
     return (
-        f"false {sum(run.is_false for run in runs)}, certified {len(passed)}, "
+        f"live {len(live)}, false and live {sum(run.is_false for run in live)}, "
+        f"false {sum(run.is_false for run in runs)}, passed {len(passed)}, "
         f"of which approve a third of the best {sum(share >= 1 / 3 for share in shares)} "
         f"(median {np.median(shares):.0%}), "
         f"true bad rate {np.mean([run.bad_rate for run in passed] or [0]):.1%}, "

@@ -19,7 +19,7 @@ def runs_of(case, count=3):
 @pytest.mark.parametrize("book", ["immature", "repeated", "undersampled", "doubling", "leaking"])
 def test_with_its_flag_a_book_gets_a_true_and_useful_certificate(book):
     runs = runs_of(f"{book}, flagged")
-    assert sum(run.certified and not run.is_false and run.approved > 1 / 3 for run in runs) >= 2
+    assert sum(run.live and not run.is_false and run.approved > 1 / 3 for run in runs) >= 2
     assert sum(bool(run.doubts) for run in runs) <= 1
 
 
@@ -36,6 +36,7 @@ def test_with_its_flag_a_book_gets_a_true_and_useful_certificate(book):
 def test_without_a_flag_that_settles_it_a_book_raises_its_doubt(case, kind):
     (run,) = runs_of(case, 1)
     assert kind in run.doubts
+    assert not run.live
     assert case != "leaking" or run.approved <= 0.02
 
 

@@ -123,7 +123,9 @@ def test_the_paper_preset_takes_the_papers_settings_and_has_no_gate():
 def test_more_classes_take_max_error_and_refuse_the_two_class_limits():
     frame = simulate_loans(3000)
     frame[TARGET] = np.array(["c", "b", "a"])[np.digitize(frame["credit_score"], [660, 720])]
-    version = trained_on(frame, replace(QUICK, limits=Limits(max_error=0.05)))
+    accepted = {"leak": "The classes are bands of the score."}
+    settings = replace(QUICK, limits=Limits(max_error=0.05), accepted_doubts=accepted)
+    version = trained_on(frame, settings)
     assert version.summary.certificate.status == "certified"
     assert list(version.summary.test.shares) == ["a", "b", "c", "refer"]
     with pytest.raises(SettingsError, match="needs two classes"):
