@@ -67,7 +67,7 @@ def debut(
         found = store.objections(name, recent_calls(store, settings, name))
         return Debut(store.state().champion == name, found, [])
     try:
-        return Debut(True, [], promote(store, settings, name, by, None, champion)[1].warnings)
+        return Debut(True, [], promote(store, settings, name, by, None, champion or "")[1].warnings)
     except ObjectedError as error:
         return Debut(False, error.objections, [f"{name} was not promoted. {o}" for o in error.met])
     except RefusedChangeError as error:

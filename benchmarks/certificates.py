@@ -9,7 +9,7 @@ from joblib import Parallel, delayed, parallel_config
 
 from benchmarks import books
 from model_store.check import against_itself
-from model_store.findings import Standing
+from model_store.findings import TrackRecord
 from scarf_core.certification.certificate import Certificate
 from scarf_core.decision import decide
 from scarf_core.model import Model
@@ -55,7 +55,7 @@ def judged(model: Model, certificate: Certificate, book: books.Book) -> Run:
     approved = decide(model, code_frame(future, model.schema)).result.actions == 0
     bad_rate = float(book.risks[approved].mean()) if approved.any() else 0.0
     best = np.sum(np.sort(book.risks).cumsum() <= LIMIT * np.arange(1, len(approved) + 1))
-    passed, live = certificate.passed, not any(against_itself("v1", Standing(certificate)))
+    passed, live = certificate.passed, not any(against_itself("v1", TrackRecord(certificate)))
     doubts = tuple(doubt.kind for doubt in certificate.doubts)
     return Run(passed, live, passed and bad_rate > LIMIT, bad_rate, approved.sum() / best, doubts)
 

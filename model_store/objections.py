@@ -66,9 +66,12 @@ class Acceptance:
                 f"The reason must be text of at most {LONGEST_REASON:,} characters."
             )
 
+    def covers(self, kind: ObjectionKind) -> bool:
+        return self.force or kind in self.kinds
+
     def overrule(self, version: str, objections: Iterable[Objection]) -> tuple[Objection, ...]:
         """The objections, all of them accepted. Raises `ObjectedError` if any is not."""
         found = tuple(objections)
-        if not self.force and any(objection.kind not in self.kinds for objection in found):
+        if not all(self.covers(objection.kind) for objection in found):
             raise ObjectedError(version, found, self.kinds)
         return found

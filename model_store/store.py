@@ -195,17 +195,20 @@ class ModelStore:
         acceptance: Acceptance | None = None,
         calls: Calls | None = (),
     ) -> State:
-        """With `instead_of`, refuse if someone has changed the champion from that one since."""
-        acceptance = acceptance or Acceptance()
+        """With `instead_of`, refuse if someone has changed the champion from that one since.
+
+        An empty text stands for no champion.
+        """
+        acceptance = acceptance or Acceptance(force=force)
         self._folder(name)  # before the lock, which would make a mistyped store's folder
         with self._changing():
             state, found = self.state(), self.objections(name, calls)
             if state.champion == name:
                 return state
-            if instead_of not in (None, state.champion):
+            if instead_of not in (None, state.champion or ""):
                 raise RefusedChangeError(
                     f"{name} was not promoted, since the champion has changed meanwhile "
-                    f"from {instead_of} to {state.champion}."
+                    f"from {instead_of or 'none'} to {state.champion}."
                 )
             accepted = acceptance.overrule(name, found)
             previous = (*state.previous, state.champion) if state.champion else ()
@@ -246,9 +249,11 @@ class ModelStore:
             found = self.objections(name, calls, as_challenger=True)
             last = state.challenger
             if last and last.version == name and share <= last.share:
-                if share == last.share:
+                # It will decide no more than it does now. Only accepting a breach is news.
+                is_new = share and acceptance.covers("breached") and not state.is_breach_accepted
+                found = [o for o in found if is_new and o.kind == "breached"]
+                if share == last.share and not found:
                     return state
-                found = []  # it will decide less than it does now
             elif not share:
                 found = [objection for objection in found if objection.kind == "infeasible"]
             accepted = acceptance.overrule(name, found)
@@ -312,11 +317,12 @@ class ModelStore:
         return self._record(replace(state, halted=halted), "halt" if halted else "resume", by)
 
     def _against_itself(self, summary: Summary) -> list[Objection]:
+        is_child = summary.parent is not None
         try:
-            return list(check.against_itself(summary.name, self.track_record(summary)))
+            return list(check.against_itself(summary.name, self.track_record(summary), is_child))
         except StoreError as error:
             text = f"Whether {summary.name} was breached is not known, since {error}"
-            found = check.against_itself(summary.name, TrackRecord(summary.certificate))
+            found = check.against_itself(summary.name, TrackRecord(summary.certificate), is_child)
             return [*found, Objection("breached", text)]
 
     def _was_held_back(self, name: str) -> bool:

@@ -39,8 +39,9 @@ class Traffic(BaseModel):
         if self.incomplete:
             yield (
                 f"{name} would decide {how_many(self.incomplete)} with no usable value for "
-                f"{listed(list(self.incomplete_for))}. Have the callers send them, or train with "
-                "--drop for them."
+                f"{listed(list(self.incomplete_for))}. Callers can send a column once the champion "
+                "accepts it, as one that was trained with --drop for it does. Promote such a "
+                "version first and then change the callers, or leave the column out."
             )
 
 

@@ -36,7 +36,8 @@ class Feature:
 
     The rest is how that table wrote the column, and is absent from versions of release 1.0. A flag
     takes every spelling of true and false. `digits` is the length to which codes were padded with
-    zeros, and `unit` the word or percent sign that followed the numbers.
+    zeros, and `unit` the word or percent sign that followed the numbers. Percentages that
+    were `mostly_over_one` can be told from fractions.
     """
 
     name: str
@@ -49,6 +50,7 @@ class Feature:
     digits: int = 0
     decimal: DecimalMark | None = field(default=None, compare=False)
     unit: str | None = field(default=None, compare=False)
+    mostly_over_one: bool = field(default=False, compare=False)
     rule_levels: tuple[str, ...] = ()
 
     @cached_property

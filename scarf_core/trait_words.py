@@ -49,18 +49,18 @@ STEMS = _traits(
 )
 AGE_STEMS = _words("年龄 年齡 年齢 연령")
 AGES = _words(
-    "age aged edad idade età alter lebensalter leeftijd wiek věk ålder ikä yaş usia umur tuổi "
-    "vârsta возраст вік 나이 العمر"
+    "age aged years_old edad idade età alter lebensalter leeftijd wiek věk ålder ikä yaş usia "
+    "umur tuổi vârsta возраст вік 나이 العمر"
 )
 # These count as whole words.
 NAMES = _traits(
     {
-        SEX: "sex sexo sexe sesso género płeć kön kjønn køn пол стать giới_tính الجنس salutation "
-        "anrede civilité",
+        SEX: "sex gndr sexo sexe sesso género płeć kön kjønn køn пол стать giới_tính الجنس "
+        "salutation anrede civilité",
         BIRTH: "dob yob born fecha_nac data_nasc dt_nasc doğum lahir",
-        MARITAL: "marriage civil_status family_status estado_civil est_civil edo_civil état_civil "
-        "stato_civile situation_familiale situation_matrimoniale burgerlijke_staat stan_cywilny "
-        "medeni семейное_положение hôn_nhân الحالة_الاجتماعية",
+        MARITAL: "marriage mar_status marstat civil_status family_status estado_civil "
+        "est_civil edo_civil état_civil stato_civile situation_familiale situation_matrimoniale "
+        "burgerlijke_staat stan_cywilny medeni семейное_положение hôn_nhân الحالة_الاجتماعية",
         RACE: "race raza raça razza rasse etnia caste tribe skin_color skin_colour раса",
         RELIGION: "agama الديانة",
         ORIGIN: "citizen national_origin country_of_origin origin_country native_country "
@@ -101,7 +101,7 @@ AMBIGUOUS_VALUES = _traits(
         SEX: "man men mann ms",
         MARITAL: "single separated separado separada",
         RACE: "white black african indian chinese malay coloured minority blanco blanca negro "
-        "negra branco branca preto preta",
+        "negra branco branca preto preta mixed",
         ORIGIN: "foreign",
         HEALTH: "disabled",
     }
@@ -110,18 +110,25 @@ PERSONS = _words(
     "applicant app appl borrower customer cust client cliente person holder owner co coapplicant "
     "spouse worker member user kunde kunden solicitante titular emprunteur"
 )
-FILLERS = PERSONS | _words("is flag flg ind indicator dummy yn code cd status type years yrs y yes")
+FILLERS = PERSONS | _words(
+    "is flag flg ind indicator dummy yn code cd status type years yrs in_years y yes"
+)
 # What else has an age.
 THINGS = _words(
     "account accounts acct acc loan credit file trade trades tradeline tr tl line card bureau "
     "history newest vehicle car auto property building house home business "
     "company firm asset equipment collateral device email phone domain address job employment "
     "relationship debt invoice arrears cuenta crédito vehículo empresa conta veículo imóvel compte "
-    "véhicule konto fahrzeug"
+    "véhicule konto fahrzeug mortgage revolving rev instalment installment delinq delinquency "
+    "inquiry inq enquiry default bankruptcy collection derog"
 )
 BANDS = _words("band group grp bucket range bracket class cat category bin woe squared sq faixa")
 # A column so named is about the loan, as in purpose_marriage and disability_insurance.
 PRODUCTS = _words("purpose insurance")
+# A column so named says how well a detail checked out or how long it has held, and not what it is.
+CHECKS = _words(
+    "match matches mismatch verified verification valid confirmed months_at years_at time_at"
+)
 # Here white and black are paint or lists, and M and F are monthly and fortnightly.
 LOOKALIKES = _words("color colour paint list card tier frequency freq period cycle schedule rate")
-NO_ANSWERS = _words("other others unknown xna undisclosed x u o")
+NO_ANSWERS = _words("other others unknown xna undisclosed x u o n")

@@ -22,7 +22,7 @@ _POSTCODE = re.compile(
     r"\d{5}-\d{3,4}|\d{3}xx|[a-z]{1,2}\d[a-z\d]? ?\d[a-z]{2}|[a-z]\d[a-z] ?\d[a-z]\d"
     r"|\d\d-\d{3}|\d{3}-\d{4}|\d{4} ?[a-z]{2}"
 )
-_ENDINGS = [word for word in known.FILLERS | known.BANDS if len(word) > 2]
+_ENDINGS = [word for word in known.FILLERS | known.BANDS if len(word) > 2 or word == "cd"]
 _INITIALS = {"fm": known.SEX, "dms": known.MARITAL, "dmsw": known.MARITAL}
 
 
@@ -89,6 +89,8 @@ def _by_name(
     column: ColumnSample, words: list[str], one_hots: set[tuple[str, tuple[str, ...]]]
 ) -> str | None:
     terms = _terms(words)
+    if terms & known.CHECKS and (_is_flag(column) or _measures_a_stay(words)):
+        return None
     if names_an_age(column.name) and _is_a_persons_age(column, words):
         return known.AGE
     named = [trait for stem, trait in known.STEMS.items() if _has_stem(words, [stem])]
@@ -142,8 +144,9 @@ def _is_a_persons_age(column: ColumnSample, words: list[str]) -> bool:
     distinct = np.unique(numbers)
     # Zero, small negatives and 999 stand for a gap. Some tables count days before the application.
     ages = np.abs(numbers[((numbers > 0) & (numbers != 999)) | (numbers < -999)])
-    if len(ages):
-        low, high = np.quantile(ages, [0.1, 0.9], method="higher" if column.levels else "nearest")
+    # Among the different values, any other placeholder is a rare one.
+    for sample in (ages, np.unique(ages)) if len(ages) else ():
+        low, high = np.quantile(sample, [0.1, 0.9], method="higher" if column.levels else "nearest")
         if any(YOUNGEST * unit <= low and high <= OLDEST * unit for unit in (1, 12, 365)):
             return True
     if column.levels:
@@ -154,10 +157,17 @@ def _is_a_persons_age(column: ColumnSample, words: list[str]) -> bool:
 
 def _ages_a_thing(words: list[str]) -> bool:
     """As in account_age and age_oldest, but not in card_holder_age or age_at_account_opening."""
-    subject = set(takewhile(lambda word: word != "at", words))
+    subject = set(takewhile(lambda word: word not in ("at", "on"), words))
+    if words[-1] in known.PERSONS:
+        return False
     if any(person in known.PERSONS and age in known.AGES for person, age in pairwise(words)):
         return False
     return bool(subject & known.THINGS or ("oldest" in subject and not subject & known.PERSONS))
+
+
+def _measures_a_stay(words: list[str]) -> bool:
+    """As in months_at_postcode, but not in age_in_years_at_application."""
+    return "at" in words and known.AGES.isdisjoint(words)
 
 
 def _is_flag(column: ColumnSample) -> bool:

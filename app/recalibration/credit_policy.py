@@ -38,7 +38,7 @@ def without_idle_inputs(child: Version) -> Version:
 def decides_otherwise(parent: Model, child: Model) -> bool:
     """Whether the rules differ in more than their codes and texts."""
     before, after = (
-        ({(rule.condition.source, rule.action) for rule in policy.rules}, {*policy.required})
+        ({(rule.condition.meaning, rule.action) for rule in policy.rules}, {*policy.required})
         for policy in (parent.layer.credit_policy, child.layer.credit_policy)
     )
     return before != after

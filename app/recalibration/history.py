@@ -60,7 +60,13 @@ def doubts_of(
     old, group = parent.summary.certificate, parent.model.schema.group
     before, after = parent.model.layer.credit_policy, child.model.layer.credit_policy
     rewritten = before.without(after).rules
+    # Only dated rows can show that a doubt about time no longer holds.
+    is_undated = evidence.days is None
     inherited = {
+        "immature": is_undated,
+        "drift": is_undated,
+        # Rows of the parent's own table would only be a second draw from it.
+        "contradicted": bool(child.set_aside.get("seen_before")),
         "misspelt_rule": not rewritten,
         # The ledger holds applications as they arrived, so no leak can flatter its outcomes.
         "leak": evidence.source != RECORDED,

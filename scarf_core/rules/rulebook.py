@@ -81,6 +81,7 @@ class CreditPolicy:
 
     def without(self, other: "CreditPolicy") -> "CreditPolicy":
         """What may stop an application that `other` lets through."""
+        # By the text and not its meaning, since the scores of stored children rest on this.
         same = {rule.condition.source for rule in other.rules}
         return CreditPolicy(
             tuple(rule for rule in self.rules if rule.condition.source not in same),

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from app import promotion
 from app.recalibration import child_process
 from model_store import ModelStore
 from model_store.findings import Finding
@@ -295,6 +296,30 @@ def test_a_challenger_that_breaches_loses_its_share(store, version, http, applic
         http.get("/monitor").json()["challenger"]["monitor"]["certificate"]["state"] == "breached"
     )
     assert store.state().challenger.share == 0.2
+
+
+def test_a_breach_can_be_accepted_before_the_monitor_acts_on_it(store, version, scarf):
+    store.challenge(store.publish(variant(version), "test").name, "test", 0.1)
+    store.record_finding(store.summary("v2"), BREACH)
+    for _ in range(2):
+        scarf("models", "challenge", "v2", "--share", 0.1, "--accept", "breached", "--reason", "x")
+    store.end_breached_share("v2", BREACH)
+    assert [change.share for change in store.state().challenges] == [0.1, 0.1]
+
+
+def test_a_training_that_began_with_no_champion_replaces_none(store, version):
+    name = store.publish(variant(version), "test").name
+    assert not promotion.debut(store, None, name, "test", None, is_wanted=True).is_champion
+
+
+@pytest.mark.parametrize("kind", ["immature", "drift", "contradicted"])
+def test_recalibrating_on_the_same_table_does_not_shed_a_doubt(
+    store, version, scarf, tmp_path, kind
+):
+    store.publish(variant(version, doubts=(Doubt(kind, "So it seems."),)), "test")
+    simulate_loans(4000, 0).to_csv(table := tmp_path / "same.csv", index=False)
+    command = "recalibrate", table, "--version", "v2", "--sample", "all_applicants", "--promote"
+    assert f"the doubt {kind}" in scarf(*command, status=1)
 
 
 def test_figures_from_different_test_rows_are_said_to_be_so(store, version, scarf):

@@ -101,7 +101,8 @@ class RowCoder:
         if (odd := in_other_units(column, cells)).any():
             # Where many differ, nothing says which unit the training table had.
             faults.append((odd if are_few(column, cells, odd) else abs(values) > 0, MIXED_UNITS))
-        shows_scale = self._source.sheet or np.sum(abs(values) > 0) >= _FEWEST_FRACTIONS
+        are_many = np.sum(abs(values) > 0) >= _FEWEST_FRACTIONS
+        shows_scale = self._source.sheet or (feature.mostly_over_one and are_many)
         if feature.unit == "%" and shows_scale and not (abs(values) > 1).any():
             faults.append((~cells.with_percent & (abs(values) > 0), _STORED_PERCENT))
         elif feature.unit == "" and cells.with_percent.any():

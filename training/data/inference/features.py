@@ -106,6 +106,7 @@ def code_numbers(
         is_flag=is_flag,
         decimal=decimals.to_remember(name, cells),
         unit="%" if cells.with_percent.any() else cells.unit,
+        mostly_over_one=bool(np.sum(abs(values) > 1) > np.sum(abs(values) > 0) / 2),
     )
     return CodedColumn(feature, values, warnings)
 
