@@ -190,7 +190,7 @@ class ModelStore:
         self,
         name: str,
         by: str,
-        *,
+        force: bool = False,
         instead_of: str | None = None,
         acceptance: Acceptance | None = None,
         calls: Calls | None = (),

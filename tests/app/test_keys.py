@@ -42,6 +42,6 @@ def test_a_repeat_outlives_a_promotion_to_other_features(http, decide, store, ap
     frame = simulate_loans(1500, 0).rename(columns={"amount": "principal"})
     table = table_from_frame(frame, ColumnRules(TARGET))
     store.publish(train(table, Settings(trees=10, forest=UNTUNED)), by="test")
-    http.post("/models/v2/promote")
+    http.post("/models/v2/promote", json={"accept": ["breaks_callers"], "reason": "It is meant."})
     assert decide(applications[0]).status_code == 422
     assert decide(applications[0], key="k").content == first.content

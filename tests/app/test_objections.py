@@ -12,7 +12,7 @@ from app import promotion
 from app.recalibration import child_process
 from model_store import ModelStore
 from model_store.findings import Finding
-from model_store.objections import KINDS, Acceptance, ObjectedError
+from model_store.objections import KINDS, ObjectedError
 from scarf_core.certification.certificate import Certificate, Doubt, LimitResult
 from scarf_core.rules.rulebook import CreditPolicy, Rule
 from tests.ledger_traffic import record
@@ -241,7 +241,7 @@ def test_a_recalibration_is_not_promoted_over_an_objection(store, version, kind,
         store.promote(
             store.publish(variant(version, doubts=(LEAK,)), "test").name,
             "x",
-            acceptance=Acceptance(force=True),
+            force=True,
         )
     body, before = labelled() | asked | {"promote": True}, store.state()
     for number, row in enumerate(body["rows"]):

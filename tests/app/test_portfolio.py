@@ -386,7 +386,7 @@ def test_a_browser_shows_markup_as_text_with_no_error_and_no_request(ledger, tmp
     frame = simulate_loans(1500)
     frame[column] = np.where(frame.credit_score < 670, f"a {MARKUP}", "$x_$ 額")
     rule = {"code": "YOUNG", "when": "age < 25", "action": "decline", "text": rule_text}
-    model = clone(ruled_classifier()).set_params(protected=(column,), drop=(), rules=[rule])
+    model = clone(ruled_classifier()).set_params(protected=(column,), drop=("age",), rules=[rule])
     model.fit(frame.drop(columns=TARGET), frame[TARGET])
     version = ModelStore(tmp_path).publish(with_horizon(model.version_), by="test")
     for ago in (12, 1):

@@ -24,7 +24,7 @@ def test_counts_are_exact_workers_agree_and_every_panel_has_data(tmp_path, appli
     store = ModelStore(tmp_path / "models")
     store.publish(small_version(limits=Limits(max_bad_rate=0.15)), by="test")
     # No call below has an id, so the challenger adds only its series.
-    store.challenge(store.publish(small_version(), by="test").name, by="test", share=0.5)
+    store.challenge(store.publish(store.load(), by="test").name, by="test", share=0.5)
     with ExitStack() as running:
         server = running.enter_context(Server(store.root, workers=2, outcome_horizon_days="0"))
         values = running.enter_context(prometheus(tmp_path, server.port))

@@ -12,7 +12,6 @@ from model_store.errors import (
     StoreError,
     UnknownVersionError,
 )
-from model_store.objections import Acceptance
 from scarf_core.certification.limits import Limits
 from scarf_core.scorer import Scorer
 from tests.models import small_version
@@ -61,7 +60,7 @@ def test_an_infeasible_version_needs_force_even_when_first(tmp_path):
         store.load()
     with pytest.raises(RefusedChangeError, match="infeasible"):
         store.promote("v1", by="test")
-    assert store.promote("v1", by="test", acceptance=Acceptance(force=True)).champion == "v1"
+    assert store.promote("v1", by="test", force=True).champion == "v1"
 
 
 def test_a_certificate_counts_earlier_tests_on_its_rows(tmp_path):

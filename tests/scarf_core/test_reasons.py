@@ -112,8 +112,9 @@ def test_a_group_gives_one_reason_with_the_lenders_code_and_text():
 
 
 def test_a_group_of_an_unknown_or_protected_column_is_refused():
-    with pytest.raises(SettingsError, match="'age', which is not a feature"):
-        small_version(reasons=(ReasonGroup("R1", ("age",)),))
+    for name, cause in (("age", "is protected"), ("wage", "is not a feature")):
+        with pytest.raises(SettingsError, match=f"'{name}', which {cause}"):
+            small_version(reasons=(ReasonGroup("R1", (name,)),))
 
 
 @pytest.mark.parametrize("name", ["MonthlyIncome", "monthly_income", "MONTHLY INCOME"])

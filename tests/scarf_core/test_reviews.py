@@ -59,7 +59,7 @@ def test_a_trained_policy_costs_within_two_percent_of_the_best_for_its_scores():
         return taken.sum() / best.sum() - 1
 
     assert excess(FALLIBLE) < 0.02
-    assert excess(PERFECT) > 0.10
+    assert excess(replace(PERFECT, review_catches=1, review_turns_away=0)) > 0.10
 
 
 def test_under_a_limit_the_plan_ends_within_two_percent_of_a_search_of_every_cut_off():
@@ -129,13 +129,16 @@ def test_the_linear_family_learns_the_band_that_the_policy_refers():
     assert ((np.minimum(weighted, 1 - weighted) > c) == referred).all()
 
 
-def test_training_warns_of_mass_referral_only_where_perfect_reviews_were_assumed():
+def test_training_refuses_mass_referral_only_where_perfect_reviews_were_assumed():
     def warned(**settings):
         warnings = small_version(**settings).summary.provenance.warnings
         return any("--review-catches" in text for text in warnings)
 
-    assert warned(amount="amount", costs=PERFECT)
-    assert not warned(amount="amount", costs=replace(PERFECT, review_catches=1))
+    with pytest.raises(SettingsError, match="--review-catches"):
+        warned(amount="amount", costs=PERFECT)
+    assert not warned(
+        amount="amount", costs=replace(PERFECT, review_catches=1, review_turns_away=0)
+    )
     assert not warned(amount="amount", costs=FALLIBLE)
     assert not warned(limits=Limits(max_error=0.001))
     assert not warned()

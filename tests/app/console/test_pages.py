@@ -13,7 +13,6 @@ from app.ledger import mix, timestamps
 from app.ledger.database import Database
 from app.ledger.retention import erase
 from app.review.legend import Legend
-from model_store.objections import Acceptance
 from scarf_core.causes import CAUSES
 from scarf_core.certification.certificate import Doubt
 from scarf_core.drift.detection import ALARM_KINDS
@@ -229,7 +228,7 @@ def test_the_overview_shows_doubts_alarms_and_the_challenger(serve, store):
     other = small_version(seed=1)
     doubted = replace(other.summary.certificate, doubts=(Doubt("leak", "A column tells."),))
     other = replace(other, summary=replace(other.summary, certificate=doubted))
-    store.promote(store.publish(other, "t").name, "t", acceptance=Acceptance(force=True))
+    store.promote(store.publish(other, "t").name, "t", force=True)
     store.challenge("v1", "t")
     with open_ledger(store.root) as ledger:
         record(ledger, [own | {"credit_score": None} for own in simulated_applications(150)])

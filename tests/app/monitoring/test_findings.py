@@ -16,7 +16,6 @@ from app.monitoring.outcomes import OutcomeFollower
 from app.recalibration.child_process import answer
 from app.settings import Settings
 from model_store import ModelStore
-from model_store.objections import Acceptance
 from scarf_core.certification.certificate import Certificate, Doubt, LimitResult
 from tests.ledger_traffic import record
 from tests.models import simulated_applications
@@ -35,7 +34,7 @@ def publish(store, version, parent=None, **terms):
 def store(tmp_path, version):
     store = ModelStore(tmp_path)
     publish(store, version, horizon_days=30, doubts=(Doubt("drift", "Defaults rose."),))
-    store.promote("v1", "test", acceptance=Acceptance(force=True))
+    store.promote("v1", "test", force=True)
     return store
 
 

@@ -152,7 +152,8 @@ def test_a_configuration_names_the_date_as_the_flag_does(scarf, tmp_path):
 
 def test_the_training_file_gives_the_same_answer_whether_or_not_it_must_be_read(scarf, tmp_path):
     book(4, 2000).loans.to_csv("loans.csv", index=False)
-    scarf("train", "loans.csv", "--target", "bad", "--family", "boosted", "--promote")
+    scarf("train", "loans.csv", "--target", "bad", "--family", "boosted")
+    scarf("models", "promote", "v3", "--accept", "drops_limit", "--reason", "No limit is wanted.")
     (tmp_path / "copy.csv").write_text((tmp_path / "loans.csv").read_text() + "\n")
     known, read = (scarf("whatif", name, "--json") for name in ("loans.csv", "copy.csv"))
     assert known["cut_offs"][0]["bad_rate"] == scarf("whatif", "--json")["cut_offs"][0]["bad_rate"]
