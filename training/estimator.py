@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -31,6 +31,7 @@ from training.scoring import score_chunk
 Labels = str | int | bool | Sequence[str | int]
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Trains exactly as `scarf train` does, keeping rows aside to certify and to test.
 
@@ -85,94 +86,48 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     may be a referral and is what the certificate covers, comes from `decide`.
     """
 
-    def __init__(
-        self,
-        *,
-        bad: Labels | None = None,
-        drop: tuple[str, ...] | None = None,
-        protected: tuple[str, ...] | None = None,
-        cost_bad_approval: float | Mapping[str, float] | None = None,
-        cost_good_decline: float | Mapping[str, float] | None = None,
-        cost_review: float | Mapping[str, float] | None = None,
-        review_catches: float | None = None,
-        review_turns_away: float | None = None,
-        max_error: float | None = None,
-        max_bad_rate: float | None = None,
-        max_good_decline_rate: float | None = None,
-        max_referral_rate: float | None = None,
-        confidence: float | None = None,
-        family: str | None = None,
-        robust_budget: float | None = None,
-        preset: str | None = None,
-        trees: int | None = None,
-        random_state: int | None = None,
-        config: str | Path | None = None,
-        features: tuple[str, ...] | None = None,
-        date: str | None = None,
-        horizon_days: float | None = None,
-        as_of: str | datetime.date | None = None,
-        group: str | None = None,
-        applications: str | Path | pd.DataFrame | None = None,
-        population_bad_rate: float | None = None,
-        stress: float | None = None,
-        max_loss_rate: float | None = None,
-        amount: str | None = None,
-        loss: str | None = None,
-        loss_given_default: float | None = None,
-        robust_features: tuple[str, ...] | None = None,
-        accepted_doubts: Mapping[str, str] | None = None,
-        good: Labels | None = None,
-        safer_when_higher: tuple[str, ...] | None = None,
-        riskier_when_higher: tuple[str, ...] | None = None,
-        rules: Sequence[Mapping[str, str]] | None = None,
-        required: tuple[str, ...] | None = None,
-        labels: Mapping[str, str] | None = None,
-        incumbent: str | None = None,
-        allow_traits: tuple[str, ...] | None = None,
-        may_be_missing: tuple[str, ...] | None = None,
-    ) -> None:
-        self.bad = bad
-        self.good = good
-        self.safer_when_higher = safer_when_higher
-        self.riskier_when_higher = riskier_when_higher
-        self.rules = rules
-        self.required = required
-        self.may_be_missing = may_be_missing
-        self.labels = labels
-        self.drop = drop
-        self.protected = protected
-        self.allow_traits = allow_traits
-        self.cost_bad_approval = cost_bad_approval
-        self.cost_good_decline = cost_good_decline
-        self.cost_review = cost_review
-        self.review_catches = review_catches
-        self.review_turns_away = review_turns_away
-        self.max_error = max_error
-        self.max_bad_rate = max_bad_rate
-        self.max_good_decline_rate = max_good_decline_rate
-        self.max_referral_rate = max_referral_rate
-        self.confidence = confidence
-        self.family = family
-        self.robust_budget = robust_budget
-        self.preset = preset
-        self.trees = trees
-        self.random_state = random_state
-        self.config = config
-        self.features = features
-        self.date = date
-        self.horizon_days = horizon_days
-        self.as_of = as_of
-        self.group = group
-        self.incumbent = incumbent
-        self.applications = applications
-        self.population_bad_rate = population_bad_rate
-        self.stress = stress
-        self.max_loss_rate = max_loss_rate
-        self.amount = amount
-        self.loss = loss
-        self.loss_given_default = loss_given_default
-        self.robust_features = robust_features
-        self.accepted_doubts = accepted_doubts
+    bad: Labels | None = None
+    drop: tuple[str, ...] | None = None
+    protected: tuple[str, ...] | None = None
+    cost_bad_approval: float | Mapping[str, float] | None = None
+    cost_good_decline: float | Mapping[str, float] | None = None
+    cost_review: float | Mapping[str, float] | None = None
+    review_catches: float | None = None
+    review_turns_away: float | None = None
+    max_error: float | None = None
+    max_bad_rate: float | None = None
+    max_good_decline_rate: float | None = None
+    max_referral_rate: float | None = None
+    confidence: float | None = None
+    family: str | None = None
+    robust_budget: float | None = None
+    preset: str | None = None
+    trees: int | None = None
+    random_state: int | None = None
+    config: str | Path | None = None
+    features: tuple[str, ...] | None = None
+    date: str | None = None
+    horizon_days: float | None = None
+    as_of: str | datetime.date | None = None
+    group: str | None = None
+    applications: str | Path | pd.DataFrame | None = None
+    population_bad_rate: float | None = None
+    stress: float | None = None
+    max_loss_rate: float | None = None
+    amount: str | None = None
+    loss: str | None = None
+    loss_given_default: float | None = None
+    robust_features: tuple[str, ...] | None = None
+    accepted_doubts: Mapping[str, str] | None = None
+    good: Labels | None = None
+    safer_when_higher: tuple[str, ...] | None = None
+    riskier_when_higher: tuple[str, ...] | None = None
+    rules: Sequence[Mapping[str, str]] | None = None
+    required: tuple[str, ...] | None = None
+    labels: Mapping[str, str] | None = None
+    incumbent: str | None = None
+    allow_traits: tuple[str, ...] | None = None
+    may_be_missing: tuple[str, ...] | None = None
 
     def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
         """Sets `classes_`, `version_`, `certificate_`, and `columns_`: what each was taken for."""

@@ -208,7 +208,7 @@ def fitting_rows(table: LoanTable, split: Split, settings: Settings) -> FittingR
         )
     costs = costs_of(fitting, settings)
     data = FittingRows.prepare(table.schema, fitting.rows, fitting.labels, costs, fitting.groups)
-    sampling = sampling_factor(table, settings.population_bad_rate)
+    sampling = sampling_factor(table.schema, table.labels, settings.population_bad_rate)
     return replace(data, losses=fitting.losses, sampling=sampling)
 
 

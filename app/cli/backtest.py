@@ -7,11 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from app.cli.options import (
-    BOOK_FLAGS,
-    COST_FLAGS,
-    LIMIT_FLAGS,
-    MODEL_FLAGS,
-    TABLE_FLAGS,
+    TRAINING_FLAGS,
     ConfigFile,
     Data,
     JsonOption,
@@ -20,7 +16,7 @@ from app.cli.options import (
 )
 
 
-@with_flags(TABLE_FLAGS, BOOK_FLAGS, COST_FLAGS, LIMIT_FLAGS, MODEL_FLAGS)
+@with_flags(TRAINING_FLAGS)
 def backtest(
     data: Data,
     out: Annotated[

@@ -21,6 +21,9 @@ StoreOption = Annotated[
     ),
 ]
 VersionOption = Annotated[str | None, typer.Option(help="The version to use, if not the champion.")]
+PromoteOption = Annotated[
+    bool, typer.Option("--promote", help="Make it the champion, or fail on an objection.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
 Data = Annotated[Path, typer.Argument(help="A CSV, TSV, gzip, Parquet, Excel, SAS or Stata file.")]
 ConfigFile = Annotated[
@@ -190,6 +193,9 @@ MODEL_FLAGS = {
     "trees": _flag(int, "Model", "N", "Trees in the forest.", show_default="500"),
     "seed": _flag(int, "Model", "N", "The seed of every random choice.", show_default="0"),
 }
+TRAINING_FLAGS = TABLE_FLAGS | BOOK_FLAGS | COST_FLAGS | LIMIT_FLAGS | MODEL_FLAGS
+# For a file of loans that a trained version is to read.
+LATER_FILE_FLAGS = READING_FLAGS | LABEL_FLAGS | {"date": TABLE_FLAGS["date"]}
 
 
 def with_flags(*groups: dict[str, Any]) -> Callable[[Command], Command]:

@@ -12,11 +12,10 @@ from app.cli.options import (
     BOOK_FLAGS,
     COST_FLAGS,
     DEFAULT_STORE,
-    LABEL_FLAGS,
+    LATER_FILE_FLAGS,
     LIMIT_FLAGS,
-    READING_FLAGS,
-    TABLE_FLAGS,
     JsonOption,
+    PromoteOption,
     StoreOption,
     with_flags,
 )
@@ -33,9 +32,8 @@ if TYPE_CHECKING:
 @with_flags(
     COST_FLAGS,
     LIMIT_FLAGS,
-    READING_FLAGS,
-    LABEL_FLAGS,
-    {"date": TABLE_FLAGS["date"], "loss_given_default": BOOK_FLAGS["loss_given_default"]},
+    LATER_FILE_FLAGS,
+    {"loss_given_default": BOOK_FLAGS["loss_given_default"]},
 )
 def recalibrate(
     data: Annotated[
@@ -65,9 +63,7 @@ def recalibrate(
     version: Annotated[
         str | None, typer.Option(help="The version to recalibrate, if not the champion.")
     ] = None,
-    promote: Annotated[
-        bool, typer.Option("--promote", help="Make it the champion, or fail on an objection.")
-    ] = False,
+    promote: PromoteOption = False,
     as_json: JsonOption = False,
     store: StoreOption = DEFAULT_STORE,
     **flags: Any,

@@ -2,20 +2,17 @@
 
 import json
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 from app.cli.options import (
-    BOOK_FLAGS,
-    COST_FLAGS,
     DEFAULT_STORE,
-    LIMIT_FLAGS,
-    MODEL_FLAGS,
-    TABLE_FLAGS,
+    TRAINING_FLAGS,
     ConfigFile,
     Data,
     JsonOption,
+    PromoteOption,
     SchedulerOption,
     StoreOption,
     with_flags,
@@ -28,13 +25,11 @@ if TYPE_CHECKING:
     from training.settings import Settings
 
 
-@with_flags(TABLE_FLAGS, BOOK_FLAGS, COST_FLAGS, LIMIT_FLAGS, MODEL_FLAGS)
+@with_flags(TRAINING_FLAGS)
 def train(
     data: Data,
     config: ConfigFile = None,
-    promote: Annotated[
-        bool, typer.Option("--promote", help="Make it the champion, or fail on an objection.")
-    ] = False,
+    promote: PromoteOption = False,
     as_json: JsonOption = False,
     scheduler: SchedulerOption = None,
     store: StoreOption = DEFAULT_STORE,

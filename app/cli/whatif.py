@@ -13,10 +13,8 @@ from app.cli.options import (
     BOOK_FLAGS,
     COST_FLAGS,
     DEFAULT_STORE,
-    LABEL_FLAGS,
+    LATER_FILE_FLAGS,
     LIMIT_FLAGS,
-    READING_FLAGS,
-    TABLE_FLAGS,
     ConfigFile,
     JsonOption,
     StoreOption,
@@ -28,14 +26,7 @@ from scarf_core.spelling import printable
 _TERMS = ("horizon_days", "as_of", "group", "population_bad_rate", "loss_given_default")
 
 
-@with_flags(
-    COST_FLAGS,
-    LIMIT_FLAGS,
-    {name: BOOK_FLAGS[name] for name in _TERMS},
-    READING_FLAGS,
-    LABEL_FLAGS,
-    {"date": TABLE_FLAGS["date"]},
-)
+@with_flags(COST_FLAGS, LIMIT_FLAGS, {name: BOOK_FLAGS[name] for name in _TERMS}, LATER_FILE_FLAGS)
 def whatif(
     data: Annotated[
         Path | None,

@@ -51,7 +51,7 @@ def walk_forward(
     """`table` comes from `loans_to_replay`."""
     settings = settings.with_preset()
     periods = calendar.periods(table, settings.horizon_days or 0)
-    sampling = sampling_factor(table, settings.population_bad_rate)
+    sampling = sampling_factor(table.schema, table.labels, settings.population_bad_rate)
     replays: dict[Period, PeriodReplay] = {}
     findings: dict[Period, PeriodReport] = {}
     with threadpool_limits(1, "blas"):  # as in training, so that cores do not change the result

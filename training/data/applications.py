@@ -51,7 +51,7 @@ class ApplicationStream:
                 rows, problems = coder.code(batch)
                 ids = None
                 if self.id_column is not None:
-                    cells = batch.columns[source.names.index(self.id_column)]
+                    cells = source.cells(batch, self.id_column)
                     ids = [cell_text(cell).strip() for cell in cells.to_pylist()]
                 for start in range(0, len(rows), self.chunk_rows):
                     part = slice(start, start + self.chunk_rows)

@@ -10,7 +10,7 @@ from scarf_core.certification.maturity import export_day
 from scarf_core.certification.trial import loan_losses
 from scarf_core.errors import DataError, SettingsError
 from scarf_core.features.fingerprints import copies, model_part
-from scarf_core.schema import BAD
+from scarf_core.schema import BAD, Schema
 from training.data.loan_table import LoanTable
 
 FEWEST_ROWS, FEWEST_OF_A_CLASS = 100, 10
@@ -80,14 +80,15 @@ def with_losses(table: LoanTable, loss_given_default: float | None) -> LoanTable
     return replace(table, losses=losses)
 
 
-def sampling_factor(table: LoanTable, population_bad_rate: float | None) -> float:
+def sampling_factor(schema: Schema, labels: Ints, population_bad_rate: float | None) -> float:
     """The book's default odds over the table's."""
     if population_bad_rate is None:
         return 1.0
-    if not table.schema.is_binary:
+    if not schema.is_binary:
         raise SettingsError("population_bad_rate needs two classes.")
-    bad = np.sum(table.labels == BAD)
-    return float(population_bad_rate / (1 - population_bad_rate) * (len(table.labels) - bad) / bad)
+    if (bad := np.sum(labels == BAD)) in (0, len(labels)):
+        raise DataError("A population bad rate needs both good and bad loans in the file.")
+    return float(population_bad_rate / (1 - population_bad_rate) * (len(labels) - bad) / bad)
 
 
 def like_the_book(labels: Ints, sampling: float) -> Ints:

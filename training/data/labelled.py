@@ -39,17 +39,23 @@ def read_labelled(
     named: NamedLabels,
     may_be_blank: bool = False,
 ) -> LabelledRows:
-    """Any unreadable row is an error: leaving it out could bias a certificate."""
+    """Any unreadable row is an error: leaving it out could bias a certificate.
+
+    With `may_be_blank`, a row's outcome may be empty, and the file may have no such column.
+    """
     labels: dict[str, int] = {}
     rows, outcomes, lines = [np.empty((0, len(schema.inputs)))], list[int](), list[int]()
     with open_for(schema, path, layout) as source:
         coder = RowCoder(source, schema, check_decimal(decimal))
-        target = source.names.index(NameIndex(source.names).require(schema.target, "the model"))
+        index = NameIndex(source.names)
+        target = index.find(schema.target)
+        if named or not may_be_blank:
+            target = index.require(schema.target, "the model")
         for batch in source.batches:
             coded, problems = coder.code(batch)
             if problems:
                 raise DataError(problems[min(problems)])
-            column = Column.of(schema.target, batch.columns[target])
+            column = Column.of(schema.target, source.cells(batch, target))
             places = np.array([labels.setdefault(text, len(labels)) for text in column.texts])
             rows.append(coded)
             outcomes += places[column.index].tolist()

@@ -88,12 +88,7 @@ def _outcome_cells(source: Source) -> tuple[dict[str, list[object]], Places]:
             raise DataError(f"{batch.problems[min(batch.problems)]} Nothing was recorded.")
         lines += batch.lines.tolist()
         for name, heading in found.items():
-            column = (
-                batch.columns[source.names.index(heading)]
-                if heading
-                else pa.nulls(len(batch.lines))
-            )
-            cells[name] += column.to_pylist()
+            cells[name] += source.cells(batch, heading).to_pylist()
     return cells, Places(np.array(lines, int), source.unit)
 
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from types import TracebackType
 from typing import Any, BinaryIO, Self
 
 import pyarrow as pa
@@ -56,13 +55,8 @@ class TableWriter:
         else:
             self._write_text(arrays)
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        self._layers.__exit__(kind, error, traceback)
+    def __exit__(self, *failure: Any) -> None:
+        self._layers.__exit__(*failure)
 
     def _finish_parquet(self) -> None:
         if self._parquet is None:

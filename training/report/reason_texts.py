@@ -13,12 +13,9 @@ def reason_texts(version: Version) -> dict[str, Any]:
     given = {(text["code"], text["text"]) for text in counted["texts"]} if counted else set()
     book = version.model.rulebook
     of_rules = RuleReasons(version.model, book).every_reason() if book else []
-    possible = dict.fromkeys(
-        (reason.code, reason.text) for reason in of_rules + phrasebook.every_reason()
-    )
-    categories = {
-        feature.name for feature in version.model.schema.features if feature.kind == "category"
-    }
+    reasons, features = of_rules + phrasebook.every_reason(), version.model.schema.features
+    possible = dict.fromkeys((reason.code, reason.text) for reason in reasons)
+    categories = {feature.name for feature in features if feature.kind == "category"}
     return {
         "counted": counted,
         "others": [said for said in possible if said not in given],

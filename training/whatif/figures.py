@@ -75,12 +75,11 @@ def figures(
     schema, probabilities, amounts = model.schema, scores.expected.probabilities, scores.amounts
     classes, actions = len(schema.classes), apply_policy(policy, scores).actions
     if labels is None:
-        weights, every = np.ones(len(actions)), np.arange(len(actions))
+        every = np.arange(len(actions))
         costs = model.layer.costs.expected(probabilities, amounts).costs[every, actions]
     else:
-        weights = np.where(labels == BAD, sample.sampling, 1.0)
         costs = model.layer.costs.incurred(labels, actions, amounts)
-    weights /= weights.sum()
+    weights = sample.weights / sample.weights.sum()
     *shares, referred = np.bincount(actions, weights, classes + 1).tolist()
     through = np.flatnonzero(actions == GOOD if schema.is_binary else actions < classes)
     taken, keys = actions[through], keys_for(classes)

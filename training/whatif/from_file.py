@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from model_store import Version
-from scarf_core.arrays import Bools, Floats, Ints
+from scarf_core.arrays import Bools, Ints
 from scarf_core.assessment import assess
 from scarf_core.certification.limits.base import Terms
 from scarf_core.certification.trial import loan_losses
@@ -17,12 +17,11 @@ from scarf_core.features.fingerprints import (
     row_hashes,
     seen_before,
 )
-from scarf_core.labels import UNDECIDED
 from scarf_core.metrics.pooled_scores import ScoredLoans
 from scarf_core.recalibration.refit import TUNING_SHARE
-from scarf_core.schema import BAD, Schema
-from training.data.applications import open_for, read_applications
-from training.data.book import drawn_on
+from scarf_core.schema import BAD
+from training.data.applications import open_for
+from training.data.book import drawn_on, sampling_factor
 from training.data.files.source import Layout
 from training.data.labelled import read_beside, read_labelled
 from training.data.named_labels import NamedLabels
@@ -49,7 +48,7 @@ def file_sample(
     if group != schema.group:
         with open_for(schema, path, layout) as source:
             group = NameIndex(source.names).require(group or "", "--group")
-    rows, labels, notes = _read(path, schema, layout, named, decimal)
+    rows, labels, notes = read_labelled(path, schema, decimal, layout, named, may_be_blank=True)
     loans, has_outcomes = model_part(schema, rows), bool((labels >= 0).any())
     kept, left_out = np.ones(len(rows), np.bool_), {}
 
@@ -111,7 +110,7 @@ def file_sample(
         if np.isnan(losses).any():
             notes.append("Some defaults have no loss, so none is shown. Give --loss-given-default.")
             losses = None
-    sampling = _sampling(bad, book.population_bad_rate)
+    sampling = sampling_factor(schema, labels[kept], book.population_bad_rate)
     is_new = seen.mean() < 0.5
     parts = version.summary.provenance.parts
     tested = parts.get("certification") or CERTIFICATION_SHARE * sum(parts.values())
@@ -122,39 +121,9 @@ def file_sample(
     return LoanSample(found, sampling, planning, str(path), bool(is_new), left_out, tuple(notes))
 
 
-def _read(
-    path: Path, schema: Schema, layout: Layout, named: NamedLabels, decimal: str | None
-) -> tuple[Floats, Ints, list[str]]:
-    with open_for(schema, path, layout) as source:
-        has_target = NameIndex(source.names).find(schema.target)
-    if not (has_target or named):
-        stream = read_applications(
-            path,
-            schema,
-            decimal=decimal,
-            sheet=layout.sheet,
-            encoding=layout.encoding,
-            no_header=layout.no_header,
-        )
-        chunks = list(stream)
-        if problems := next((chunk.problems for chunk in chunks if chunk.problems), None):
-            raise DataError(problems[min(problems)])
-        rows = np.vstack([np.empty((0, len(schema.inputs))), *(chunk.rows for chunk in chunks)])
-        return rows, np.full(len(rows), UNDECIDED), list(stream.warnings)
-    return read_labelled(path, schema, decimal, layout, named, may_be_blank=True)
-
-
 def _further(groups: Ints, kept: Bools) -> Bools:
     """All but one random loan of each borrower."""
     shuffled = np.random.default_rng(0).permutation(np.flatnonzero(kept))
     further = np.ones(len(groups), np.bool_)
     further[shuffled[np.unique(groups[shuffled], return_index=True)[1]]] = False
     return further
-
-
-def _sampling(bad: Bools, rate: float | None) -> float:
-    if rate is None:
-        return 1.0
-    if bad.all() or not bad.any():
-        raise DataError("A population bad rate needs both good and bad loans in the file.")
-    return float(rate / (1 - rate) * np.sum(~bad) / bad.sum())

@@ -4,7 +4,10 @@ import hashlib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+
 from model_store import Version
+from scarf_core.arrays import Floats
 from scarf_core.certification.limits.base import Terms
 from scarf_core.certification.trial import loan_losses
 from scarf_core.errors import DataError
@@ -35,6 +38,13 @@ class LoanSample:
     is_new: bool = False
     left_out: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+
+    @property
+    def weights(self) -> Floats:
+        """With which the loans stand for the book."""
+        if self.loans.labels is None:
+            return np.ones(len(self.loans.scores.raw))
+        return np.where(self.loans.labels == BAD, self.sampling, 1.0)
 
 
 def stored_planning(version: Version, loss_given_default: float | None) -> Planning | None:

@@ -117,11 +117,8 @@ def _proposal(
     elif limits.given:
         likelihood, policy, advice = "untested", None, ["A forecast needs loans with outcomes."]
     measured = policy and figures(model, policy, sample)
-    return {
-        "certifies": likelihood,
-        "advice": advice,
-        "figures": measured,
-    }, policy or CheapestPolicy()
+    proposal = {"certifies": likelihood, "advice": advice, "figures": measured}
+    return proposal, policy or CheapestPolicy()
 
 
 def _cut_offs(
@@ -157,10 +154,7 @@ def _cut_offs(
 
 def _round_risks(scores: CalibratedScores, sample: LoanSample) -> list[float]:
     """Probabilities of two digits, which about evenly divide the book."""
-    chances, labels = risks(scores), sample.loans.labels
-    weights = (
-        np.ones(len(chances)) if labels is None else np.where(labels == BAD, sample.sampling, 1)
-    )
+    chances, weights = risks(scores), sample.weights
     order = np.argsort(chances)
     shares = np.cumsum(weights[order]) / weights.sum()
     steps = chances[order][np.searchsorted(shares, np.arange(1, CUT_OFFS) / CUT_OFFS)]
@@ -171,10 +165,8 @@ def _other_costs(model: Model, sample: LoanSample) -> Iterator[Row]:
     """The cheapest policy, with no limit, as one cost is raised and lowered."""
     costs = model.layer.costs
     now = {"bad_approval": costs.matrix[BAD][GOOD], "review": costs.review}
-    for name, factor in [
-        ("", 1),
-        *((n, f) for n, factors in COST_FACTORS.items() for f in factors),
-    ]:
+    trials = [(name, factor) for name, factors in COST_FACTORS.items() for factor in factors]
+    for name, factor in [("", 1), *trials]:
         try:
             changes: Row = {name: _times(now[name], factor)} if name else {}
             other = costs.changed(**changes)
@@ -223,6 +215,5 @@ def _notes(version: Version, sample: LoanSample, book: dict[str, Any]) -> Iterat
     certificate = version.summary.certificate
     if certificate.status == "infeasible":
         yield f"{version.name} is infeasible: it could not certify the limits that it was given."
-    yield from (
-        f"From the training of {version.name}: {doubt}" for doubt in certificate.open_doubts
-    )
+    for doubt in certificate.open_doubts:
+        yield f"From the training of {version.name}: {doubt}"

@@ -43,6 +43,12 @@ class Source(NamedTuple):
     sheet: str | None = None
     encoding: str | None = None
 
+    def cells(self, batch: CellBatch, name: str | None) -> pa.Array:
+        """A column of the batch, or empty cells for one that the file lacks."""
+        if name is None:
+            return pa.nulls(len(batch.lines), pa.large_string())
+        return batch.columns[self.names.index(name)]
+
 
 def check_width(width: int) -> None:
     if width > MAX_COLUMNS:
