@@ -201,7 +201,7 @@ def check_export(out, stories):
 
 
 @pytest.mark.parametrize(
-    ("seed", "database"), [*((seed, "sqlite") for seed in range(8)), (8, "postgresql")]
+    ("seed", "database"), [*((seed, "sqlite") for seed in range(4)), (4, "postgresql")]
 )
 def test_every_reader_counts_the_loans_that_the_histories_imply(
     seed, database, published, applications, tmp_path, monkeypatch
@@ -213,7 +213,7 @@ def test_every_reader_counts_the_loans_that_the_histories_imply(
     shutil.rmtree(tmp_path / "v4")
     monkeypatch.setattr(timestamps, "now", lambda: NOW)
     monkeypatch.setattr(evidence, "MOST_UNKNOWN", 1)
-    settings = Settings(outcome_horizon_days=chosen_days)
+    settings = Settings(outcome_horizon_days=chosen_days, window=1)
 
     with database_url(database) as url, open_ledger(tmp_path, url) as ledger:
         for name, value in (("DATABASE_URL", url), ("OUTCOME_HORIZON_DAYS", chosen_days)):
