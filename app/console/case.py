@@ -13,7 +13,8 @@ from app.console.visit import HOME, Visit, redirect
 from app.errors import RequestError
 from app.ledger import timestamps
 from app.ledger.verdicts import offered_reasons, possible_verdicts
-from app.review.desk import Case
+from app.loans.status import outcome_status
+from app.review.cases import Case
 from app.review.schemas import ApplicationQuery
 from scarf_client import Reason
 
@@ -31,7 +32,7 @@ async def give_verdict(visit: Visit) -> Response:
     try:
         given = (visit.draft or Draft()).given()
         standing, is_new = await product.on_ledger_thread(
-            lambda: product.desk.rule(decision_id, given, name)
+            lambda: product.review.record_verdict(decision_id, given, name)
         )
     except RequestError as error:
         status = status_of(error)
@@ -56,15 +57,15 @@ async def case_page(
 
 
 def _gather(visit: Visit, decision_id: str) -> dict[str, Any]:
-    desk, is_admin = visit.product.desk, visit.is_admin
-    case = desk.case(decision_id, is_admin)
+    review, is_admin = visit.product.review, visit.is_admin
+    case = review.case(decision_id, is_admin)
     if case["erased_at"]:
         return {"case": case}
     related: list[Case] = []
-    legend, has_more = desk.legend(case, is_admin), False
+    details, has_more = review.version_details(case, is_admin), False
     if application_id := case["request"]["application_id"]:
         asked = ApplicationQuery(application_id=application_id, limit=MOST_RELATED + 1)
-        related, has_more = desk.cases_of(asked, is_admin)
+        related, has_more = review.cases_of(asked, is_admin)
     reply, values = case["reply"], case["request"]["features"]
     offered = offered_reasons(reply)
     reasons = offered or list(map(Reason.read, reply["reasons"]))  # numbered as their keys are
@@ -72,11 +73,12 @@ def _gather(visit: Visit, decision_id: str) -> dict[str, Any]:
     return {
         "case": case,
         "reply": reply,
-        "legend": legend,
+        "details": details,
+        "outcome_status": outcome_status,
         "age_hours": waited / timestamps.HOUR,
         "reasons": reasons,
-        "figures": figures_of(values, reasons, legend),
-        "risk": risk_of(reply, values, legend),
+        "figures": figures_of(values, reasons, details),
+        "risk": risk_of(reply, values, details),
         "choices": possible_verdicts(reply),
         "offered": offered,
         "related": [own for own in related if own["sequence"] != case["sequence"]],

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from app.review.legend import Column, Legend
+from app.review.version_details import CaseColumn, VersionDetails
 from scarf_client import Reason
 from scarf_core.errors import FeatureError
 from scarf_core.formats import number
@@ -39,9 +39,9 @@ class Figures(NamedTuple):
 
 
 def figures_of(
-    values: Mapping[str, Any], reasons: Sequence[Reason], legend: Legend | None
+    values: Mapping[str, Any], reasons: Sequence[Reason], details: VersionDetails | None
 ) -> Figures:
-    columns = legend.columns if legend else {name: Column(readable(name)) for name in values}
+    columns = details.columns if details else {name: CaseColumn(readable(name)) for name in values}
     found = Figures([], [])
     for name, column in columns.items():
         if column.feature is None and name not in values:
@@ -60,7 +60,7 @@ def figures_of(
     return found
 
 
-def _compared(column: Column, value: Any) -> tuple[str | None, float | None]:
+def _compared(column: CaseColumn, value: Any) -> tuple[str | None, float | None]:
     """The value in the lender's words, and its gap."""
     if feature := column.feature:
         with suppress(FeatureError):

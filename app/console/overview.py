@@ -15,13 +15,13 @@ from scarf_core.drift.detection import LEAST_ROWS
 
 async def show_overview(visit: Visit) -> Response:
     """A part that fails is left out, since the stop switch is needed most when something has."""
-    product, desk = visit.product, visit.product.desk
+    product, review = visit.product, visit.product.review
 
     def from_ledger() -> dict[str, Any]:
         everything = QueueQuery(limit=1)
         return {
-            "oldest": next(iter(desk.queue(everything, visit.is_admin).referrals), None),
-            "waiting": desk.count(everything, MOST_COUNTED + 1),
+            "oldest": next(iter(review.queue(everything, visit.is_admin).referrals), None),
+            "waiting": review.count(everything, MOST_COUNTED + 1),
             "chart": mix_chart(product.ledger.database, visit.asked("period")),
         }
 

@@ -11,7 +11,7 @@ from app.console.visit import HOME, Visit, redirect
 from app.errors import NotFoundError, RequestError
 from app.ledger import timestamps
 from app.ledger.referrals import Place
-from app.review.desk import Case
+from app.review.cases import Case
 from app.review.schemas import ApplicationQuery, QueueQuery
 from scarf_core.causes import CAUSES
 
@@ -47,15 +47,15 @@ class Filters(NamedTuple):
 
 
 async def show_queue(visit: Visit) -> Response:
-    desk, filters = visit.product.desk, Filters.of(visit.request.query_params)
+    review, filters = visit.product.review, Filters.of(visit.request.query_params)
     asked = filters.query(PAGE_ROWS, visit.asked("after"))
 
     def gather() -> dict[str, Any]:
-        referrals, last = desk.queue(asked, visit.is_admin)
+        referrals, last = review.queue(asked, visit.is_admin)
         return {
             "referrals": referrals,
             "following": asked.following(last).after if last else None,
-            "waiting": desk.count(asked, MOST_COUNTED + 1),
+            "waiting": review.count(asked, MOST_COUNTED + 1),
             "decided": just_decided(visit),
         }
 
@@ -65,7 +65,7 @@ async def show_queue(visit: Visit) -> Response:
 
 async def search(visit: Visit) -> Response:
     """By application id, or else by decision id. A lone match opens at once."""
-    desk, typed = visit.product.desk, visit.asked("application_id")
+    review, typed = visit.product.review, visit.asked("application_id")
     if not typed.strip():
         return redirect(HOME)
 
@@ -73,10 +73,10 @@ async def search(visit: Visit) -> Response:
         for spelling in dict.fromkeys((typed, typed.strip())):  # a pasted id may bring a space
             page = {"limit": PAGE_ROWS, "after": visit.asked("after") or 0}
             asked = bodies.validate(ApplicationQuery, {"application_id": spelling, **page})
-            if (found := desk.cases_of(asked, visit.is_admin))[0]:
+            if (found := review.cases_of(asked, visit.is_admin))[0]:
                 return found
         with suppress(NotFoundError):
-            return [desk.case(typed.strip(), visit.is_admin)], False
+            return [review.case(typed.strip(), visit.is_admin)], False
         return [], False
 
     typed = typed.strip("\t\r\n")
@@ -88,14 +88,14 @@ async def search(visit: Visit) -> Response:
 
 async def next_case(visit: Visit) -> Response:
     """The open case after this one, or else the oldest other one, or else the queue."""
-    desk, filters = visit.product.desk, Filters.of(visit.request.query_params)
+    review, filters = visit.product.review, Filters.of(visit.request.query_params)
 
     def find() -> str:
-        case = desk.case(visit.request.path_params["decision_id"], visit.is_admin)
+        case = review.case(visit.request.path_params["decision_id"], visit.is_admin)
         place = Place(timestamps.from_text(case["decided_at"]), case["sequence"])
         oldest = filters.query(limit=1)
         for asked in (oldest.following(place), oldest):
-            for own in desk.queue(asked, visit.is_admin).referrals:
+            for own in review.queue(asked, visit.is_admin).referrals:
                 if own.decision_id != case["decision_id"]:
                     return f"{HOME}/cases/{own.decision_id}"
         return HOME
@@ -107,6 +107,6 @@ async def next_case(visit: Visit) -> Response:
 def just_decided(visit: Visit) -> Case | None:
     """The case to confirm. It is read from the ledger, so no link can make a confirmation up."""
     with suppress(NotFoundError):
-        case = visit.product.desk.case(visit.asked("decided"), visit.is_admin)
+        case = visit.product.review.case(visit.asked("decided"), visit.is_admin)
         return case if case["verdicts"] else None
     return None

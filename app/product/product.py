@@ -16,7 +16,7 @@ from app.loans.reports import Report, record_outcomes
 from app.monitoring.metrics import Metrics
 from app.product.health import Health
 from app.recalibration import child_process
-from app.review.desk import Desk
+from app.review.cases import ReviewCases
 from app.serving.batcher import DecisionBatcher
 from app.serving.champion import ChampionWatcher
 from app.serving.decider import Decider
@@ -36,7 +36,7 @@ class Product:
         self.settings, self.metrics = settings, metrics
         self.store = ModelStore(folder)
         self.ledger = Ledger(Database.configured(folder, settings))
-        self.desk = Desk(self.ledger, self.store, settings)
+        self.review = ReviewCases(self.ledger, self.store, settings)
         self.watcher = ChampionWatcher(self.store, on_swap=metrics.start_counting)
         self.batcher = DecisionBatcher(
             Decider(self.watcher, self.ledger, metrics),

@@ -27,7 +27,7 @@ async def list_referrals(
 
     A referral is open until it has a verdict or an outcome, or is erased.
     """
-    found, last = await product.on_ledger_thread(lambda: product.desk.queue(asked, is_admin))
+    found, last = await product.on_ledger_thread(lambda: product.review.queue(asked, is_admin))
     following = _address("/referrals", asked.following(last)) if last else None
     return schemas.Referrals(referrals=found, next=following)
 
@@ -40,7 +40,9 @@ async def find_decisions(
     product: CalledProduct,
 ) -> schemas.StoredDecisions:
     """The decisions on one application, oldest first"""
-    cases, has_more = await product.on_ledger_thread(lambda: product.desk.cases_of(asked, is_admin))
+    cases, has_more = await product.on_ledger_thread(
+        lambda: product.review.cases_of(asked, is_admin)
+    )
     following = None
     if has_more:
         rest = asked.model_copy(update={"after": cases[-1]["sequence"]})
@@ -56,7 +58,7 @@ async def show_decision(
 
     Only an admin sees the protected columns.
     """
-    case = await product.on_ledger_thread(lambda: product.desk.case(decision_id, is_admin))
+    case = await product.on_ledger_thread(lambda: product.review.case(decision_id, is_admin))
     return schemas.StoredDecision.model_validate(case)
 
 
@@ -84,7 +86,7 @@ async def give_verdict(
 
     The reply is the verdict that stands.
     """
-    rule = product.desk.rule
+    rule = product.review.record_verdict
     standing, is_new = await product.on_ledger_thread(lambda: rule(decision_id, body, caller))
     response.status_code = 201 if is_new else 200
     return standing

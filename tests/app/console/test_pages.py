@@ -12,7 +12,7 @@ from app.errors import LedgerUnavailableError
 from app.ledger import mix, timestamps
 from app.ledger.database import Database
 from app.ledger.retention import erase
-from app.review.legend import Legend
+from app.review.version_details import VersionDetails
 from scarf_core.causes import CAUSES
 from scarf_core.certification.certificate import Doubt
 from scarf_core.drift.detection import ALARM_KINDS
@@ -217,7 +217,7 @@ def test_with_three_classes_each_is_a_verdict(serve, store):
 
 def test_the_typical_applicant_is_the_one_that_reasons_compare_with(version):
     model = version.model
-    columns = Legend.of(version.outline).columns
+    columns = VersionDetails.of(version.outline).columns
     typical = {name: column.typical for name, column in columns.items() if column.is_read}
     encoded = model.encoder.encode(np.array([model.schema.code_row(typical)]))[0][0]
     assert encoded == pytest.approx(model.reasons.encoded)

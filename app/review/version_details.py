@@ -1,4 +1,4 @@
-"""What it takes to read one version's cases."""
+"""What the console needs of a version to show its cases."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -16,7 +16,7 @@ from scarf_core.schema import Feature, Schema
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class CaseColumn:
     """`feature` is None for one that neither the model nor a rule reads.
 
     `codes` are those of the reasons that rest on it. `scale` is the encoder's knots and scores.
@@ -46,11 +46,11 @@ class Column:
 
 
 @dataclass(frozen=True, eq=False)
-class Legend:
+class VersionDetails:
     """`approvals_bad_rate` is that of automatic approvals among the test rows."""
 
     schema: Schema
-    columns: dict[str, Column]
+    columns: dict[str, CaseColumn]
     rules: dict[str, Rule]
     costs: Costs
     approvals_bad_rate: float | None
@@ -65,7 +65,7 @@ class Legend:
         return cls(version.schema, columns, rules, version.layer.costs, estimate)
 
 
-def _columns(version: Outline) -> dict[str, Column]:
+def _columns(version: Outline) -> dict[str, CaseColumn]:
     schema = version.schema
     labels: dict[str, dict[str | None, str]] = {name: {} for name in schema.columns}
     for label in version.reasons.labels:
@@ -74,7 +74,7 @@ def _columns(version: Outline) -> dict[str, Column]:
     columns = {}
     for name in schema.columns:
         at = schema.positions.get(name)
-        columns[name] = Column(
+        columns[name] = CaseColumn(
             label=labels[name].get(None) or readable(name),
             level_labels={level: text for level, text in labels[name].items() if level is not None},
             feature=None if at is None else schema.inputs[at],

@@ -12,8 +12,8 @@ from app.ledger.records import Record
 from app.ledger.referrals import QueuePage, Selection
 from app.ledger.verdicts import NO_DECISION, NewVerdict, record_verdict, verdicts_on
 from app.loans.versions import find_version
-from app.review.legend import Legend
 from app.review.schemas import ApplicationQuery, GivenVerdict, QueueQuery
+from app.review.version_details import VersionDetails
 from app.settings import Settings
 from model_store import ModelStore
 from model_store.errors import StoreError
@@ -23,7 +23,7 @@ from scarf_client import Verdict
 Case = dict[str, Any]
 
 
-class Desk:
+class ReviewCases:
     """Every method blocks. Without `sees_protected`, a case lacks its protected columns."""
 
     def __init__(self, ledger: Ledger, store: ModelStore, settings: Settings) -> None:
@@ -54,16 +54,18 @@ class Desk:
         found = self._ledger.of_application(asked.application_id, asked.after, asked.limit + 1)
         return self._describe(found[: asked.limit], sees_protected), len(found) > asked.limit
 
-    def rule(self, decision_id: str, given: GivenVerdict, reviewer: str) -> tuple[Verdict, bool]:
+    def record_verdict(
+        self, decision_id: str, given: GivenVerdict, reviewer: str
+    ) -> tuple[Verdict, bool]:
         """The verdict that then stands, and whether this call added it."""
         new = NewVerdict(**given.model_dump(exclude_none=True))
         return record_verdict(self._ledger.database, decision_id.lower(), new, reviewer)
 
-    def legend(self, case: Case, sees_protected: bool) -> Legend | None:
+    def version_details(self, case: Case, sees_protected: bool) -> VersionDetails | None:
         """None if the store cannot give the version that decided it."""
         if (version := self._version_of(case)) is None:
             return None
-        return Legend.of(version, None if sees_protected else self._unprotected(case))
+        return VersionDetails.of(version, None if sees_protected else self._unprotected(case))
 
     def _selection(self, asked: QueueQuery) -> Selection:
         now = timestamps.now()
