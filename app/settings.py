@@ -44,7 +44,7 @@ class Settings(BaseSettings):
     @classmethod
     def _names_reviewers(cls, tokens: SecretStr) -> SecretStr:
         listed = split_reviewers(tokens)
-        is_usable = all(n and n.isprintable() and _TOKEN.fullmatch(own) for n, own in listed)
+        is_usable = all(n and n.isprintable() and _TOKEN.fullmatch(token) for n, token in listed)
         if tokens.get_secret_value() and not (listed and is_usable):
             raise ValueError(
                 "write name:token for each reviewer, separated by commas, "

@@ -157,7 +157,7 @@ class AsyncClient:
 
     async def decisions(self, application_id: str) -> list[dict[str, Any]]:
         first = exchange.address("/decisions", application_id=application_id)
-        return [own async for own in self._pages(exchange.stored_decisions, first)]
+        return [case async for case in self._pages(exchange.stored_decisions, first)]
 
     async def give_verdict(
         self,
@@ -186,8 +186,8 @@ class AsyncClient:
     ) -> AsyncIterator[Result]:
         while address:
             found, address = await self._run(ask(address))
-            for own in found:
-                yield own
+            for item in found:
+                yield item
 
     async def _run(self, call: Exchange[Result]) -> Result:
         while True:

@@ -85,7 +85,9 @@ def model() -> Exchange[dict[str, Any]]:
 
 
 def address(path: str, **query: object) -> str:
-    return f"{path}?{urlencode({name: own for name, own in query.items() if own is not None})}"
+    return (
+        f"{path}?{urlencode({name: value for name, value in query.items() if value is not None})}"
+    )
 
 
 def referrals(page: str) -> Exchange[Page[Referral]]:

@@ -25,7 +25,7 @@ ROUTERS = (
     models.router,
     monitoring.router,
 )
-ROUTES = [route for own in ROUTERS for route in own.routes if isinstance(route, GuardedRoute)]
+ROUTES = [route for part in ROUTERS for route in part.routes if isinstance(route, GuardedRoute)]
 
 
 def build_application(service: Service) -> FastAPI:

@@ -64,7 +64,9 @@ class Access:
     def holder_of(self, token: bytes) -> Caller | None:
         # Digests have one length, and all are compared, so timing reveals nothing of a token.
         offered = hashlib.sha256(token.strip()).digest()
-        found = [own for key, own in self.callers.items() if hmac.compare_digest(key, offered)]
+        found = [
+            caller for key, caller in self.callers.items() if hmac.compare_digest(key, offered)
+        ]
         return found[0] if found else None
 
     def admit(self, role: Role | None, authorization: bytes) -> Caller:

@@ -45,7 +45,7 @@ class Connections:
     def __init__(self, most: int, budget: Budget) -> None:
         self.most, self.budget = most, budget
         self.open: OrderedDict[Connection, None] = OrderedDict()
-        # Sweeps keep the time: a call pays for no timer, and a stalled loop expires nobody.
+        # Only sweeps advance this clock, so no call needs a timer and a stall expires no caller.
         self.now = 0.0
         self.closed_for: Counter[str] = Counter()
 

@@ -96,7 +96,7 @@ class FastPathProtocol(HttpToolsProtocol):
             status, body = 200, result.replies[0].encode()
             headers = [(b"content-length", b"%d" % len(body)), _JSON]
             if replayed := decisions.replay_headers(result):
-                headers += [(n.lower().encode(), own.encode()) for n, own in replayed.items()]
+                headers += [(n.lower().encode(), text.encode()) for n, text in replayed.items()]
         else:
             problem = problem_response(result, call.request_id, _PATH)
             status, headers, body = problem.status_code, problem.raw_headers, bytes(problem.body)

@@ -34,7 +34,9 @@ def build_document(
         separate_input_output_schemas=False,
     )
     bodies = [route.body_model or Problem for route in routes]
-    _, added = models_json_schema([(own, "validation") for own in bodies], ref_template=_REFERENCE)
+    _, added = models_json_schema(
+        [(body, "validation") for body in bodies], ref_template=_REFERENCE
+    )
     schemas = added["$defs"] | document["components"]["schemas"]
     for replaced in ("HTTPValidationError", "ValidationError"):
         schemas.pop(replaced, None)
@@ -90,7 +92,7 @@ def _complete(
         operation["requestBody"] = {"required": True, "content": {"application/json": content}}
     if 422 not in route.responses:  # FastAPI's own is no problem document
         operation["responses"].pop("422", None)
-    responses = {str(status): own for status, own in problems(implied).items()}
+    responses = {str(status): problem for status, problem in problems(implied).items()}
     operation["responses"] = dict(sorted((responses | operation["responses"]).items()))
     for response in operation["responses"].values():
         if problem := response.get("content", {}).get(PROBLEM_TYPE):
@@ -99,7 +101,7 @@ def _complete(
         {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
         | ({"example": _PATH_EXAMPLES[name]} if name in _PATH_EXAMPLES else {})
         for name in re.findall(r"{(\w+)}", route.path)
-    ] + [own for own in operation.get("parameters", ()) if own["in"] != "path"]
+    ] + [given for given in operation.get("parameters", ()) if given["in"] != "path"]
     operation["summary"], _, operation["description"] = route.description.partition("\n\n")
     operation["operationId"] = route.name + "_of_version" * ("/versions/" in route.path)
     operation["tags"] = [role or "open"]

@@ -102,7 +102,7 @@ def _work(
     except Exception as error:  # no applicant has been seen yet, so its message is safe to show
         log_fault("starting a worker", error)
         raise ScarfError(f"A worker could not start ({type(error).__name__}: {error}).") from None
-    # Libraries live as long as the process, and sweeping them stalled every caller.
+    # Libraries live as long as the process, and collecting garbage among them stalls calls.
     gc.freeze()
     gc.set_threshold(10_000)
     received = []

@@ -81,7 +81,7 @@ def _gather(visit: Visit, decision_id: str) -> dict[str, Any]:
         "risk": risk_of(reply, values, details),
         "choices": possible_verdicts(reply),
         "offered": offered,
-        "related": [own for own in related if own["sequence"] != case["sequence"]],
+        "related": [other for other in related if other["sequence"] != case["sequence"]],
         "has_more": has_more,
         "decided": just_decided(visit),
     }

@@ -45,15 +45,15 @@ class Chart(NamedTuple):
 def mix_chart(database: Database, name: str) -> Chart:
     """Without the name of a period, the shortest that holds the whole ledger."""
     now = timestamps.now()
-    starts = {n: (now // own.step - own.steps + 1) * own.step for n, own in PERIODS.items()}
+    starts = {n: (now // span.step - span.steps + 1) * span.step for n, span in PERIODS.items()}
     if name not in PERIODS:
         oldest = mix.oldest_stamp(database) or now
-        name = next((own for own, start in starts.items() if start <= oldest), "month")
+        name = next((period for period, start in starts.items() if start <= oldest), "month")
     period = PERIODS[name]
     steps, weight = mix.decision_mix(database, starts[name], period.step, period.steps)
     whole = sum(steps, Counter[str]())
     actions = sorted(whole, key=lambda action: (_ORDER.get(action, 1), action))
-    top = _round_above(weight * max(own.total() for own in steps))
+    top = _round_above(weight * max(counts.total() for counts in steps))
     bars: dict[str, list[Piece]] = {}
     for place, counts in enumerate(steps):
         seconds = (starts[name] + place * period.step) // timestamps.SECOND

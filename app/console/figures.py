@@ -48,15 +48,15 @@ def figures_of(
             continue
         marks = [
             place
-            for place, own in enumerate(reasons, 1)
-            if own.feature == name or own.code in column.codes
+            for place, reason in enumerate(reasons, 1)
+            if reason.feature == name or reason.code in column.codes
         ]
         value, gap = _compared(column, values.get(name))
         is_gap = isinstance(column.typical, float) and math.isnan(column.typical)
         typical = "Missing" if is_gap else _compared(column, column.typical)[0]
         figure = Figure(column.label, value, typical, gap, marks, column.is_protected)
         (found.read if column.is_read else found.others).append(figure)
-    found.read.sort(key=lambda own: min(own.reasons, default=math.inf))
+    found.read.sort(key=lambda figure: min(figure.reasons, default=math.inf))
     return found
 
 

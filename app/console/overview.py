@@ -34,7 +34,9 @@ async def show_overview(visit: Visit) -> Response:
     return await visit.show(
         "overview",
         version=champion.version if champion else None,
-        switched=next((own for own in reversed(history) if own.action in ("halt", "resume")), None),
+        switched=next(
+            (change for change in reversed(history) if change.action in ("halt", "resume")), None
+        ),
         snapshot=snapshot,
         ledger=ledger,
         periods=PERIODS,

@@ -95,9 +95,9 @@ async def next_case(visit: Visit) -> Response:
         place = Place(timestamps.from_text(case["decided_at"]), case["sequence"])
         oldest = filters.query(limit=1)
         for asked in (oldest.following(place), oldest):
-            for own in review.queue(asked, visit.is_admin).referrals:
-                if own.decision_id != case["decision_id"]:
-                    return f"{HOME}/cases/{own.decision_id}"
+            for other in review.queue(asked, visit.is_admin).referrals:
+                if other.decision_id != case["decision_id"]:
+                    return f"{HOME}/cases/{other.decision_id}"
         return HOME
 
     onward = await visit.product.on_ledger_thread(find)

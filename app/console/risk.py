@@ -19,8 +19,8 @@ class Risk(NamedTuple):
 
     @property
     def top(self) -> float:
-        highest = max(own or 0 for own in self)
-        return next((own for own in _SCALES if 1.1 * highest <= own), 1.0)
+        highest = max(risk or 0 for risk in self)
+        return next((scale for scale in _SCALES if 1.1 * highest <= scale), 1.0)
 
 
 def risk_of(
@@ -41,6 +41,6 @@ def _break_even(values: Mapping[str, Any], details: VersionDetails) -> float | N
         with suppress(FeatureError):
             given = schema.inputs[schema.positions[schema.amount]].code(values.get(schema.amount))
             amount = given if given > 0 else amount
-    good, bad = ([own.fixed + own.share * amount for own in row] for row in details.costs.matrix)
+    good, bad = ([cost.fixed + cost.share * amount for cost in row] for row in details.costs.matrix)
     forgone, lost = good[1] - good[0], bad[0] - bad[1]
     return forgone / (forgone + lost) if forgone + lost > 0 else None

@@ -60,4 +60,4 @@ def _is_https(headers: Headers) -> bool:
     """A false claim only makes the claimant's own cookie stricter, so any of these is believed."""
     claims = headers.get("origin", ""), headers.get("x-forwarded-proto", "")
     forwarded = headers.get("forwarded", "").lower().replace('"', "")
-    return any(own.lower().startswith("https") for own in claims) or "proto=https" in forwarded
+    return any(claim.lower().startswith("https") for claim in claims) or "proto=https" in forwarded

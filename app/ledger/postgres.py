@@ -62,9 +62,9 @@ def allow_slow_statements(connection: sa.Connection) -> None:
         "SELECT set_config('lock_timeout', current_setting('statement_timeout'), true);"
         f"SET LOCAL statement_timeout = '{SLOW_STATEMENT_SECONDS}s'"
     )
-    own = connection.connection.driver_connection
-    assert isinstance(own, _TimedConnection)
-    own.patience = SLOW_STATEMENT_SECONDS + 0.5
+    driver = connection.connection.driver_connection
+    assert isinstance(driver, _TimedConnection)
+    driver.patience = SLOW_STATEMENT_SECONDS + 0.5
 
 
 def postgres_engine(url: str, timeout: float) -> sa.Engine:

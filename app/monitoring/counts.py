@@ -48,17 +48,17 @@ class CountTable:
 
 
 class Counts:
-    """One worker's view of `tables`, of which it writes the one at `own`."""
+    """One worker's view of `tables`, of which it writes the one at its `number`."""
 
-    def __init__(self, tables: Sequence[CountTable], own: int) -> None:
+    def __init__(self, tables: Sequence[CountTable], number: int) -> None:
         self.lock = threading.Lock()
-        self._tables, self._own = tables, tables[own]
-        self._cells = dict(self._own.read())
+        self._tables, self._written = tables, tables[number]
+        self._cells = dict(self._written.read())
 
     def cells(self, series: Series, width: int = 1) -> "memoryview[float]":
         """To be got and changed under `lock`."""
         if (cells := self._cells.get(series)) is None:
-            if (cells := self._own.add(series, width)) is None:
+            if (cells := self._written.add(series, width)) is None:
                 logging.getLogger("scarf").warning(
                     "There is no room for another series of %s. Restart to count it.", series[0]
                 )

@@ -108,8 +108,8 @@ class Metrics:
                 if causes := answer["referral_causes"]:
                     _REFERRALS.add(counts, 1, causes[0])
             _SEVERITY.observe(counts, [answer["severity"] for answer in answers])
-            _DISTANCE.observe(counts, [own["mahalanobis"] for own in parts])
-            _MISSING.observe(counts, [own["missing_fraction"] for own in parts])
+            _DISTANCE.observe(counts, [part["mahalanobis"] for part in parts])
+            _MISSING.observe(counts, [part["missing_fraction"] for part in parts])
 
     def count_request(self, route: str, status: int, seconds: float) -> None:
         with self._counts.lock:
@@ -119,7 +119,7 @@ class Metrics:
     def render(self, gauges: Iterable[Metric]) -> bytes:
         """The counts so far, with gauges that were computed for this scrape."""
         totals = self._counts.totals()
-        return generate_latest(_Scrape([*(own.family(totals) for own in _METRICS), *gauges]))
+        return generate_latest(_Scrape([*(metric.family(totals) for metric in _METRICS), *gauges]))
 
 
 def _of(name: str, totals: dict[Series, list[float]]) -> list[tuple[Series, list[float]]]:

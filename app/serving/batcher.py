@@ -145,7 +145,7 @@ class _Lane:
             ) from None
 
     async def _decide_in_time(self, calls: list[Submission]) -> list[Result]:
-        """Slow work by the model is never laid at the ledger's door, nor the other way round."""
+        """The model and the ledger are timed apart, so that the error names the slow one."""
         loop, started = asyncio.get_running_loop(), time.monotonic()
         work = self._thread.run(partial(self._decider.decide_and_record, calls, self._on_ledger))
         timer: asyncio.TimerHandle

@@ -92,12 +92,12 @@ class ChallengerWatcher:
         if term is None:
             return None
         name, share = term.challenge.version, term.share
-        draws = {own: at for own in ids if (at := draw(name, own)) < term.widest_share}
+        draws = {key: at for key in ids if (at := draw(name, key)) < term.widest_share}
         earlier = latest_versions(list(draws)) if draws else {}
-        owed = {own for own, version in earlier.items() if version == name}
+        owed = {key for key, version in earlier.items() if version == name}
         if owed:  # another worker may have loaded it sooner
             term.tried.wait(max(0, term.opens_at + LOADING_SECONDS - time.monotonic()))
-        drawn = {own for own, at in draws.items() if at < share and own not in earlier}
+        drawn = {key for key, at in draws.items() if at < share and key not in earlier}
         served = self._loaded_as(name)
         return (served, owed | drawn) if served else None
 
@@ -108,7 +108,7 @@ class ChallengerWatcher:
     def _current(self, notice: float = NOTICE_SECONDS) -> _Term | None:
         with self._noting:
             state, last = self._switch.state, self._term
-            challenge = own if (own := state.challenger) and own.share else None
+            challenge = named if (named := state.challenger) and named.share else None
             if last and (challenge is None or challenge.version != last.challenge.version):
                 last.tried.set()
                 last = self._term = None

@@ -119,7 +119,7 @@ class Decider:
         """In order, each with who gave it. `rows` are as the champion reads them."""
         deciders, state = [champion] * len(rows), self._watcher.switch.state
         is_shared = state.challenger and state.challenger.share
-        # A challenger is not known to fit a champion that is on its way out.
+        # The challenger was checked against the store's champion, which may not be loaded yet.
         is_current = state.champion == champion.version.name
         taken = None
         if is_shared and is_current:
@@ -146,16 +146,16 @@ class Decider:
 
         places = [(call, at) for call in calls for at in range(len(call.applications))]
         ids = {
-            place: own
+            place: given
             for place, (call, at) in enumerate(places)
-            if (own := call.applications[at].id) and not call.champion_only
+            if (given := call.applications[at].id) and not call.champion_only
         }
         chosen = self._watcher.challenger.choose(ids.values(), latest_versions)
         if chosen is None:
             return None
         challenger, its_ids = chosen
         schema, rows = challenger.version.model.schema, {}
-        for place in (place for place, own in ids.items() if own in its_ids):
+        for place in (place for place, given in ids.items() if given in its_ids):
             call, at = places[place]
             application = call.as_read_by(schema, at)
             with suppress(FeatureError):  # the champion could read it, and keeps it

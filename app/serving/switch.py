@@ -70,16 +70,17 @@ class StopSwitch:
 
     def _follow(self, state: State) -> None:
         """Only a resume ends a halt, and a restored or a new state does not."""
-        resumes = Counter(own for own in state.history if own.action == "resume")
+        resumes = Counter(change for change in state.history if change.action == "resume")
         before = self._resumes_before_halt
         if state.halted:
             self._resumes_before_halt = resumes | (before or Counter())
             if before is None:
                 self._halted_at = stamp()
         elif before is not None:
-            # Another store's old resumes answered other halts. Within one history, no clock counts.
+            # A resume ends the halt if it follows in the same history. In a replaced store,
+            # it must be dated after the halt.
             goes_on = state.history[: len(self.state.history)] == self.state.history
-            is_over = any(goes_on or own.at >= self._halted_at for own in resumes - before)
+            is_over = any(goes_on or resume.at >= self._halted_at for resume in resumes - before)
             self._resumes_before_halt = None if is_over else resumes | before
         if self._is_halted != (before is not None):
             log.warning("The stop switch is %s.", "on" if self._is_halted else "off")

@@ -28,7 +28,7 @@ async def record_outcomes(
     rest recorded. An unknown label fails the call, and nothing is recorded.
     """
     reports = (
-        Report(own.decision_id, own.outcome, own.observed_at, own.loss, own.application_id)
-        for own in body.outcomes
+        Report(sent.decision_id, sent.outcome, sent.observed_at, sent.loss, sent.application_id)
+        for sent in body.outcomes
     )
     return await product.record_outcomes(reports, caller)

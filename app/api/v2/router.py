@@ -111,22 +111,22 @@ async def infer(
         # Another version decided a challenger's rows, a repeat, or a call that met a promotion.
         names = {decision["model_version"] for decision in decisions} or {served.name}
         challenger = product.watcher.challenger.loaded
-        loaded = {own.name: own for own in (served, challenger.version if challenger else served)}
+        loaded = {one.name: one for one in (served, challenger.version if challenger else served)}
         first, *rest = (
             outputs_of((loaded.get(name) or product.store.load(name)).model)
             for name in sorted(names)
         )
-        outputs = {own: first[own] for own in first if all(own in theirs for theirs in rest)}
+        outputs = {name: first[name] for name in first if all(name in other for other in rest)}
         wanted = dict.fromkeys(output.name for output in asked.outputs or ()) or outputs
         tensors = [
             schemas.OutputTensor(
-                name=own,
-                datatype=outputs[own].datatype,
+                name=name,
+                datatype=outputs[name].datatype,
                 shape=[len(decisions), 1],
-                data=list(map(outputs[own].read, decisions)),
+                data=list(map(outputs[name].read, decisions)),
             )
-            for own in wanted
-            if own in outputs
+            for name in wanted
+            if name in outputs
         ]
         return schemas.InferenceResponse(
             model_name=MODEL,

@@ -34,20 +34,23 @@ def read_applications(
         )
     columns: dict[str, list[Any]] = {}
     for index, tensor in enumerate(tensors):
-        own = features if is_matrix and tensor.name != ID_INPUT else [tensor.name]
+        names = features if is_matrix and tensor.name != ID_INPUT else [tensor.name]
         try:
             if tensor.name in columns:
                 raise ValueError("it is given twice. Send it once")
-            values = _values(tensor, rows, len(own), stream)
+            values = _values(tensor, rows, len(names), stream)
         except ValueError as error:
             message = f"Input {tensor.name[:100]!r} cannot be read: {error}."
             raise RequestError(message, f"inputs[{index}]", index) from None
-        columns |= {name: values[place :: len(own)] for place, name in enumerate(own)}
+        columns |= {name: values[place :: len(names)] for place, name in enumerate(names)}
     if stream.read(1):
         raise RequestError("The body has more binary data than its inputs declare.", "inputs")
     ids = [None] * rows if ID_INPUT in features else columns.pop(ID_INPUT, [None] * rows)
     return [
-        {"application_id": ids[row], "features": {name: own[row] for name, own in columns.items()}}
+        {
+            "application_id": ids[row],
+            "features": {name: cells[row] for name, cells in columns.items()},
+        }
         for row in range(rows)
     ]
 
@@ -104,13 +107,13 @@ def outputs_of(model: Model) -> dict[str, Output]:
     """Named like the columns of `scarf score`. Lists travel as JSON text."""
 
     def plain(datatype: Datatype, field: str, key: str | None = None) -> Output:
-        return Output(datatype, lambda own: own[field] if key is None else own[field][key])
+        return Output(datatype, lambda reply: reply[field] if key is None else reply[field][key])
 
     def as_json(field: str) -> Output:
-        return Output("BYTES", lambda own: orjson.dumps(own[field]).decode())
+        return Output("BYTES", lambda reply: orjson.dumps(reply[field]).decode())
 
     # Clients may read by position, and the costs have always come last among the numbers.
-    numbers = sorted(flat_numbers(model).items(), key=lambda own: own[1][0] == "expected_costs")
+    numbers = sorted(flat_numbers(model).items(), key=lambda item: item[1][0] == "expected_costs")
     return {
         "decision": plain("BYTES", "decision"),
         "abstained": plain("BOOL", "abstained"),
@@ -118,6 +121,6 @@ def outputs_of(model: Model) -> dict[str, Output]:
         **{name: as_json(name) for name in ("referral_causes", "reasons", "warnings")},
         "decision_id": plain("BYTES", "decision_id"),
         # A repeated call may be owed a reply that release 1.0 recorded.
-        "rules": Output("BYTES", lambda own: orjson.dumps(own.get("rules", [])).decode()),
+        "rules": Output("BYTES", lambda reply: orjson.dumps(reply.get("rules", [])).decode()),
         "model_version": plain("BYTES", "model_version"),
     }
