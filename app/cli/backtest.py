@@ -1,6 +1,5 @@
 """`scarf backtest`."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -39,7 +38,7 @@ def backtest(
     **flags: Any,
 ) -> None:
     """See whether the limits would have held in past periods, and at what stress."""
-    from app.cli.console import plain_console, progress_bars, warn
+    from app.cli.console import print_result, progress_bars, warn
     from scarf_core.errors import SettingsError
     from training.backtest.folder import FILES, check_writable, write_backtest
     from training.backtest.periods import Calendar
@@ -59,7 +58,5 @@ def backtest(
     with on_cluster(scheduler), progress_bars() as progress:
         found = walk_forward(table, settings, calendar, progress)
     write_backtest(found, out)
-    if as_json:
-        print(json.dumps(found.describe(), allow_nan=False))
-    else:
-        plain_console().print(f"{summarise(found)}\n\nWrote {', '.join(FILES)} to {out}.")
+    lines = [summarise(found), f"\nWrote {', '.join(FILES)} to {out}."]
+    print_result(found.describe(), lines, as_json)

@@ -1,6 +1,5 @@
 """`scarf compare`."""
 
-import json
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
@@ -46,7 +45,7 @@ def compare(
 ) -> None:
     """Show who gains and who loses approval from version A to B, and how those loans did."""
     from app.cli.compare_view import notes, summarise
-    from app.cli.console import plain_console, progress_bars, warn
+    from app.cli.console import print_result, progress_bars, warn
     from app.loans.paired import PairedRecords
     from app.recalibration.credit_policy import decides_otherwise
     from model_store import ModelStore
@@ -100,11 +99,8 @@ def compare(
             "A difference between them may therefore come from the rules, and not from the models."
         )
     warn(source.warnings)
-    if as_json:
-        print(json.dumps(found, allow_nan=False))
-        return
     written = [f"\nWrote the {found['changed']:,} that change to {out}."] if out else []
-    plain_console().print("\n".join([*summarise(found), *written]))
+    print_result(found, [*summarise(found), *written], as_json)
 
 
 def _nothing_to_compare(data: Path | None, left_out: dict[str, int], is_narrowed: bool) -> str:

@@ -1,7 +1,9 @@
-"""Plain tables, and progress bars and warnings on standard error."""
+"""Results and plain tables, and progress bars and warnings on standard error."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TimeElapsedColumn
@@ -12,6 +14,13 @@ from scarf_core.spelling import printable
 def plain_console(stderr: bool = False) -> Console:
     """A console that prints a user's text as it is, and never reads it as markup."""
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def print_result(found: dict[str, Any], lines: Iterable[str], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(found, allow_nan=False))
+    else:
+        plain_console().print("\n".join(lines))
 
 
 def warn(messages: Iterable[str]) -> None:

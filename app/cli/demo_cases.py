@@ -34,14 +34,9 @@ def fill_queue(store: Path, version: Version, applicants: list[dict[str, Any]]) 
         start = max([now - _PERIOD, *monitor_queries.stamps_at(database, [last]).values()])
         shares = np.sort(np.random.default_rng(last).random(len(applicants)))
         stamps = [start + int(share * max(now - start, 0)) for share in shares]
-        Ledger(database).append(_entries(version, _with_mistakes(applicants), stamps, 2001 + last))
-
-
-def _with_mistakes(applicants: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """A few are mistyped or incomplete, as in any day's work."""
-    return [
-        applicant | _MISTAKES.get(place % 100, {}) for place, applicant in enumerate(applicants)
-    ]
+        # A few are mistyped or incomplete, as in any day's work.
+        typed = [given | _MISTAKES.get(place % 100, {}) for place, given in enumerate(applicants)]
+        Ledger(database).append(_entries(version, typed, stamps, 2001 + last))
 
 
 def _entries(

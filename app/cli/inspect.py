@@ -1,6 +1,5 @@
 """`scarf inspect`."""
 
-import json
 import shlex
 from pathlib import Path
 from typing import Annotated, Any
@@ -26,7 +25,7 @@ def inspect(
     **flags: Any,
 ) -> None:
     """Show what training would take each column for, and every doubt. Nothing is trained."""
-    from app.cli.console import plain_console
+    from app.cli.console import print_result
     from model_store.drafts import drafted_file
     from training.config import load_config
     from training.inspection.config_file import config_text
@@ -43,7 +42,4 @@ def inspect(
             file.write(config_text(found).encode())
         command = shlex.join(["scarf", "train", str(data), "--config", str(out)])
         lines.append(f"\nWrote {out}. Correct it, and then run: {command}")
-    if as_json:
-        print(json.dumps(found.describe(), allow_nan=False))
-    else:
-        plain_console().print("\n".join(lines))
+    print_result(found.describe(), lines, as_json)

@@ -24,7 +24,6 @@ from app.cli import (
     score,
     serve,
     simulate,
-    stop_switch,
     train,
     whatif,
 )
@@ -36,7 +35,7 @@ _JOBS: dict[str, list[Any]] = {
     "Try SCARF": [demo.demo, simulate.simulate, demo.traffic],
     "Build a model": [inspect.inspect, train.train, recalibrate.recalibrate],
     "Check a model": [report.report, backtest.backtest, whatif.whatif, compare.compare],
-    _DECIDE: [serve.serve, score.score, stop_switch.halt, stop_switch.resume],
+    _DECIDE: [serve.serve, score.score, models.halt, models.resume],
     _WATCH: [monitor.monitor, portfolio.portfolio],
     _RECORDS: [backup.backup],
     "Research from the papers": [benchmark.benchmark, check_loss.check_loss],

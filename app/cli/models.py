@@ -1,4 +1,4 @@
-"""`scarf models`."""
+"""`scarf models`, `scarf halt` and `scarf resume`, which read and change the store's state."""
 
 import json
 import shlex
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import model_store  # which loads ModelStore, and so Numba, only on first use
 from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption
 from model_store.objections import KINDS, Acceptance, ObjectedError, Objection
 from model_store.state import actor
@@ -20,7 +21,6 @@ from scarf_core.spelling import printable
 
 if TYPE_CHECKING:
     from app.promotion import Impact
-    from model_store import ModelStore
     from model_store.state import State
 
 VersionArgument = Annotated[
@@ -40,9 +40,7 @@ _APPROVED_ONLY = "approved loans only"
 
 def list_versions(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) -> None:
     """List the versions, the champion and the latest changes."""
-    from model_store import ModelStore
-
-    found = ModelStore(store).describe()
+    found = model_store.ModelStore(store).describe()
     if as_json:
         print(json.dumps(found, indent=2))
         return
@@ -80,9 +78,7 @@ def show(
     version: VersionArgument, store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False
 ) -> None:
     """Verify one version, and print its features, costs and certificate."""
-    from model_store import ModelStore
-
-    models = ModelStore(store)
+    models = model_store.ModelStore(store)
     loaded = models.load(version)
     record = models.track_record(loaded.summary)
     found = loaded.describe() | record.describe()
@@ -129,11 +125,12 @@ def promote(
     Running services follow within two seconds.
     """
     from app import promotion
-    from model_store import ModelStore
 
     acceptance = Acceptance(accept or (), reason, force)
     with _explaining_objections(f"promote {version}", store, as_json):
-        changed = promotion.promote(ModelStore(store), None, version, actor(), acceptance)
+        changed = promotion.promote(
+            model_store.ModelStore(store), None, version, actor(), acceptance
+        )
     _tell_of_champion(*changed, as_json)
 
 
@@ -146,11 +143,10 @@ def rollback(
 ) -> None:
     """Restore the previous champion, unless it has breached its certificate."""
     from app import promotion
-    from model_store import ModelStore
 
     acceptance = Acceptance(accept or (), reason, force)
     with _explaining_objections("rollback", store, as_json):
-        changed = promotion.roll_back(ModelStore(store), None, actor(), acceptance)
+        changed = promotion.roll_back(model_store.ModelStore(store), None, actor(), acceptance)
     _tell_of_champion(*changed, as_json)
 
 
@@ -175,16 +171,14 @@ def challenge(
     """
     from app import promotion
     from app.cli.console import warn
-    from model_store import ModelStore
 
-    models, warnings = ModelStore(store), list[str]()
+    warnings: list[str] = []
     if stop and share is None:
-        require_a_model(models)
-        state = models.end_challenge(actor(), version)
+        state = _store_in_use(store).end_challenge(actor(), version)
     elif version is not None and not stop:
         asked = version, actor(), share or 0, Acceptance(accept or (), reason, force)
         with _explaining_objections(f"challenge {version} --share {share or 0:g}", store, as_json):
-            state, warnings = promotion.challenge(models, None, *asked)
+            state, warnings = promotion.challenge(model_store.ModelStore(store), None, *asked)
     else:
         raise SettingsError("Name a version, with --share if it is to decide, or give --stop.")
     warn(warnings)
@@ -194,6 +188,18 @@ def challenge(
         print(challenge_in_words(state.challenger.version, state.challenger.share))
     else:
         print(f"There is no challenger now, and {state.champion} decides every application.")
+
+
+def halt(store: StoreOption = DEFAULT_STORE) -> None:
+    """Refer every application to a person, until `scarf resume`."""
+    _store_in_use(store).set_halted(True, actor())
+    print("Halted: every application is referred until you run `scarf resume`.")
+
+
+def resume(store: StoreOption = DEFAULT_STORE) -> None:
+    """Decide automatically again."""
+    _store_in_use(store).set_halted(False, actor())
+    print("Resumed: applications are decided automatically.")
 
 
 def challenge_in_words(version: str, share: float) -> str:
@@ -294,10 +300,12 @@ def _figures(test: dict[str, Any] | None) -> list[str]:
     return [f"{test['cost']:.4g}", share(test["coverage"]), auc]
 
 
-def require_a_model(models: "ModelStore") -> None:
+def _store_in_use(store: Path) -> "model_store.ModelStore":
     """In an emergency, a mistyped folder must not look like success."""
+    models = model_store.ModelStore(store)
     if not models.names() and not models.state().history:
         raise SettingsError(
             f"The store {models.root} has no model, so nothing was changed. "
             "Name the service's store with --store or SCARF_STORE."
         )
+    return models

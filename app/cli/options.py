@@ -36,44 +36,46 @@ SchedulerOption = Annotated[
 ]
 
 
-def _flag(kind: Any, panel: str, metavar: str | None, help: str, *names: str, **more: Any) -> Any:
+def _flag(panel: str, kind: Any, metavar: str | None, help: str, *names: str, **more: Any) -> Any:
     option = typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel, **more)
     return Annotated[kind | None, option]
 
 
-_column = partial(_flag, str, "Table", "COLUMN")
-_columns = partial(_flag, list[str], "Table", "COLUMN")
-_cost = partial(_flag, float, "Costs", "COST")
-_share = partial(_flag, float, "Limits to certify", "SHARE")
+_table = partial(_flag, "Table")
+_book = partial(_flag, "The book")
+_model = partial(_flag, "Model")
+_costs = partial(_flag, "Costs")
+_limits = partial(_flag, "Limits to certify")
+_columns = partial(_table, list[str], "COLUMN")
+_cost = partial(_costs, float, "COST")
+_share = partial(_limits, float, "SHARE")
 
 # Groups of flags for `with_flags`. Each is named as `training.config.load_config` takes it.
 READING_FLAGS = {
-    "decimal": _flag(
-        str, "Table", "MARK", "The decimal mark, '.' or ',', if the numbers leave it in doubt."
+    "decimal": _table(
+        str, "MARK", "The decimal mark, '.' or ',', if the numbers leave it in doubt."
     ),
-    "sheet": _flag(str, "Table", "NAME", "Which sheet of a workbook to read."),
-    "encoding": _flag(
-        str, "Table", "NAME", "The file's encoding, such as gbk, if it is not Unicode or Western."
+    "sheet": _table(str, "NAME", "Which sheet of a workbook to read."),
+    "encoding": _table(
+        str, "NAME", "The file's encoding, such as gbk, if it is not Unicode or Western."
     ),
-    "no_header": _flag(
+    "no_header": _table(
         bool,
-        "Table",
         None,
         "The file has no header. Its columns are column_1, column_2 and so on.",
         "--no-header",
     ),
 }
 LABEL_FLAGS = {
-    "bad": _flag(list[str], "Table", "LABEL", "An outcome that means a default. Repeatable."),
-    "good": _flag(
+    "bad": _table(list[str], "LABEL", "An outcome that means a default. Repeatable."),
+    "good": _table(
         list[str],
-        "Table",
         "LABEL",
         "An outcome that means no default. With --bad too, other rows are left out. Repeatable.",
     ),
 }
 TABLE_FLAGS = {
-    "target": _column("The column that holds the outcome."),
+    "target": _table(str, "COLUMN", "The column that holds the outcome."),
     **LABEL_FLAGS,
     "drop": _columns("Leave out a column, or all that fit a pattern with *. Repeatable."),
     "features": _columns(
@@ -83,23 +85,17 @@ TABLE_FLAGS = {
     "allow_traits": _columns(
         "Let a column that looks like a protected trait be a feature. Repeatable.", "--allow-trait"
     ),
-    "date": _column("The date on which each loan was made."),
+    "date": _table(str, "COLUMN", "The date on which each loan was made."),
 } | READING_FLAGS
 COST_FLAGS = {
     "cost_bad_approval": _cost("The cost of approving a bad loan. A new model takes 5."),
     "cost_good_decline": _cost("The cost of declining a good loan. A new model takes 1."),
     "cost_review": _cost("The cost of reviewing a referral. A new model takes 0.75."),
-    "review_catches": _flag(
-        float,
-        "Costs",
-        "SHARE",
-        "The share of bad loans that a review declines. A new model takes 1.",
+    "review_catches": _costs(
+        float, "SHARE", "The share of bad loans that a review declines. A new model takes 1."
     ),
-    "review_turns_away": _flag(
-        float,
-        "Costs",
-        "SHARE",
-        "The share of good loans that a review declines. A new model takes 0.",
+    "review_turns_away": _costs(
+        float, "SHARE", "The share of good loans that a review declines. A new model takes 0."
     ),
 }
 CONFIDENCE_FLAG = {
@@ -108,90 +104,65 @@ CONFIDENCE_FLAG = {
 LIMIT_FLAGS = {
     name: _share(f"The limit on {limit.meaning}.") for name, limit in LIMITS.items()
 } | CONFIDENCE_FLAG
-LIMIT_FLAGS["stress"] = _flag(
-    float,
-    "Limits to certify",
-    "G",
-    "Limits on defaults and losses must hold at G times the odds of default.",
+LIMIT_FLAGS["stress"] = _limits(
+    float, "G", "Limits on defaults and losses must hold at G times the odds of default."
 )
 BOOK_FLAGS = {
-    "horizon_days": _flag(
-        float,
-        "The book",
-        "N",
-        "The days that an outcome takes to be known. Younger loans are left out.",
+    "horizon_days": _book(
+        float, "N", "The days that an outcome takes to be known. Younger loans are left out."
     ),
-    "as_of": _flag(
-        str,
-        "The book",
-        "DATE",
-        "The day on which the table was exported.",
-        show_default="its latest date",
+    "as_of": _book(
+        str, "DATE", "The day on which the table was exported.", show_default="its latest date"
     ),
-    "group": _flag(
+    "group": _book(
         str,
-        "The book",
         "COLUMN",
         "The column that identifies the borrower, if a borrower may have several rows.",
     ),
-    "applications": _flag(
+    "applications": _book(
         Path,
-        "The book",
         "FILE",
         "Recent applications as they arrived, to find columns that are filled in later.",
     ),
-    "population_bad_rate": _flag(
-        float,
-        "The book",
-        "SHARE",
-        "The book's real bad rate, if the table is a sample with a different one.",
+    "population_bad_rate": _book(
+        float, "SHARE", "The book's real bad rate, if the table is a sample with a different one."
     ),
-    "incumbent": _flag(str, "The book", "COLUMN", "The old score or decision, to compare with."),
-    "amount": _flag(str, "The book", "COLUMN", "The amount lent, for costs and losses in money."),
-    "loss": _flag(str, "The book", "COLUMN", "The money that each loan lost."),
-    "loss_given_default": _flag(
-        float,
-        "The book",
-        "SHARE",
-        "The share of its amount that a default loses, where no loss is given.",
+    "incumbent": _book(str, "COLUMN", "The old score or decision, to compare with."),
+    "amount": _book(str, "COLUMN", "The amount lent, for costs and losses in money."),
+    "loss": _book(str, "COLUMN", "The money that each loan lost."),
+    "loss_given_default": _book(
+        float, "SHARE", "The share of its amount that a default loses, where no loss is given."
     ),
 }
 MODEL_FLAGS = {
-    "family": _flag(
-        str,
-        "Model",
-        "NAME",
-        f"The kind of model: {', '.join(FAMILIES)}.",
-        show_default=DEFAULT_FAMILY,
+    "family": _model(
+        str, "NAME", f"The kind of model: {', '.join(FAMILIES)}.", show_default=DEFAULT_FAMILY
     ),
-    "robust_budget": _flag(
+    "robust_budget": _model(
         float,
-        "Model",
         "LENGTH",
         "Refer approvals that a change of this size in the rank-scaled features might overturn.",
     ),
-    "robust_features": _flag(
+    "robust_features": _model(
         list[str],
-        "Model",
         "COLUMN",
         "A feature that applicants can influence. Repeatable.",
         "--robust-feature",
     ),
-    "safer_when_higher": _flag(
-        list[str], "Model", "COLUMN", "A number with which risk must never rise. Repeatable."
+    "safer_when_higher": _model(
+        list[str], "COLUMN", "A number with which risk must never rise. Repeatable."
     ),
-    "riskier_when_higher": _flag(
-        list[str], "Model", "COLUMN", "A number with which risk must never fall. Repeatable."
+    "riskier_when_higher": _model(
+        list[str], "COLUMN", "A number with which risk must never fall. Repeatable."
     ),
-    "may_be_missing": _flag(
+    "may_be_missing": _model(
         list[str],
-        "Model",
         "COLUMN",
         "A feature whose gaps are harmless although the table has none. Takes *. Repeatable.",
     ),
-    "preset": _flag(str, "Model", "NAME", "Give 'paper' for the settings of the SCARF paper."),
-    "trees": _flag(int, "Model", "N", "Trees in the forest.", show_default="500"),
-    "seed": _flag(int, "Model", "N", "The seed of every random choice.", show_default="0"),
+    "preset": _model(str, "NAME", "Give 'paper' for the settings of the SCARF paper."),
+    "trees": _model(int, "N", "Trees in the forest.", show_default="500"),
+    "seed": _model(int, "N", "The seed of every random choice.", show_default="0"),
 }
 TRAINING_FLAGS = TABLE_FLAGS | BOOK_FLAGS | COST_FLAGS | LIMIT_FLAGS | MODEL_FLAGS
 # For a file of loans that a trained version is to read.

@@ -1,6 +1,5 @@
 """`scarf recalibrate`."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -78,7 +77,7 @@ def recalibrate(
     champion = models.state().champion  # first, since a rollback may come while the rest loads
 
     from app.bodies import validate
-    from app.cli.console import plain_console, warn
+    from app.cli.console import print_result, warn
     from app.cli.summary import credit_policy, guarantee, next_step, savings
     from app.recalibration import job
     from app.recalibration.schemas import Recalibration
@@ -99,14 +98,11 @@ def recalibrate(
     asked = validate(Recalibration, request)
     result = job.run(models, read_settings(), asked, read_rows, actor(), champion, version)
     warn(result["warnings"])
-    if as_json:
-        print(json.dumps(result, allow_nan=False))
-    else:
-        child = models.load(result["version"])
-        objections = [Objection(**objection) for objection in result["objections"]]
-        lines = [*_comparison(result), *savings(child.summary.test, child.model)]
-        lines += [*credit_policy(child), "", "Guarantee", *guarantee(child.summary.certificate)]
-        plain_console().print("\n".join([*lines, "", next_step(child.name, objections, models)]))
+    child = models.load(result["version"])
+    objections = [Objection(**objection) for objection in result["objections"]]
+    lines = [*_comparison(result), *savings(child.summary.test, child.model)]
+    lines += [*credit_policy(child), "", "Guarantee", *guarantee(child.summary.certificate)]
+    print_result(result, [*lines, "", next_step(child.name, objections, models)], as_json)
     if promote and not result["promoted"]:
         raise typer.Exit(1)
 

@@ -36,9 +36,8 @@ def score(
     from training.scoring import CHUNK_ROWS, score_file
 
     loaded = ModelStore(store).load(version)
-    given = {name: value for name, value in flags.items() if value is not None}
     stream = read_applications(
-        data, loaded.model.schema, id_column=id_column, chunk_rows=CHUNK_ROWS, **given
+        data, loaded.model.schema, id_column=id_column, chunk_rows=CHUNK_ROWS, **flags
     )
     with on_cluster(scheduler), progress_bars() as progress:
         tally = score_file(loaded, stream, out, lambda rows: progress("Scoring", rows, 0))

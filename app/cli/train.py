@@ -1,6 +1,5 @@
 """`scarf train`."""
 
-import json
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +36,7 @@ def train(
 ) -> None:
     """Train a new version on a table of past loans."""
     from app import promotion
-    from app.cli.console import plain_console, warn
+    from app.cli.console import print_result, warn
     from app.cli.summary import next_step, summarise
     from model_store import ModelStore
     from training.cluster import on_cluster
@@ -52,16 +51,13 @@ def train(
         version = train_and_publish(load_table(data, rules), settings, models)
     debut = promotion.debut(models, None, version.name, actor(), champion, chosen.promote)
     warn(debut.warnings)
-    if as_json:
-        more = {
-            "champion": debut.is_champion,
-            "objections": list(map(asdict, debut.objections)),
-            "incumbent": version.validation["diagnostics"]["incumbent"],
-        }
-        print(json.dumps(version.describe() | more, allow_nan=False))
-    else:
-        ending = next_step(version.name, debut.objections, models)
-        plain_console().print(f"{summarise(version)}\n\n{ending}")
+    found = version.describe() | {
+        "champion": debut.is_champion,
+        "objections": list(map(asdict, debut.objections)),
+        "incumbent": version.validation["diagnostics"]["incumbent"],
+    }
+    lines = [summarise(version), "", next_step(version.name, debut.objections, models)]
+    print_result(found, lines, as_json)
     if chosen.promote and not debut.is_champion:
         raise typer.Exit(1)
 

@@ -2,9 +2,9 @@
 
 import atexit
 import gc
-import json
 from collections.abc import Iterator
 from pathlib import Path
+from textwrap import fill
 from typing import Annotated, Any
 
 import typer
@@ -45,7 +45,7 @@ def whatif(
 
     Costs and limits that are not given stay as the version has them.
     """
-    from app.cli.console import plain_console
+    from app.cli.console import print_result
     from model_store import ModelStore
     from scarf_pages.rendering import require_page_name, write_page
     from training.whatif import page
@@ -58,15 +58,10 @@ def whatif(
     found = what_if(ModelStore(store), version, data, config, flags | {"store": store_flag})
     if out:
         write_page(page.render(found), out)
-    if as_json:
-        print(json.dumps(found, allow_nan=False))
-    else:
-        plain_console().print("\n".join(_lines(found, out)))
+    print_result(found, _lines(found, out), as_json)
 
 
 def _lines(found: dict[str, Any], out: Path | None) -> Iterator[str]:
-    from textwrap import fill
-
     from app.cli.console import aligned
     from training.whatif import wording
 
