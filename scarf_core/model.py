@@ -1,8 +1,8 @@
 """Everything that a decision depends on."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -132,6 +132,9 @@ class Model:
             self.gaps.check_encoder(self.encoder)
         for book in (self.rulebook, *self.rulebook.retired) if self.rulebook else ():
             require(not book.unknown_levels, "a rule names a category that has no code")
+
+    def with_layer(self, **changes: Any) -> "Model":
+        return replace(self, layer=replace(self.layer, **changes))
 
     @property
     def checks_gaps(self) -> bool:

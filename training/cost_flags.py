@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 from scarf_core.costs import Cost, Costs
@@ -41,15 +42,8 @@ def flags_for(costs: Costs) -> dict[str, float]:
 
 def flags_suffice(start: Costs, wanted: Costs) -> bool:
     """Whether flags alone can turn the first costs into the second."""
-    span = range(len(start.matrix))
-    cells = [
-        (
-            start.matrix[truth][action],
-            wanted.matrix[truth][action],
-            truth != action and len(span) == 2,
-        )
-        for truth in span
-        for action in span
-    ]
-    cells.append((start.review, wanted.review, True))
+    classes, cells = len(start.matrix), [(start.review, wanted.review, True)]
+    for truth, action in product(range(classes), repeat=2):
+        has_flag = truth != action and classes == 2
+        cells.append((start.matrix[truth][action], wanted.matrix[truth][action], has_flag))
     return all(old == new or (has_flag and not new.share) for old, new, has_flag in cells)

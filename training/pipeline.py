@@ -26,15 +26,8 @@ from training.data.book import like_the_book, matured, sampling_factor, with_los
 from training.data.inference.incumbent import oriented
 from training.data.rule_inputs import with_rule_inputs
 from training.data.split import Split, split_rows
-from training.evaluation.cautions import (
-    budget_warnings,
-    cautions,
-    contradictions,
-    reason_warnings,
-    review_warnings,
-    undated_doubts,
-)
-from training.evaluation.doubts import latest_doubts, leak_doubts
+from training.evaluation.cautions import budget_warnings, cautions, reason_warnings, review_warnings
+from training.evaluation.doubts import contradictions, latest_doubts, leak_doubts, undated_doubts
 from training.evaluation.gather import validate
 from training.families.assembly import Calibrated, calibrate, certified
 from training.families.base import (

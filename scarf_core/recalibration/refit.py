@@ -80,7 +80,7 @@ def recalibrate(
         terms = with_money(terms, amounts, history.worst_loss_share, good_loans_lose=True)
         if approved_only and parent.layer.amount_cap:  # or each child would refer 1% more
             terms = replace(terms, amount_cap=parent.layer.amount_cap)
-        model = replace(model, layer=replace(model.layer, amount_cap=terms.amount_cap))
+        model = model.with_layer(amount_cap=terms.amount_cap)
 
     def part(chosen: Ints) -> tuple[Ints, Floats | None]:
         return labels[chosen], None if losses is None else losses[chosen]
@@ -92,7 +92,7 @@ def recalibrate(
     policy, certificate = certify(plan, scores, truths, sample, lost)
     if is_dated:
         policy, certificate = veto(plan, policy, certificate, scores, truths, lost)
-    model = replace(model, layer=replace(model.layer, policy=policy))
+    model = model.with_layer(policy=policy)
     return Child(model, certificate, tuning, held, usable.set_aside, lost)
 
 

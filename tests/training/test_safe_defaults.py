@@ -21,7 +21,7 @@ from tests.training.data.loan_files import book, learn
 from training import pipeline
 from training.data import ColumnRules, table_from_frame
 from training.data.rule_inputs import with_rule_inputs
-from training.evaluation.cautions import contradictions, undated_doubts
+from training.evaluation.doubts import contradictions, undated_doubts
 from training.report.page import render
 from training.settings import CostSettings, Settings
 from training.simulation import TARGET, simulate_loans

@@ -1,6 +1,7 @@
 """One period, decided by the model that could have been trained at its start."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -32,12 +33,7 @@ class PeriodReplay:
         self.fitted = pipeline.fit(known, self.settings)
         self.loans = _judged(table.take(period.loans), self.fitted, settings.seed)
         self._sampling = sampling
-        self._outcomes: dict[float, PeriodResult] = {}
-
-    def under(self, stress: float) -> PeriodResult:
-        if stress not in self._outcomes:
-            self._outcomes[stress] = self._decide(stress)
-        return self._outcomes[stress]
+        self.under = cache(self._decide)
 
     def _decide(self, stress: float) -> PeriodResult:
         settings = replace(self.settings, limits=replace(self.settings.limits, stress=stress))

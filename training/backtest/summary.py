@@ -65,11 +65,9 @@ def _remarks(found: Backtest) -> Iterator[str]:
     outcomes = {report.period: report.asked for report in found.periods if report.asked}
     if {"over", "broken"} & {outcome.verdict for outcome in outcomes.values()}:
         yield "'over' is above the limit by what chance could explain, and 'broken' is by more."
-    yield from (
-        f"{report.period} was skipped. {report.skipped}"
-        for report in found.periods
-        if report.skipped
-    )
+    for report in found.periods:
+        if report.skipped:
+            yield f"{report.period} was skipped. {report.skipped}"
     latest: dict[str, str] = {}  # of each kind, since periods tend to repeat them
     for period, outcome in outcomes.items():
         latest |= {doubt.kind: f"{period}: {doubt}" for doubt in outcome.certificate.doubts}

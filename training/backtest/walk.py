@@ -23,10 +23,8 @@ STRESSES = (
     *(quarters / 4 for quarters in range(8, 16)),
     *map(float, (4, 5, 6, 8, 10, 15, 20, 50, LARGEST_STRESS)),
 )
-_TRAINING, _SEARCHING = (
-    "Training a model for each period",
-    "Finding the stress that was needed",
-)
+_TRAINING = "Training a model for each period"
+_SEARCHING = "Finding the stress that was needed"
 
 
 def loans_to_replay(table: LoanTable, settings: Settings) -> LoanTable:

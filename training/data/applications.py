@@ -55,16 +55,12 @@ class ApplicationStream:
                     ids = [cell_text(cell).strip() for cell in cells.to_pylist()]
                 for start in range(0, len(rows), self.chunk_rows):
                     part = slice(start, start + self.chunk_rows)
-                    yield Chunk(
-                        rows[part],
-                        batch.lines[part],
-                        None if ids is None else ids[part],
-                        {
-                            row - start: why
-                            for row, why in problems.items()
-                            if start <= row < part.stop
-                        },
-                    )
+                    faults = {
+                        row - start: why
+                        for row, why in problems.items()
+                        if start <= row < part.stop
+                    }
+                    yield Chunk(rows[part], batch.lines[part], ids and ids[part], faults)
             coder.warn_of_empty_columns()
 
 

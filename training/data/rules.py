@@ -124,14 +124,8 @@ class ColumnRules:
         return rules
 
     def _refuse_clashes(self) -> None:
-        if self.target in (
-            *self.drop,
-            *self.protected,
-            self.date,
-            self.amount,
-            self.group,
-            self.loss,
-        ):
+        unlike_target = (*self.drop, *self.protected, self.date, self.amount, self.group, self.loss)
+        if self.target in unlike_target:
             raise SettingsError(
                 f"{self.target!r} is the target, so it cannot also be dropped, protected, "
                 "the date, the amount, the group or the loss."

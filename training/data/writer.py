@@ -1,5 +1,6 @@
-"""Writes results in pieces to a file that appears only once it is complete."""
+"""Writes results in pieces to a file that appears once complete, and replaces only a result."""
 
+import csv
 import gzip
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -14,9 +15,11 @@ from numpy.typing import NDArray
 
 from model_store.drafts import check_replaceable, drafted_file
 from scarf_core.errors import SettingsError
-from training.data.replacing import is_earlier_result
 
 _WORKBOOKS = (".xls", ".xlsx", ".xlsm", ".xlsb", ".ods")
+_LONGEST_HEADER = 1 << 20
+# Scores, an export and a comparison: a column that only it has, and its last column.
+_RESULTS = {"referral_causes": "rules", "model_checksum": "matured", "decision_a": "fitted"}
 
 
 class TableWriter:
@@ -29,7 +32,7 @@ class TableWriter:
                 f"Cannot write the workbook {path.name}. "
                 "End the name in .csv, which spreadsheets open, or in .tsv, .csv.gz or .parquet."
             )
-        check_replaceable(path, partial(is_earlier_result, columns))
+        check_replaceable(path, partial(_is_earlier_result, columns))
         self._path, self._columns, self._private = path, list(columns), private
         self._is_parquet, self._is_gzip = name.endswith((".parquet", ".pq")), name.endswith(".gz")
         self._separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
@@ -89,3 +92,24 @@ def _as_cells(array: pa.Array) -> pa.Array:
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
     # Semicolons too: a spreadsheet that splits on them would start a new cell there.
     return pc.if_else(pc.match_substring_regex(text, r'[",;\t\r\n]'), quoted, text)
+
+
+def _is_earlier_result(columns: Sequence[str], path: Path) -> bool:
+    """Whether it has these `columns` or another result's, and none that a person added after."""
+    try:
+        found = _header(path)
+    except (OSError, EOFError, ValueError, csv.Error, pa.ArrowException):
+        return False
+    return found == list(columns) or any(
+        mark in found and found[-1] in (last, *columns) for mark, last in _RESULTS.items()
+    )
+
+
+def _header(path: Path) -> list[str]:
+    with path.open("rb") as file:
+        start = file.read(4)
+        if start == b"PAR1":
+            return list(pq.read_schema(file).names)
+    with gzip.open(path) if start.startswith(b"\x1f\x8b") else path.open("rb") as file:
+        line = file.readline(_LONGEST_HEADER).decode()
+    return next(csv.reader([line], delimiter="\t" if "\t" in line else ","))

@@ -6,7 +6,7 @@ import numpy as np
 
 from scarf_core import causes
 from scarf_core.assessment import CalibratedScores
-from scarf_core.certification.certificate import Certificate, Doubt
+from scarf_core.certification.certificate import Certificate
 from scarf_core.certification.limits import LIMITS
 from scarf_core.decision import PolicyResult, apply_policy
 from scarf_core.formats import share
@@ -15,10 +15,6 @@ from scarf_core.model import Model
 from scarf_core.policy.cheapest import CheapestPolicy
 from scarf_core.reasons.phrasebook import Phrasebook
 from scarf_core.schema import GOOD
-from scarf_core.spelling import listed
-from training.data import LoanTable
-from training.data.inference.kinds import names_a_date
-from training.data.inference.loan_date import likely_loan_dates, names_a_start
 from training.settings import Settings
 
 USUAL_GATED_SHARE = 0.03
@@ -40,36 +36,6 @@ def cautions(settings: Settings, certificate: Certificate, test: Performance) ->
         )
     if settings.preset:
         yield "The paper preset has no gate, so it decides even absurd input. Do not lend on it."
-
-
-def contradictions(certificate: Certificate, test: Performance) -> Iterator[Doubt]:
-    """A doubt only ever withdraws a promise, so it cannot make a false certificate likelier.
-
-    A limit that truly holds meets this at most one time in forty, and then only at its very edge.
-    """
-    for name, result in certificate.limits.items():
-        if result.passed and (rate := test.rates[LIMITS[name].rate_name]).low > result.limit:
-            yield Doubt(
-                "contradicted",
-                f"The test rows contradict {name}: they show {share(rate.estimate)} against a "
-                f"limit of {share(result.limit)}. Train on more loans, or with a looser limit.",
-            )
-
-
-def undated_doubts(table: LoanTable) -> Iterator[Doubt]:
-    """For a table that seems to date its loans, though no column was taken for their date."""
-    if table.dates is not None:
-        return
-    dates = [note.name for note in table.columns if note.kind == "date"]
-    unread = [f.name for f in table.schema.features if names_a_date(f.name) and not f.is_flag]
-    names = [*(likely_loan_dates(dates) if len(dates) > 1 else ()), *filter(names_a_start, unread)]
-    if names:
-        yield Doubt(
-            "immature",
-            f"No column orders the loans, though {listed(names)} might, so nothing checked for "
-            "immature loans or rising defaults. Name the loans' date with --date, written as "
-            "year-month-day, or --drop what is not it.",
-        )
 
 
 def review_warnings(model: Model, settings: Settings, test: PolicyResult) -> list[str]:

@@ -1,4 +1,4 @@
-"""Doubts about a certificate that come from its table: leaks, and the latest loans."""
+"""Doubts about a certificate that come from its table: leaks, dates and the held-out loans."""
 
 from collections.abc import Iterator
 
@@ -8,13 +8,17 @@ from scipy.stats import ks_2samp
 from scarf_core.arrays import Floats
 from scarf_core.assessment import assess
 from scarf_core.certification.binomial import scale_odds
-from scarf_core.certification.certificate import Doubt
+from scarf_core.certification.certificate import Certificate, Doubt
+from scarf_core.certification.limits import LIMITS
 from scarf_core.drift.turn import time_doubts
-from scarf_core.metrics.performance import auc
+from scarf_core.formats import share
+from scarf_core.metrics.performance import Performance, auc
 from scarf_core.schema import BAD
 from scarf_core.spelling import listed
 from training.data import LoanTable
 from training.data.book import like_the_book
+from training.data.inference.kinds import names_a_date
+from training.data.inference.loan_date import likely_loan_dates, names_a_start
 from training.evaluation.slices import leaking_slices
 from training.families.assembly import Calibrated
 from training.settings import Settings
@@ -23,6 +27,36 @@ TOO_GOOD = 0.975  # honest tables reach an AUC of 0.96
 MOSTLY = 0.9  # the share of the model whose columns are named
 LEAST_DISTANCE, TIMES_THE_OTHERS, CHANCE = 0.05, 3, 1e-4
 _DROP = "If a column is not known when a loan is decided, leave it out with --drop or --feature."
+
+
+def contradictions(certificate: Certificate, test: Performance) -> Iterator[Doubt]:
+    """A doubt only ever withdraws a promise, so it cannot make a false certificate likelier.
+
+    A limit that truly holds meets this at most one time in forty, and then only at its very edge.
+    """
+    for name, result in certificate.limits.items():
+        if result.passed and (rate := test.rates[LIMITS[name].rate_name]).low > result.limit:
+            yield Doubt(
+                "contradicted",
+                f"The test rows contradict {name}: they show {share(rate.estimate)} against a "
+                f"limit of {share(result.limit)}. Train on more loans, or with a looser limit.",
+            )
+
+
+def undated_doubts(table: LoanTable) -> Iterator[Doubt]:
+    """For a table that seems to date its loans, though no column was taken for their date."""
+    if table.dates is not None:
+        return
+    dates = [note.name for note in table.columns if note.kind == "date"]
+    unread = [f.name for f in table.schema.features if names_a_date(f.name) and not f.is_flag]
+    names = [*(likely_loan_dates(dates) if len(dates) > 1 else ()), *filter(names_a_start, unread)]
+    if names:
+        yield Doubt(
+            "immature",
+            f"No column orders the loans, though {listed(names)} might, so nothing checked for "
+            "immature loans or rising defaults. Name the loans' date with --date, written as "
+            "year-month-day, or --drop what is not it.",
+        )
 
 
 def latest_doubts(calibrated: Calibrated, latest: LoanTable, settings: Settings) -> Iterator[Doubt]:

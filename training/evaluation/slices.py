@@ -6,7 +6,6 @@ the neighbouring values, nor the other features.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -30,24 +29,9 @@ FEWEST_EXPECTED = 5  # a level with fewer exceptions to expect is often pure by 
 RUNS_PER_COLUMN, MOST_FITS = 3, 20
 
 
-@dataclass(frozen=True)
-class LeakingSlice:
-    """`exceptions` are its loans with the other outcome, of which `expected` were predicted."""
-
+class LeakingSlice(NamedTuple):
     column: str
-    condition: str
-    outcome: int
-    rows: int
-    exceptions: int
-    expected: float
-
-    @property
-    def text(self) -> str:
-        ending = "defaulted" if self.outcome == GOOD else "did not default"
-        return (
-            f"Of the {self.rows:,} loans where {self.column!r} is {self.condition}, "
-            f"{self.exceptions:,} {ending}, though the other features predict {self.expected:,.0f}."
-        )
+    text: str
 
 
 class _Slice(NamedTuple):
@@ -87,8 +71,12 @@ def leaking_slices(table: LoanTable) -> list[LeakingSlice]:
             expected = _predicted(features, others, exceptions, members)
             size, seen = int(members.sum()), int(exceptions[members].sum())
             if _falls_short(seen, expected, MARGIN, chance):
+                name = features[at].name
+                ending = "defaulted" if outcome == GOOD else "did not default"
                 leaks[at] = LeakingSlice(
-                    features[at].name, condition, outcome, size, seen, expected
+                    name,
+                    f"Of the {size:,} loans where {name!r} is {condition}, "
+                    f"{seen:,} {ending}, though the other features predict {expected:,.0f}.",
                 )
     return list(leaks.values())
 

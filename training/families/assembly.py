@@ -118,7 +118,7 @@ def certified(
             lost is not None and lost[labels != BAD].any() for lost, labels in seen
         )
         terms = with_money(terms, calibrated.tuning.amounts, worst, good_loans_lose)
-        model = replace(model, layer=replace(model.layer, amount_cap=terms.amount_cap))
+        model = model.with_layer(amount_cap=terms.amount_cap)
     tuning = calibrated_scores(model, calibrated.tuning.raw_scores)
     if settings.preset == "paper":
         plan = plan_paper(tuning, limits, terms)
@@ -130,7 +130,7 @@ def certified(
     if latest is not None:
         found = assess(model, latest.rows), latest.labels, latest.losses
         policy, certificate = veto(plan, policy, certificate, *found)
-    model = replace(model, layer=replace(model.layer, policy=policy))
+    model = model.with_layer(policy=policy)
     return _with_typical_applicant(model, calibrated), replace(
         certificate,
         horizon_days=settings.horizon_days,

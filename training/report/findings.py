@@ -26,13 +26,17 @@ class Concern(NamedTuple):
 
 def findings(version: Version) -> list[Concern]:
     child = version.summary.parent is not None
-    of_training = (*_fairness(version), *_benchmark(version), *_stress(version), *_shapes(version))
-    outdated = (Concern("settings", advice) for advice in version.outline.train_again)
-    return [
-        *outdated,
-        *_results(version),
-        *(found._replace(inherited=child) for found in of_training),
-    ]
+    of_training = {
+        "groups": _fairness,
+        "benchmark": _benchmark,
+        "stress": _stress,
+        "shapes": _shapes,
+    }
+    found = [Concern("settings", advice) for advice in version.outline.train_again]
+    found += _results(version)
+    for section, check in of_training.items():
+        found += (Concern(section, text, inherited=child) for text in check(version))
+    return found
 
 
 def _results(version: Version) -> Iterator[Concern]:
@@ -75,7 +79,7 @@ def _results(version: Version) -> Iterator[Concern]:
         )
 
 
-def _fairness(version: Version) -> Iterator[Concern]:
+def _fairness(version: Version) -> Iterator[str]:
     for grouping in version.validation.get("protected", []):
         ratios = [
             f"{group['label']} ({impact['estimate']:.2f}, interval {impact['low']:.2f} to "
@@ -84,43 +88,38 @@ def _fairness(version: Version) -> Iterator[Concern]:
             if (impact := group["impact"]) and impact["estimate"] < FOUR_FIFTHS
         ]
         if ratios:
-            yield Concern(
-                "groups",
+            yield (
                 f"By {grouping['column']}, the adverse impact ratio is under four fifths for: "
-                f"{'; '.join(ratios)}.",
+                f"{'; '.join(ratios)}."
             )
 
 
-def _benchmark(version: Version) -> Iterator[Concern]:
+def _benchmark(version: Version) -> Iterator[str]:
     benchmark = version.validation.get("benchmark")
     if benchmark and benchmark["saving"]["high"] < 0:
-        yield Concern(
-            "benchmark",
+        yield (
             f"A logistic regression costs {figure(-benchmark['saving']['estimate'])} less per "
-            "application, which is more than chance explains.",
+            "application, which is more than chance explains."
         )
 
 
-def _shapes(version: Version) -> Iterator[Concern]:
+def _shapes(version: Version) -> Iterator[str]:
     compared = version.validation.get("directions")
     if compared and (cost := compared["auc_without"] - compared["auc"]) > COSTLY_DIRECTIONS:
-        yield Concern(
-            "shapes", f"The declared directions cost {cost:.3f} of AUC, so one may be wrong."
-        )
+        yield f"The declared directions cost {cost:.3f} of AUC, so one may be wrong."
     often = [
         f"{reversal['feature']} ({share(reversal['worse']['estimate'])})"
         for reversal in version.validation.get("reversals") or ()
         if reversal["worse"]["low"] > OFTEN_REVERSED
     ]
     if often:
-        yield Concern(
-            "shapes",
+        yield (
             f"A better value gets a worse decision in over {share(OFTEN_REVERSED, 0)} of trials "
-            f"for: {', '.join(often)}. No direction is declared for them.",
+            f"for: {', '.join(often)}. No direction is declared for them."
         )
 
 
-def _stress(version: Version) -> Iterator[Concern]:
+def _stress(version: Version) -> Iterator[str]:
     lineage = version.validation.get("lineage")
     certificate = lineage[0]["certificate"] if lineage else version.summary.certificate.describe()
     cases: dict[str, Any] = version.validation.get("stress") or {}
@@ -133,8 +132,7 @@ def _stress(version: Version) -> Iterator[Concern]:
             > result["limit"]
         ]
         if breaches and result["status"] in ("certified", "doubted"):
-            yield Concern(
-                "stress",
+            yield (
                 f"Under stress, the {LIMITS[name].title.lower()} is clearly above its limit: "
-                f"{', '.join(breaches)}.",
+                f"{', '.join(breaches)}."
             )

@@ -10,12 +10,13 @@ from model_store.findings import TrackRecord
 from scarf_core.certification.certificate import Certificate
 from scarf_core.certification.limits import LIMITS
 from scarf_core.families import FAMILIES
+from scarf_core.reasons.phrasebook import Phrasebook
+from scarf_core.rule_reasons import RuleReasons
 from scarf_pages.rendering import page_environment, require_page_name, write_page
 from training.evaluation.shapes import MOST_MOVED_FEATURES
 from training.report import plots, wording
 from training.report.budget_units import budget_in_own_units
 from training.report.findings import findings
-from training.report.reason_texts import reason_texts
 
 
 def render(version: Version, record: TrackRecord | None = None) -> str:
@@ -49,21 +50,35 @@ def render(version: Version, record: TrackRecord | None = None) -> str:
         reversals=validation.get("reversals"),
         directions=wording.declared_directions(model.schema),
         directions_cost=validation.get("directions"),
-        cost_of_directions=wording.cost_of_directions,
         MOST_MOVED_FEATURES=MOST_MOVED_FEATURES,
-        reason_texts=reason_texts(version),
+        reason_texts=_reason_texts(version),
         findings=findings(version),
         budget=budget_in_own_units(model),
         reliability_plot=diagnostics and plots.reliability(diagnostics["reliability"], binary),
         trade_off_plot=diagnostics and plots.trade_off(diagnostics["trade_off"], binary),
-        perfect_reviews=wording.perfect_reviews,
-        against_approving_all=wording.against_approving_all,
-        STATUSES=wording.STATUSES,
+        wording=wording,
         LIMITS=LIMITS,
-        DOUBTS=wording.DOUBTS,
         FAMILIES=FAMILIES,
-        STRESSORS=wording.STRESSORS,
     )
+
+
+def _reason_texts(version: Version) -> dict[str, Any]:
+    """What a letter can say, for counsel to approve. Release 1.0 counted none: all are `others`."""
+    phrasebook, counted = Phrasebook(version.model), version.validation.get("reasons")
+    given = {(text["code"], text["text"]) for text in counted["texts"]} if counted else set()
+    book = version.model.rulebook
+    of_rules = RuleReasons(version.model, book).every_reason() if book else []
+    reasons, features = of_rules + phrasebook.every_reason(), version.model.schema.features
+    possible = dict.fromkeys((reason.code, reason.text) for reason in reasons)
+    categories = {feature.name for feature in features if feature.kind == "category"}
+    return {
+        "counted": counted,
+        "others": [said for said in possible if said not in given],
+        "lenders": [
+            {"reason": reason, "side": side, "is_category": reason.feature in categories}
+            for reason, side in phrasebook.lender_texts()
+        ],
+    }
 
 
 def _with_todays_status(ancestor: dict[str, Any]) -> dict[str, Any]:

@@ -60,14 +60,10 @@ def _identity(table: LoanTable, design: Design) -> dict[str, Any]:
     coded = hashlib.sha256(repr(table.schema).encode())
     for array in (table.rows, table.labels, table.dates):
         coded.update(b"" if array is None else array.tobytes())
-    settings = asdict(design.settings)
+    settings, free = asdict(design.settings), ("seed", "reasons", "labels")
     return {
         "data": {"file_sha256": table.sha256, "coded_sha256": coded.hexdigest()},
-        **{
-            name: value
-            for name, value in settings.items()
-            if name not in ("seed", "reasons", "labels")
-        },
+        **{name: value for name, value in settings.items() if name not in free},
         "regimes": design.regimes,
         "subsample": design.subsample,
         "held_rows": design.held_rows,

@@ -59,7 +59,7 @@ class ScoredModel:
             bases["paper"] = replace(PAPER_COSTS, typical_amount=bases["own"].typical_amount)
         areas = {}
         for basis, costs in bases.items():
-            model = replace(self.model, layer=replace(self.model.layer, costs=costs))
+            model = self.model.with_layer(costs=costs)
             tuning, held = self.tuning.under(model), self.held.under(model)
             tests = {regime: scored.under(model) for regime, scored in self.tests.items()}
             for alpha in (None, *ALPHAS):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scarf_core.arrays import Floats, Ints
+from scarf_core.arrays import Floats
 from scarf_core.model import Model
 from training.data import LoanTable
 from training.evaluation import stressors
@@ -34,7 +34,6 @@ class Scene(NamedTuple):
     """A stress's inputs. `rng` starts alike for every model, so the rows are paired."""
 
     rows: Floats
-    labels: Ints
     model: Model
     shift: Floats
     rng: np.random.Generator

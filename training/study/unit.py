@@ -30,14 +30,10 @@ def one_core() -> Iterator[None]:
         yield
 
 
+@one_core()
 def run_unit(
     table: LoanTable, design: Design, shift: Floats, unit: Unit
 ) -> tuple[Unit, UnitRecords]:
-    with one_core():
-        return unit, _findings(table, design, shift, unit)
-
-
-def _findings(table: LoanTable, design: Design, shift: Floats, unit: Unit) -> UnitRecords:
     contender = MODELS[unit.model]
     parts = divide(table, design, unit.seed, TRAININGS[unit.training])
     settings = contender.adjust(replace(design.settings, seed=unit.seed))
@@ -65,7 +61,7 @@ def _findings(table: LoanTable, design: Design, shift: Floats, unit: Unit) -> Un
         {"training": unit.training, "setting": setting, "value": str(value)}
         for setting, value in fitted.choices.items()
     )
-    return {
+    return unit, {
         "results": results,
         "curves": labelled(unit.model, trial.curves()),
         "choices": labelled(unit.model, choices),
@@ -80,7 +76,7 @@ def _trial(
     model, test, tests = calibrated.model, parts.test, {}
     for name in regimes:
         rng = np.random.default_rng([settings.seed, 11])
-        stressed = REGIMES[name].stress(Scene(test.rows, test.labels, model, shift, rng))
+        stressed = REGIMES[name].stress(Scene(test.rows, model, shift, rng))
         rows = with_true_amounts(test.schema, stressed, test.rows)
         tests[name] = Scored.of(model, rows, test.labels)
     tuning, held = Scored(calibrated.tuning.raw_scores, calibrated.labels), parts.certification

@@ -1,6 +1,5 @@
 """What one family costs under each budget, with and without the guard."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -25,17 +24,14 @@ BUDGETS = (0.05, 0.1, 0.2, 0.4)
 MOST_TEST_ROWS = 3000  # each is scored some hundreds of times
 
 
+@one_core()
 def run_worst_case(table: LoanTable, design: Design, unit: Unit) -> tuple[Unit, UnitRecords]:
-    with one_core():
-        return unit, {"results": list(_results(table, design, unit))}
-
-
-def _results(table: LoanTable, design: Design, unit: Unit) -> Iterator[Record]:
     """The forest is the same for every budget, and the linear model is trained for each."""
     parts = divide(table, design, unit.seed, Training())
     settings, rng = replace(design.settings, seed=unit.seed), np.random.default_rng([unit.seed, 13])
     test = parts.test.take(rng.permutation(len(parts.test.labels))[:MOST_TEST_ROWS])
     forest = fit_forest(parts.fitting, settings) if unit.model == REFERENCE else None
+    results = []
     for budget in BUDGETS:
         budgeted = replace(settings, robust_budget=budget)
         fitted = forest or fit_linear(parts.fitting, budgeted)
@@ -44,7 +40,8 @@ def _results(table: LoanTable, design: Design, unit: Unit) -> Iterator[Record]:
         changed = [misstated(guarded, test.rows, radii, way, rng) for way in (SAFER, RISKIER)]
         for guard, model in ((False, replace(guarded, robustness=None)), (True, guarded)):
             case = {"model": unit.model, "seed": unit.seed, "budget": budget, "guard": guard}
-            yield case | _figures(model, test, *changed)
+            results.append(case | _figures(model, test, *changed))
+    return unit, {"results": results}
 
 
 def _figures(model: Model, test: LoanTable, safer: Floats, riskier: Floats) -> Record:

@@ -1,7 +1,7 @@
 """Which limits would probably certify, by the forecast with which training plans its tests."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -45,7 +45,7 @@ class Prospects:
         if losses is not None:
             worst = 1.0 if model.schema.loss else loss_given_default or 1.0
             terms = with_money(terms, scores.amounts, worst, bool(losses[labels != BAD].any()))
-        self.model = replace(model, layer=replace(model.layer, amount_cap=terms.amount_cap))
+        self.model = model.with_layer(amount_cap=terms.amount_cap)
         self._terms, rows = terms, planning.certification_rows
         self._forecaster = Forecaster(
             scored(self.model, planning.loans), labels, rows, terms, losses

@@ -16,7 +16,7 @@ from scarf_core.model import Model
 from training.cost_flags import COST_KEYS, REVIEW_SHARES, with_cost_flags
 from training.settings import CostSettings, Settings
 from training.whatif.sample import LoanSample, stored_sample, training_sample
-from training.whatif.strategy import check_choice, priced_at, strategy
+from training.whatif.strategy import check_choice, strategy
 
 _FILE_TERMS = ("horizon_days", "as_of", "group", "population_bad_rate")
 _READING = ("decimal", "sheet", "encoding", "no_header", "date")
@@ -81,7 +81,7 @@ def _check_new_costs(model: Model, costs: Costs, changes: CostSettings, sample: 
     check_units(costs)
     if not (changes.states_reviews or model.layer.costs.reviews_err):
         scores, labels, _ = sample.loans
-        check_reviews(priced_at(model, costs), scores, labels, sample.sampling)
+        check_reviews(model.with_layer(costs=costs), scores, labels, sample.sampling)
 
 
 def _terms(version: Version, given: dict[str, Any]) -> dict[str, Any]:

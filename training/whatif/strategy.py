@@ -56,14 +56,14 @@ def strategy(
     trained, loss_share = version.model, book.get("loss_given_default")
     command = Command(version, sample, costs, limits, book, repeated or {})
     share = keys_for(len(trained.schema.classes)).share
-    priced = priced_at(trained, costs)
+    priced = trained.with_layer(costs=costs)
     # The version decides by its own costs, and is charged at those that are tried.
     current = figures(priced, trained.layer.policy, sample, scored(trained, sample.loans))
     prospects = Prospects(priced, sample.planning, limits, loss_share) if sample.planning else None
     is_unchanged = costs == trained.layer.costs and limits == version.summary.certificate.asked
     model, policy, proposal = priced, trained.layer.policy, None
     if not is_unchanged:
-        model = prospects.model if prospects else _uncapped(priced)
+        model = prospects.model if prospects else priced.with_layer(amount_cap=None)
         proposal, policy = _proposal(model, sample, limits, prospects)
     if not isinstance(policy, CheapestPolicy) or policy.refer_all:
         policy = CheapestPolicy()
@@ -89,20 +89,12 @@ def strategy(
         "current": current,
         "proposal": proposal,
         "cut_offs": rows,
-        "other_costs": list(_other_costs(_uncapped(priced), sample)),
+        "other_costs": list(_other_costs(priced.with_layer(amount_cap=None), sample)),
         "other_limits": list(_other_limits(priced, sample, limits)),
         "notes": [*sample.notes, *perfect_reviews(costs), *_notes(version, sample, book)],
         "command": command.of(limits),
         "command_note": command.note,
     }
-
-
-def priced_at(model: Model, costs: Costs) -> Model:
-    return replace(model, layer=replace(model.layer, costs=costs))
-
-
-def _uncapped(model: Model) -> Model:
-    return replace(model, layer=replace(model.layer, amount_cap=None))
 
 
 def _proposal(
@@ -172,7 +164,7 @@ def _other_costs(model: Model, sample: LoanSample) -> Iterator[Row]:
             other = costs.changed(**changes)
         except SettingsError:  # a cost matrix, or more classes, may not allow it
             continue
-        found = figures(priced_at(model, other), CheapestPolicy(), sample)
+        found = figures(model.with_layer(costs=other), CheapestPolicy(), sample)
         yield {"changed": name or None, "factor": factor, "costs": other.describe()} | found
 
 

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from functools import cache
 from typing import NamedTuple
 
 # Leads a number that a workbook stored as one, whose point is therefore a decimal point.
@@ -14,12 +13,13 @@ _SYMBOL = (
     r"(?:US|[ACRS]|NT|HK|NZ)?\$|[€£¥₹₩₽₺₪₦₱฿]|zł|Kč|kr\.?|Rs\.?"
     r"|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR|TWD|DM"
 )
-_WRITTEN = (
+_WRITTEN = re.compile(
     rf"(?P<lead>[-+(]?) ?(?P<before>{_SYMBOL})? ?(?P<sign>[-+(]?) ?"
     r"(?P<digits>[0-9][0-9.,' ]*(?<! )|[.,][0-9]+)(?P<exponent>[eE][-+]?[0-9]+)?"
     rf"(?P<close>[-)]?)(?: ?(?P<after>%|{_SYMBOL})| (?P<unit>[^\W\d_][^\d\s()]{{0,14}}))?"
     r"(?P<end>[-)]?)"
 )
+_GROUPED = re.compile(r"[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*|[1-9]\d?(,)(?:\d\d,)+\d{3}")
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 _LOOK_ALIKES = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'", "\u200b": None})
 _MULTIPLIER = r"(?i)k|m|mm|mn|mio|b|bn|cr|dr|(thousand|million|billion|lakh|crore)s?"
@@ -48,7 +48,7 @@ def parse_number(cell: str) -> WrittenNumber | None:
         if any(unicodedata.category(character) == "No" for character in cell):
             return None
         cell = unicodedata.normalize("NFKC", cell).translate(_LOOK_ALIKES).strip()
-    written = _compiled(_WRITTEN).fullmatch(cell.removeprefix("'"))
+    written = _WRITTEN.fullmatch(cell.removeprefix("'"))
     if written is None:
         return None
     lead, before, inner, digits, exponent, close, after, unit, end = written.groups("")
@@ -66,13 +66,8 @@ def _value(sign: str, digits: str, exponent: str, mark: str) -> float | None:
     if fraction and not fraction.isdigit():
         return None
     if whole and not whole.isdigit():
-        grouped = _compiled(
-            r"[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*|[1-9]\d?(,)(?:\d\d,)+\d{3}"
-        ).fullmatch(whole)
+        grouped = _GROUPED.fullmatch(whole)
         if grouped is None or exponent:
             return None
         whole = whole.replace(grouped[1] or grouped[2], "")
     return float(f"{sign}{whole}.{fraction}{exponent}")
-
-
-_compiled = cache(re.compile)

@@ -8,7 +8,7 @@ from scarf_core.arrays import Floats, Ints
 from scarf_core.certification.certificate import Doubt
 from scarf_core.errors import DataError
 from scarf_core.formats import share
-from scarf_core.spelling import MISSING_WORDS, text_key
+from scarf_core.spelling import MISSING_WORDS
 from training.data.cells.column import Column
 from training.data.names import names_a_serial, names_an_id, names_money
 
@@ -45,10 +45,10 @@ def repeated_borrowers(
         first = np.zeros(len(groups), np.bool_)
         first[np.unique(groups, return_index=True)[1]] = True
         columns, labels = (column.where(first) for column in columns), labels[first]
-    found = (
-        {column.name: doubt} for column in columns if (doubt := _repeating_key(column, labels))
-    )
-    return next(found, {})
+    for column in columns:
+        if doubt := _repeating_key(column, labels):
+            return {column.name: doubt}
+    return {}
 
 
 def _repeating_key(column: Column, labels: Ints) -> Doubt | None:
@@ -85,10 +85,9 @@ def _repeating_key(column: Column, labels: Ints) -> Doubt | None:
 
 def _ranks(column: Column) -> Ints | None:
     """The order of the distinct cells. None for numbers with fractions, which are no keys."""
-    texts = [text_key(text) for text in column.texts]
-    numbers: Floats = np.array([float(t) if _is_plain(t) else np.nan for t in texts])
+    numbers: Floats = np.array([float(t) if _is_plain(t) else np.nan for t in column.keys])
     if np.isnan(numbers).mean() > 0.5:
-        return np.argsort(np.argsort(np.array(texts, dtype=object), kind="stable"))
+        return np.argsort(np.argsort(np.array(column.keys, dtype=object), kind="stable"))
     if np.nanmax(numbers % 1) > 0:
         return None
     return np.argsort(np.argsort(numbers, kind="stable"))

@@ -43,15 +43,10 @@ def words_for_missing(column: Column, cells: NumberCells) -> list[str]:
     if not column.is_text or cells.readable.sum() <= FEW_VALUES:
         return []
     recurring = np.flatnonzero(cells.unreadable & (column.counts >= 10))
-    if (
-        len(recurring) > 3
-        or 2 * column.counts[recurring].sum() < column.counts[cells.unreadable].sum()
-    ):
+    worded = column.counts[recurring].sum()
+    if len(recurring) > 3 or 2 * worded < column.counts[cells.unreadable].sum():
         return []
-    if (
-        len(recurring) > 1
-        and 3 * column.counts[cells.readable].sum() < column.counts[recurring].sum()
-    ):
+    if len(recurring) > 1 and 3 * column.counts[cells.readable].sum() < worded:
         return []  # the words are the column, and the numbers are strays
     words = {text_key(column.distinct[int(place)].as_py()) for place in recurring}
     return sorted(word for word in words if not re.search(r"\d|^[+-]?inf(inity)?$|^#", word))

@@ -14,7 +14,7 @@ from scarf_core.schema import Feature
 from scarf_core.spelling import listed
 from scarf_core.traits import ColumnSample, find_traits
 from training.data.cells.column import Column, Places
-from training.data.cells.numbers import DecimalEvidence, read_numbers
+from training.data.cells.numbers import DecimalEvidence, NumberCells, read_numbers
 from training.data.files.source import Source
 from training.data.inference.cautions import trait_warning
 from training.data.inference.features import CodedColumn, code_categories, code_losses, code_numbers
@@ -47,6 +47,8 @@ class Roles:
         self.notes: dict[str, ColumnNote] = {}
         self.doubts: defaultdict[str, list[str]] = defaultdict(list)
         self._rules, self._places, self._source = rules, places, source
+        self.kinds: dict[str, Kind] = {}
+        self._numbers: dict[str, NumberCells] = {}
         self._redundancy = Redundancy()
         self._decimals = DecimalEvidence(rules.decimal, source.separator)
 
@@ -56,21 +58,13 @@ class Roles:
             if rules.features and column.name not in rules.features
         }
         self._barred |= dict.fromkeys(rules.drop, "dropped as asked")
-        unread = {*rules.drop, rules.group} - {
-            *rules.protected,
-            rules.date,
-            rules.amount,
-            rules.loss,
-            rules.incumbent,
-        }
+        needed = {*rules.protected, rules.date, rules.amount, rules.loss, rules.incumbent}
+        unread = {*rules.drop, rules.group} - needed
         for name in rules.drop:
             self._note(name, SET_ASIDE, self._barred[name])
         columns = [column for column in columns if column.name not in unread]
-        self._numbers = {column.name: read_numbers(column) for column in columns}
-        self.kinds = {column.name: self._kind(column) for column in columns}
-        for name, kind in self.kinds.items():
-            if kind == "number":
-                self._decimals.add(name, self._numbers[name])
+        for column in columns:
+            self._read(column)
         self._traits = self._find_traits(columns)
         if rules.protect_traits:
             self._rules = rules = replace(rules, protected=(*rules.protected, *self._traits))
@@ -96,10 +90,7 @@ class Roles:
         """Any column but a date, whatever its role."""
         name = column.name
         if name not in self.kinds:
-            self._numbers[name] = read_numbers(column)
-            self.kinds[name] = self._kind(column)
-            if self.kinds[name] == "number":
-                self._decimals.add(name, self._numbers[name])
+            self._read(column)
         if self.kinds[name] == "date":
             return None
         coded = self._code(column)
@@ -108,6 +99,12 @@ class Roles:
             self._note(name, "protected", "for audit and rules only; the model never sees it")
         self._tell_of_guessed_codes(coded.feature)
         return coded
+
+    def _read(self, column: Column) -> None:
+        cells = self._numbers[column.name] = read_numbers(column)
+        self.kinds[column.name] = self._kind(column)
+        if self.kinds[column.name] == "number":
+            self._decimals.add(column.name, cells)
 
     def _find_traits(self, columns: list[Column]) -> dict[str, str]:
         """Among the columns to which the user gave no other role."""
@@ -158,9 +155,8 @@ class Roles:
             self.losses = code_losses(column, cells, self._rules, self._decimals, self._places)
             self._note(column.name, SET_ASIDE, "the money that a loan lost; never a feature")
         elif column.name in self._barred and column.name != self._rules.amount:
-            self.notes.setdefault(
-                column.name, ColumnNote(column.name, SET_ASIDE, self._barred[column.name])
-            )
+            if column.name not in self.notes:
+                self._note(column.name, SET_ASIDE, self._barred[column.name])
         elif column.name not in self._rules.protected:
             self._assign_feature(self._code(column))
 

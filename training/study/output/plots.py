@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from model_store.drafts import drafted_file
 from training.study.design import ALPHAS
 from training.study.models.catalogue import MODELS, REFERENCE, TITLES
 from training.study.output.summary import COST_TITLES, LEVEL
@@ -107,3 +109,8 @@ def _lines(axes: Axes, means: pd.DataFrame, across: str, **style: Any) -> None:
 def with_legend(figure: Figure) -> Figure:
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center")
     return figure
+
+
+def save_plot(figure: Figure, path: Path) -> None:
+    with drafted_file(path) as file:
+        figure.savefig(file, format="png")

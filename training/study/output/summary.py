@@ -37,27 +37,22 @@ def _section(means: pd.DataFrame, tests: pd.DataFrame, classes: Sequence[str]) -
     yield from ("### Coverage / kept-error, %", share_table(models, ["coverage", "kept_error"]))
     yield f"### Coverage by class, %: {' / '.join(map(_as_text, classes))}"
     yield share_table(models, [f"coverage_class_{k}" for k in range(len(classes))])
-    if tests["model"].isin(ABLATIONS).any():
-        yield from ("### Ablations: cost less SCARF's", ablation_table(tests))
+    if len(ablated := tests[tests["model"].isin(ABLATIONS)]):
+        yield from ("### Ablations: cost less SCARF's", _cost_grid(ablated, "difference", "+"))
 
 
 def cost_table(means: pd.DataFrame, tests: pd.DataFrame) -> str:
     keys = [*CASE, "model"]
     costs = means[means["figure"] == "cost"].merge(tests, "left", keys, suffixes=("", "_paired"))
+    return _cost_grid(costs, "mean")
+
+
+def _cost_grid(costs: pd.DataFrame, figure: str, sign: str = "") -> str:
     cells = [
-        f"{_amount(row['mean'])}{_reach(row['high'] - row['mean'])}{_mark(row)}"
+        f"{_amount(row[figure], sign)}{_reach(row['high'] - row[figure])}{_mark(row)}"
         for _, row in costs.iterrows()
     ]
     return _grid(costs.assign(cell=cells))
-
-
-def ablation_table(tests: pd.DataFrame) -> str:
-    ablated = tests[tests["model"].isin(ABLATIONS)]
-    cells = [
-        f"{_amount(row['difference'], '+')}{_reach(row['high'] - row['difference'])}{_mark(row)}"
-        for _, row in ablated.iterrows()
-    ]
-    return _grid(ablated.assign(cell=cells))
 
 
 def share_table(means: pd.DataFrame, figures: list[str]) -> str:

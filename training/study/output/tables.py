@@ -1,8 +1,11 @@
 """From results by seed to means with intervals, and to paired comparisons with SCARF."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
+from model_store.drafts import drafted_file
 from training.study.models.catalogue import ABLATIONS, REFERENCE
 from training.study.regimes import PAPER_REGIMES, REGIMES
 from training.study.statistics import estimate, holm, wilcoxon
@@ -70,3 +73,8 @@ def ordered(present: pd.Series, titles: dict[str, str]) -> list[str]:
     """The names that are present, in the order of their titles."""
     found = set(present)
     return [name for name in titles if name in found]
+
+
+def save_table(table: pd.DataFrame, path: Path) -> None:
+    with drafted_file(path) as file:
+        table.to_csv(file, index=False, float_format="%.8g")

@@ -6,9 +6,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from training.study.models.catalogue import TITLES
-from training.study.output.files import save_plot, save_table
-from training.study.output.plots import with_legend
-from training.study.output.tables import means
+from training.study.output.plots import save_plot, with_legend
+from training.study.output.tables import means, save_table
 
 CASE = ["model", "guard", "budget"]
 COSTS = {

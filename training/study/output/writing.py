@@ -11,7 +11,6 @@ from training.data import LoanTable
 from training.study.design import Design
 from training.study.models.catalogue import ABLATIONS, MODELS
 from training.study.output import plots, tables
-from training.study.output.files import save_plot, save_table
 from training.study.output.summary import headline, summarise
 from training.study.runner import Study
 
@@ -29,7 +28,7 @@ def write_study(path: Path, study: Study, notes: Sequence[str], classes: Sequenc
         "risk_coverage": curves,
         "tuning": study.choices,
     }.items():
-        save_table(table, path / f"{name}.csv")
+        tables.save_table(table, path / f"{name}.csv")
     with drafted_file(path / "summary.md") as file:
         file.write(summarise(notes, classes, means, compared).encode())
     _draw(path, means, compared, curves)
@@ -56,11 +55,11 @@ def describe(table: LoanTable, design: Design) -> list[str]:
 
 
 def _draw(path: Path, means: pd.DataFrame, compared: pd.DataFrame, curves: pd.DataFrame) -> None:
-    save_plot(plots.risk_coverage(curves), path / "risk-coverage.png")
-    save_plot(plots.by_limit(means), path / "limits.png")
+    plots.save_plot(plots.risk_coverage(curves), path / "risk-coverage.png")
+    plots.save_plot(plots.by_limit(means), path / "limits.png")
     plain = compared.query("costs == 'own' and limit == 'none'")
     for name, group in (("models", list(MODELS)), ("ablations", list(ABLATIONS))):
         rows, file = plain[plain["model"].isin(group)], path / f"{name}.png"
         file.unlink(missing_ok=True)  # an earlier run may have had more models
         if len(rows):
-            save_plot(plots.differences(rows, "Own costs, no limit"), file)
+            plots.save_plot(plots.differences(rows, "Own costs, no limit"), file)
