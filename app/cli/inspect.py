@@ -6,14 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
-from app.cli.options import BOOK_FLAGS, TABLE_FLAGS, ConfigFile, Data, JsonOption, with_flags
+from app.cli.options import TABLE_FLAGS, ConfigFile, Data, JsonOption, book_flags, with_flags
 from scarf_core.errors import SettingsError
 
 
-@with_flags(
-    TABLE_FLAGS,
-    {name: BOOK_FLAGS[name] for name in ("group", "applications", "amount", "loss", "incumbent")},
-)
+@with_flags(TABLE_FLAGS, book_flags("group", "applications", "amount", "loss", "incumbent"))
 def inspect(
     data: Data,
     out: Annotated[

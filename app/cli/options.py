@@ -169,6 +169,10 @@ TRAINING_FLAGS = TABLE_FLAGS | BOOK_FLAGS | COST_FLAGS | LIMIT_FLAGS | MODEL_FLA
 LATER_FILE_FLAGS = READING_FLAGS | LABEL_FLAGS | {"date": TABLE_FLAGS["date"]}
 
 
+def book_flags(*names: str) -> dict[str, Any]:
+    return {name: BOOK_FLAGS[name] for name in names}
+
+
 def with_flags(*groups: dict[str, Any]) -> Callable[[Command], Command]:
     """Gives a command these flags, which arrive in its `**flags`, as None if they are not given."""
 

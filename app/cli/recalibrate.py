@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from app.cli.options import (
-    BOOK_FLAGS,
     COST_FLAGS,
     DEFAULT_STORE,
     LATER_FILE_FLAGS,
@@ -16,6 +15,7 @@ from app.cli.options import (
     JsonOption,
     PromoteOption,
     StoreOption,
+    book_flags,
     with_flags,
 )
 from model_store.objections import Objection
@@ -28,12 +28,7 @@ if TYPE_CHECKING:
     from scarf_core.schema import Schema
 
 
-@with_flags(
-    COST_FLAGS,
-    LIMIT_FLAGS,
-    LATER_FILE_FLAGS,
-    {"loss_given_default": BOOK_FLAGS["loss_given_default"]},
-)
+@with_flags(COST_FLAGS, LIMIT_FLAGS, LATER_FILE_FLAGS, book_flags("loss_given_default"))
 def recalibrate(
     data: Annotated[
         Path | None,

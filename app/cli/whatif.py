@@ -10,7 +10,6 @@ from typing import Annotated, Any
 import typer
 
 from app.cli.options import (
-    BOOK_FLAGS,
     COST_FLAGS,
     DEFAULT_STORE,
     LATER_FILE_FLAGS,
@@ -19,6 +18,7 @@ from app.cli.options import (
     JsonOption,
     StoreOption,
     VersionOption,
+    book_flags,
     with_flags,
 )
 from scarf_core.spelling import printable
@@ -26,7 +26,7 @@ from scarf_core.spelling import printable
 _TERMS = ("horizon_days", "as_of", "group", "population_bad_rate", "loss_given_default")
 
 
-@with_flags(COST_FLAGS, LIMIT_FLAGS, {name: BOOK_FLAGS[name] for name in _TERMS}, LATER_FILE_FLAGS)
+@with_flags(COST_FLAGS, LIMIT_FLAGS, book_flags(*_TERMS), LATER_FILE_FLAGS)
 def whatif(
     data: Annotated[
         Path | None,

@@ -73,11 +73,8 @@ def _directions(found: Survey) -> Iterator[str]:
 def _roles(found: Survey) -> Iterator[str]:
     rules, schema = found.rules, found.table.schema
     columns = {column.name: column for column in found.columns}
-    for key, name in (
-        ("date", schema.date),
-        ("group", schema.group),
-        ("incumbent", rules.incumbent),
-    ):
+    named = {"date": schema.date, "group": schema.group, "incumbent": rules.incumbent}
+    for key, name in named.items():
         if name is not None:
             yield from _doubts(columns[name])
             yield _setting(key, name)
@@ -107,12 +104,9 @@ def _kinds(found: Survey) -> Iterator[str]:
     schema = found.table.schema
     yield "[kinds]  # number or category"
     pinned = {found.rules.incumbent} & found.rules.kinds.keys()
+    used = {*schema.positions, *schema.protected, *pinned}
     for column in found.columns:
-        if (
-            column.kind
-            and column.name in (*schema.positions, *schema.protected, *pinned)
-            and column.role != "date"
-        ):
+        if column.kind and column.name in used and column.role != "date":
             yield from _doubts(column)
             yield _setting(column.name, column.kind)
 

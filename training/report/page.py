@@ -18,6 +18,8 @@ from training.report import plots, wording
 from training.report.budget_units import budget_in_own_units
 from training.report.findings import findings
 
+_STUDIES = ("columns", "sensitivities", "stress", "benchmark", "shapes", "reversals")
+
 
 def render(version: Version, record: TrackRecord | None = None) -> str:
     environment = page_environment("training.report")
@@ -29,7 +31,7 @@ def render(version: Version, record: TrackRecord | None = None) -> str:
     lineage = list(map(_with_todays_status, validation.get("lineage", [])))
     binary = model.schema.is_binary
     return environment.get_template("report.html").render(
-        facts,
+        facts | {name: validation.get(name) for name in _STUDIES},
         binary=binary,
         doubts=record.certificate.doubts,
         prices=model.layer.costs,
@@ -40,14 +42,8 @@ def render(version: Version, record: TrackRecord | None = None) -> str:
         diagnostics=diagnostics,
         lineage=lineage,
         origin=lineage[0] if lineage else facts,
-        columns=validation.get("columns", []),
-        sensitivities=validation.get("sensitivities", []),
-        stress=validation.get("stress"),
-        benchmark=validation.get("benchmark"),
         groupings=validation.get("protected", []),
-        shapes=validation.get("shapes"),
         shape_plot=plots.risk_shape,
-        reversals=validation.get("reversals"),
         directions=wording.declared_directions(model.schema),
         directions_cost=validation.get("directions"),
         MOST_MOVED_FEATURES=MOST_MOVED_FEATURES,

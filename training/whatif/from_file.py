@@ -1,6 +1,7 @@
 """A sample from the lender's file, less the rows that would flatter a version."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -34,17 +35,12 @@ FEWEST_ROWS = 50
 
 
 def file_sample(
-    version: Version,
-    path: Path,
-    book: Settings,
-    layout: Layout,
-    named: NamedLabels,
-    decimal: str | None = None,
-    date_column: str | None = None,
-    group: str | None = None,
+    version: Version, path: Path, terms: dict[str, Any], reading: dict[str, Any]
 ) -> LoanSample:
-    """`book` gives the horizon, the population's bad rate and the loss given default."""
-    schema = version.model.schema
+    """`terms` and `reading` are named like the flags that describe the loans and their file."""
+    book = Settings(**{name: value for name, value in terms.items() if name != "group"})
+    layout, named = Layout.of(reading), NamedLabels.of(reading["good"], reading["bad"])
+    schema, group, decimal = version.model.schema, terms["group"], reading["decimal"]
     if group != schema.group:
         with open_for(schema, path, layout) as source:
             group = NameIndex(source.names).require(group or "", "--group")
@@ -68,7 +64,7 @@ def file_sample(
     given = None
     if has_outcomes:
         days, borrowers, given, more = read_beside(
-            path, schema, decimal, layout, date_column, group
+            path, schema, decimal, layout, reading["date"], group
         )
         notes += more
         leave_out("no_outcome", labels < 0)

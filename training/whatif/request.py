@@ -105,10 +105,6 @@ def _sample(
     as_trained = not is_reread and all(book[name] == trained[name] for name in _FILE_TERMS)
     if as_trained and (sample := training_sample(version, data, loss_share)):
         return sample
-    from training.data.files.source import Layout
-    from training.data.named_labels import NamedLabels
     from training.whatif.from_file import file_sample
 
-    terms = Settings(**{name: value for name, value in book.items() if name != "group"})
-    layout, named = Layout.of(reading), NamedLabels.of(reading["good"], reading["bad"])
-    return file_sample(version, data, terms, layout, named, reading["decimal"], date, book["group"])
+    return file_sample(version, data, book, reading | {"date": date})

@@ -63,12 +63,11 @@ def _holds_five_digit_codes(column: CodedColumn) -> bool:
 
 
 def outcome_warnings(column: CodedColumn, labels: Ints) -> list[str]:
-    name, warnings = column.feature.name, list[str]()
     step = 1 + len(labels) // _SAMPLE_ROWS
     values, labels = column.values[::step], labels[::step]
     missing = np.isnan(values)
     if missing.all():
-        return warnings
+        return []
     if column.feature.kind == "number":
         bins = min(_BINS, 1 + len(values) // 15)
         edges = np.quantile(values[~missing], np.linspace(0, 1, bins + 1), method="lower")
@@ -76,13 +75,13 @@ def outcome_warnings(column: CodedColumn, labels: Ints) -> list[str]:
     else:
         groups = np.nan_to_num(values).astype(np.int64) + 1
     by_absence = _gives_away(missing.astype(np.int64), labels)
-    if by_absence or _gives_away(np.where(missing, 0, groups), labels):
-        how = " by whether it is missing" if by_absence else ""
-        warnings.append(
-            f"Column {name!r} gives away the outcome{how}. "
-            "If it is not known when the loan is decided, --drop it."
-        )
-    return warnings
+    if not (by_absence or _gives_away(np.where(missing, 0, groups), labels)):
+        return []
+    how = " by whether it is missing" if by_absence else ""
+    return [
+        f"Column {column.feature.name!r} gives away the outcome{how}. "
+        "If it is not known when the loan is decided, --drop it."
+    ]
 
 
 def _gives_away(groups: Ints, labels: Ints) -> bool:
