@@ -13,8 +13,8 @@ from training.study.design import Design
 from training.study.folder import opened
 from training.study.models.catalogue import MODELS, REFERENCE
 from training.study.output.tables import CASE, FOUR, numeric, pooled, with_mean_of_four
-from training.study.output.writing import describe, write_study
-from training.study.runner import Study, run_study
+from training.study.output.writing import Study, describe, write_study
+from training.study.runner import run_study
 from training.study.statistics import estimate
 
 ROOT = Path(__file__).parents[1]

@@ -118,14 +118,10 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
 
 def held_out_scores(fitted: Fitted, model: Model, settings: Settings) -> HeldOutScores:
     table, calibrated, test = fitted.table, fitted.calibrated, fitted.table.take(fitted.split.test)
-    has_horizon = settings.horizon_days is not None
-    with_limits = split_rows(
-        table.labels, table.dates, settings.seed, True, table.groups, has_horizon
-    )
     return HeldOutScores(
         PooledScores.of(model, calibrated.tuning.raw_scores, calibrated.labels, calibrated.losses),
         PooledScores.of(model, assess(model, test.rows).raw_scores, test.labels, test.losses),
-        len(with_limits.certification),
+        len(_split(table, settings, certifying=True).certification),
         calibrated.sampling,
         calibrated.borrowers / len(calibrated.labels),
     )
@@ -145,9 +141,7 @@ def fit(table: LoanTable, settings: Settings, progress: Progress = silent) -> Fi
     harmless_gaps(table.schema, settings)
     table = usable_loans(table, settings)
     certifying, has_horizon = bool(settings.limits.given), settings.horizon_days is not None
-    split = split_rows(
-        table.labels, table.dates, settings.seed, certifying, table.groups, has_horizon
-    )
+    split = _split(table, settings, certifying)
     if table.incumbent:
         table = replace(table, incumbent=oriented(table.incumbent, table.labels, split.fitting))
     data = fitting_rows(table, split, settings)
@@ -163,6 +157,11 @@ def fit(table: LoanTable, settings: Settings, progress: Progress = silent) -> Fi
         scores = calibrated.tuning.raw_scores
         check_reviews(calibrated.model, scores, calibrated.labels, data.sampling)
     return Fitted(table, split, data, family, calibrated, latest)
+
+
+def _split(table: LoanTable, settings: Settings, certifying: bool) -> Split:
+    mature = settings.horizon_days is not None
+    return split_rows(table.labels, table.dates, settings.seed, certifying, table.groups, mature)
 
 
 def usable_loans(table: LoanTable, settings: Settings) -> LoanTable:

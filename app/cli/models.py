@@ -13,7 +13,7 @@ import typer
 import model_store  # which loads ModelStore, and so Numba, only on first use
 from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption
 from model_store.objections import KINDS, Acceptance, ObjectedError, Objection
-from model_store.state import actor
+from model_store.state import State, actor
 from scarf_core.certification.certificate import Doubt
 from scarf_core.errors import SettingsError
 from scarf_core.formats import percent, share
@@ -21,7 +21,6 @@ from scarf_core.spelling import printable
 
 if TYPE_CHECKING:
     from app.promotion import Impact
-    from model_store.state import State
 
 VersionArgument = Annotated[
     str, typer.Argument(metavar="VERSION", help="A version's name, such as v2.")
@@ -238,7 +237,7 @@ def _explaining_objections(change: str, store: Path, as_json: bool) -> Iterator[
         raise
 
 
-def _tell_of_champion(state: "State", impact: "Impact", as_json: bool) -> None:
+def _tell_of_champion(state: State, impact: "Impact", as_json: bool) -> None:
     from app.cli.console import warn
 
     warn(impact.warnings)

@@ -19,8 +19,7 @@ def monitor(
     """Show drift, the certificate's live state and what review is worth, from the ledger."""
     from app.cli.console import plain_console
     from app.cli.ledger import open_ledger
-    from app.cli.monitor_view import show_challenger, show_snapshot
-    from app.cli.review_view import show_review
+    from app.cli.monitor_view import show_challenger, show_review, show_snapshot
     from app.monitoring.challenger import ChallengerMonitor, Overview
     from app.monitoring.monitor import Monitor
     from app.settings import read_settings

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from scarf_core.arrays import Floats, Ints
 from scarf_core.errors import DataError, SettingsError
@@ -16,9 +17,6 @@ from training.data.files.typed import cell_text, open_frame
 from training.data.names import NameIndex, is_unnamed, names_a_serial, names_an_id
 from training.data.row_coder import RowCoder
 from training.data.rules import check_decimal
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -89,7 +87,7 @@ def read_applications(
     return ApplicationStream(path, schema, id_column, mark, layout, chunk_rows, source.warnings)
 
 
-def code_frame(frame: "pd.DataFrame", schema: Schema) -> Floats:
+def code_frame(frame: pd.DataFrame, schema: Schema) -> Floats:
     """Raises `DataError` for the first row that cannot be read."""
     source = open_frame(frame)
     rows, problems = RowCoder(source, schema, None).code(next(source.batches))

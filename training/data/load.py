@@ -6,9 +6,9 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from scarf_core.arrays import Floats
 from scarf_core.errors import DataError
@@ -28,9 +28,6 @@ from training.data.limits import MAX_TRAINING_CELLS
 from training.data.loan_table import ColumnNote, LoanTable
 from training.data.rules import ColumnRules
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 
 @dataclass(frozen=True)
 class Cells:
@@ -48,7 +45,7 @@ def load_table(path: Path, rules: ColumnRules) -> LoanTable:
     return with_applications(code_table(cells, rules), rules)
 
 
-def table_from_frame(frame: "pd.DataFrame", rules: ColumnRules) -> LoanTable:
+def table_from_frame(frame: pd.DataFrame, rules: ColumnRules) -> LoanTable:
     source = open_frame(frame)
     rules = rules.spelt_as(source.names)
     columns, places = read_columns(source, rules)

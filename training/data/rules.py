@@ -1,17 +1,25 @@
-"""What the user says about a table's columns."""
+"""What the user says about a table's columns, and the error that asks for more."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
-from typing import Literal, cast, get_args
+from typing import Any, Literal, cast, get_args
 
-from scarf_core.errors import SettingsError
+from scarf_core.errors import DataError, SettingsError
 from scarf_core.schema import DecimalMark
 from training.data.files.source import Layout
 from training.data.names import NameIndex
 
 Kind = Literal["number", "category", "date"]
 EVERY_COLUMN = "*"
+
+
+class OpenQuestionError(DataError):
+    """A choice that the cells leave open. Training stops, and `scarf inspect` takes `guess`."""
+
+    def __init__(self, message: str, column: str = "", **guess: Any) -> None:
+        super().__init__(message)
+        self.column, self.guess = column, guess
 
 
 @dataclass(frozen=True)

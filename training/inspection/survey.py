@@ -9,9 +9,9 @@ import numpy as np
 from training.data import ColumnNote, ColumnRules, LoanTable
 from training.data.cells.column import Column
 from training.data.files.source import Source
-from training.data.inference.question import OpenQuestionError
 from training.data.inference.roles import SET_ASIDE
 from training.data.load import code_table, read_cells, with_applications
+from training.data.rules import OpenQuestionError
 from training.evaluation.slices import leaking_slices
 from training.inspection.profile import Profile, profile_of, tally_of
 

@@ -1,7 +1,5 @@
 """Runs the units of a study that its folder does not hold yet."""
 
-from typing import NamedTuple
-
 import pandas as pd
 from joblib import Parallel, delayed
 
@@ -9,20 +7,12 @@ from training.data import LoanTable
 from training.families.base import Progress, silent
 from training.study.design import Design
 from training.study.folder import StudyFolder
-from training.study.output.worst_case import write_worst_case
+from training.study.output.writing import Study, write_worst_case
 from training.study.parts import shift_of
 from training.study.unit import one_core, run_unit
 from training.study.worst_case import run_worst_case
 
 STEP = "Fitting and scoring"
-
-
-class Study(NamedTuple):
-    """Tidy tables, with a row for each model and seed and whatever else their columns name."""
-
-    results: pd.DataFrame
-    curves: pd.DataFrame
-    choices: pd.DataFrame
 
 
 def run_study(

@@ -1,8 +1,7 @@
 """Which limits would probably certify, by the forecast with which training plans its tests."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -25,8 +24,7 @@ PROBABLY, UNLIKELY = 0.8, 0.2
 Likelihood = Literal["probably", "uncertain", "unlikely", "untested"]
 
 
-@dataclass(frozen=True)
-class Prospect:
+class Prospect(NamedTuple):
     """`policy` is the one that a typical run of the tests would end on."""
 
     likelihood: Likelihood

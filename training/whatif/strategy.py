@@ -103,8 +103,7 @@ def _proposal(
     policy: CheapestPolicy | None = CheapestPolicy()
     likelihood, advice = None, []
     if limits.given and prospects:
-        found = prospects.of(limits)
-        likelihood, policy = found.likelihood, found.policy
+        likelihood, policy = prospects.of(limits)
         advice = prospects.advice(limits, likelihood)
     elif limits.given:
         likelihood, policy, advice = "untested", None, ["A forecast needs loans with outcomes."]

@@ -25,9 +25,8 @@ from training.data.inference.kinds import (
     padded_length,
     words_for_missing,
 )
-from training.data.inference.question import OpenQuestionError
 from training.data.inference.special_codes import find_special_codes
-from training.data.rules import EVERY_COLUMN, ColumnRules
+from training.data.rules import EVERY_COLUMN, ColumnRules, OpenQuestionError
 
 _KINDS = "If that is wrong, give it a kind in [kinds]."
 

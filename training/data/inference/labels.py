@@ -23,9 +23,8 @@ from scarf_core.spelling import (
 from training.data.cells.column import Column, Places
 from training.data.cells.number_text import parse_number
 from training.data.inference.kinds import holds_truths, one_spelling_each
-from training.data.inference.question import OpenQuestionError
 from training.data.limits import MAX_CLASSES
-from training.data.rules import ColumnRules
+from training.data.rules import ColumnRules, OpenQuestionError
 
 LEFT_OUT = -1
 _GOOD_AND_BAD = (

@@ -10,8 +10,7 @@ from scarf_core.spelling import name_words
 from training.data.cells.column import Column, Places
 from training.data.cells.dates import PLACEHOLDER, counts_from_1960, numbers_as_days, read_dates
 from training.data.cells.numbers import NumberCells
-from training.data.inference.question import OpenQuestionError
-from training.data.rules import ColumnRules
+from training.data.rules import ColumnRules, OpenQuestionError
 
 _START_WORDS = frozenset(
     {"issue", "issued", "application", "applied", "origination", "originated", "booked"}

@@ -19,6 +19,11 @@ from training.study.output.tables import FOUR, REGIME_TITLES, ordered
 
 ACROSS = 4
 LINEAR_WITHIN = 5  # per cent; beyond it the axis is logarithmic
+WORST_CASE_COSTS = {
+    "honest_cost": "Figures are true",
+    "shaded_cost": "All shade them to look safer",
+    "worst_cost": "Each change is the costliest found",
+}
 
 
 def differences(compared: pd.DataFrame, title: str) -> Figure:
@@ -56,7 +61,7 @@ def risk_coverage(curves: pd.DataFrame) -> Figure:
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     figure.supxlabel("Coverage")
     figure.supylabel("Kept-error")
-    return with_legend(figure)
+    return _with_legend(figure)
 
 
 def by_limit(means: pd.DataFrame) -> Figure:
@@ -75,7 +80,22 @@ def by_limit(means: pd.DataFrame) -> Figure:
             axes.set(title=f"{COST_TITLES[basis]}: {name.replace('_', '-')}", xticks=ALPHAS)
         row[-1].plot(ALPHAS, ALPHAS, color="grey", linestyle=":")
     figure.supxlabel("Limit")
-    return with_legend(figure)
+    return _with_legend(figure)
+
+
+def cost_against_budget(pooled: pd.DataFrame) -> Figure:
+    figure = Figure(figsize=(12, 3.8), layout="constrained")
+    colours = {name: f"C{at}" for at, name in enumerate(pooled["model"].unique())}
+    panels = figure.subplots(1, 3, sharey=True)
+    for axes, (name, title) in zip(panels, WORST_CASE_COSTS.items(), strict=True):
+        for (model, guard), line in pooled[pooled["figure"] == name].groupby(["model", "guard"]):
+            label = f"{TITLES[str(model)]}, {'with' if guard else 'without'} the guard"
+            style = "o-" if guard else "o--"
+            axes.plot(line["budget"], line["mean"], style, color=colours[model], label=label)
+        axes.set(title=title, xticks=pooled["budget"].unique())
+    figure.supxlabel("Budget, in rank-scaled units")
+    figure.supylabel("Cost per application")
+    return _with_legend(figure)
 
 
 def _panels(rows: pd.DataFrame, title: str) -> tuple[Figure, Iterator[tuple[Axes, pd.DataFrame]]]:
@@ -106,7 +126,7 @@ def _lines(axes: Axes, means: pd.DataFrame, across: str, **style: Any) -> None:
         axes.plot(line[across], line["mean"], label=TITLES[name], **look, **style)
 
 
-def with_legend(figure: Figure) -> Figure:
+def _with_legend(figure: Figure) -> Figure:
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center")
     return figure
 

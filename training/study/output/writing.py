@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -12,7 +13,14 @@ from training.study.design import Design
 from training.study.models.catalogue import ABLATIONS, MODELS
 from training.study.output import plots, tables
 from training.study.output.summary import headline, summarise
-from training.study.runner import Study
+
+
+class Study(NamedTuple):
+    """Tidy tables, with a row for each model and seed and whatever else their columns name."""
+
+    results: pd.DataFrame
+    curves: pd.DataFrame
+    choices: pd.DataFrame
 
 
 def write_study(path: Path, study: Study, notes: Sequence[str], classes: Sequence[str]) -> str:
@@ -33,6 +41,13 @@ def write_study(path: Path, study: Study, notes: Sequence[str], classes: Sequenc
         file.write(summarise(notes, classes, means, compared).encode())
     _draw(path, means, compared, curves)
     return headline(means, compared)
+
+
+def write_worst_case(path: Path, results: pd.DataFrame) -> None:
+    tables.save_table(results, path / "worst_case.csv")
+    pooled = tables.means(results, ["model", "guard", "budget"])
+    tables.save_table(pooled, path / "worst_case_means.csv")
+    plots.save_plot(plots.cost_against_budget(pooled), path / "worst-case.png")
 
 
 def describe(table: LoanTable, design: Design) -> list[str]:
