@@ -5,12 +5,14 @@ from functools import cache
 
 from training.data import ColumnRules, table_from_frame
 from training.pipeline import train
-from training.settings import ForestSettings, Settings
+from training.settings import BoostedSettings, ForestSettings, Settings
 from training.simulation import TARGET, simulate_loans
 
 UNTUNED = ForestSettings(
     leaf_size=15, columns="both", nudge=0.1, masked_share=0.2, splits="random", split_share=0.35
 )
+# The default family with every choice made, so that training skips its tuning.
+SMALL = {"trees": 40, "forest": UNTUNED, "boosted": BoostedSettings(leaves=4)}
 
 
 def loan_table(rows=4000, seed=0, **rules):
@@ -20,8 +22,8 @@ def loan_table(rows=4000, seed=0, **rules):
 
 @cache
 def small_version(seed=0, rows=4000, drop=(), amount=None, **settings):
-    """An unpublished version. `settings` are fields of `Settings`."""
-    settings = {"family": "forest", "trees": 40, "forest": UNTUNED} | settings
+    """An unpublished version, by default a blend. `settings` are fields of `Settings`."""
+    settings = SMALL | settings
     return train(loan_table(rows, seed, drop=drop, amount=amount), Settings(seed=seed, **settings))
 
 

@@ -22,7 +22,7 @@ from scarf_core.errors import ScarfError
 from scarf_core.metrics.fairness import compare_groups
 from tests.browser import visit
 from tests.ledger_traffic import monitoring
-from tests.models import UNTUNED, simulated_applications, small_version
+from tests.models import SMALL, simulated_applications, small_version
 from tests.ruled_book import as_json, loans, ruled_classifier
 from tests.servers import database_url, on_both_databases, open_ledger
 from tests.simulated_book import (
@@ -310,7 +310,7 @@ def test_more_than_two_classes_get_an_error_rate(ledger, tmp_path):
     frame[TARGET] = np.array(["low", "middle", "high"])[np.digitize(frame.credit_score, [650, 700])]
     version = train(
         table_from_frame(frame, ColumnRules(TARGET, protected=("age",))),
-        Settings(family="forest", trees=10, forest=UNTUNED),
+        Settings(**SMALL),
     )
     version = ModelStore(tmp_path).publish(version, by="test")
     replies = decide_at(ledger, version, months_ago(1), as_json(frame[:200]))

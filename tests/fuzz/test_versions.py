@@ -27,18 +27,21 @@ from scarf_core.scorer import Scorer
 from tests.fuzz.damage import damaged_array, damaged_bytes, damaged_document
 from tests.fuzz.effort import fuzzing, randoms
 from tests.models import loan_table, small_version
-from training.settings import BoostedSettings, CostSettings
+from training.settings import CostSettings
 from training.whatif.sample import stored_sample
 from training.whatif.strategy import strategy
 
 ROWS = loan_table(30, seed=7, min_rows=1, min_class_rows=1).rows
 ROWS[0], ROWS[1], ROWS[2] = np.nan, 1e308, -1.0
 MODELS = {
-    "guarded forest": {"robust_budget": 0.1, "limits": Limits(max_bad_rate=0.1)},
-    "guarded blend": {"family": "blend", "boosted": BoostedSettings(4), "robust_budget": 0.1},
+    "guarded forest": {
+        "family": "forest",
+        "robust_budget": 0.1,
+        "limits": Limits(max_bad_rate=0.1),
+    },
+    "guarded blend": {"robust_budget": 0.1},
     "boosted with directions": {
         "family": "boosted",
-        "boosted": BoostedSettings(4),
         "safer_when_higher": ("credit_score",),
     },
     "robust-linear": {"family": "robust-linear", "robust_budget": 0.1},
@@ -152,8 +155,8 @@ def test_damaged_pooled_scores(tmp_path):
 @pytest.mark.parametrize(
     ("name", "change"),
     [
-        ("model.family.transform", lambda array: array[1:]),
-        ("model.family.transform", lambda array: array * 1e200),
+        ("model.family.forest.transform", lambda array: array[1:]),
+        ("model.family.forest.transform", lambda array: array * 1e200),
         ("model.encoder.knots", lambda array: array + 100),
         ("model.severity.ellipsoid.centre", lambda array: array + 1e200),
         ("model.severity.ellipsoid.precision", np.tril),

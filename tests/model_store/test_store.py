@@ -100,7 +100,7 @@ def test_any_file_that_is_cut_altered_or_absent_is_refused(store):
 
 
 def test_parts_that_do_not_fit_are_refused_despite_good_checksums(store):
-    rewrite_manifest(store.root / "v1", lambda m: m["model"]["family"].update(width=3))
+    rewrite_manifest(store.root / "v1", lambda m: m["model"]["family"]["forest"].update(width=3))
     with pytest.raises(DamagedVersionError):
         store.load()
 

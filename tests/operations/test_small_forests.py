@@ -13,7 +13,8 @@ from tests.servers import open_ledger
 @pytest.mark.parametrize("trees", [20, 50])
 def test_ordinary_traffic_raises_no_alarm_and_a_shift_moves_the_score(tmp_path, trees):
     store, applications = ModelStore(tmp_path), simulated_applications(3000)
-    store.publish(small_version(trees=trees, forest=replace(UNTUNED, leaf_size=1)), by="test")
+    noisy = replace(UNTUNED, leaf_size=1)
+    store.publish(small_version(family="forest", trees=trees, forest=noisy), by="test")
     with open_ledger(tmp_path) as ledger, monitoring(ledger, store) as look:
         for start in range(0, 3000, 1000):
             record(ledger, applications[start : start + 1000])

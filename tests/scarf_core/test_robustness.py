@@ -18,8 +18,9 @@ def guarded(budget=0.1, **settings):
 
 
 @pytest.mark.parametrize("features", [(), ("annual_income", "card_utilisation")])
-def test_no_change_within_a_radius_escapes_its_bounds(features):
-    model, rng = guarded(0.3, robust_features=features).model, np.random.default_rng(0)
+def test_no_change_within_a_radius_escapes_a_forests_bounds(features):
+    model = guarded(0.3, family="forest", robust_features=features).model
+    rng = np.random.default_rng(0)
     encoded = model.encoder.encode(ROWS)[0]
     reach = model.reach(encoded)
     for step, radius in enumerate(reach.radii):
@@ -34,7 +35,8 @@ def test_no_change_within_a_radius_escapes_its_bounds(features):
 
 def test_the_bound_is_exact_for_one_plain_tree_and_one_feature():
     plain = replace(UNTUNED, columns="plain")
-    model = guarded(0.5, robust_features=("credit_score",), trees=1, forest=plain).model
+    one_tree = {"family": "forest", "trees": 1, "forest": plain}
+    model = guarded(0.5, robust_features=("credit_score",), **one_tree).model
     encoded = model.encoder.encode(ROWS[:40])[0]
     for row, highest in zip(encoded, model.reach(encoded).highest[:, -1], strict=True):
         line = np.tile(row, (20_001, 1))

@@ -25,7 +25,7 @@ def answer_after_warm_up(model, rows):
 def test_no_decision_waits_for_a_kernel_to_compile():
     """At these costs the warm-up's blank row would be approved, and so needs no reasons."""
     lenient = CostSettings(bad_approval=Cost(2.0), review=Cost(0.6))
-    model = small_version(family="blend", costs=lenient).model
+    model = small_version(costs=lenient).model
     with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
         decided, late = fresh.submit(answer_after_warm_up, model, loan_table().rows).result()
     assert decided == {"approve", "decline", "refer"}

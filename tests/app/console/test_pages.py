@@ -20,7 +20,7 @@ from scarf_pages import wording
 from tests.app.test_openapi import three_classes
 from tests.console import Page, fields_of, signed_in
 from tests.ledger_traffic import record
-from tests.models import UNTUNED, simulated_applications, small_version
+from tests.models import SMALL, simulated_applications, small_version
 from tests.reviewed_book import write_reviews
 from tests.servers import database_url, on_both_databases, open_ledger, wait_until
 from training.data import ColumnRules, table_from_frame
@@ -29,7 +29,7 @@ from training.settings import Settings
 from training.simulation import TARGET, simulate_loans
 
 MARKUP = "<q>\"'&lt;</textarea><img src=x>{{7*7}}"
-QUICK = Settings(family="forest", trees=20, forest=UNTUNED)
+QUICK = Settings(**SMALL)
 
 
 def send(http, case, who, **typed):
