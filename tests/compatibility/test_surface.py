@@ -49,6 +49,11 @@ for _name in ("scarf train", "scarf benchmark"):
     RELEASED["commands"][_name]["--bad"] = RELEASED["commands"][_name]["--bad"] | {
         "repeatable": True
     }
+# Changed on purpose: v2 and v3 lack limits that the champion has, and a person must accept that.
+for _name in ("promote", "challenge"):
+    _route = RELEASED["routes"][f"POST /models/{{version}}/{_name}"]
+    _route["body"] = _route.get("body", {}) | {"accept": ["drops_limit"], "reason": "A trial"}
+    RELEASED["printing"][f"models {_name}"] += " --accept drops_limit --reason trial"
 TOKENS = {"decide": "decide-token", "outcomes": "outcomes-token", "admin": ADMIN_TOKEN}
 REVIEW_TOKEN = "review-token"
 LOANS, APPLICATIONS = simulate_loans(3000, 99), simulated_applications(3000, 99)
