@@ -87,7 +87,7 @@ def test_the_measured_cost_is_what_simulated_underwriters_lose():
     table, rng = loan_table(5000, seed=6, amount="amount"), np.random.default_rng(0)
     found, bad = decide(model, table.rows), table.labels == 1
     actions, amounts = found.result.actions, found.assessment.amounts
-    turned_down = rng.random((200, len(bad))) < np.where(bad, 0.6, 0.15)
+    turned_down = rng.random((2000, len(bad))) < np.where(bad, 0.6, 0.15)
     declined = np.where(actions == REFER, turned_down, actions == DECLINE)
     lost = amounts * (0.55 * (bad & ~declined) + 0.10 * (~bad & declined)) + 50 * (actions == REFER)
     assert np.mean(actions == REFER) > 0.1
