@@ -87,7 +87,7 @@ def examine(
             scale_odds(bound, limit.shift(plan.limits.stress, plan.terms.sampling)),
             count,
             events,
-            seen=_seen(name, trial)[0] if count else None,
+            seen=rate_in_book(name, trial)[0] if count else None,
         )
     return results
 
@@ -117,7 +117,7 @@ def veto(
             losses=None if losses is None else losses[last],
         )
         for name in proved:
-            seen, low = _seen(name, trial)
+            seen, low, _ = rate_in_book(name, trial)
             if name not in broken and low > (limit := certificate.limits[name].limit):
                 stress = "--stress or " * LIMITS[name].is_observable
                 broken[name] = (
@@ -137,8 +137,8 @@ def veto(
     return policy, replace(certificate, status="infeasible", limits=certificate.limits | withdrawn)
 
 
-def _seen(name: str, trial: Trial) -> tuple[float, float]:
-    """A rate in the book, and the low end of its 95% interval."""
+def rate_in_book(name: str, trial: Trial) -> list[float]:
+    """A limit's rate and the ends of its 95% interval, corrected for a sampled table."""
     events, rows = map(float, LIMITS[name].events_and_rows(trial.counts))
     shift = LIMITS[name].shift(1.0, trial.terms.sampling)
-    return scale_odds(events / (rows or 1), shift), scale_odds(interval(events, rows)[0], shift)
+    return [scale_odds(rate, shift) for rate in (events / (rows or 1), *interval(events, rows))]

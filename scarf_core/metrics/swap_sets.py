@@ -34,13 +34,7 @@ class SwapSets:
         if amounts is not None:
             lent = np.zeros(self.counts.shape[:2])
             np.add.at(lent, (a, b), np.where((amounts >= 0) & (amounts <= LARGEST_SUM), amounts, 0))
-            self._add_amounts(lent)
-        return self
-
-    def merge(self, other: "SwapSets") -> Self:
-        self.counts += other.counts
-        if other.amounts is not None:
-            self._add_amounts(other.amounts)
+            self.amounts = lent if self.amounts is None else self.amounts + lent
         return self
 
     @property
@@ -89,6 +83,3 @@ class SwapSets:
             "bad_rate": asdict(rate(outcomes[BAD], known)) if known and self._is_binary else None,
             "amount": None if self.amounts is None else float(self.amounts[cells].sum()),
         }
-
-    def _add_amounts(self, lent: Floats) -> None:
-        self.amounts = lent.copy() if self.amounts is None else self.amounts + lent

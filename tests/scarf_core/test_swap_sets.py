@@ -12,11 +12,10 @@ def test_tallies_of_batches_add_up_to_a_count_by_hand():
     rng = np.random.default_rng(0)
     a, b, outcomes = rng.integers(3, size=500), rng.integers(3, size=500), rng.integers(-1, 2, 500)
     amounts = np.append([np.nan, -5, np.inf], rng.uniform(0, 100, 497))
-    halves = [
-        SwapSets(ACTIONS).add(a[part], b[part], outcomes[part], amounts[part])
-        for part in (slice(200), slice(200, None))
-    ]
-    found = SwapSets(ACTIONS).merge(halves[0]).merge(halves[1]).describe()
+    swaps = SwapSets(ACTIONS)
+    for part in (slice(200), slice(200, None)):
+        swaps.add(a[part], b[part], outcomes[part], amounts[part])
+    found = swaps.describe()
 
     by_hand = Counter((ACTIONS[was], ACTIONS[now]) for was, now in zip(a, b, strict=True))
     assert {(cell["a"], cell["b"]): cell["count"] for cell in found["cells"]} == by_hand

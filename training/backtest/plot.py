@@ -14,7 +14,8 @@ from scarf_pages.plots import BLUE, GREY, INK, LOOK, ORANGE
 from training.backtest.findings import Backtest, PeriodReport, PeriodResult
 
 APART = 0.17  # of a period's place, between its middle and each of two marks
-Series = list[tuple[float, PeriodResult, bool]]  # a place, its result, and whether in hindsight
+# A place, what happened, and whether it is hindsight.
+Series = list[tuple[float, PeriodResult, bool]]
 
 
 def draw(found: Backtest, file: BinaryIO) -> None:

@@ -5,8 +5,9 @@ from functools import cache
 
 import numpy as np
 
-from scarf_core.certification.binomial import interval, scale_odds
+from scarf_core.certification.binomial import scale_odds
 from scarf_core.certification.certificate import Certificate
+from scarf_core.certification.certify import rate_in_book
 from scarf_core.certification.limits import LIMITS
 from scarf_core.certification.limits.base import Terms
 from scarf_core.certification.limits.rates import BadRate
@@ -84,12 +85,8 @@ def _judged(loans: LoanTable, fitted: pipeline.Fitted, seed: int) -> LoanTable:
 
 
 def _seen(name: str, trial: Trial, certificate: Certificate) -> ObservedRate | None:
-    events, rows = map(float, LIMITS[name].events_and_rows(trial.counts))
-    if not rows:
+    if not LIMITS[name].events_and_rows(trial.counts)[1]:
         return None
-    shift, result = LIMITS[name].shift(1.0, trial.terms.sampling), certificate.limits.get(name)
-    estimate, low, high = (
-        scale_odds(share, shift) for share in (events / rows, *interval(events, rows))
-    )
-    claimed = result.limit if result and result.passed else None
-    return ObservedRate(estimate, low, high, claimed)
+    estimate, low, high = rate_in_book(name, trial)
+    result = certificate.limits.get(name)
+    return ObservedRate(estimate, low, high, result.limit if result and result.passed else None)
