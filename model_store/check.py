@@ -14,7 +14,7 @@ from scarf_core.formats import percent
 from scarf_core.spelling import listed, name_key
 
 
-def against_itself(name: str, record: TrackRecord, is_child: bool = False) -> Iterator[Objection]:
+def against_itself(name: str, record: TrackRecord) -> Iterator[Objection]:
     """The objections to a version that hold whichever champion it would replace."""
     certificate = record.certificate
     for limit, result in certificate.limits.items():
@@ -30,12 +30,8 @@ def against_itself(name: str, record: TrackRecord, is_child: bool = False) -> It
     for doubt in certificate.open_doubts:
         yield Objection(
             "doubted",
-            f"{name} has the doubt {doubt.kind}. {doubt.text} If the doubt is groundless, "
-            + (
-                "accept this objection."
-                if is_child
-                else "train with your reason under [accepted_doubts]."
-            ),
+            f"{name} has the doubt {doubt.kind}. {doubt.text} If the doubt is groundless, accept this "
+            "objection, or train with your reason under [accepted_doubts].",
         )
     if breach := record.breach:
         yield Objection(

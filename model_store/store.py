@@ -317,12 +317,11 @@ class ModelStore:
         return self._record(replace(state, halted=halted), "halt" if halted else "resume", by)
 
     def _against_itself(self, summary: Summary) -> list[Objection]:
-        is_child = summary.parent is not None
         try:
-            return list(check.against_itself(summary.name, self.track_record(summary), is_child))
+            return list(check.against_itself(summary.name, self.track_record(summary)))
         except StoreError as error:
             text = f"Whether {summary.name} was breached is not known, since {error}"
-            found = check.against_itself(summary.name, TrackRecord(summary.certificate), is_child)
+            found = check.against_itself(summary.name, TrackRecord(summary.certificate))
             return [*found, Objection("breached", text)]
 
     def _was_held_back(self, name: str) -> bool:

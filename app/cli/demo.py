@@ -53,7 +53,6 @@ def demo(
     from app.cli.summary import summarise
     from app.settings import read_settings
     from model_store import ModelStore
-    from scarf_core.errors import SettingsError
 
     console, models = plain_console(), ModelStore(store)
     if not models.names():

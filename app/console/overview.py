@@ -45,19 +45,10 @@ async def show_overview(visit: Visit) -> Response:
     )
 
 
-async def confirm_halt(visit: Visit) -> Response:
-    return await visit.show("switch", action="halt")
+async def confirm_switch(action: str, visit: Visit) -> Response:
+    return await visit.show("switch", action=action)
 
 
-async def confirm_resume(visit: Visit) -> Response:
-    return await visit.show("switch", action="resume")
-
-
-async def halt(visit: Visit) -> Response:
-    await visit.product.set_halted(True, visit.name)
-    return redirect(f"{HOME}/overview")
-
-
-async def resume(visit: Visit) -> Response:
-    await visit.product.set_halted(False, visit.name)
+async def throw_switch(action: str, visit: Visit) -> Response:
+    await visit.product.set_halted(action == "halt", visit.name)
     return redirect(f"{HOME}/overview")

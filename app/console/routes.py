@@ -1,5 +1,6 @@
 """Every address of the console, with the role that it needs."""
 
+from functools import partial
 from importlib.resources import files
 
 from starlette.responses import Response
@@ -42,9 +43,9 @@ PAGES = (
     Page("POST", f"{HOME}/cases/{{decision_id}}", "review", case.give_verdict),
     Page("GET", f"{HOME}/cases/{{decision_id}}/next", "review", queue.next_case),
     Page("GET", f"{HOME}/overview", "admin", overview.show_overview),
-    Page("GET", f"{HOME}/halt", "admin", overview.confirm_halt),
-    Page("POST", f"{HOME}/halt", "admin", overview.halt),
-    Page("GET", f"{HOME}/resume", "admin", overview.confirm_resume),
-    Page("POST", f"{HOME}/resume", "admin", overview.resume),
+    Page("GET", f"{HOME}/halt", "admin", partial(overview.confirm_switch, "halt")),
+    Page("POST", f"{HOME}/halt", "admin", partial(overview.throw_switch, "halt")),
+    Page("GET", f"{HOME}/resume", "admin", partial(overview.confirm_switch, "resume")),
+    Page("POST", f"{HOME}/resume", "admin", partial(overview.throw_switch, "resume")),
     Page("GET", f"{HOME}/{{rest:path}}", "review", _no_such_page),
 )

@@ -34,15 +34,15 @@ def read_applications(
         )
     columns: dict[str, list[Any]] = {}
     for index, tensor in enumerate(tensors):
-        names = features if is_matrix and tensor.name != ID_INPUT else [tensor.name]
+        held = features if is_matrix and tensor.name != ID_INPUT else [tensor.name]
         try:
             if tensor.name in columns:
                 raise ValueError("it is given twice. Send it once")
-            values = _values(tensor, rows, len(names), stream)
+            values = _values(tensor, rows, len(held), stream)
         except ValueError as error:
             message = f"Input {tensor.name[:100]!r} cannot be read: {error}."
             raise RequestError(message, f"inputs[{index}]", index) from None
-        columns |= {name: values[place :: len(names)] for place, name in enumerate(names)}
+        columns |= {name: values[place :: len(held)] for place, name in enumerate(held)}
     if stream.read(1):
         raise RequestError("The body has more binary data than its inputs declare.", "inputs")
     ids = [None] * rows if ID_INPUT in features else columns.pop(ID_INPUT, [None] * rows)
