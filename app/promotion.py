@@ -1,6 +1,5 @@
 """Changes who decides, with the ledger's recent calls as evidence for the store's check."""
 
-from collections.abc import Iterator
 from contextlib import closing, suppress
 from typing import NamedTuple
 
@@ -124,25 +123,19 @@ def _impact(store: ModelStore, before: State, after: State, calls: Calls | None)
             impact.added = [column for column in new if column not in old]
             impact.removed = [column for column in old if column not in new]
             impact.changed_kind = {n: kind for n, kind in new.items() if old.get(n, kind) != kind}
+    changes = {"adds": impact.added, "removes": impact.removed}
+    for verb, columns in (changes | {"changes the kind of": list(impact.changed_kind)}).items():
+        if columns:
+            impact.warnings.append(
+                f"Compared with {before.champion}, {name} {verb} {listed(columns)}."
+            )
     if calls:
         watched = [*impact.added, *impact.changed_kind, *traffic.never_sent(schema, calls)]
         impact.traffic = traffic.try_calls(version, calls, watched)
-    impact.warnings += _changes_in_words(name, impact)
+        impact.warnings += impact.traffic.in_words(name)
     impact.warnings += (o.text for o in store.objections(name, (), before.champion))
     if calls is None:
         impact.warnings.append(f"Recent calls were not checked against {name}: no ledger answered.")
     if (ended := before.challenger) and ended.version != name:
         impact.warnings.append(f"The challenge of {ended.version} has ended with its champion.")
     return impact
-
-
-def _changes_in_words(name: str, impact: Impact) -> Iterator[str]:
-    for verb, features in (
-        ("adds", impact.added),
-        ("removes", impact.removed),
-        ("changes the kind of", list(impact.changed_kind)),
-    ):
-        if features:
-            yield f"Compared with {impact.replaces}, {name} {verb} {listed(features)}."
-    if impact.traffic:
-        yield from impact.traffic.in_words(name)

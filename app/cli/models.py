@@ -56,7 +56,8 @@ def list_versions(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = Fals
         print(challenge_in_words(found["challenger"], found["share"]))
     if any(map(_is_approved_only, found["versions"])):
         print(f"A version marked '{_APPROVED_ONLY}' has no figures for all applicants.")
-    if len({_test_rows(entry) for entry in found["versions"] if _has_figures(entry)}) > 1:
+    tested = [e for e in found["versions"] if e.get("test") and not _is_approved_only(e)]
+    if len(set(map(_test_rows, tested))) > 1:
         print(
             "These versions were tested on different rows, so their costs and AUCs cannot be "
             "compared. `scarf compare` tries two versions on the same loans."
@@ -269,10 +270,6 @@ def _why(change: dict[str, Any]) -> str:
     kinds = ", ".join(dict.fromkeys(objection["kind"] for objection in change["accepted"]))
     reason = f": {printable(change['reason'])}" if change["reason"] else ""
     return f", accepting {kinds}" * bool(kinds) + reason
-
-
-def _has_figures(entry: dict[str, Any]) -> bool:
-    return bool(entry.get("test")) and not _is_approved_only(entry)
 
 
 def _test_rows(entry: dict[str, Any]) -> str:
