@@ -30,8 +30,8 @@ def against_itself(name: str, record: TrackRecord) -> Iterator[Objection]:
     for doubt in certificate.open_doubts:
         yield Objection(
             "doubted",
-            f"{name} has the doubt {doubt.kind}. {doubt.text} If the doubt is groundless, accept this "
-            "objection, or train with your reason under [accepted_doubts].",
+            f"{name} has the doubt {doubt.kind}. {doubt.text} If the doubt is groundless, accept "
+            "this objection, or train with your reason under [accepted_doubts].",
         )
     if breach := record.breach:
         yield Objection(
