@@ -5,7 +5,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from app.ledger.database import LEDGER_FILE
+from app.ledger.ownership import LEDGER_FILE, LINK_FILE, read_link
 from app.ledger.snapshot import Tally, copy_ledger
 from model_store import ModelStore
 from model_store.drafts import drafted
@@ -13,7 +13,7 @@ from model_store.errors import DamagedVersionError, StoreError
 from model_store.store import FINDINGS_FILE, HALT_FILE, STATE_FILE
 from scarf_core.errors import SettingsError
 
-_STATE_FILES = (STATE_FILE, HALT_FILE, FINDINGS_FILE)
+_STATE_FILES = (STATE_FILE, HALT_FILE, FINDINGS_FILE, LINK_FILE)
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def back_up(store: ModelStore, out: Path) -> Backup:
 
     Versions never change, and each exists before a decision or the state names it, so they go last.
     """
-    ledger = store.root / LEDGER_FILE
+    ledger, link = store.root / LEDGER_FILE, read_link(store.root)
     if not store.names() and not ledger.exists():
         raise SettingsError(f"The store {store.root} has nothing to back up. Check --store.")
     with drafted(out, parents=True) as draft:
@@ -38,7 +38,9 @@ def back_up(store: ModelStore, out: Path) -> Backup:
             raise SettingsError(f"{out} is in use. Name a new folder, such as one for each day.")
         draft.mkdir()
         originals = {path: path.stat() for path in (store.root, ledger) if path.exists()}
-        made_by = copy_ledger(ledger, draft / LEDGER_FILE) if ledger in originals else None
+        # Beside a ledger in PostgreSQL, a SQLite file is only left over from before.
+        is_in_use = ledger in originals and not (link and link.database == "postgresql")
+        made_by = copy_ledger(ledger, draft / LEDGER_FILE) if is_in_use else None
         for name in _STATE_FILES:
             _copy(store.root / name, draft)
         for name in store.names():

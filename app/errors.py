@@ -76,6 +76,13 @@ class LedgerUnavailableError(UnavailableError):
         self.cause = cause
 
 
+class WrongLedgerError(LedgerUnavailableError):
+    """The ledger that the settings lead to is not the store's own."""
+
+    def __str__(self) -> str:
+        return self.cause
+
+
 class UnstorableValueError(RequestError):
     """The database works, and cannot hold a value of this call."""
 

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import orjson
 from pydantic import BaseModel, Field
 
+from app.errors import WrongLedgerError
 from app.ledger import monitor_queries
-from app.ledger.database import LEDGER_FILE, Database
+from app.ledger.database import Database
+from app.ledger.ownership import LEDGER_FILE, LINK_FILE
 from app.settings import Settings, read_settings
 from model_store import ModelStore, traffic
 from model_store.errors import RefusedChangeError, StoreError
@@ -100,12 +102,14 @@ def recent_calls(store: ModelStore, settings: Settings | None, name: str) -> Cal
     summary = store.summary(name)
     try:
         settings = settings or read_settings()
-        if settings.database_url is None and not (store.root / LEDGER_FILE).exists():
-            return []
         brisk = settings.model_copy(update={"ledger_timeout_seconds": LEDGER_PATIENCE_SECONDS})
         with closing(Database.configured(store.root, brisk)) as database:
+            if database.is_absent:
+                return []
             database.skip_preparing()
             found = monitor_queries.requests_before(database, summary, RECENT_APPLICATIONS)
+    except WrongLedgerError:  # a store that was never served has no calls, whatever the URL holds
+        return None if any((store.root / f).exists() for f in (LINK_FILE, LEDGER_FILE)) else []
     except ScarfError:
         return None
     return list(map(orjson.loads, found))

@@ -21,6 +21,7 @@ class Settings(BaseSettings):
     review_token: SecretStr = SecretStr("")
     admin_token: SecretStr = SecretStr("")
     database_url: SecretStr | None = None
+    products: str | None = None
     ledger_timeout_seconds: float = Field(default=5, ge=0.1, le=600)
     max_queued: int = Field(default=2048, ge=1)
     max_connections: int = Field(default=4096, ge=1, le=1_000_000)

@@ -20,7 +20,7 @@ from typing import NamedTuple
 import httpx
 import psutil
 
-from app.ledger.database import LEDGER_FILE
+from app.ledger.ownership import LEDGER_FILE
 from model_store import ModelStore
 from tests.models import simulated_applications, small_version
 from tests.servers import Postgres, Server, open_ledger, wait_until

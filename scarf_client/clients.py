@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from typing import Any, Self
+from urllib.parse import quote
 
 import httpx
 
@@ -24,12 +25,19 @@ class Client:
     """Tries each call up to `attempts` times. `options` go to `httpx.Client`.
 
     A deciding call gets an idempotency key of its own. Pass yours to stay safe across restarts.
+    `product` chooses one of a service's several.
     """
 
     def __init__(
-        self, url: str, token: str | None = None, *, attempts: int = 5, **options: Any
+        self,
+        url: str,
+        token: str | None = None,
+        *,
+        product: str | None = None,
+        attempts: int = 5,
+        **options: Any,
     ) -> None:
-        self._http = httpx.Client(**_http_options(url, token, options))
+        self._http = httpx.Client(**_http_options(url, token, product, options))
         self._attempts = attempts
 
     def decide(
@@ -114,9 +122,15 @@ class AsyncClient:
     """`Client` for asyncio."""
 
     def __init__(
-        self, url: str, token: str | None = None, *, attempts: int = 5, **options: Any
+        self,
+        url: str,
+        token: str | None = None,
+        *,
+        product: str | None = None,
+        attempts: int = 5,
+        **options: Any,
     ) -> None:
-        self._http = httpx.AsyncClient(**_http_options(url, token, options))
+        self._http = httpx.AsyncClient(**_http_options(url, token, product, options))
         self._attempts = attempts
 
     async def decide(
@@ -197,7 +211,11 @@ class AsyncClient:
                 await asyncio.sleep(call.pause_after(error, self._attempts))
 
 
-def _http_options(url: str, token: str | None, options: dict[str, Any]) -> dict[str, Any]:
+def _http_options(
+    url: str, token: str | None, product: str | None, options: dict[str, Any]
+) -> dict[str, Any]:
+    if product is not None:
+        url = f"{str(url).rstrip('/')}/products/{quote(product, safe='')}"
     headers = httpx.Headers(options.get("headers"))
     if token:
         headers["Authorization"] = f"Bearer {token}"

@@ -91,11 +91,13 @@ def address(path: str, **query: object) -> str:
 
 
 def referrals(page: str) -> Exchange[Page[Referral]]:
-    return Exchange(page, lambda got: (list(map(Referral.read, got["referrals"])), got["next"]))
+    return Exchange(
+        page, lambda got: (list(map(Referral.read, got["referrals"])), _following(page, got))
+    )
 
 
 def stored_decisions(page: str) -> Exchange[Page[dict[str, Any]]]:
-    return Exchange(page, lambda got: (list(got["decisions"]), got["next"]))
+    return Exchange(page, lambda got: (list(got["decisions"]), _following(page, got)))
 
 
 def stored_decision(decision_id: str) -> Exchange[dict[str, Any]]:
@@ -136,3 +138,8 @@ def _refusal(response: httpx.Response) -> RefusedError:
         return RefusedError(found["detail"], status, found.get("field"), found.get("index"))
     except (ValueError, KeyError, TypeError):  # from a proxy, perhaps
         return RefusedError(f"HTTP {status} {response.reason_phrase}", status)
+
+
+def _following(page: str, got: dict[str, Any]) -> str | None:
+    """Only the query of `next` is taken, since the client's URL may already hold its product."""
+    return f"{page.partition('?')[0]}?{got['next'].partition('?')[2]}" if got["next"] else None

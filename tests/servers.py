@@ -72,7 +72,8 @@ def admin_client(url):
 class Server:
     """A `scarf serve` process for a `with` block. `settings` become `SCARF_` variables.
 
-    `http` is a client that holds the admin token. A restart keeps the port.
+    `http` is a client that holds the admin token. A restart keeps the port. `store` may be a dict
+    of stores by product.
     """
 
     def __init__(self, store, workers=1, **settings):
@@ -88,7 +89,10 @@ class Server:
 
     def launch(self):
         self._lines = []
-        arguments = ["--store", self.store, "--port", self.port, "--workers", self.workers]
+        arguments = ["--store", self.store]
+        if isinstance(self.store, dict):
+            arguments = [f"--product={name}={folder}" for name, folder in self.store.items()]
+        arguments += ["--port", self.port, "--workers", self.workers]
         self.process = subprocess.Popen(
             [SCARF, "serve", *map(str, arguments)],
             env=environment(**self.settings),

@@ -1,57 +1,90 @@
-"""Builds the FastAPI application of one worker."""
+"""Builds the ASGI application of one worker, from one FastAPI application for each product."""
 
+import re
+from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import Any, NoReturn
 
-from fastapi import FastAPI, Request
+from fastapi import APIRouter, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.api.middleware import CallMiddleware
 from app.api.openapi import build_document
-from app.api.routers import decisions, models, monitoring, outcomes, review
+from app.api.routers import decisions, models, monitoring, outcomes, products, review
 from app.api.routing import GuardedRoute
-from app.api.service import Service
+from app.api.service import Service, prefix_of
 from app.api.v2 import router as v2
-from app.console.routes import PAGES
+from app.console.routes import ENTRANCE, LOBBY, PAGES
+from app.product.product import Product
 
 ROUTERS = (
     decisions.router,
+    v2.server,
     v2.router,
     v2.probes,
     outcomes.router,
     review.router,
     models.router,
     monitoring.router,
+    monitoring.process,
 )
 ROUTES = [route for part in ROUTERS for route in part.routes if isinstance(route, GuardedRoute)]
+_ROOT_ROUTERS = products.router, v2.server, monitoring.process
+_PRODUCT_PATH = re.compile(r"(/products/(?P<under>[^/]+))(/|$)|/v2/models/(?P<model>[^/]+)")
 
 
-def build_application(service: Service) -> FastAPI:
+def build_application(service: Service) -> ASGIApp:
+    if service.alone:
+        return for_product(service, service.alone)
+    root = _with_routes(FastAPI, service, None, _ROOT_ROUTERS, openapi_url=None)
+    root.router.routes.extend((*ENTRANCE, *LOBBY))
+    by_name = {name: for_product(service, product) for name, product in service.products.items()}
+
+    async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+        named = _PRODUCT_PATH.match(scope["path"])
+        if named and (application := by_name.get(named["under"] or named["model"])):
+            await application({**scope, "root_path": named[1] or ""}, receive, send)
+        else:
+            await root(scope, receive, send)
+
+    return dispatch
+
+
+def for_product(service: Service, product: Product) -> FastAPI:
+    has_docs = service.settings.docs
     # FastAPI's own /docs would load Swagger UI from the internet.
-    build = partial(FastAPIOffline, static_url="/docs/assets") if service.settings.docs else FastAPI
-    application = build(
+    build = partial(FastAPIOffline, static_url="/docs/assets") if has_docs else FastAPI
+    address = "/openapi.json" if has_docs else None
+    application = _with_routes(build, service, product, ROUTERS, openapi_url=address)
+    application.router.routes.extend((*ENTRANCE, *PAGES) if service.alone else PAGES)
+    document_of = lru_cache(1)(partial(build_document, ROUTES, service.access, prefix_of(product)))
+
+    def openapi() -> dict[str, Any]:
+        champion = product.watcher.champion
+        return document_of(champion.version if champion else None)
+
+    application.openapi = openapi  # type: ignore[method-assign]
+    return application
+
+
+def _with_routes(
+    build: Any, service: Service, product: Product | None, routers: Sequence[APIRouter], **more: Any
+) -> FastAPI:
+    application: FastAPI = build(
         title="SCARF",
-        openapi_url="/openapi.json" if service.settings.docs else None,
         redoc_url=None,
         redirect_slashes=False,
         exception_handlers={HTTPException: _pass_on, RequestValidationError: _pass_on},
         # Its records hold the messages of exceptions, which may quote an applicant.
         telemetry={"tracing": False, "metrics": False, "logs": False},
+        **more,
     )
-    for router in ROUTERS:
+    for router in routers:
         application.include_router(router)
-    application.router.routes.extend(PAGES)
-    application.add_middleware(CallMiddleware, service)
-    document_of = lru_cache(maxsize=1)(partial(build_document, ROUTES, service.access))
-
-    def openapi() -> dict[str, Any]:
-        return document_of(
-            service.product.watcher.champion.version if service.product.watcher.champion else None
-        )
-
-    application.openapi = openapi  # type: ignore[method-assign]
+    application.add_middleware(CallMiddleware, service, product)
     return application
 
 

@@ -177,5 +177,5 @@ class Connection(FastPathProtocol):
             self._since = self._peers.now
 
     def _hold_unread(self, size: int) -> None:
-        self._peers.budget.held += size - self._unread_bytes
+        self._peers.budget.hold(size - self._unread_bytes)
         self._unread_bytes = size

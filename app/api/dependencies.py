@@ -9,6 +9,7 @@ from starlette.types import Scope
 
 from app.api.auth import Role
 from app.api.middleware import call_of
+from app.api.service import Service
 from app.product.product import Product
 
 
@@ -39,11 +40,16 @@ async def _product(request: Request) -> Product:
     return call_of(request.scope).product
 
 
+async def _service(request: Request) -> Service:
+    return call_of(request.scope).service
+
+
 async def _is_admin(request: Request) -> bool:
     return "admin" in call_of(request.scope).caller.roles
 
 
 CalledProduct = Annotated[Product, Depends(_product)]
+WholeService = Annotated[Service, Depends(_service)]
 IsAdmin = Annotated[bool, Depends(_is_admin)]
 DecideRole = Annotated[str, Depends(Requires("decide"))]
 OutcomesRole = Annotated[str, Depends(Requires("outcomes"))]

@@ -59,10 +59,11 @@ class FastPathProtocol(HttpToolsProtocol):
             super().on_body(body)
 
     def on_message_complete(self) -> None:
-        cycle, batcher = self.cycle, self._service.product.batcher
+        cycle = self.cycle
         if type(cycle) is not _Cycle:
             super().on_message_complete()
             return
+        batcher = cycle.call.product.batcher
         try:
             batcher.require_room()
             submission = decisions.read(cycle.headers, bytes(cycle.body), is_batch=False)
@@ -71,15 +72,16 @@ class FastPathProtocol(HttpToolsProtocol):
             self._answer(cycle, error)
 
     def _usual_call(self) -> Call | None:
-        if self.url != _PATH.encode() or self.parser.get_method() != b"POST":
+        product = self._service.by_decide_path.get(self.url)
+        if product is None or self.parser.get_method() != b"POST":
             return None
-        service, call = self._service, Call(self._service, self.headers)
+        call = Call(self._service, product, self.headers)
         is_usual = (
             _UNUSUAL.isdisjoint(call.headers)
             and call.declared_bytes <= limits.FAST_PATH_BYTES
             and (self.cycle is None or self.cycle.response_complete)
             and not (self.pipeline or self.flow.write_paused)
-            and service.product.watcher.warm.is_set()
+            and product.watcher.warm.is_set()
         )
         if not is_usual:
             return None

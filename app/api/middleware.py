@@ -9,25 +9,44 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app import limits
 from app.api.auth import UNKNOWN, Role
+from app.api.budget import Budget
 from app.api.errors import new_request_id, problem_response
 from app.api.service import Service
+from app.errors import NotFoundError
+from app.product.lineup import ALONE
+from app.product.product import Product
 
 _SAFE_ID = re.compile(rb"[A-Za-z0-9._:=/+-]{1,128}")
 _NEVER_WAITING = ("/live", "/ready", "/metrics", "/halt")  # ends of paths
+_NO_PRODUCT = (
+    "There is no such product or route. Each product's routes are under /products/NAME, and "
+    "GET /products lists the names."
+)
 Headers = list[tuple[bytes, bytes]]
 
 
 class Call:
     """Kept in the ASGI scope. The route fills in its pattern, and admits the caller."""
 
-    def __init__(self, service: Service, headers: Headers) -> None:
-        self.service, self.product, self.headers = service, service.product, dict(headers)
+    def __init__(self, service: Service, product: Product | None, headers: Headers) -> None:
+        self.service, self.addressed, self.headers = service, product, dict(headers)
+        self._name = product.name if product else ALONE
         self.route, self.caller = "other", UNKNOWN
         self.is_logged = False  # probes and scrapes that succeed would drown the rest
         self.status, self._seconds, self._started = 0, 0.0, time.perf_counter()
         offered = self.headers.get(b"x-request-id")
         is_plain = offered and _SAFE_ID.fullmatch(offered)
         self.request_id = offered.decode() if offered and is_plain else new_request_id()
+
+    @property
+    def product(self) -> Product:
+        """For a route that only a product's application has."""
+        assert self.addressed is not None
+        return self.addressed
+
+    @property
+    def budget(self) -> Budget:
+        return self.service.budgets[self._name]
 
     @property
     def declared_bytes(self) -> int:
@@ -44,13 +63,20 @@ class Call:
         """Counts the call, and gives the headers that every reply has."""
         self.status, self._seconds = status, time.perf_counter() - self._started
         if status >= 400 or self.route != "other":
-            self.product.metrics.count_request(self.route, status, self._seconds)
+            self.service.metrics[self._name].count_request(self.route, status, self._seconds)
         return [(b"cache-control", b"no-store"), (b"x-request-id", self.request_id.encode())]
 
     def log(self) -> None:
         log = self.service.log
         if (self.is_logged or self.status >= 400) and log and self.service.settings.log_calls:
-            log.call(self.request_id, self.route, self.status, self._seconds, self.caller.name)
+            log.call(
+                self.request_id,
+                self.route,
+                self.status,
+                self._seconds,
+                self.caller.name,
+                self._name,
+            )
 
 
 def call_of(scope: Scope) -> Call:
@@ -59,11 +85,11 @@ def call_of(scope: Scope) -> Call:
 
 
 class CallMiddleware:
-    def __init__(self, app: ASGIApp, service: Service) -> None:
-        self._app, self._service = app, service
+    def __init__(self, app: ASGIApp, service: Service, product: Product | None) -> None:
+        self._app, self._service, self._product = app, service, product
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        call = scope["scarf.call"] = Call(self._service, scope["headers"])
+        call = scope["scarf.call"] = Call(self._service, self._product, scope["headers"])
         if scope["method"] == "HEAD":  # the server keeps its own scope, and leaves the body out
             scope = {**scope, "method": "GET"}
 
@@ -72,8 +98,8 @@ class CallMiddleware:
                 message["headers"] = [*message["headers"], *call.start_reply(message["status"])]
             await send(message)
 
-        warm = self._service.product.watcher.warm
-        if not warm.is_set() and not scope["path"].endswith(_NEVER_WAITING):
+        warm = self._product.watcher.warm if self._product else None
+        if warm and not warm.is_set() and not scope["path"].endswith(_NEVER_WAITING):
             # A caller that has just seen the service alive expects an answer, not a 503.
             with suppress(TimeoutError):
                 await asyncio.wait_for(warm.wait(), limits.WARMING_SECONDS)
@@ -82,6 +108,9 @@ class CallMiddleware:
         except Exception as error:
             if call.status:
                 raise
-            problem = problem_response(error, call.request_id, scope["path"])
+            path = scope["path"].removeprefix(scope["root_path"])
+            if self._product is None and getattr(error, "status_code", None) == 404:
+                error = NotFoundError(_NO_PRODUCT)
+            problem = problem_response(error, call.request_id, path)
             await problem(scope, receive, send_stamped)
         call.log()

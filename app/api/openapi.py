@@ -23,7 +23,7 @@ _PATH_EXAMPLES = {"model": "scarf", "version": "v1"}
 
 
 def build_document(
-    routes: Sequence[GuardedRoute], access: Access, version: Version | None
+    routes: Sequence[GuardedRoute], access: Access, prefix: str, version: Version | None
 ) -> dict[str, Any]:
     serving = f"The champion is {version.name}." if version else "No model is loaded yet."
     document = get_openapi(
@@ -31,6 +31,7 @@ def build_document(
         version=importlib.metadata.version("scarf-decisions"),
         description=f"Approves, declines or refers loan applications. {serving}",
         routes=routes,
+        servers=[{"url": prefix}] if prefix else None,
         separate_input_output_schemas=False,
     )
     bodies = [route.body_model or Problem for route in routes]

@@ -55,7 +55,7 @@ class GuardedRoute(APIRoute):
         self.requires.admit(request.scope)
         if self.body_model is None:
             return await handle(request, b"")
-        budget, chunks, held = call.service.budget, [], 0
+        budget, chunks, held = call.budget, [], 0
         # One application that comes in one piece goes straight to the queue, which is bounded.
         takes_many = self.max_bytes > limits.APPLICATION_BYTES
         declared = self._checked(call.declared_bytes)
@@ -74,7 +74,7 @@ class GuardedRoute(APIRoute):
                 )
                 if takes_many or is_coming:
                     budget.require_room(size - held, size)
-                    budget.held += size - held
+                    budget.hold(size - held)
                     held = size
             body = b"".join(chunks)
             chunks.clear()
@@ -88,7 +88,7 @@ class GuardedRoute(APIRoute):
                 "Content-Encoding",
             ) from None
         finally:
-            budget.held -= held
+            budget.hold(-held)
 
     def _checked(self, size: int) -> int:
         if size > self.max_bytes:

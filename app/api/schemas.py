@@ -171,6 +171,18 @@ class Ready(Alive):
     warning: str | None
 
 
+class ProductEntry(BaseModel):
+    name: str
+    path: str = Field(description="What stands before the path of each of its routes.")
+    champion: str | None
+    halted: bool
+    ready: bool
+
+
+class Products(BaseModel):
+    products: list[ProductEntry]
+
+
 class Problem(BaseModel):
     """RFC 9457. It never repeats an applicant's values."""
 

@@ -7,18 +7,16 @@ import logging
 import logging.config
 import signal
 import socket
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from app import limits
 from app.api.supervisor import Supervisor
-from app.errors import LedgerUnavailableError, log_fault
-from app.ledger.database import Database
+from app.errors import log_fault
 from app.monitoring.counts import Counts, CountTable
 from app.monitoring.logs import process_log
+from app.product.lineup import ALONE, Stores, prepare_ledgers
 from app.settings import Settings, read_settings
 from scarf_core.errors import ScarfError, SettingsError
 
@@ -35,7 +33,7 @@ log = logging.getLogger("scarf")
 
 
 def run_server(
-    store: Path, host: str, port: int, workers: int, on_ready: Callable[[str], None]
+    stores: Stores, host: str, port: int, workers: int, on_ready: Callable[[str], None]
 ) -> None:
     """Call it from the main thread. `on_ready` gets the base URL once every worker is warm."""
     settings = read_settings()
@@ -43,10 +41,11 @@ def run_server(
     with _listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
         on_loopback = ipaddress.ip_address(address).is_loopback
-        _prepare_ledger(store, settings)
+        prepare_ledgers(stores, settings)
         if not on_loopback and not settings.decide_token:
             log.warning("SCARF_DECIDE_TOKEN is not set, so only an admin token can call /decide.")
-        work = partial(_work, store, settings, on_loopback, [CountTable() for _ in range(workers)])
+        tables = {name: [CountTable() for _ in range(workers)] for name in {ALONE, *stores}}
+        work = partial(_work, stores, settings, on_loopback, tables)
         announce = partial(on_ready, _url(address, port))
         if workers == 1:
             work(listener, 0, announce, False)
@@ -68,22 +67,11 @@ def _listen(host: str, port: int) -> socket.socket:
         ) from None
 
 
-def _prepare_ledger(store: Path, settings: Settings) -> None:
-    """A wrong setting stops the launch. A database that is only down does not."""
-    with closing(Database.configured(store, settings)) as database:
-        try:
-            database.prepare()
-        except LedgerUnavailableError as error:
-            if database.is_sqlite:
-                raise
-            log.warning("%s The service is not ready until it can be.", error)
-
-
 def _work(
-    store: Path,
+    stores: Stores,
     settings: Settings,
     on_loopback: bool,
-    tables: Sequence[CountTable],
+    tables: Mapping[str, Sequence[CountTable]],
     listener: socket.socket,
     number: int,
     on_warm: Callable[[], None],
@@ -95,8 +83,8 @@ def _work(
         from app.api.service import Service
         from app.api.worker import Worker
 
-        counts = Counts(tables, number)
-        worker = Worker(Service(store, settings, on_loopback, counts, process_log()))
+        counts = {name: Counts(shared, number) for name, shared in tables.items()}
+        worker = Worker(Service(stores, settings, on_loopback, counts, process_log()))
     except ScarfError:
         raise
     except Exception as error:  # no applicant has been seen yet, so its message is safe to show

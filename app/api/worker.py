@@ -17,14 +17,15 @@ from app.api.application import build_application
 from app.api.connections import Connection, Connections
 from app.api.service import Service
 
-RESERVED_DESCRIPTORS = 256  # for the store, the ledger, imports and a recalibration
+RESERVED_DESCRIPTORS = 192  # for imports, and whatever else is not a caller's
+PRODUCT_DESCRIPTORS = 64  # for its store, its ledger and a recalibration
 log = logging.getLogger("scarf")
 
 
 class Worker:
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._connections = Connections(_room_for(service.settings.max_connections), service.budget)
+        self._connections = Connections(_room_for(service), service.budget)
         config = uvicorn.Config(
             build_application(service),
             http=cast(type[Connection], partial(Connection, self._connections, service)),
@@ -57,11 +58,11 @@ class Worker:
         self, listener: socket.socket, on_warm: Callable[[], None], warm_first: bool
     ) -> None:
         async def announce() -> None:
-            await self._service.product.watcher.warm.wait()
+            await self._service.warm()
             log.info("Worker %d has started.", os.getpid())
             on_warm()
 
-        async with self._service.product.running():
+        async with self._service.running():
             announcing = asyncio.create_task(announce())
             sweeping = asyncio.create_task(self._connections.keep_sweeping())
             if warm_first:
@@ -71,14 +72,16 @@ class Worker:
             sweeping.cancel()
 
 
-def _room_for(connections: int) -> int:
+def _room_for(service: Service) -> int:
     """Raises the limit on descriptors as far as is needed and allowed, and says how many fit."""
-    needed = connections + RESERVED_DESCRIPTORS
+    connections = service.settings.max_connections
+    reserved = RESERVED_DESCRIPTORS + PRODUCT_DESCRIPTORS * len(service.products)
+    needed = connections + reserved
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     allowed = needed if hard == resource.RLIM_INFINITY else min(needed, hard)
     if soft != resource.RLIM_INFINITY and soft < allowed:
         resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
     if allowed < needed:
-        connections = max(allowed - RESERVED_DESCRIPTORS, allowed // 2)
+        connections = max(allowed - reserved, allowed // 2)
         log.warning("With %d descriptors, a worker keeps %d connections.", allowed, connections)
     return connections

@@ -18,10 +18,11 @@ def backup(
     """Copy the versions, the state and a SQLite ledger, while the service runs."""
     from app.backup import back_up
     from app.cli.console import warn
+    from app.ledger.ownership import read_link
     from app.settings import read_settings
     from model_store import ModelStore
 
-    on_postgres = read_settings().database_url is not None
+    on_postgres = read_settings().database_url is not None and read_link(store) is None
     made = back_up(ModelStore(store), out)
     if on_postgres or made.decisions is None:
         made.warnings.append(

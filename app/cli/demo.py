@@ -51,6 +51,7 @@ def demo(
     from app.cli.console import plain_console
     from app.cli.demo_cases import APPLICATIONS, fill_queue
     from app.cli.summary import summarise
+    from app.product.lineup import ALONE
     from app.settings import read_settings
     from model_store import ModelStore
 
@@ -72,7 +73,9 @@ def demo(
         if read_settings().database_url is None:  # another ledger may hold real applications
             fill_queue(store, version, _applicants(Kind.ORDINARY, APPLICATIONS, seed=1))
         token = _grant_token()
-        run_server(store, host, port, 1, lambda url: console.print(_invitation(url, store, token)))
+        run_server(
+            {ALONE: store}, host, port, 1, lambda url: console.print(_invitation(url, store, token))
+        )
 
 
 def _grant_token() -> str:

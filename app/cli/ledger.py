@@ -1,6 +1,7 @@
 """`scarf ledger`"""
 
 import json
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -16,23 +17,26 @@ from scarf_core.errors import ScarfError, SettingsError
 
 if TYPE_CHECKING:
     from app.ledger.decisions import Ledger
+    from app.ledger.ownership import Intent, Link
 
 _PATIENCE_SECONDS = 600  # a command may scan the whole ledger, and no applicant is waiting
 
 
 @contextmanager
-def open_ledger(store: Path) -> Iterator["Ledger"]:
-    from app.ledger.database import LEDGER_FILE, Database
+def open_ledger(
+    store: Path, intent: "Intent" = "use", link: "Link | None" = None
+) -> Iterator["Ledger"]:
+    from app.ledger.database import Database
     from app.ledger.decisions import Ledger
     from app.settings import read_settings
 
     settings = read_settings().model_copy(update={"ledger_timeout_seconds": _PATIENCE_SECONDS})
-    if settings.database_url is None and not (store / LEDGER_FILE).exists():
-        raise SettingsError(
-            f"The store {store} has no ledger: `scarf serve` has never run on it. "
-            "Name the service's store with --store, or its database with SCARF_DATABASE_URL."
-        )
-    with closing(Database.configured(store, settings)) as database:
+    with closing(Database.configured(store, settings, intent, link)) as database:
+        if database.is_absent:
+            raise SettingsError(
+                f"The store {store} has no ledger: `scarf serve` has never run on it. "
+                "Name the service's store with --store, or its database with SCARF_DATABASE_URL."
+            )
         yield Ledger(database)
 
 
@@ -174,9 +178,42 @@ def migrate(store: StoreOption = DEFAULT_STORE) -> None:
     """Create or upgrade the ledger's tables, for a service whose own role may not."""
     from app.ledger.tables import REVISION
 
-    with open_ledger(store) as ledger:
+    with open_ledger(store, "claim") as ledger:
         ledger.database.prepare()
     print(f"The ledger has format {REVISION}.")
+
+
+def attach(
+    schema: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A PostgreSQL schema, made if it is new.")
+    ] = None,
+    sqlite: Annotated[bool, typer.Option("--sqlite", help="The file in the store.")] = False,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Make the ledger at SCARF_DATABASE_URL the store's own, in place of any other.
+
+    No decision is moved. Stop the service first.
+    """
+    from app.cli.models import require_a_model
+    from app.ledger.ownership import SCHEMA_NAME, Link, read_link, write_link
+    from app.settings import read_settings
+    from model_store import ModelStore
+
+    require_a_model(ModelStore(store))
+    if sqlite and schema is None:
+        write_link(store, Link(database="sqlite"))
+        print(f"The store {store} now keeps its ledger in SQLite.")
+        return
+    if sqlite or read_settings().database_url is None:
+        raise SettingsError("Either set SCARF_DATABASE_URL, or give --sqlite with no --schema.")
+    if schema is not None and not re.fullmatch(SCHEMA_NAME, schema):
+        raise SettingsError("--schema takes up to 63 letters, digits, - or _.")
+    if schema is None and (before := read_link(store)):
+        schema = before.postgres_schema
+    with open_ledger(store, "take", Link(database="postgresql", postgres_schema=schema)) as ledger:
+        ledger.database.prepare()
+    where = f"the schema {schema}" if schema else "the default schema"
+    print(f"The store {store} now keeps its ledger in PostgreSQL, in {where}.")
 
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -185,4 +222,5 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "erase": erase,
     "purge": purge,
     "migrate": migrate,
+    "attach": attach,
 }

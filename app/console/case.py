@@ -9,7 +9,7 @@ from app.console.figures import figures_of
 from app.console.forms import Draft
 from app.console.queue import Filters, just_decided
 from app.console.risk import risk_of
-from app.console.visit import HOME, Visit, redirect
+from app.console.visit import Visit, redirect
 from app.errors import RequestError
 from app.ledger import timestamps
 from app.ledger.verdicts import offered_reasons, possible_verdicts
@@ -42,7 +42,9 @@ async def give_verdict(visit: Visit) -> Response:
     if not is_new and sent != (standing.reviewer, standing.reasons, standing.note):
         return await case_page(visit, decision_id, filters, "overtaken", 409)
     onward = "/next" if visit.asked("then") == "next" else ""
-    return redirect(f"{HOME}/cases/{decision_id}{onward}", **filters._asdict(), decided=decision_id)
+    return redirect(
+        f"{visit.home}/cases/{decision_id}{onward}", **filters._asdict(), decided=decision_id
+    )
 
 
 async def case_page(

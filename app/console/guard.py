@@ -38,7 +38,7 @@ class Page(Route):
     async def _answer(self, request: Request) -> Response:
         call = call_of(request.scope)
         call.route, call.is_logged = self.path, self.role is not None or self.method == "POST"
-        visit = Visit(request, call.service, call.product)
+        visit = Visit(request, call.service, call.addressed)
         try:
             visit.session = _session_of(visit)
             response = await self._refusal(visit) or await self._handler(visit)

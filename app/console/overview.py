@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from app.console.chart import PERIODS, mix_chart
 from app.console.queue import MOST_COUNTED
-from app.console.visit import HOME, Visit, redirect
+from app.console.visit import Visit, redirect
 from app.errors import or_none
 from app.review.schemas import QueueQuery
 from scarf_core.drift.detection import LEAST_ROWS
@@ -51,4 +51,4 @@ async def confirm_switch(action: str, visit: Visit) -> Response:
 
 async def throw_switch(action: str, visit: Visit) -> Response:
     await visit.product.set_halted(action == "halt", visit.name)
-    return redirect(f"{HOME}/overview")
+    return redirect(f"{visit.home}/overview")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 from starlette.responses import Response
 
 from app import bodies
-from app.console.visit import HOME, Visit, redirect
+from app.console.visit import Visit, redirect
 from app.errors import NotFoundError, RequestError
 from app.ledger import timestamps
 from app.ledger.referrals import Place
@@ -67,7 +67,7 @@ async def search(visit: Visit) -> Response:
     """By application id, or else by decision id. A lone match opens at once."""
     review, typed = visit.product.review, visit.asked("application_id")
     if not typed.strip():
-        return redirect(HOME)
+        return redirect(visit.home)
 
     def find() -> tuple[list[Case], bool]:
         for spelling in dict.fromkeys((typed, typed.strip())):  # a pasted id may bring a space
@@ -82,7 +82,7 @@ async def search(visit: Visit) -> Response:
     typed = typed.strip("\t\r\n")
     cases, has_more = await visit.product.on_ledger_thread(find)
     if len(cases) == 1 and not visit.asked("after"):
-        return redirect(f"{HOME}/cases/{cases[0]['decision_id']}")
+        return redirect(f"{visit.home}/cases/{cases[0]['decision_id']}")
     return await visit.show("search", typed=typed, cases=cases, has_more=has_more)
 
 
@@ -97,8 +97,8 @@ async def next_case(visit: Visit) -> Response:
         for asked in (oldest.following(place), oldest):
             for other in review.queue(asked, visit.is_admin).referrals:
                 if other.decision_id != case["decision_id"]:
-                    return f"{HOME}/cases/{other.decision_id}"
-        return HOME
+                    return f"{visit.home}/cases/{other.decision_id}"
+        return visit.home
 
     onward = await visit.product.on_ledger_thread(find)
     return redirect(onward, **filters._asdict(), decided=visit.asked("decided"))

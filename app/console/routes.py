@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from app.console import case, overview, queue, signing_in
 from app.console.guard import Page
-from app.console.visit import HOME, SIGN_IN, Visit, redirect
+from app.console.visit import HOME, SIGN_IN, Visit, home_of, redirect
 from app.errors import NotFoundError
 
 _ASSETS = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
@@ -22,21 +22,31 @@ def _asset(name: str, media_type: str) -> Page:
     return Page("GET", f"{HOME}/assets/{name}", None, send)
 
 
-async def _go_home(_: Visit) -> Response:
-    return redirect(HOME)
+async def _go_home(visit: Visit) -> Response:
+    return redirect(visit.home)
+
+
+async def _go_to_a_product(visit: Visit) -> Response:
+    return redirect(home_of(next(iter(visit.service.products.values()))))
 
 
 async def _no_such_page(_: Visit) -> Response:
     raise NotFoundError("The console has no page at this address.")
 
 
-PAGES = (
-    Page("GET", "/", None, _go_home),
-    Page("GET", f"{HOME}/", None, _go_home),
+# One sign-in serves every product.
+ENTRANCE = (
     *(_asset(name, media_type) for name, media_type in _ASSETS.items()),
     Page("GET", SIGN_IN, None, signing_in.show_sign_in),
     Page("POST", SIGN_IN, None, signing_in.sign_in),
     Page("POST", f"{HOME}/sign-out", "review", signing_in.sign_out),
+)
+_WAYS_HOME = Page("GET", "/", None, _go_home), Page("GET", f"{HOME}/", None, _go_home)
+_ANY_OTHER = Page("GET", f"{HOME}/{{rest:path}}", "review", _no_such_page)
+# With several products, for an address that names none.
+LOBBY = (*_WAYS_HOME, Page("GET", HOME, "review", _go_to_a_product), _ANY_OTHER)
+PAGES = (
+    *_WAYS_HOME,
     Page("GET", HOME, "review", queue.show_queue),
     Page("GET", f"{HOME}/search", "review", queue.search),
     Page("GET", f"{HOME}/cases/{{decision_id}}", "review", case.show_case),
@@ -47,5 +57,5 @@ PAGES = (
     Page("POST", f"{HOME}/halt", "admin", partial(overview.throw_switch, "halt")),
     Page("GET", f"{HOME}/resume", "admin", partial(overview.confirm_switch, "resume")),
     Page("POST", f"{HOME}/resume", "admin", partial(overview.throw_switch, "resume")),
-    Page("GET", f"{HOME}/{{rest:path}}", "review", _no_such_page),
+    _ANY_OTHER,
 )

@@ -10,9 +10,12 @@ from app.console.guard import COOKIE
 from app.console.queue import Filters
 from app.console.sessions import Session
 from app.console.visit import HOME, SIGN_IN, Visit, redirect
+from app.product.lineup import ALONE, NAME
 
 _OWN_PAGE = re.compile(
-    rf"{HOME}(?!/sign-)(/cases/(?P<case>[\w-]+)|(/[\w-]+)*)(\?(?P<query>[!-~]*))?", re.ASCII
+    rf"(/products/(?P<product>{NAME}))?{HOME}(?!/sign-)"
+    r"(/cases/(?P<case>[\w-]+)|(/[\w-]+)*)(\?(?P<query>[!-~]*))?",
+    re.ASCII,
 )
 
 
@@ -32,21 +35,29 @@ async def sign_in(visit: Visit) -> Response:
         visit.session = None
         return await visit.show("sign_in", status, next=onward[0], problem=problem)
     visit.session = session.begun()
-    if visit.draft and onward["case"]:  # the last session ended while it was being typed
+    visit.addressed = visit.service.products.get(onward["product"] or ALONE)
+    # The last session may have ended while a verdict was being typed.
+    if visit.draft and visit.addressed and onward["case"]:
         filters = Filters.of(QueryParams(onward["query"] or ""))
         response = await case_page(visit, onward["case"], filters, problem="unsent")
     else:
         response = redirect(onward[0])
     # Lax, so that a link to a case from the lender's own system finds the reviewer signed in.
     secure = _is_https(visit.request.headers)
-    response.set_cookie(COOKIE, visit.session.cookie, path=HOME, secure=secure, httponly=True)
+    response.set_cookie(
+        COOKIE, visit.session.cookie, path=_cookie_path(visit), secure=secure, httponly=True
+    )
     return response
 
 
-async def sign_out(_: Visit) -> Response:
+async def sign_out(visit: Visit) -> Response:
     response = redirect(SIGN_IN)
-    response.delete_cookie(COOKIE, path=HOME, httponly=True)
+    response.delete_cookie(COOKIE, path=_cookie_path(visit), httponly=True)
     return response
+
+
+def _cookie_path(visit: Visit) -> str:
+    return HOME if visit.service.alone else "/"
 
 
 def _own_page(wanted: str) -> re.Match[str]:

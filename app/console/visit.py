@@ -8,12 +8,16 @@ from urllib.parse import urlencode
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from app.api.service import Service
+from app.api.service import Service, prefix_of
 from app.console.forms import Draft, Form
 from app.console.sessions import Session
 from app.product.product import Product
 
 HOME, SIGN_IN = "/console", "/console/sign-in"
+
+
+def home_of(product: Product | None) -> str:
+    return prefix_of(product) + HOME
 
 
 def address(path: str, **query: object) -> str:
@@ -30,9 +34,18 @@ def redirect(path: str, **query: object) -> Response:
 class Visit:
     request: Request
     service: Service
-    product: Product
+    addressed: Product | None
     session: Session | None = None
     form: Form = field(default_factory=Form)
+
+    @property
+    def product(self) -> Product:
+        assert self.addressed is not None
+        return self.addressed
+
+    @property
+    def home(self) -> str:
+        return home_of(self.addressed)
 
     @property
     def is_admin(self) -> bool:
@@ -62,6 +75,8 @@ class Visit:
             from app.console.rendering import TEMPLATES  # a worker that only decides needs no Jinja
 
             page = TEMPLATES.get_template(f"{template}.html")
-            return page.render(context, visit=self, address=address).encode(errors="replace")
+            return page.render(
+                context, visit=self, address=address, home=self.home, home_of=home_of
+            ).encode(errors="replace")
 
         return HTMLResponse(await asyncio.to_thread(render), status)

@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -10,62 +11,102 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from app.errors import LedgerUnavailableError, UnstorableValueError
+from app.errors import LedgerUnavailableError, UnstorableValueError, WrongLedgerError
 from app.ledger import tables
+from app.ledger.ownership import LEDGER_FILE, Intent, Link, Ownership, read_link
 from app.ledger.sqlite import LedgerFile, sqlite_engine
 from app.settings import Settings
 from scarf_core.errors import SettingsError
 
-LEDGER_FILE = "ledger.sqlite3"
 PAGE_ROWS = 1000
 _ADVISORY_LOCK = int.from_bytes(b"scarf")
 _CLASSES_THAT_QUOTE_DATA = ("22", "23", "P0")  # of SQLSTATE codes
 _UNENCODABLE = ("22P05", "22021")
 _NOT_GRANTED = "42501"
+_MIGRATING = threading.Lock()  # Alembic keeps its connection in globals, which all ledgers share
 
 
 class Database:
     """Safe to share between threads. Nothing connects until it is used."""
 
     def __init__(
-        self, engine: sa.Engine, file: LedgerFile | None = None, begin: str = "BEGIN IMMEDIATE"
+        self,
+        engine: sa.Engine,
+        file: LedgerFile | None = None,
+        begin: str = "BEGIN IMMEDIATE",
+        ownership: Ownership | None = None,
     ) -> None:
         self._engine, self._file, self._begin_statement = engine, file, begin
+        self._ownership = ownership
         self.written_at = -math.inf  # when a write last succeeded, if nothing has failed since
         self.is_sqlite = engine.dialect.name == "sqlite"
         self._prepared = False
-        self._preparing = threading.Lock()
 
     @classmethod
-    def configured(cls, store: Path, settings: Settings) -> "Database":
-        timeout = settings.ledger_timeout_seconds
-        if settings.database_url is None:
+    def configured(
+        cls, store: Path, settings: Settings, intent: Intent = "use", link: Link | None = None
+    ) -> "Database":
+        """The store's own ledger, or the one that `link` proposes for it."""
+        timeout, url = settings.ledger_timeout_seconds, settings.database_url
+        link = link or read_link(store) or Link(database="postgresql" if url else "sqlite")
+        if link.database == "sqlite":
             file = LedgerFile(store / LEDGER_FILE)
             return cls(sqlite_engine(file, timeout), file)
+        if url is None:
+            raise WrongLedgerError(
+                f"The store {store} keeps its ledger in PostgreSQL, so nothing was done. "
+                "Set SCARF_DATABASE_URL as the service has it."
+            )
         try:
             from app.ledger.postgres import begin_statement, postgres_engine
         except ImportError:
             raise SettingsError(
                 "SCARF_DATABASE_URL needs the PostgreSQL driver. Install scarf-decisions[postgres]."
             ) from None
-        engine = postgres_engine(settings.database_url.get_secret_value(), timeout)
-        return cls(engine, begin=begin_statement(timeout))
+        engine = postgres_engine(url.get_secret_value(), timeout)
+        begin = begin_statement(timeout, link.postgres_schema)
+        return cls(engine, None, begin, Ownership(store, link, intent))
+
+    @property
+    def is_absent(self) -> bool:
+        """Whether it is a SQLite file that nothing has made yet."""
+        return self._file is not None and not self._file.path.exists()
+
+    def holds_decisions(self) -> bool:
+        """Whether the store has recorded any here. It creates and upgrades nothing."""
+        if self.is_absent:
+            return False
+        with self._connect(atomic=not self.is_sqlite) as connection:
+            if self._ownership:
+                return self._ownership.has_made_decisions(connection)
+            first = sa.select(tables.decisions.c.sequence).limit(1)
+            return bool(_revision(connection) and connection.scalar(first))
 
     def skip_preparing(self) -> None:
         """For a reader that must neither create the tables nor upgrade them."""
+        if self._ownership:
+            with self._connect(atomic=True) as connection:
+                self._ownership.check(connection)
         self._prepared = True
 
     def prepare(self) -> None:
         """Create or upgrade the tables. Of replicas that start together, one does the work."""
+        ownership = self._ownership
         with self._connect(atomic=not self.is_sqlite) as connection:
+            is_unclaimed = ownership and ownership.check(connection)
             is_current = _revision(connection) == tables.REVISION
-        if not is_current:
-            with self._connect(atomic=True, exclusive=True) as connection, self._preparing:
-                if not self.is_sqlite:
+        if is_unclaimed or not is_current:
+            with self._connect(atomic=True, exclusive=True) as connection:
+                if ownership:
                     from app.ledger.postgres import allow_slow_statements
 
                     allow_slow_statements(connection)
-                _migrate(connection)
+                    is_unclaimed = ownership.check(connection)  # again, now that none can race
+                    ownership.create_schema(connection)
+                if not is_current:
+                    _migrate(connection)
+                if ownership and is_unclaimed:
+                    ownership.claim(connection)
             self._engine.dispose()  # so that no connection stays so patient
         self._prepared = True
 
@@ -140,8 +181,11 @@ class Database:
     def _atomically(self, connection: sa.Connection, exclusive: bool) -> Iterator[None]:
         try:
             self._begin(connection)
-            if exclusive and not self.is_sqlite:
-                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})")
+            if exclusive and self._ownership:
+                # Advisory locks span a database, so each product's schema has its own key.
+                schema = self._ownership.link.postgres_schema or ""
+                key = _ADVISORY_LOCK + zlib.crc32(schema.encode())
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({key})")
             yield
             connection.exec_driver_sql("COMMIT")
         except BaseException:
@@ -184,7 +228,8 @@ def _migrate(connection: sa.Connection) -> None:
     setup = config.Config(attributes={"connection": connection})
     setup.set_main_option("script_location", "app.ledger:migrations")
     try:
-        command.upgrade(setup, "head")
+        with _MIGRATING:
+            command.upgrade(setup, "head")
     except util.CommandError:
         raise SettingsError(
             f"The ledger has format {_revision(connection)}, and this release knows up to "

@@ -1,19 +1,17 @@
 """Logs why the ledger cannot be used, which callers are not told."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from logging import Logger
 
 from app.errors import LedgerUnavailableError
-
-log = logging.getLogger("scarf")
 
 
 class OutageLog:
     """Writes a line when the cause changes, however many attempts fail for it."""
 
-    def __init__(self, consequence: str) -> None:
-        self._consequence = consequence
+    def __init__(self, consequence: str, log: Logger) -> None:
+        self._consequence, self._log = consequence, log
         self._cause: str | None = None
 
     @contextmanager
@@ -22,9 +20,9 @@ class OutageLog:
             yield
         except LedgerUnavailableError as error:
             if error.cause != self._cause:
-                log.error("%s %s", error, self._consequence)
+                self._log.error("%s %s", error, self._consequence)
             self._cause = error.cause
             raise
         if self._cause is not None:
-            log.info("The ledger can be written again.")
+            self._log.info("The ledger can be written again.")
             self._cause = None

@@ -44,10 +44,11 @@ class _TimedConnection(psycopg.Connection[Any]):
         raise psycopg.OperationalError("the database did not answer in time")
 
 
-def begin_statement(timeout: float) -> str:
+def begin_statement(timeout: float, schema: str | None) -> str:
     """Opens a transaction with its settings, in one round trip."""
+    path = f'SET LOCAL search_path = "{schema}";' if schema else ""
     return (
-        "BEGIN ISOLATION LEVEL READ COMMITTED;"
+        f"BEGIN ISOLATION LEVEL READ COMMITTED;{path}"
         f"SET LOCAL statement_timeout = {round(timeout * 1000)};"
         # A replica that freezes in a transaction must not keep its locks for ever.
         "SET LOCAL idle_in_transaction_session_timeout = '60s';"

@@ -22,20 +22,20 @@ class LedgerFile:
     """
 
     def __init__(self, path: Path) -> None:
-        self._path, self._log = path, Path(f"{path.resolve()}-wal")
+        self.path, self._log = path, Path(f"{path.resolve()}-wal")
         self._has_lost_log = False
         self._identity: os.stat_result | None = None
 
     def connect(self, timeout: float) -> sqlite3.Connection:
         if self._identity is None:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self.path.parent.mkdir(parents=True, exist_ok=True)
             # Never open an existing file here: closing it would drop this process's SQLite locks.
             with suppress(FileExistsError):
-                os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
-            self._identity = self._path.stat()
+                os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
+            self._identity = self.path.stat()
         self._require_in_place()
         self._require_log()
-        address = f"{self._path.absolute().as_uri()}?mode=rw"  # which never creates the file
+        address = f"{self.path.absolute().as_uri()}?mode=rw"  # which never creates the file
         return sqlite3.connect(address, timeout, check_same_thread=False, uri=True)
 
     @contextmanager
@@ -67,17 +67,17 @@ class LedgerFile:
 
     def _require_in_place(self) -> None:
         with suppress(FileNotFoundError):
-            if self._identity is None or os.path.samestat(self._path.stat(), self._identity):
+            if self._identity is None or os.path.samestat(self.path.stat(), self._identity):
                 return
         raise LedgerUnavailableError(
-            f"{self._path} was deleted or replaced while in use; once the store is whole again, "
+            f"{self.path} was deleted or replaced while in use; once the store is whole again, "
             "restart the service"
         )
 
     def require_room(self) -> None:
         """On a full disk SQLite wins back a few pages now and then, so one write proves little."""
         with suppress(OSError):  # which a write reports better
-            total, _, free = shutil.disk_usage(self._path)
+            total, _, free = shutil.disk_usage(self.path)
             if total and free < SPARE_BYTES:  # some file systems report no size
                 raise LedgerUnavailableError("its disk is full, with less than 1 MiB free")
 

@@ -31,7 +31,9 @@ class JsonLog(logging.Handler):
         self._writer = threading.Thread(target=self._keep_writing, name="log", daemon=True)
         self._writer.start()
 
-    def call(self, request_id: str, route: str, status: int, seconds: float, caller: str) -> None:
+    def call(
+        self, request_id: str, route: str, status: int, seconds: float, caller: str, product: str
+    ) -> None:
         """Bypasses `logging`, whose records cost several times as much."""
         line = {
             "time": datetime.now(UTC),
@@ -43,6 +45,8 @@ class JsonLog(logging.Handler):
             "duration_ms": int(seconds * 1e6) / 1000,
             "caller": caller,
         }
+        if product:
+            line["product"] = product
         self._lines.append(orjson.dumps(line, option=_OPTIONS))
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -52,6 +56,8 @@ class JsonLog(logging.Handler):
             "message": record.getMessage().encode(errors="replace").decode(),
             "process": record.process,
         }
+        if record.name.startswith("scarf."):
+            line["product"] = record.name.removeprefix("scarf.")
         if request_id := getattr(record, "request_id", None):
             line["request_id"] = request_id
         if record.exc_info and record.exc_info[0]:  # whose message may quote an applicant

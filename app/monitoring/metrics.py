@@ -1,7 +1,7 @@
 """Prometheus metrics. No label takes its value from a request."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -88,8 +88,10 @@ class Metrics:
     """
 
     def __init__(self, counts: Counts | None = None) -> None:
-        counts = self._counts = counts or Counts([CountTable()], 0)
-        with counts.lock:
+        self._counts = counts or Counts([CountTable()], 0)
+
+    def expect_decisions(self) -> None:
+        with (counts := self._counts).lock:
             for cause in CAUSES:
                 _REFERRALS.add(counts, 0, cause)
             for histogram in (_SEVERITY, _DISTANCE, _MISSING):
@@ -116,10 +118,21 @@ class Metrics:
             _REQUESTS.add(self._counts, 1, route, str(status))
             _DURATION.observe(self._counts, (seconds,), route)
 
-    def render(self, gauges: Iterable[Metric]) -> bytes:
-        """The counts so far, with gauges that were computed for this scrape."""
+    def families(self) -> list[Metric]:
         totals = self._counts.totals()
-        return generate_latest(_Scrape([*(metric.family(totals) for metric in _METRICS), *gauges]))
+        return [metric.family(totals) for metric in _METRICS]
+
+
+def render(metrics: Mapping[str, Metrics], gauges: Mapping[str, list[Metric]]) -> bytes:
+    """The counts so far and this scrape's gauges, both by product. A name becomes a label."""
+    merged: dict[str, Metric] = {}
+    for product, counted in metrics.items():
+        label = {"product": product} if product else {}
+        for family in (*counted.families(), *gauges.get(product, ())):
+            samples = [sample._replace(labels=sample.labels | label) for sample in family.samples]
+            family.samples = []
+            merged.setdefault(family.name, family).samples += samples
+    return generate_latest(_Scrape(list(merged.values())))
 
 
 def _of(name: str, totals: dict[Series, list[float]]) -> list[tuple[Series, list[float]]]:

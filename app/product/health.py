@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from concurrent.futures import wait
+from logging import Logger
 
 from prometheus_client.core import Metric
 
@@ -24,13 +25,18 @@ _NO_CHALLENGER = "The challenger cannot be loaded, so the champion decides all. 
 
 class Health:
     def __init__(
-        self, ledger: Ledger, store: ModelStore, watcher: ChampionWatcher, settings: Settings
+        self,
+        ledger: Ledger,
+        store: ModelStore,
+        watcher: ChampionWatcher,
+        settings: Settings,
+        log: Logger,
     ) -> None:
         self._ledger, self._watcher = ledger, watcher
         self._monitor = Monitor(ledger.database, store, settings)
         self._challenger = ChallengerMonitor(ledger.database, store, self._monitor)
         self._watching_challenger = threading.Lock()
-        self._outages = OutageLog("The service is not ready.")
+        self._outages = OutageLog("The service is not ready.", log)
         self._writable = Probe(self._check_ledger)
         self._recent_counts = Probe(lambda: ledger.recent_counts(settings.window))
         self._snapshot = Probe(self._look_at_champion, MONITOR_PATIENCE_SECONDS)

@@ -15,6 +15,7 @@ from app.ledger.outcomes import Receipt
 from app.loans.reports import Report, record_outcomes
 from app.monitoring.metrics import Metrics
 from app.product.health import Health
+from app.product.lineup import log_of
 from app.recalibration import child_process
 from app.review.cases import ReviewCases
 from app.serving.batcher import DecisionBatcher
@@ -32,18 +33,20 @@ Promoted = tuple[State, promotion.Impact]
 class Product:
     """It has threads of its own, and knows nothing of HTTP. A change holds here on return."""
 
-    def __init__(self, folder: Path, settings: Settings, metrics: Metrics) -> None:
-        self.settings, self.metrics = settings, metrics
+    def __init__(self, name: str, folder: Path, settings: Settings, metrics: Metrics) -> None:
+        self.name, self.settings, log = name, settings, log_of(name)
+        metrics.expect_decisions()
         self.store = ModelStore(folder)
-        self.ledger = Ledger(Database.configured(folder, settings))
+        self.ledger = Ledger(Database.configured(folder, settings, "claim"))
         self.review = ReviewCases(self.ledger, self.store, settings)
-        self.watcher = ChampionWatcher(self.store, on_swap=metrics.start_counting)
+        self.watcher = ChampionWatcher(self.store, metrics.start_counting, log)
         self.batcher = DecisionBatcher(
             Decider(self.watcher, self.ledger, metrics),
             settings.max_queued,
             settings.ledger_timeout_seconds,
+            log,
         )
-        self.health = Health(self.ledger, self.store, self.watcher, settings)
+        self.health = Health(self.ledger, self.store, self.watcher, settings, log)
         self._recalibrating = asyncio.Lock()
         self._ledger_threads = ThreadPoolExecutor(4, "ledger")
 

@@ -1,11 +1,11 @@
 """Bounded queues in front of the decider. Calls that arrive while it works form the next group."""
 
 import asyncio
-import logging
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
+from logging import Logger
 
 from app import limits
 from app.errors import LedgerUnavailableError, UnavailableError, log_fault
@@ -20,7 +20,6 @@ GROUP_ROWS = 512
 LEAST_TURNS, MOST_TURNS = 3, 8  # a call takes up to three turns from its socket to the queue
 QUICK_SECONDS, BULK_SECONDS = 30, 120  # for the model's work on a group
 LOOK_SECONDS = 0.25
-log = logging.getLogger("scarf")
 
 OnResult = Callable[[Result], None]
 _Waiting = tuple[Submission, OnResult]
@@ -29,10 +28,12 @@ _Waiting = tuple[Submission, OnResult]
 class DecisionBatcher:
     """Large batches have a lane of their own, so that single calls never queue behind one."""
 
-    def __init__(self, decider: Decider, max_queued: int, ledger_timeout: float) -> None:
-        self._quick = _Lane(decider, max_queued, ledger_timeout + 1, QUICK_SECONDS)
+    def __init__(
+        self, decider: Decider, max_queued: int, ledger_timeout: float, log: Logger
+    ) -> None:
+        self._quick = _Lane(decider, max_queued, ledger_timeout + 1, QUICK_SECONDS, log)
         self._bulk = _Lane(
-            decider, 3 * limits.BATCH_APPLICATIONS, ledger_timeout + BULK_SECONDS, BULK_SECONDS
+            decider, 3 * limits.BATCH_APPLICATIONS, ledger_timeout + BULK_SECONDS, BULK_SECONDS, log
         )
 
     def require_room(self) -> None:
@@ -60,16 +61,21 @@ class _Lane:
     """Lives on the event loop, and crosses to its thread once for each group."""
 
     def __init__(
-        self, decider: Decider, capacity: int, ledger_seconds: float, model_seconds: float
+        self,
+        decider: Decider,
+        capacity: int,
+        ledger_seconds: float,
+        model_seconds: float,
+        log: Logger,
     ) -> None:
-        self._decider, self._capacity = decider, capacity
+        self._decider, self._capacity, self._log = decider, capacity, log
         self._ledger_seconds, self._model_seconds = ledger_seconds, model_seconds
         self._on_ledger = Stopwatch()
         self._waiting: deque[_Waiting] = deque()
         self._waiting_rows = 0
         self._thread = JobThread("decider")
         self._worker: asyncio.Task[None] | None = None
-        self._outages = OutageLog("Deciding calls get 503.")
+        self._outages = OutageLog("Deciding calls get 503.", log)
 
     def require_room(self, rows: int) -> None:
         if self._waiting and self._waiting_rows + rows > self._capacity:
@@ -137,7 +143,7 @@ class _Lane:
                 return await self._decide_in_time(calls)
         except TimeoutError:
             slow = f"The model took over {self._model_seconds:g} s, so no decision is given."
-            log.error("%s It had %d applications.", slow, sum(map(_weight, calls)))
+            self._log.error("%s It had %d applications.", slow, sum(map(_weight, calls)))
             return [UnavailableError(f"{slow} Send fewer applications at once.") for _ in calls]
         except LedgerUnavailableError:
             raise UnavailableError(

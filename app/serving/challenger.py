@@ -1,11 +1,11 @@
 """Follows the store's challenger, and chooses the applications that it decides."""
 
 import hashlib
-import logging
 import threading
 import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from logging import Logger
 
 from app.serving.served import Served
 from app.serving.switch import StopSwitch
@@ -16,7 +16,6 @@ from model_store.state import Challenge
 NOTICE_SECONDS = 1.0
 LOADING_SECONDS = 10.0  # after the notice, for which an id of the challenger's waits for it
 RETRY_SECONDS = 1.0
-log = logging.getLogger("scarf")
 
 
 def draw(version: str, application_id: str) -> float:
@@ -48,11 +47,11 @@ class ChallengerWatcher:
     """`follow` is for one thread at a time, and the rest for any. A shadow is never loaded."""
 
     def __init__(
-        self, store: ModelStore, switch: StopSwitch, warm: Callable[[str], Served]
+        self, store: ModelStore, switch: StopSwitch, warm: Callable[[str], Served], log: Logger
     ) -> None:
         self.loaded: Served | None = None
         self.problem: str | None = None
-        self._store, self._switch, self._warm = store, switch, warm
+        self._store, self._switch, self._warm, self._log = store, switch, warm, log
         self._term: _Term | None = None
         self._noting = threading.Lock()
         self._retry_at = 0.0
@@ -70,12 +69,12 @@ class ChallengerWatcher:
             if known is None or known.version.summary.checksum != self._store.checksum(name):
                 self.loaded = None
                 self.loaded = self._warm(name)
-                log.info("%s decides its share as challenger.", name)
+                self._log.info("%s decides its share as challenger.", name)
             self.problem = None
         except Exception as error:
             problem = f"The challenger {name} cannot be loaded, so it decides nothing: {error}"
             if problem != self.problem:
-                log.error("%s", problem)
+                self._log.error("%s", problem)
             self.loaded, self.problem = None, problem
             self._retry_at = time.monotonic() + RETRY_SECONDS
         term.tried.set()

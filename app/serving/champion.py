@@ -1,11 +1,11 @@
 """Follows the store's champion, challenger and stop switch, so that every worker agrees."""
 
 import asyncio
-import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from logging import Logger
 
 from app.errors import UnavailableError, log_fault
 from app.serving.challenger import NOTICE_SECONDS, ChallengerWatcher
@@ -22,18 +22,17 @@ _NO_CHAMPION = (
 )
 _WARMING = "The service has just started, and is loading its champion. Try again shortly."
 _UNLOADABLE = "The store's state or champion cannot be loaded. The service's log says why."
-log = logging.getLogger("scarf")
 
 
 class ChampionWatcher:
     """`champion` is swapped whole and already warm, so a reader needs no lock."""
 
-    def __init__(self, store: ModelStore, on_swap: Callable[[Version], None]) -> None:
+    def __init__(self, store: ModelStore, on_swap: Callable[[Version], None], log: Logger) -> None:
         self.champion: Served | None = None
         self.warm = asyncio.Event()  # the first load has ended, with or without a champion
-        self._store, self._on_swap = store, on_swap
-        self.switch = StopSwitch(store)
-        self.challenger = ChallengerWatcher(store, self.switch, self._warm)
+        self._store, self._on_swap, self._log = store, on_swap, log
+        self.switch = StopSwitch(store, log)
+        self.challenger = ChallengerWatcher(store, self.switch, self._warm, log)
         self._problem: str | None = None
         self._retry_at: dict[str, float] = {}
         self._loading, self._loading_challenger = asyncio.Lock(), asyncio.Lock()
@@ -116,16 +115,16 @@ class ChampionWatcher:
                     self._problem = None
                     return
                 self.champion, self._problem = None, f"The store now holds another {name}."
-                log.warning("%s", self._problem)
+                self._log.warning("%s", self._problem)
             self.champion, self._problem = self._warm(name), None
-            log.info("Serving %s.", name)
+            self._log.info("Serving %s.", name)
         except Exception as error:
             self._retry_at[name] = time.monotonic() + RETRY_SECONDS
             self._complain(f"Refused {name}: {error}")
 
     def _complain(self, problem: str) -> None:
         if problem != self._problem:
-            log.error("%s", problem)
+            self._log.error("%s", problem)
         self._problem = problem
 
     async def _load_first(self) -> None:

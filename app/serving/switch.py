@@ -1,10 +1,10 @@
 """A worker's view of the store's state. In doubt, the stop switch is on."""
 
-import logging
 import threading
 import time
 from collections import Counter
 from contextlib import suppress
+from logging import Logger
 
 from model_store import ModelStore
 from model_store.errors import StoreError
@@ -12,14 +12,13 @@ from model_store.state import Change, State, stamp
 
 TRUSTED_SECONDS = 1.5  # under the two seconds in which a halt must take effect
 _PATIENCE_SECONDS = 0.5
-log = logging.getLogger("scarf")
 
 
 class StopSwitch:
     """For any thread. `state` is the last that could be read, and `problem` says why it is old."""
 
-    def __init__(self, store: ModelStore) -> None:
-        self.state = State()
+    def __init__(self, store: ModelStore, log: Logger) -> None:
+        self.state, self._log = State(), log
         self.problem: str | None = None
         self._store, self._reading = store, threading.Lock()
         self._read_at = time.monotonic()
@@ -83,9 +82,11 @@ class StopSwitch:
             is_over = any(goes_on or resume.at >= self._halted_at for resume in resumes - before)
             self._resumes_before_halt = None if is_over else resumes | before
         if self._is_halted != (before is not None):
-            log.warning("The stop switch is %s.", "on" if self._is_halted else "off")
+            self._log.warning("The stop switch is %s.", "on" if self._is_halted else "off")
 
     def _complain(self, problem: str) -> None:
         if problem != self.problem:
-            log.error("%s Every application is referred until the switch can be read.", problem)
+            self._log.error(
+                "%s Every application is referred until the switch can be read.", problem
+            )
         self.problem = problem

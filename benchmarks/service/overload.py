@@ -14,7 +14,7 @@ import numpy as np
 import orjson
 import uvloop
 
-from app.ledger.database import LEDGER_FILE
+from app.ledger.ownership import LEDGER_FILE
 from benchmarks.service import servers
 from benchmarks.service.load import TOKEN, drive
 

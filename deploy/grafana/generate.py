@@ -10,7 +10,7 @@ from grafana_foundation_sdk.builders.dashboard import Dashboard, DashboardLink
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models.dashboard import DashboardLinkType
 
-from deploy.grafana.panels import chart, figures, label, lamp
+from deploy.grafana.panels import chart, figures, label, lamp, product_chooser
 
 FOLDER = Path(__file__).with_name("dashboards")
 SHARE, NUMBER = "percentunit", "short"
@@ -311,7 +311,8 @@ def dashboards() -> dict[str, str]:
         ("health", "Service health", _health()),
     ):
         others = DashboardLink("SCARF").type(DashboardLinkType.DASHBOARDS).tags(["scarf"])
-        board = Dashboard(title).uid(f"scarf-{name}").tags(["scarf"]).link(others.keep_time(True))
+        board = Dashboard(title).uid(f"scarf-{name}").tags(["scarf"])
+        board.link(others.keep_time(True).include_vars(True)).with_variable(product_chooser())
         for number, panel in enumerate(panels, start=1):
             board.with_panel(panel.id(number))
         built = board.refresh("10s").time("now-1h", "now").build()

@@ -1,5 +1,6 @@
 """The few kinds of panel that the dashboards are made of. `queries` map a legend to PromQL."""
 
+import re
 from string import ascii_uppercase
 
 from grafana_foundation_sdk.builders import dashboard, prometheus, stat, timeseries
@@ -15,21 +16,47 @@ from grafana_foundation_sdk.models.dashboard import (
     ThresholdsMode,
     ValueMap,
     ValueMappingResult,
+    VariableRefresh,
+    VariableSort,
 )
 
 PROMETHEUS = DataSourceRef(type_val="prometheus", uid="prometheus")
 
 
+def _of_product(query: str) -> str:
+    """With one store, the variable is empty, and so matches the series that have no such label."""
+    return re.sub(
+        r"\b(scarf_\w+)(\{)?",
+        lambda found: f'{found[1]}{{product="$product"{", " if found[2] else "}"}',
+        query,
+    )
+
+
+def product_chooser() -> dashboard.QueryVariable:
+    return (
+        dashboard.QueryVariable("product")
+        .label("Product")
+        .datasource(PROMETHEUS)
+        .query("label_values(scarf_halted, product)")
+        .refresh(VariableRefresh.ON_TIME_RANGE_CHANGED)
+        .sort(VariableSort.ALPHABETICAL_ASC)
+    )
+
+
 def chart(title: str, meaning: str, unit: str, queries: dict[str, str]) -> timeseries.Panel:
     panel = timeseries.Panel().title(title).description(meaning).datasource(PROMETHEUS)
     for letter, (legend, query) in zip(ascii_uppercase, queries.items(), strict=False):
-        panel.with_target(prometheus.Dataquery().ref_id(letter).expr(query).legend_format(legend))
+        panel.with_target(
+            prometheus.Dataquery().ref_id(letter).expr(_of_product(query)).legend_format(legend)
+        )
     return panel.unit(unit).min(0).legend(VizLegendOptions().show_legend(True)).span(12).height(8)
 
 
 def figures(title: str, meaning: str, legend: str, query: str, span: int) -> stat.Panel:
     """The present value of each series."""
-    target = prometheus.Dataquery().ref_id("A").expr(query).legend_format(legend).instant()
+    target = (
+        prometheus.Dataquery().ref_id("A").expr(_of_product(query)).legend_format(legend).instant()
+    )
     return (
         stat.Panel()
         .title(title)

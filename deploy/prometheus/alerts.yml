@@ -1,38 +1,39 @@
 groups:
   # These come from the shared ledger, so `max` gives one alert however many replicas there are.
+  # A service with one store has no label `product`, and then neither have its alerts.
   - name: scarf-model
     rules:
       - alert: ScarfCertificateBreached
         # The range keeps it firing while a restarted service counts the outcomes again.
-        expr: max(max_over_time(scarf_certificate_state{state="breached"}[5m])) == 1
+        expr: max by (product) (max_over_time(scarf_certificate_state{state="breached"}[5m])) == 1
         labels: {severity: critical}
         annotations:
           summary: Automatic approvals default more often, or lose more money, than the certified limit allows.
           runbook: docs/how-to/runbooks.md#scarfcertificatebreached
       - alert: ScarfCertificateStale
-        expr: max(scarf_certificate_state{state="stale"}) == 1
+        expr: max by (product) (scarf_certificate_state{state="stale"}) == 1
         for: 30m
         labels: {severity: critical}
         annotations:
           summary: Applicants have drifted for half an hour, so the guarantee does not cover them.
           runbook: docs/how-to/runbooks.md#scarfcertificatestale
       - alert: ScarfDrift
-        expr: max by (kind) (scarf_drift_alarm) == 1
+        expr: max by (product, kind) (scarf_drift_alarm) == 1
         for: 1m
         labels: {severity: warning}
         annotations:
           summary: The {{ $labels.kind }} alarm is firing.
           features: >-
-            {{ range $place, $one := printf "max by (feature) (scarf_drift_feature{kind='%s'})" $labels.kind
+            {{ range $place, $one := printf "max by (feature) (scarf_drift_feature{kind='%s',product='%s'})" $labels.kind $labels.product
             | query | sortByLabel "feature" }}{{ if $place }}, {{ end }}{{ $one.Labels.feature }}{{ end }}
           runbook: docs/how-to/runbooks.md#scarfdrift
       - alert: ScarfOutcomesMissing
         expr: >-
-          max(sum by (instance) (scarf_matured_approvals{outcome="unknown"})
-          / sum by (instance) (scarf_matured_approvals)) > 0.05
-          or max by (model_version) (
-          sum by (instance, model_version) (scarf_challenger_matured_approvals{outcome="unknown"})
-          / sum by (instance, model_version) (scarf_challenger_matured_approvals)) > 0.05
+          max by (product) (sum by (product, instance) (scarf_matured_approvals{outcome="unknown"})
+          / sum by (product, instance) (scarf_matured_approvals)) > 0.05
+          or max by (product, model_version) (
+          sum by (product, instance, model_version) (scarf_challenger_matured_approvals{outcome="unknown"})
+          / sum by (product, instance, model_version) (scarf_challenger_matured_approvals)) > 0.05
         for: 6h
         labels: {severity: warning}
         annotations:
@@ -40,20 +41,20 @@ groups:
           runbook: docs/how-to/runbooks.md#scarfoutcomesmissing
       - alert: ScarfChallengerBreached
         expr: >-
-          max by (model_version) (max_over_time(scarf_challenger_certificate_state{state="breached"}[5m])) == 1
+          max by (product, model_version) (max_over_time(scarf_challenger_certificate_state{state="breached"}[5m])) == 1
         labels: {severity: critical}
         annotations:
           summary: The approvals of the challenger {{ $labels.model_version }} break a certified limit.
           runbook: docs/how-to/runbooks.md#scarfchallengerbreached
       - alert: ScarfChallengerStale
-        expr: max by (model_version) (scarf_challenger_certificate_state{state="stale"}) == 1
+        expr: max by (product, model_version) (scarf_challenger_certificate_state{state="stale"}) == 1
         for: 30m
         labels: {severity: warning}
         annotations:
           summary: The guarantee of the challenger {{ $labels.model_version }} does not cover today's applicants.
           runbook: docs/how-to/runbooks.md#scarfchallengerstale
       - alert: ScarfChallengerDown
-        expr: scarf_challenger_loaded == 0 or (scarf_challenger_monitor_up == 0 and on (instance) scarf_monitor_up == 1)
+        expr: scarf_challenger_loaded == 0 or (scarf_challenger_monitor_up == 0 and on (instance, product) scarf_monitor_up == 1)
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -62,22 +63,22 @@ groups:
       - alert: ScarfReviewQueueOld
         # A lender who records no verdicts has no idle time, and one who gave up has a long one.
         expr: >-
-          max(scarf_review_queue_age_seconds) > 4 * 86400
-          and max(scarf_review_idle_seconds) < 30 * 86400
+          max by (product) (scarf_review_queue_age_seconds) > 4 * 86400
+          and max by (product) (scarf_review_idle_seconds) < 30 * 86400
         for: 1h
         labels: {severity: warning}
         annotations:
           summary: The oldest open referral has waited {{ $value | humanizeDuration }}.
           runbook: docs/how-to/runbooks.md#scarfreviewqueueold
       - alert: ScarfReviewedLoansDefaulting
-        expr: max by (decision) (scarf_review_above_prediction) == 1
+        expr: max by (product, decision) (scarf_review_above_prediction) == 1
         for: 1h
         labels: {severity: warning}
         annotations:
           summary: Loans that a person approved after a "{{ $labels.decision }}" default more often than predicted.
           runbook: docs/how-to/runbooks.md#scarfreviewedloansdefaulting
       - alert: ScarfHalted
-        expr: max(scarf_halted) == 1
+        expr: max by (product) (scarf_halted) == 1
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -123,8 +124,8 @@ groups:
           runbook: docs/how-to/runbooks.md#scarfmonitordown
       - alert: ScarfDecisionsFailing
         expr: >-
-          sum by (instance) (rate(scarf_requests_total{route=~"/decide.*|.*/infer", status=~"5.."}[5m]))
-          / sum by (instance) (rate(scarf_requests_total{route=~"/decide.*|.*/infer"}[5m])) > 0.01
+          sum by (product, instance) (rate(scarf_requests_total{route=~"/decide.*|.*/infer", status=~"5.."}[5m]))
+          / sum by (product, instance) (rate(scarf_requests_total{route=~"/decide.*|.*/infer"}[5m])) > 0.01
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -132,8 +133,8 @@ groups:
           runbook: docs/how-to/runbooks.md#scarfdecisionsfailing
       - alert: ScarfRequestsRejected
         expr: >-
-          sum by (instance) (rate(scarf_requests_total{route=~"/decide.*|.*/infer", status=~"4.."}[5m]))
-          / sum by (instance) (rate(scarf_requests_total{route=~"/decide.*|.*/infer"}[5m])) > 0.05
+          sum by (product, instance) (rate(scarf_requests_total{route=~"/decide.*|.*/infer", status=~"4.."}[5m]))
+          / sum by (product, instance) (rate(scarf_requests_total{route=~"/decide.*|.*/infer"}[5m])) > 0.05
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -142,7 +143,7 @@ groups:
       - alert: ScarfSlow
         expr: >-
           histogram_quantile(0.99,
-          sum by (instance, le) (rate(scarf_request_duration_seconds_bucket{route="/decide"}[5m]))) > 0.25
+          sum by (product, instance, le) (rate(scarf_request_duration_seconds_bucket{route="/decide"}[5m]))) > 0.25
         for: 10m
         labels: {severity: warning}
         annotations:

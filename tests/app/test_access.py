@@ -33,8 +33,8 @@ def status(http, route, token):
 
 def routes_of_the_app(folder):
     """Each method and path that it answers, with the role that the route declares."""
-    service = Service(folder, Settings(), on_loopback=False)
-    with closing(service.product.ledger.database):
+    service = Service({"": folder}, Settings(), on_loopback=False)
+    with closing(service.alone.ledger.database):
         found = [
             own.original_route for own in iter_route_contexts(build_application(service).routes)
         ]

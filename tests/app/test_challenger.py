@@ -16,6 +16,7 @@ from app.cli.main import build_cli
 from app.ledger.records import Entry
 from app.loans.replay import replay
 from app.monitoring import challenger as shadow
+from app.product.lineup import log_of
 from app.recalibration.evidence import recorded
 from app.serving.challenger import ChallengerWatcher, draw
 from app.serving.served import Served
@@ -197,17 +198,21 @@ def test_a_lost_challenger_leaves_all_to_the_champion(serve, store, applications
 
 def test_a_worker_that_is_still_loading_waits_only_for_the_challengers_ids(store):
     store.challenge("v2", "test", 1)
-    switch = StopSwitch(store)
+    switch = StopSwitch(store, log_of(""))
     switch.read()
-    watcher = ChallengerWatcher(store, switch, lambda name: Served(store.load(name), None))
+    watcher = ChallengerWatcher(
+        store, switch, lambda name: Served(store.load(name), None), log_of("")
+    )
     assert watcher.choose(["new"], lambda _: {}) is None
     threading.Timer(0.1, watcher.follow).start()
     assert "known" in watcher.choose(["known"], lambda _: {"known": "v2"})[1]
 
 
 def test_no_call_waits_for_a_challenger_that_is_loaded_or_has_ended(store):
-    switch = StopSwitch(store)
-    watcher = ChallengerWatcher(store, switch, lambda name: Served(store.load(name), None))
+    switch = StopSwitch(store, log_of(""))
+    watcher = ChallengerWatcher(
+        store, switch, lambda name: Served(store.load(name), None), log_of("")
+    )
 
     def choose(*change):
         store.challenge(*change)

@@ -10,6 +10,7 @@ import pytest
 from app import limits
 from app.errors import UnavailableError
 from app.monitoring.metrics import Metrics
+from app.product.lineup import log_of
 from app.serving.batcher import DecisionBatcher
 from app.serving.decider import Decider, Recorded
 from app.serving.served import Served
@@ -54,7 +55,7 @@ class HeldDecider:
 def test_a_fault_fails_only_its_own_call_and_logs_no_value(store, caplog):
     version = store.load()
     champion = Served(version, FaultyScorer(version.model))
-    watcher = SimpleNamespace(require=lambda: champion, switch=StopSwitch(store))
+    watcher = SimpleNamespace(require=lambda: champion, switch=StopSwitch(store, log_of("")))
     group = [submission(), submission(POISON), submission(key=b"k"), submission(key=b"k")]
     with open_ledger(store.root) as ledger:
         plain, faulty, first, again = Decider(watcher, ledger, Metrics()).decide_and_record(
@@ -88,7 +89,7 @@ def test_large_bodies_share_a_budget_that_each_gives_back(http, monkeypatch):
 
 def run_batcher(decider, scenario, max_queued=100, ledger_timeout=30):
     async def run():
-        batcher = DecisionBatcher(decider, max_queued, ledger_timeout)
+        batcher = DecisionBatcher(decider, max_queued, ledger_timeout, log_of(""))
         try:
             await scenario(batcher)
         finally:

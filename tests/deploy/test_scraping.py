@@ -5,19 +5,22 @@ import math
 import re
 from collections import Counter
 from contextlib import ExitStack, closing
+from functools import partial
 
 from model_store import ModelStore
 from scarf_core.certification.limits import Limits
+from tests.in_process import worker_on_a_thread
 from tests.models import small_version
 from tests.prometheus import DASHBOARDS, FOLDER, prometheus, promtool
 from tests.servers import Server, wait_until
 
 
-def dashboard_queries():
+def dashboard_queries(product=""):
     for path in DASHBOARDS.iterdir():
         for panel in json.loads(path.read_text())["panels"]:
             for target in panel["targets"]:
-                yield re.sub(r"\$__(rate_interval|range)", "5m", target["expr"])
+                query = target["expr"].replace("$product", product)
+                yield re.sub(r"\$__(rate_interval|range)", "5m", query)
 
 
 def test_counts_are_exact_workers_agree_and_every_panel_has_data(tmp_path, applications):
@@ -70,3 +73,20 @@ def test_counts_are_exact_workers_agree_and_every_panel_has_data(tmp_path, appli
             assert values(metric), metric
         for query in dashboard_queries():
             assert any(map(math.isfinite, values(query))), query
+
+
+def test_alerts_and_panels_tell_products_apart(tmp_path, store, applications):
+    ModelStore(tmp_path / "auto").publish(small_version(), by="test")
+    gappy = [{"features": one | {"housing": None}} for one in applications]
+    with (
+        worker_on_a_thread({"cards": store.root, "auto": tmp_path / "auto"}) as http,
+        prometheus(tmp_path, http.base_url.port) as values,
+    ):
+        http.post("/products/auto/decide/batch", json={"applications": gappy}).raise_for_status()
+        http.post("/products/cards/halt").raise_for_status()
+        for alert, product in (("ScarfDrift", "auto"), ("ScarfHalted", "cards")):
+            wait_until(partial(values, f'ALERTS{{alertname="{alert}", product="{product}"}}'))
+            assert not values(f'ALERTS{{alertname="{alert}", product!="{product}"}}')
+        for product, halted in (("auto", 0), ("cards", 1)):
+            switch = next(query for query in dashboard_queries(product) if "scarf_halted" in query)
+            assert values(switch) == [halted]

@@ -3,7 +3,7 @@
 import sqlite3
 from contextlib import closing
 
-from app.ledger.database import LEDGER_FILE
+from app.ledger.ownership import LEDGER_FILE
 from tests.servers import Postgres, Server, open_ledger, wait_until
 
 

@@ -11,7 +11,7 @@ import pytest
 from app import backup
 from app.backup import back_up
 from app.ledger import snapshot
-from app.ledger.database import LEDGER_FILE
+from app.ledger.ownership import LEDGER_FILE
 from app.loans.replay import replay
 from model_store import ModelStore
 from model_store.findings import Finding

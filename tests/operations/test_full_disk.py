@@ -8,7 +8,7 @@ import pytest
 
 from app.errors import LedgerUnavailableError
 from app.ledger import sqlite, trial
-from app.ledger.database import LEDGER_FILE
+from app.ledger.ownership import LEDGER_FILE
 from tests.disks import filled, small_disk
 from tests.ledger_traffic import record
 from tests.prometheus import prometheus

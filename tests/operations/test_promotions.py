@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from typer.testing import CliRunner
 
 from app.cli.main import build_cli
-from app.ledger.database import LEDGER_FILE
+from app.ledger.ownership import LEDGER_FILE
 from app.monitoring.window import Window
 from model_store import ModelStore
 from tests.ledger_traffic import record

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from app.backup import back_up
+from app.product.lineup import log_of
 from app.serving.switch import TRUSTED_SECONDS, StopSwitch
 from model_store import ModelStore
 from tests.in_process import worker_on_a_thread
@@ -42,7 +43,7 @@ def test_a_halt_holds_when_it_cannot_be_recorded(store, caplog):
 def test_a_store_from_before_the_halt_does_not_end_it(store, tmp_path):
     for halted in (True, False):
         store.set_halted(halted, by="test")
-    backup, switch = shutil.copytree(store.root, tmp_path / "backup"), StopSwitch(store)
+    backup, switch = shutil.copytree(store.root, tmp_path / "backup"), StopSwitch(store, log_of(""))
     store.set_halted(True, by="test")
     switch.read()
     shutil.rmtree(store.root)
@@ -63,7 +64,7 @@ def test_an_old_resume_in_another_store_ends_no_halt_and_a_slow_clock_can(
     store, version, tmp_path, monkeypatch
 ):
     store.set_halted(True, by="test")
-    switch, other = StopSwitch(store), ModelStore(tmp_path / "other")
+    switch, other = StopSwitch(store, log_of("")), ModelStore(tmp_path / "other")
     switch.read()
     monkeypatch.setattr("model_store.store.stamp", lambda: "2020-01-01T00:00:00+00:00")
     other.publish(version, by="test")

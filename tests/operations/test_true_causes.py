@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 
-from app.ledger.database import LEDGER_FILE
+from app.ledger.ownership import LEDGER_FILE
 from app.serving import batcher
 from scarf_core.reasons.explainer import Explainer
 from tests.in_process import worker_on_a_thread

@@ -1,18 +1,17 @@
 """Health, and what the monitor sees, as JSON and as metrics."""
 
-import asyncio
-
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 
 from app.api import schemas
-from app.api.dependencies import AdminRole, CalledProduct
+from app.api.dependencies import AdminRole, CalledProduct, WholeService
 from app.api.errors import problems
 from app.api.routing import GuardedRoute
 from app.monitoring.challenger import Overview
 from app.monitoring.metrics import CONTENT_TYPE
 
 router = APIRouter(route_class=GuardedRoute)
+process = APIRouter(route_class=GuardedRoute)  # about no one product
 
 
 @router.get("/monitor", responses=problems({503: "No model or ledger."}))
@@ -21,14 +20,13 @@ async def monitor(_: AdminRole, product: CalledProduct) -> Overview:
     return await product.health.overview()
 
 
-@router.get("/metrics", response_class=PlainTextResponse)
-async def metrics(product: CalledProduct) -> Response:
+@process.get("/metrics", response_class=PlainTextResponse)
+async def metrics(service: WholeService) -> Response:
     """Prometheus metrics, summed over all workers"""
-    text = await asyncio.to_thread(product.metrics.render, await product.health.gauges())
-    return Response(text, media_type=CONTENT_TYPE)
+    return Response(await service.scrape(), media_type=CONTENT_TYPE)
 
 
-@router.get("/health/live")
+@process.get("/health/live")
 async def live() -> schemas.Alive:
     """Whether the process answers"""
     return schemas.Alive(status="alive")

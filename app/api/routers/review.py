@@ -10,6 +10,8 @@ from app.api import schemas
 from app.api.dependencies import CalledProduct, IsAdmin, ReviewRole
 from app.api.errors import problems
 from app.api.routing import GuardedRoute
+from app.api.service import prefix_of
+from app.product.product import Product
 from app.review.schemas import ApplicationQuery, GivenVerdict, QueueQuery
 from scarf_client import Verdict
 
@@ -28,7 +30,7 @@ async def list_referrals(
     A referral is open until it has a verdict or an outcome, or is erased.
     """
     found, last = await product.on_ledger_thread(lambda: product.review.queue(asked, is_admin))
-    following = _address("/referrals", asked.following(last)) if last else None
+    following = _address(product, "/referrals", asked.following(last)) if last else None
     return schemas.Referrals(referrals=found, next=following)
 
 
@@ -46,7 +48,7 @@ async def find_decisions(
     following = None
     if has_more:
         rest = asked.model_copy(update={"after": cases[-1]["sequence"]})
-        following = _address("/decisions", rest)
+        following = _address(product, "/decisions", rest)
     return schemas.StoredDecisions.model_validate({"decisions": cases, "next": following})
 
 
@@ -92,5 +94,5 @@ async def give_verdict(
     return standing
 
 
-def _address(path: str, query: BaseModel) -> str:
-    return f"{path}?{urlencode(query.model_dump(exclude_defaults=True))}"
+def _address(product: Product, path: str, query: BaseModel) -> str:
+    return f"{prefix_of(product)}{path}?{urlencode(query.model_dump(exclude_defaults=True))}"

@@ -1,4 +1,4 @@
-"""The protocol's routes. The one model is called `scarf`, and has the champion's inputs."""
+"""The protocol's routes. A model is a product, and is called `scarf` if it is the only one."""
 
 import asyncio
 import importlib.metadata
@@ -8,13 +8,14 @@ import orjson
 from fastapi import APIRouter, Depends, Request, Response
 
 from app import bodies
-from app.api.dependencies import CalledProduct, Requires, Unparsed
+from app.api.dependencies import CalledProduct, Requires, Unparsed, WholeService
 from app.api.errors import problems
 from app.api.routers.decisions import DECIDING, idempotency_key, replay_headers
 from app.api.routing import GuardedRoute
 from app.api.v2 import schemas
 from app.api.v2.tensors import outputs_of, read_applications
 from app.errors import MalformedBodyError, NotFoundError, RequestError
+from app.product.product import Product
 from app.serving.submission import Submission, read_submission
 from model_store import Version
 from scarf_core.spelling import suggestion
@@ -26,12 +27,17 @@ _INFERRING = DECIDING | {"responses": _NOT_SERVED | DECIDING["responses"]}
 
 router = APIRouter(route_class=GuardedRoute, dependencies=[Depends(Requires("decide"))])
 probes = APIRouter(route_class=GuardedRoute)  # an orchestrator holds no token
+server = APIRouter(route_class=GuardedRoute)  # about no one model
+
+
+def _name(product: Product) -> str:
+    return product.name or MODEL
 
 
 async def _addressed(request: Request, product: CalledProduct) -> Version:
+    if request.path_params["model"] not in (MODEL, product.name):
+        raise NotFoundError(f"There is no such model. This one is {_name(product)!r}.", "model")
     version = product.watcher.require().version
-    if request.path_params["model"] != MODEL:
-        raise NotFoundError(f"There is no such model. This server's is {MODEL!r}.", "model")
     if request.path_params.get("version", version.name) != version.name:
         raise NotFoundError(f"Only the champion is served, which is {version.name}.", "version")
     return version
@@ -40,23 +46,23 @@ async def _addressed(request: Request, product: CalledProduct) -> Version:
 Addressed = Annotated[Version, Depends(_addressed)]
 
 
-@router.get("/v2")
+@server.get("/v2", dependencies=[Depends(Requires("decide"))])
 async def server_metadata() -> schemas.ServerMetadata:
     """Open Inference Protocol: the server"""
     release = importlib.metadata.version("scarf-decisions")
     return schemas.ServerMetadata(name=MODEL, version=release, extensions=["binary_tensor_data"])
 
 
-@probes.get("/v2/health/live", response_model_exclude_unset=True)
+@server.get("/v2/health/live", response_model_exclude_unset=True)
 async def server_live() -> schemas.ServerHealth:
     """Open Inference Protocol: whether the process answers"""
     return schemas.ServerHealth(live=True)
 
 
-@probes.get("/v2/health/ready", responses=_NOT_READY)
-async def server_ready(product: CalledProduct) -> schemas.ServerHealth:
+@server.get("/v2/health/ready", responses=_NOT_READY)
+async def server_ready(service: WholeService) -> schemas.ServerHealth:
     """Open Inference Protocol: whether decisions can be given"""
-    await product.health.require_ready()
+    await (service.alone.health if service.alone else service).require_ready()
     return schemas.ServerHealth(live=True, ready=True)
 
 
@@ -65,12 +71,12 @@ async def server_ready(product: CalledProduct) -> schemas.ServerHealth:
 async def model_ready(_: Addressed, product: CalledProduct) -> schemas.ModelReady:
     """Open Inference Protocol: whether the model can decide"""
     await product.health.require_ready()
-    return schemas.ModelReady(name=MODEL, ready=True)
+    return schemas.ModelReady(name=_name(product), ready=True)
 
 
 @router.get("/v2/models/{model}", responses=_NOT_SERVED)
 @router.get("/v2/models/{model}/versions/{version}", responses=_NOT_SERVED)
-async def model_metadata(served: Addressed) -> schemas.ModelMetadata:
+async def model_metadata(served: Addressed, product: CalledProduct) -> schemas.ModelMetadata:
     """Open Inference Protocol: the champion's inputs and outputs"""
 
     def column(name: str, datatype: schemas.Datatype) -> schemas.TensorMetadata:
@@ -78,7 +84,7 @@ async def model_metadata(served: Addressed) -> schemas.ModelMetadata:
 
     model = served.model
     return schemas.ModelMetadata(
-        name=MODEL,
+        name=_name(product),
         versions=[served.name],
         platform=f"scarf_{model.family.kind}",
         inputs=[
@@ -129,7 +135,7 @@ async def infer(
             if name in outputs
         ]
         return schemas.InferenceResponse(
-            model_name=MODEL,
+            model_name=_name(product),
             model_version="+".join(sorted(names)),
             id=asked.id or "",
             outputs=tensors,

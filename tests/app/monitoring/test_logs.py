@@ -35,7 +35,7 @@ def test_a_log_that_nobody_reads_blocks_nothing_and_keeps_the_newest_lines(monke
     reader, writer = os.pipe()
     log = logs.JsonLog(writer)
     for number in range(50_000):
-        log.call(str(number), "/decide", 200, 0.001, "anonymous")
+        log.call(str(number), "/decide", 200, 0.001, "anonymous", "")
     with os.fdopen(reader) as pipe:
         kept = next(n for n, line in enumerate(pipe) if json.loads(line)["request_id"] == "49999")
     log.stop()

@@ -1,0 +1,136 @@
+"""Which ledger is a store's own, so that no command and no service acts on another.
+
+A SQLite ledger is a file in the store. A PostgreSQL ledger and its store share a random id, which
+is in `ledger.json` and in the comment on the table of decisions.
+"""
+
+import re
+import secrets
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from app.errors import WrongLedgerError
+from model_store import ModelStore, files
+from model_store.errors import StoreError
+
+LEDGER_FILE, LINK_FILE = "ledger.sqlite3", "ledger.json"
+SCHEMA_NAME = r"[A-Za-z0-9_-]{1,63}"
+Intent = Literal["use", "claim", "take"]
+_MARK = re.compile(r"SCARF ledger ([0-9a-f]{32})")
+# Through JSON, since revision 0001 has no column of checksums.
+_LATEST_VERSIONS = """SELECT DISTINCT model_version, to_jsonb(latest) ->> 'model_checksum'
+    FROM (SELECT * FROM decisions ORDER BY sequence DESC LIMIT 100) AS latest"""
+_MAY_MARK = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'decisions'::regclass"
+
+
+class Link(BaseModel):
+    """Without `postgres_schema`, the ledger is in the database's default schema."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    database: Literal["sqlite", "postgresql"]
+    postgres_schema: str | None = Field(default=None, pattern=f"^{SCHEMA_NAME}$")
+    id: str | None = Field(default=None, pattern="^[0-9a-f]{32}$")
+
+
+def read_link(store: Path) -> Link | None:
+    try:
+        return Link.model_validate_json((store / LINK_FILE).read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, ValidationError):
+        raise WrongLedgerError(
+            f"{store / LINK_FILE} cannot be read, so the store's ledger is not known. Restore the "
+            "file from a backup, or remove it and run `scarf ledger attach`."
+        ) from None
+
+
+def write_link(store: Path, link: Link) -> None:
+    try:
+        store.mkdir(parents=True, exist_ok=True)
+        files.replace_file(store / LINK_FILE, link.model_dump_json(indent=1).encode())
+    except OSError as error:
+        raise StoreError(f"The store {store} cannot be written: {error.strerror}.") from None
+
+
+class Ownership:
+    """A store's right to the PostgreSQL ledger of `link`.
+
+    To `use` a ledger changes neither side. To `claim` one ties the two if they are not tied yet,
+    and to `take` one does so even if either belongs to another.
+    """
+
+    def __init__(self, store: Path, link: Link, intent: Intent) -> None:
+        self._store, self.link, self._intent = store, link, intent
+
+    def check(self, connection: sa.Connection) -> bool:
+        """Raises for a ledger that is not the store's. Says whether `claim` has work to do."""
+        if self._intent == "take":
+            return True
+        mark, expected = _mark(connection), (read_link(self._store) or self.link).id
+        if expected and mark == expected:
+            return False
+        versions = _latest_versions(connection)
+        if not (expected and mark) and self._holds_any(versions):
+            return self._intent == "claim"
+        is_free = not (expected or mark or versions)
+        if is_free and (self._intent == "claim" or not self._is_on_sqlite):
+            return self._intent == "claim"
+        found = "another store's ledger" if mark or versions else "no ledger of this store's"
+        raise WrongLedgerError(
+            f"SCARF_DATABASE_URL leads to {found}, so nothing was done for the store "
+            f"{self._store}. Check --store and that variable. If this is to be the store's ledger "
+            "from now on, run `scarf ledger attach`."
+        )
+
+    def has_made_decisions(self, connection: sa.Connection) -> bool:
+        return self._holds_any(_latest_versions(connection))
+
+    def create_schema(self, connection: sa.Connection) -> None:
+        name = self.link.postgres_schema
+        # IF NOT EXISTS would need the right to create one, even if it does exist.
+        if name and connection.scalar(sa.text("SELECT current_schema()")) is None:
+            connection.exec_driver_sql(f'CREATE SCHEMA "{name}"')
+
+    def claim(self, connection: sa.Connection) -> None:
+        """Under the ledger's lock. A role that does not own the tables cannot mark them."""
+        is_taken = self._intent == "take"
+        kept = None if is_taken else _mark(connection) or (read_link(self._store) or self.link).id
+        may_mark = connection.scalar(sa.text(_MAY_MARK))
+        mark = (kept or secrets.token_hex(16)) if may_mark else _mark(connection)
+        try:
+            write_link(self._store, self.link.model_copy(update={"id": mark}))
+        except StoreError:
+            if is_taken or self.link.postgres_schema:
+                raise
+            return  # a read-only store goes on being known by its versions
+        if may_mark:
+            connection.exec_driver_sql(f"COMMENT ON TABLE decisions IS 'SCARF ledger {mark}'")
+
+    @property
+    def _is_on_sqlite(self) -> bool:
+        return read_link(self._store) is None and (self._store / LEDGER_FILE).exists()
+
+    def _holds_any(self, versions: list[tuple[str, str | None]]) -> bool:
+        store = ModelStore(self._store)
+        for name, checksum in versions:
+            with suppress(StoreError):
+                if checksum in store.summary(name).ledger_marks:
+                    return True
+        return False
+
+
+def _mark(connection: sa.Connection) -> str | None:
+    query = "SELECT obj_description(to_regclass('decisions'), 'pg_class')"
+    found = _MARK.fullmatch(connection.scalar(sa.text(query)) or "")
+    return found[1] if found else None
+
+
+def _latest_versions(connection: sa.Connection) -> list[tuple[str, str | None]]:
+    if not sa.inspect(connection).has_table("decisions"):
+        return []
+    return [(name, checksum) for name, checksum in connection.execute(sa.text(_LATEST_VERSIONS))]
