@@ -3,12 +3,13 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.service import backup, comparison, endurance, overload, ratio, workshop
+from benchmarks.service import backup, comparison, endurance, overload, products, ratio, workshop
 
 RUNS = {
     "comparison": comparison.run,
     "endurance": endurance.run,
     "overload": overload.run,
+    "products": products.run,
     "ratio": ratio.run,
     "backup": backup.run,
 }

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -34,15 +34,18 @@ class Running(NamedTuple):
 
 
 @contextmanager
-def scarf(workshop: Path, database: str = "sqlite") -> Iterator[Running]:
-    """With an empty ledger. SQLite's is on the same disk as the workshop."""
+def scarf(
+    workshop: Path, database: str = "sqlite", products: Sequence[str] = ()
+) -> Iterator[Running]:
+    """With empty ledgers. SQLite's are on the same disk as the workshop."""
     with tempfile.TemporaryDirectory(dir=workshop) as name, database_url(database) as url:
         store, port = Path(name), free_port()
-        shutil.copytree(
-            workshop / "models" / ModelStore(workshop / "models").names()[-1], store / "v1"
-        )
-        ModelStore(store).promote("v1", by="benchmark")
-        command = [SCARF, "serve", "--store", store, "--port", port]
+        newest = workshop / "models" / ModelStore(workshop / "models").names()[-1]
+        for folder in [store / product for product in products] or [store]:
+            shutil.copytree(newest, folder / "v1")
+            ModelStore(folder).promote("v1", by="benchmark")
+        stores = [f"--product={product}={store / product}" for product in products]
+        command = [SCARF, "serve", *(stores or ["--store", store]), "--port", port]
         settings = {"SCARF_DECIDE_TOKEN": TOKEN, "SCARF_OUTCOME_HORIZON_DAYS": "0"}
         settings |= {"SCARF_DATABASE_URL": url} if url else {}
         with _started(command, port, "/health/ready", store, settings) as running:
