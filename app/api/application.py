@@ -29,10 +29,11 @@ ROUTERS = (
     review.router,
     models.router,
     monitoring.router,
-    monitoring.process,
+    monitoring.liveness,
+    monitoring.scraping,
 )
 ROUTES = [route for part in ROUTERS for route in part.routes if isinstance(route, GuardedRoute)]
-_ROOT_ROUTERS = products.router, v2.server, monitoring.process
+_ROOT_ROUTERS = products.router, v2.server, monitoring.liveness, monitoring.scraping
 _PRODUCT_PATH = re.compile(r"(/products/(?P<under>[^/]+))(/|$)|/v2/models/(?P<model>[^/]+)")
 
 
@@ -54,13 +55,15 @@ def build_application(service: Service) -> ASGIApp:
 
 
 def for_product(service: Service, product: Product) -> FastAPI:
+    routers = [part for part in ROUTERS if service.alone or part is not monitoring.scraping]
+    routes = [route for route in ROUTES if any(route in part.routes for part in routers)]
     has_docs = service.settings.docs
     # FastAPI's own /docs would load Swagger UI from the internet.
     build = partial(FastAPIOffline, static_url="/docs/assets") if has_docs else FastAPI
     address = "/openapi.json" if has_docs else None
-    application = _with_routes(build, service, product, ROUTERS, openapi_url=address)
+    application = _with_routes(build, service, product, routers, openapi_url=address)
     application.router.routes.extend((*ENTRANCE, *PAGES) if service.alone else PAGES)
-    document_of = lru_cache(1)(partial(build_document, ROUTES, service.access, prefix_of(product)))
+    document_of = lru_cache(1)(partial(build_document, routes, service.access, prefix_of(product)))
 
     def openapi() -> dict[str, Any]:
         champion = product.watcher.champion

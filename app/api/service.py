@@ -10,7 +10,7 @@ from app.errors import UnavailableError, or_none
 from app.monitoring.counts import Counts
 from app.monitoring.logs import JsonLog
 from app.monitoring.metrics import Metrics, render
-from app.product.lineup import ALONE, Stores
+from app.product.lineup import ALONE, Stores, settings_of
 from app.product.product import Product
 from app.settings import Settings
 
@@ -39,7 +39,7 @@ class Service:
         self.budgets = {name: Budget(self.budget) for name in stores} | {ALONE: self.budget}
         self.metrics = {name: Metrics((counts or {}).get(name)) for name in self.budgets}
         self.products = {
-            name: Product(name, folder, settings, self.metrics[name])
+            name: Product(name, folder, settings_of(name, settings), self.metrics[name])
             for name, folder in stores.items()
         }
         self.alone = self.products.get(ALONE)

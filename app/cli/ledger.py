@@ -188,18 +188,20 @@ def attach(
         str | None, typer.Option(metavar="NAME", help="A PostgreSQL schema, made if it is new.")
     ] = None,
     sqlite: Annotated[bool, typer.Option("--sqlite", help="The file in the store.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Take the ledger even from another store.")
+    ] = False,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Make the ledger at SCARF_DATABASE_URL the store's own, in place of any other.
 
     No decision is moved. Stop the service first.
     """
-    from app.cli.models import require_a_model
+    from app.cli.models import store_in_use
     from app.ledger.ownership import SCHEMA_NAME, Link, read_link, write_link
     from app.settings import read_settings
-    from model_store import ModelStore
 
-    require_a_model(ModelStore(store))
+    store_in_use(store)
     if sqlite and schema is None:
         write_link(store, Link(database="sqlite"))
         print(f"The store {store} now keeps its ledger in SQLite.")
@@ -210,7 +212,8 @@ def attach(
         raise SettingsError("--schema takes up to 63 letters, digits, - or _.")
     if schema is None and (before := read_link(store)):
         schema = before.postgres_schema
-    with open_ledger(store, "take", Link(database="postgresql", postgres_schema=schema)) as ledger:
+    link = Link(database="postgresql", postgres_schema=schema)
+    with open_ledger(store, "take" if force else "attach", link) as ledger:
         ledger.database.prepare()
     where = f"the schema {schema}" if schema else "the default schema"
     print(f"The store {store} now keeps its ledger in PostgreSQL, in {where}.")

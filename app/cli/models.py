@@ -174,7 +174,7 @@ def challenge(
 
     warnings: list[str] = []
     if stop and share is None:
-        state = _store_in_use(store).end_challenge(actor(), version)
+        state = store_in_use(store).end_challenge(actor(), version)
     elif version is not None and not stop:
         asked = version, actor(), share or 0, Acceptance(accept or (), reason, force)
         with _explaining_objections(f"challenge {version} --share {share or 0:g}", store, as_json):
@@ -192,13 +192,13 @@ def challenge(
 
 def halt(store: StoreOption = DEFAULT_STORE) -> None:
     """Refer every application to a person, until `scarf resume`."""
-    _store_in_use(store).set_halted(True, actor())
+    store_in_use(store).set_halted(True, actor())
     print("Halted: every application is referred until you run `scarf resume`.")
 
 
 def resume(store: StoreOption = DEFAULT_STORE) -> None:
     """Decide automatically again."""
-    _store_in_use(store).set_halted(False, actor())
+    store_in_use(store).set_halted(False, actor())
     print("Resumed: applications are decided automatically.")
 
 
@@ -296,7 +296,7 @@ def _figures(test: dict[str, Any] | None) -> list[str]:
     return [f"{test['cost']:.4g}", share(test["coverage"]), auc]
 
 
-def _store_in_use(store: Path) -> "model_store.ModelStore":
+def store_in_use(store: Path) -> "model_store.ModelStore":
     """In an emergency, a mistyped folder must not look like success."""
     models = model_store.ModelStore(store)
     if not models.names() and not models.state().history:

@@ -35,9 +35,10 @@ class Database:
         file: LedgerFile | None = None,
         begin: str = "BEGIN IMMEDIATE",
         ownership: Ownership | None = None,
+        refusal: str | None = None,
     ) -> None:
         self._engine, self._file, self._begin_statement = engine, file, begin
-        self._ownership = ownership
+        self._ownership, self._refusal = ownership, refusal
         self.written_at = -math.inf  # when a write last succeeded, if nothing has failed since
         self.is_sqlite = engine.dialect.name == "sqlite"
         self._prepared = False
@@ -48,12 +49,15 @@ class Database:
     ) -> "Database":
         """The store's own ledger, or the one that `link` proposes for it."""
         timeout, url = settings.ledger_timeout_seconds, settings.database_url
-        link = link or read_link(store) or Link(database="postgresql" if url else "sqlite")
+        try:
+            link = link or read_link(store) or Link(database="postgresql" if url else "sqlite")
+        except WrongLedgerError as error:
+            return cls._refusing(str(error))
         if link.database == "sqlite":
             file = LedgerFile(store / LEDGER_FILE)
             return cls(sqlite_engine(file, timeout), file)
         if url is None:
-            raise WrongLedgerError(
+            return cls._refusing(
                 f"The store {store} keeps its ledger in PostgreSQL, so nothing was done. "
                 "Set SCARF_DATABASE_URL as the service has it."
             )
@@ -66,6 +70,11 @@ class Database:
         engine = postgres_engine(url.get_secret_value(), timeout)
         begin = begin_statement(timeout, link.postgres_schema)
         return cls(engine, None, begin, Ownership(store, link, intent))
+
+    @classmethod
+    def _refusing(cls, why: str) -> "Database":
+        """It fails when it is used, so that a service's other products can go on."""
+        return cls(sa.create_engine("sqlite://"), refusal=why)
 
     @property
     def is_absent(self) -> bool:
@@ -93,7 +102,10 @@ class Database:
         """Create or upgrade the tables. Of replicas that start together, one does the work."""
         ownership = self._ownership
         with self._connect(atomic=not self.is_sqlite) as connection:
-            is_unclaimed = ownership and ownership.check(connection)
+            try:
+                is_unclaimed = ownership and ownership.check(connection)
+            except WrongLedgerError:  # unless another replica is in the middle of its claim
+                is_unclaimed = True
             is_current = _revision(connection) == tables.REVISION
         if is_unclaimed or not is_current:
             with self._connect(atomic=True, exclusive=True) as connection:
@@ -164,6 +176,8 @@ class Database:
 
     @contextmanager
     def _connect(self, atomic: bool = False, exclusive: bool = False) -> Iterator[sa.Connection]:
+        if self._refusal:
+            raise WrongLedgerError(self._refusal)
         try:
             with (
                 self._engine.connect() as connection,

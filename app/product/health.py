@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from concurrent.futures import wait
+import time
 from logging import Logger
 
 from prometheus_client.core import Metric
@@ -84,7 +84,10 @@ class Health:
         """A long count goes on in the background, and one that fails is made again later."""
         champion = self._watcher.champion
         count = self._monitor.follow_outcomes(champion.version if champion else None)
-        await asyncio.to_thread(wait, [count], RECOUNT_PATIENCE_SECONDS)
+        deadline = time.monotonic() + RECOUNT_PATIENCE_SECONDS
+        # Polled, since waiting on a thread would take one from the pool that all products share.
+        while not count.done() and time.monotonic() < deadline:
+            await asyncio.sleep(0.005)
 
     async def follow_outcomes(self) -> None:
         """Keeps the count current, so that a seldom scraped worker still answers quickly."""

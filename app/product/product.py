@@ -49,6 +49,7 @@ class Product:
         self.health = Health(self.ledger, self.store, self.watcher, settings, log)
         self._recalibrating = asyncio.Lock()
         self._ledger_threads = ThreadPoolExecutor(4, "ledger")
+        self._switch_threads = ThreadPoolExecutor(4, "switch")  # so that no flood delays a halt
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -61,6 +62,7 @@ class Product:
                     await self.batcher.close()
             finally:
                 self._ledger_threads.shutdown(wait=False, cancel_futures=True)
+                self._switch_threads.shutdown(wait=False)
 
     async def on_ledger_thread(self, work: Callable[[], Result]) -> Result:
         """Unlike with `asyncio.to_thread`, a hung database then holds up no other kind of call."""
@@ -100,7 +102,8 @@ class Product:
         return changed
 
     async def set_halted(self, halted: bool, by: str) -> State:
-        changed = await asyncio.to_thread(self.store.set_halted, halted, by)
+        loop, threads = asyncio.get_running_loop(), self._switch_threads
+        changed = await loop.run_in_executor(threads, self.store.set_halted, halted, by)
         await self.watcher.read_state()
         return changed
 
@@ -110,6 +113,6 @@ class Product:
         async with self._recalibrating:
             # Read now, since a rollback may come while the child process starts.
             champion = (await asyncio.to_thread(self.store.summary)).name
-            result = await child_process.run(self.store, champion, body, by)
+            result = await child_process.run(self.store, self.settings, champion, body, by)
         await self.watcher.refresh()
         return result

@@ -15,7 +15,7 @@ from app.monitoring.logs import process_log
 from app.recalibration import job
 from app.recalibration.evidence import uploaded
 from app.recalibration.schemas import Recalibration
-from app.settings import read_settings
+from app.settings import Settings, read_settings
 from model_store import ModelStore
 from model_store.files import locked
 from scarf_core.errors import ScarfError
@@ -23,11 +23,15 @@ from scarf_core.errors import ScarfError
 LONGEST_SECONDS = 1800
 
 
-async def run(store: ModelStore, champion: str, body: bytes, by: str) -> dict[str, Any]:
+async def run(
+    store: ModelStore, settings: Settings, champion: str, body: bytes, by: str
+) -> dict[str, Any]:
     """What `answer` returns or raises in the child."""
     # -P keeps a folder named `app` in the working directory from being imported.
     command = (sys.executable, "-P", "-m", __name__, store.root, champion, by)
-    child = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE)
+    url = settings.database_url  # which may be one product's own
+    environment = os.environ | {"SCARF_DATABASE_URL": url.get_secret_value() if url else ""}
+    child = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, env=environment)
     try:
         output, _ = await asyncio.wait_for(child.communicate(body), LONGEST_SECONDS)
     except TimeoutError:

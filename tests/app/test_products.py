@@ -70,6 +70,7 @@ def test_a_stranger_is_told_of_no_product(http):
         reply = http.post(path, json={"features": {}}, headers=NOBODY)
         assert reply.status_code == 404
         assert "cards" not in reply.text
+    assert http.get("/products/cards/metrics", headers=NOBODY).status_code == 404
     assert http.get("/products", headers=NOBODY).status_code == 401
     assert http.post("/products/cards/halt", headers=NOBODY).status_code == 401
     for path in ("/", "/console", "/console/sign-in", "/products/boats/console"):

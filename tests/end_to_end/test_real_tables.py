@@ -16,7 +16,7 @@ TABLES = {
     "give_me_some_credit.csv": (0.84, "SeriousDlqin2yrs", "--max-bad-rate", 0.03),
     "german.data": (0.70, "CLASSIFICATION", "--bad", 2),
     "wine_quality.csv": (0.69, "quality"),
-    "lending_club_2018.csv.gz": (0.65, "loan_status"),
+    "lending_club_2018.csv.gz": (0.65, "loan_status", "--horizon-days", 90),
 }
 UNTUNED = Path(__file__).parents[1] / "training" / "untuned.toml"
 
@@ -41,8 +41,7 @@ def test_the_service_decides_exactly_as_scarf_score_does(name, tmp_path):
     trained = train(tmp_path, name, target, *flags)
     assert trained["test"]["auc"] > least_auc
     assert trained["certificate"]["status"] in ("certified", "no_limits")
-    doubts = [doubt["kind"] for doubt in trained["certificate"]["doubts"]]
-    assert doubts == ["immature"] * name.startswith("lending_club")
+    assert not trained["certificate"]["doubts"]
 
     separator = " " if name == "german.data" else ","
     sample = pd.read_csv(real_file(name), sep=separator, nrows=SAMPLE)

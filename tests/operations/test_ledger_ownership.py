@@ -11,6 +11,7 @@ from app.product.lineup import ALONE, prepare_ledgers
 from app.settings import Settings
 from model_store import ModelStore
 from scarf_core.errors import SettingsError
+from tests.in_process import worker_on_a_thread
 from tests.ledger_traffic import record
 from tests.models import small_version
 from tests.servers import Postgres, open_ledger
@@ -38,6 +39,11 @@ def start(stores, url):
     prepare_ledgers(
         {name: store.root for name, store in stores.items()}, Settings(database_url=url)
     )
+
+
+def worker_for(stores, url):
+    start(stores, url)
+    return worker_on_a_thread({n: store.root for n, store in stores.items()}, database_url=url)
 
 
 def decide(store, url, count=1):
@@ -85,7 +91,11 @@ def test_a_store_and_a_ledger_that_are_not_each_others_are_refused(
         assert connection.execute("SELECT to_regclass('decisions')").fetchone() == (None,)
 
     monkeypatch.setenv("SCARF_DATABASE_URL", url)
-    scarf("ledger", "attach", "--store", other.root)
+    link = (store.root / LINK_FILE).read_text()
+    scarf("ledger", "attach")
+    assert (store.root / LINK_FILE).read_text() == link
+    assert "another store's" in scarf("ledger", "attach", "--store", other.root, status=1)
+    scarf("ledger", "attach", "--force", "--store", other.root)
     assert decisions(other, url) == 1
     with pytest.raises(WrongLedgerError):
         decisions(store, url)
@@ -126,3 +136,33 @@ def test_a_copied_store_is_no_second_product_until_it_has_a_ledger(store, url, s
     scarf("ledger", "attach", "--schema", "Auto-loans", "--store", copy.root)
     start({"cards": store, "auto": copy}, url)
     assert (decisions(store, url), decisions(copy, url)) == (1, 0)
+
+
+def test_a_mistyped_folder_does_not_lock_the_real_store_out(store, other, url, scarf, monkeypatch):
+    monkeypatch.setenv("SCARF_DATABASE_URL", url)
+    scarf("ledger", "migrate", "--store", typo := store.root.with_name("modles"))
+    assert not typo.exists()
+    start({ALONE: store}, url)
+    start({"cards": store, "auto": ModelStore(typo)}, url)
+    start({"cards": store, "auto": other}, url)
+    decide(other, url)
+    assert (decisions(store, url), decisions(other, url)) == (0, 1)
+
+
+def test_a_product_keeps_the_database_that_it_had(store, other, postgres, url, monkeypatch):
+    decide(other, theirs := postgres.new_database(), 2)
+    monkeypatch.setenv("SCARF_DATABASE_URL_CAR_LOANS", theirs)
+    with worker_for({"cards": store, "car-loans": other}, url) as http:
+        http.post("/products/car-loans/decide", json={"features": {}}).raise_for_status()
+    assert (decisions(store, url), decisions(other, theirs)) == (0, 3)
+
+
+def test_a_product_that_has_lost_its_ledger_fails_alone(store, other, url):
+    start(stores := {"cards": store, "auto": other}, url)
+    (other.root / LINK_FILE).write_text("")
+    with worker_for(stores, url) as http:
+        for path in ("health/ready", "v2/health/ready"):
+            assert [http.get(f"/products/{n}/{path}").status_code for n in stores] == [200, 503]
+        assert http.post("/products/auto/decide", json={"features": {}}).status_code == 503
+    with pytest.raises(WrongLedgerError):
+        start(stores, None)

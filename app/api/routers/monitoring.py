@@ -11,7 +11,8 @@ from app.monitoring.challenger import Overview
 from app.monitoring.metrics import CONTENT_TYPE
 
 router = APIRouter(route_class=GuardedRoute)
-process = APIRouter(route_class=GuardedRoute)  # about no one product
+liveness = APIRouter(route_class=GuardedRoute)
+scraping = APIRouter(route_class=GuardedRoute)  # of every product, so only at the root
 
 
 @router.get("/monitor", responses=problems({503: "No model or ledger."}))
@@ -20,13 +21,13 @@ async def monitor(_: AdminRole, product: CalledProduct) -> Overview:
     return await product.health.overview()
 
 
-@process.get("/metrics", response_class=PlainTextResponse)
+@scraping.get("/metrics", response_class=PlainTextResponse)
 async def metrics(service: WholeService) -> Response:
     """Prometheus metrics, summed over all workers"""
     return Response(await service.scrape(), media_type=CONTENT_TYPE)
 
 
-@process.get("/health/live")
+@liveness.get("/health/live")
 async def live() -> schemas.Alive:
     """Whether the process answers"""
     return schemas.Alive(status="alive")

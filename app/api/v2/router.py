@@ -8,8 +8,9 @@ import orjson
 from fastapi import APIRouter, Depends, Request, Response
 
 from app import bodies
-from app.api.dependencies import CalledProduct, Requires, Unparsed, WholeService
+from app.api.dependencies import CalledProduct, Requires, Unparsed
 from app.api.errors import problems
+from app.api.middleware import call_of
 from app.api.routers.decisions import DECIDING, idempotency_key, replay_headers
 from app.api.routing import GuardedRoute
 from app.api.v2 import schemas
@@ -60,9 +61,10 @@ async def server_live() -> schemas.ServerHealth:
 
 
 @server.get("/v2/health/ready", responses=_NOT_READY)
-async def server_ready(service: WholeService) -> schemas.ServerHealth:
+async def server_ready(request: Request) -> schemas.ServerHealth:
     """Open Inference Protocol: whether decisions can be given"""
-    await (service.alone.health if service.alone else service).require_ready()
+    call = call_of(request.scope)
+    await (call.addressed.health if call.addressed else call.service).require_ready()
     return schemas.ServerHealth(live=True, ready=True)
 
 

@@ -23,6 +23,8 @@ from tests.training.data.loan_files import (
     warned,
 )
 from training.data import ColumnRules, load_table, read_applications
+from training.data.files.opening import open_table
+from training.data.files.source import Layout
 
 
 def workbook(*sheets):
@@ -229,3 +231,9 @@ def test_a_misspelt_column_gets_the_nearest_name_even_under_a_row_of_codes(tmp_p
     path = saved(tmp_path, ",X1,X2,X3,Y\n" + as_text(book()))
     with pytest.raises(DataError, match="Did you mean 'defaulted'"):
         load_table(path, ColumnRules("defalted"))
+
+
+def test_utf_8_with_one_currency_sign_is_not_taken_for_another_encoding(tmp_path):
+    (path := tmp_path / "one.csv").write_text("amount\n€17200\n")
+    with open_table(path, ["amount"], Layout()) as source:
+        assert (source.encoding, source.warnings) == ("utf_8", [])

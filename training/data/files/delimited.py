@@ -48,7 +48,9 @@ def _encoding_of(stream: BinaryIO, legacy: str) -> str | None:
     stream.seek(0)
     # End on a whole character: after an ASCII byte, and at a multiple of 4 for UTF-16 and UTF-32.
     start += ending[: next((at for at in range(4, len(ending), 4) if ending[at - 1] < 128), None)]
-    match = from_bytes(start, cp_isolation=[*_UNICODE, legacy], preemptive_behaviour=False).best()
+    fitting = from_bytes(start, cp_isolation=[*_UNICODE, legacy], preemptive_behaviour=False)
+    # The library's own best can be `legacy` for UTF-8 that has only a currency sign or two.
+    match = min(fitting, key=lambda found: (not found.bom, found.encoding != "utf_8"), default=None)
     return match.encoding if match else None
 
 
