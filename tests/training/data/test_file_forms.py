@@ -234,6 +234,6 @@ def test_a_misspelt_column_gets_the_nearest_name_even_under_a_row_of_codes(tmp_p
 
 
 def test_utf_8_with_one_currency_sign_is_not_taken_for_another_encoding(tmp_path):
-    (path := tmp_path / "one.csv").write_text("amount\n€17200\n")
+    (path := tmp_path / "one.csv").write_text("amount,score\n€17200,700\n")
     with open_table(path, ["amount"], Layout()) as source:
         assert (source.encoding, source.warnings) == ("utf_8", [])
