@@ -24,6 +24,9 @@ _MARK = re.compile(r"SCARF ledger ([0-9a-f]{32})")
 # Through JSON, since revision 0001 has no column of checksums.
 _LATEST_VERSIONS = """SELECT DISTINCT model_version, to_jsonb(latest) ->> 'model_checksum'
     FROM (SELECT * FROM decisions ORDER BY sequence DESC LIMIT 100) AS latest"""
+# Not by to_regclass, whose cache can miss a table that was made while this waited for the lock.
+_COMMENT = """SELECT obj_description(oid, 'pg_class') FROM pg_class
+    WHERE relname = 'decisions' AND pg_table_is_visible(oid)"""
 _IS_BARRED = "SELECT NOT has_schema_privilege(oid, 'USAGE') FROM pg_namespace WHERE nspname = :name"
 _MAY_MARK = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'decisions'::regclass"
 
@@ -78,9 +81,9 @@ class Ownership:
         if expected and mark == expected:
             return self.intent in ("attach", "take")
         versions = _latest_versions(connection)
-        is_foreign = bool(expected and mark) or (
-            bool(mark or versions) and not self._holds_any(versions or [])
-        )
+        # With no version and no link there is no store, and only the URL names an untied ledger.
+        is_used = mark or (versions and (stored or ModelStore(self._store).names()))
+        is_foreign = (expected and mark) or (is_used and not self._holds_any(versions or []))
         if is_foreign and self.intent != "take":
             raise self._refusal("another store's ledger", " --force")
         if not is_foreign and not versions and self.intent in ("use", "claim"):
@@ -139,8 +142,7 @@ class Ownership:
 
 
 def _mark(connection: sa.Connection) -> str | None:
-    query = "SELECT obj_description(to_regclass('decisions'), 'pg_class')"
-    found = _MARK.fullmatch(connection.scalar(sa.text(query)) or "")
+    found = _MARK.fullmatch(connection.scalar(sa.text(_COMMENT)) or "")
     return found[1] if found else None
 
 

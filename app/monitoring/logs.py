@@ -56,7 +56,7 @@ class JsonLog(logging.Handler):
             "message": record.getMessage().encode(errors="replace").decode(),
             "process": record.process,
         }
-        if record.name.startswith("scarf."):
+        if str(record.name).startswith("scarf."):
             line["product"] = record.name.removeprefix("scarf.")
         if request_id := getattr(record, "request_id", None):
             line["request_id"] = request_id

@@ -136,6 +136,7 @@ def test_a_flood_of_large_bodies_leaves_another_product_room_for_a_batch():
 
 
 def test_products_that_share_a_name_a_store_or_a_ledger_are_refused(scarf, stores, monkeypatch):
+    monkeypatch.setattr("logging.config.dictConfig", lambda _: None)
     cards, auto = stores["cards"], stores["auto"]
     with open_ledger(cards) as ledger:
         ledger.database.prepare()

@@ -1,6 +1,7 @@
 """A store knows its ledger, so no command and no service acts on another."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
@@ -21,6 +22,11 @@ from tests.servers import Postgres, open_ledger
 def postgres():
     with Postgres() as running:
         yield running
+
+
+@pytest.fixture(autouse=True)
+def serve_leaves_logging_alone(monkeypatch):
+    monkeypatch.setattr("logging.config.dictConfig", lambda _: None)
 
 
 @pytest.fixture
@@ -136,6 +142,14 @@ def test_a_copied_store_is_no_second_product_until_it_has_a_ledger(store, url, s
     scarf("ledger", "attach", "--schema", "Auto-loans", "--store", copy.root)
     start({"cards": store, "auto": copy}, url)
     assert (decisions(store, url), decisions(copy, url)) == (1, 0)
+
+
+def test_replicas_that_claim_a_new_ledger_together_all_start(store, postgres):
+    for url in (postgres.new_database() for _ in range(3)):
+        (store.root / LINK_FILE).unlink(missing_ok=True)
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(start, [{ALONE: store}] * 4, [url] * 4))
+        assert decisions(store, url) == 0
 
 
 def test_a_mistyped_folder_does_not_lock_the_real_store_out(store, other, url, scarf, monkeypatch):

@@ -31,7 +31,7 @@ def test_the_benchmark_and_the_stressors_start_from_the_test_rows(version):
     assert stress["clean"]["performance"]["cost"] == pytest.approx(test.cost)
     assert stress["lost_feed"]["features"] == [found["sensitivities"][0]["feature"]]
     assert stress["lost_feed"]["performance"]["auc"] < test.auc
-    assert stress["blanks"]["performance"]["auc"] < test.auc
+    assert stress["blanks"]["performance"]["cost"] > test.cost
     assert stress["shift"]["performance"]["gated_share"] > test.gated_share
 
 
