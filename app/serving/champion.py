@@ -1,10 +1,11 @@
 """Follows the store's champion, challenger and stop switch, so that every worker agrees."""
 
 import asyncio
+import ctypes
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from logging import Logger
 
 from app.errors import UnavailableError, log_fault
@@ -136,6 +137,9 @@ class ChampionWatcher:
         version = self._store.load(name)
         served = Served(version, Scorer(version.model))
         self._on_swap(version)
+        # glibc would keep the load's scratch memory, which is as large as the model.
+        with suppress(AttributeError):
+            ctypes.CDLL(None).malloc_trim(0)
         return served
 
 
