@@ -66,6 +66,7 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         `text`. They may use dropped and protected columns, and bear on `decide` alone.
     required : Columns without which an application is referred.
     may_be_missing : Features, with `*` patterns, whose gaps are harmless although X has none.
+    missing_words : Words that mean a missing value in any column, such as "no record".
     labels : What reasons call each feature, or a category's level, whose key is "name=level".
     confidence : That all the limits hold together. 0.95.
     family : The kind of model, from `scarf_core.families.FAMILIES`. "blend".
@@ -128,6 +129,7 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     incumbent: str | None = None
     allow_traits: tuple[str, ...] | None = None
     may_be_missing: tuple[str, ...] | None = None
+    missing_words: tuple[str, ...] | None = None
 
     def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
         """Sets `classes_`, `version_`, `certificate_`, and `columns_`: what each was taken for."""

@@ -86,6 +86,9 @@ TABLE_FLAGS = {
         "Let a column that looks like a protected trait be a feature. Repeatable.", "--allow-trait"
     ),
     "date": _table(str, "COLUMN", "The date on which each loan was made."),
+    "missing_words": _table(
+        list[str], "WORD", "A word that means a missing value. Repeatable.", "--missing-word"
+    ),
 } | READING_FLAGS
 COST_FLAGS = {
     "cost_bad_approval": _cost("The cost of approving a bad loan. A new model takes 5."),

@@ -67,6 +67,7 @@ class ColumnRules:
     incumbent: str | None = None
     allow_traits: tuple[str, ...] = ()
     protect_traits: bool = True
+    missing_words: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         check_decimal(self.decimal)
