@@ -16,7 +16,8 @@ from training.data import LoanTable
 from training.data.split import folds_of, split_rows
 from training.evaluation import stressors
 from training.families.assembly import calibrate
-from training.families.base import FittedFamily, FittingRows, fit_family, with_directions
+from training.families.base import FittedFamily, FittingRows, fit_family
+from training.families.directions import with_directions
 from training.inspection.profile import profile_of
 from training.pipeline import fitting_rows
 from training.settings import Settings

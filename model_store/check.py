@@ -11,6 +11,7 @@ from scarf_core.certification.binomial import scale_odds
 from scarf_core.certification.certificate import Certificate
 from scarf_core.certification.limits import LIMITS
 from scarf_core.formats import percent
+from scarf_core.rules.formulas import meaning
 from scarf_core.spelling import listed, name_key
 
 
@@ -53,15 +54,15 @@ def against_champion(
 
 def _dropped_rules(new: Outline, champion: Outline) -> Iterator[Objection]:
     ours, theirs = new.layer.credit_policy, champion.layer.credit_policy
-    kept = {(rule.condition.meaning, rule.action) for rule in ours.rules}
+    kept = {(meaning(rule.condition, new.schema), rule.action) for rule in ours.rules}
     codes, required = {rule.code for rule in ours.rules}, set(map(name_key, ours.required))
     for rule in theirs.rules:
-        if (rule.condition.meaning, rule.action) not in kept:
+        if (meaning(rule.condition, champion.schema), rule.action) not in kept:
             yield Objection(
                 "drops_rule",
                 f"{new.name} {'rewrites' if rule.code in codes else 'lacks'} the rule {rule.code}, "
                 f"by which {champion.name} {rule.action}s when {rule.when!r}. To keep the rule, "
-                "train with it under [[rules]].",
+                "train with it under [[rules]], and with the same formulas for its fields.",
             )
     if gone := [name for name in theirs.required if name_key(name) not in required]:
         yield Objection(
@@ -110,7 +111,14 @@ def _broken_calls(
 ) -> Iterator[str]:
     name, ours, theirs = version.name, version.model.schema, champion.schema
     watched = traffic.new_inputs(ours, theirs)
-    if as_challenger and (barred := [n for n in watched if n not in theirs.columns]):
+    effect = f"and leave them to {champion.name}" if as_challenger else "with a 422"
+    if calls is None or calls:
+        yield from traffic.other_shape(name, ours, champion.name, theirs)
+    if (
+        as_challenger
+        and theirs.extra_fields == "refuse"
+        and (barred := [n for n in watched if n not in theirs.columns])
+    ):
         watched = [n for n in watched if n not in barred]
         yield (
             f"{champion.name} refuses calls that hold {listed(barred)}, so as challenger {name} "
@@ -127,6 +135,5 @@ def _broken_calls(
     # What the champion refuses too is not broken by this change.
     calls = traffic.readable(theirs, calls)
     if version.outline.checks_gaps and not champion.checks_gaps:
-        watched += [n for n in traffic.never_sent(ours, calls) if n in theirs.positions]
-    effect = f"and leave them to {champion.name}" if as_challenger else "with a 422"
+        watched += [n for n in traffic.never_sent(ours, calls) if n in theirs.sent]
     yield from traffic.try_calls(version, calls, watched).in_words(name, effect)

@@ -46,7 +46,7 @@ class Traffic(BaseModel):
 
 
 def input_kinds(schema: Schema) -> dict[str, str]:
-    return {feature.name: feature.kind for feature in schema.inputs}
+    return {feature.name: feature.kind for feature in schema.sent.values()}
 
 
 def new_inputs(schema: Schema, former: Schema) -> list[str]:
@@ -55,14 +55,30 @@ def new_inputs(schema: Schema, former: Schema) -> list[str]:
     return [name for name, kind in input_kinds(schema).items() if old.get(name) != kind]
 
 
+def other_shape(name: str, schema: Schema, champion: str, former: Schema) -> Iterator[str]:
+    """The ledger holds values by column, so it shows neither their paths nor any extra fields."""
+    paths, old = schema.nesting.paths, former.nesting.paths
+    is_needed = set(schema.sent if schema.extra_fields == "ignore" else former.columns)
+    if moved := [n for n in old if n in is_needed and paths.get(n) != old[n]]:
+        yield (
+            f"{name} does not look for {listed(moved)} where callers of {champion} put them. "
+            "Train with the same [sources], unless the callers are ready for the change."
+        )
+    if former.extra_fields == "ignore" and schema.extra_fields == "refuse":
+        yield (
+            f"{name} refuses the extra fields that {champion} ignores, and the ledger does not "
+            'show whether callers send any. Train with extra_fields = "ignore".'
+        )
+
+
 def never_sent(schema: Schema, calls: Calls) -> list[str]:
-    return [name for name in schema.positions if all(name not in call for call in calls)]
+    return [name for name in schema.sent if all(name not in call for call in calls)]
 
 
 def readable(schema: Schema, calls: Calls) -> Calls:
     def is_readable(call: Mapping[str, Any]) -> bool:
         try:
-            schema.code_row(call)
+            schema.code_row(schema.flatten(dict(call)))
         except FeatureError:
             return False
         return True
@@ -76,7 +92,7 @@ def try_calls(version: Version, calls: Calls, watched: Iterable[str]) -> Traffic
     lacking: dict[str, list[int]] = {name: [] for name in watched}
     for place, call in enumerate(calls):
         try:
-            row = schema.code_row(call)
+            row = schema.code_row(schema.flatten(dict(call)))
         except FeatureError as error:
             refused[error.feature] += 1
             continue

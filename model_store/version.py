@@ -1,7 +1,7 @@
 """One immutable version: a model, its certificate and where it came from."""
 
 import platform
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from importlib import metadata
 from typing import Any
@@ -100,6 +100,8 @@ class Outline:
             causes.append(f"uses what looks like a protected trait: {listed(traits, 20)}")
         if self.schema.is_binary and not self.checks_gaps:
             causes.append("lacks the check on gaps, so leaving out a field can win approval")
+        if self.layer.credit_policy.rules and self.schema.open_columns is None:
+            causes.append("has rules that let a value pass although training never saw it")
         how = ", without the paper preset" * isinstance(self.layer.policy, PaperPolicy)
         return [f"{self.name} {cause}. Train again{how}." for cause in causes]
 
@@ -147,7 +149,11 @@ class Version:
             "synonyms": [list(labels) for labels in schema.synonyms],
             "undecided": list(schema.undecided),
             "actions": list(schema.actions),
-            "features": [asdict(feature) for feature in schema.inputs],
+            "features": [asdict(replace(feature, digests=())) for feature in schema.inputs],
+            "derived": schema.formulas,
+            "sources": dict(schema.sources),
+            "extra_fields": schema.extra_fields,
+            "open_columns": list(schema.open_columns or ()),
             "ignored": list(schema.ignored),
             "protected": list(schema.protected),
             "allowed_traits": list(schema.allowed_traits),

@@ -99,6 +99,7 @@ class Assessment(CalibratedScores):
 def assess(model: Model, rows: Floats, prediction: Prediction | None = None) -> Assessment:
     """Assess coded rows. Training passes its cross-fitted `prediction` for the tuning rows."""
     require(rows.shape[1:] == (len(model.schema.inputs),), "rows of the wrong width")
+    rows = model.formulas.fill(rows)
     encoded, states = model.encoder.encode(rows)
     raw, disagreement = prediction or model.family.predict(encoded)
     severity = model.severity.measure(encoded, states, disagreement)
@@ -120,7 +121,7 @@ def assess(model: Model, rows: Floats, prediction: Prediction | None = None) -> 
             highest = highest + (raw - model.family.predict(encoded).raw)[:, BAD]
         worst_raw = two_class(highest)
     raw_scores = RawScores(raw, amounts, severity.total, gate, worst_raw)
-    if model.gaps is not None and (cells := model.gaps.find(model.encoder, encoded)) is not None:
+    if model.gaps and (cells := model.gaps.find(model.encoder, rows, encoded)) is not None:
         gaps, gappy = Gaps(cells, raw_scores), cells.any(axis=1)
         hidden = _hidden_risks(model, model.gaps, rows[gappy], cells[gappy])
         if prediction is not None:  # moved to the held-out scores, as the bound is

@@ -13,17 +13,19 @@ NOT_ROBUST = 128
 UNFAMILIAR_GAPS = 256
 POLICY_RULE = 512
 REQUIRED_MISSING = 1024
+UNKNOWN_VALUE = 2048
 
 # Two more bits of a row's gate, which refer nobody and are in no reply.
 DECLINED_BY_RULE = 1 << 20
 STOPPED_BY_ANCESTOR = 1 << 21  # by an ancestor's rule, so no such loan was ever approved
-OF_RULES = POLICY_RULE | REQUIRED_MISSING | DECLINED_BY_RULE | STOPPED_BY_ANCESTOR
+OF_RULES = POLICY_RULE | REQUIRED_MISSING | UNKNOWN_VALUE | DECLINED_BY_RULE | STOPPED_BY_ANCESTOR
 
 # In the order of a reply.
 CAUSES = {
     "halted": HALTED,
     "policy_rule": POLICY_RULE,
     "required_missing": REQUIRED_MISSING,
+    "unknown_value": UNKNOWN_VALUE,
     "invalid_amount": INVALID_AMOUNT,
     "out_of_range": OUT_OF_RANGE,
     "too_many_missing": TOO_MANY_MISSING,

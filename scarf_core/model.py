@@ -16,6 +16,7 @@ from scarf_core.features.severity import SeverityReference
 from scarf_core.policy.calibration import Calibrator
 from scarf_core.policy.cheapest import CheapestPolicy
 from scarf_core.policy.paper import PaperPolicy
+from scarf_core.rules.formulas import Formulas
 from scarf_core.rules.rulebook import CreditPolicy, Rulebook
 from scarf_core.schema import Schema
 
@@ -129,9 +130,12 @@ class Model:
             require(self.movable.sum() == len(self.robustness.features), "no such numeric feature")
         if self.gaps:
             require(classes == 2, "only an approval is checked for gaps")
-            self.gaps.check_encoder(self.encoder)
-        for book in (self.rulebook, *self.rulebook.retired) if self.rulebook else ():
-            require(not book.unknown_levels, "a rule names a category that has no code")
+            self.gaps.check_fits(self.encoder, len(self.schema.inputs))
+        require(self.schema.formulas.keys() <= self.schema.positions.keys(), "a formula is idle")
+        _ = self.schema.nesting
+        books = self.rulebook.lineage if self.rulebook else []
+        uncoded = self.formulas.unknown_levels or any(book.unknown_levels for book in books)
+        require(not uncoded, "a rule names a category that has no code")
 
     def with_layer(self, **changes: Any) -> "Model":
         return replace(self, layer=replace(self.layer, **changes))
@@ -144,7 +148,12 @@ class Model:
     @cached_property
     def rulebook(self) -> Rulebook | None:
         current, *older = (layer.credit_policy for layer in (self.layer, *self.vetoes))
-        return Rulebook(current, self.schema, older) if current or any(older) else None
+        is_needed = current or any(older) or any(f.span for f in self.schema.rule_inputs)
+        return Rulebook(current, self.schema, older) if is_needed else None
+
+    @cached_property
+    def formulas(self) -> Formulas:
+        return Formulas(self.schema)
 
     @cached_property
     def movable(self) -> Bools:

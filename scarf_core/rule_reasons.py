@@ -10,11 +10,19 @@ from scarf_core.model import Model
 from scarf_core.reasons import wording
 from scarf_core.reasons.phrasebook import Reason
 from scarf_core.reasons.search import MOST_REASONS
+from scarf_core.rules import program
 from scarf_core.rules.rulebook import Rulebook
 from scarf_core.schema import BAD
 
-UNSETTLED_TEXT = "The rule {code} could not be checked, because a value that it needs is missing"
+UNSETTLED_TEXT = "The rule {code} could not be checked, because {why}"
+OBSTACLES = {
+    program.MISSING_VALUE: "a value that it needs is missing",
+    program.UNKNOWN_VALUE: "it does not recognise a value that it reads",
+    program.DIVISION_BY_ZERO: "it would divide by zero",
+    program.OVERFLOW: "its numbers are too large",
+}
 REQUIRED_TEXT = "{name} is required, and is missing"
+_STOPPED = causes.POLICY_RULE | causes.REQUIRED_MISSING | causes.UNKNOWN_VALUE | causes.OUT_OF_RANGE
 _FILLER = (None, "policy")  # the reason that the explainer gives when it finds no other
 
 
@@ -25,22 +33,28 @@ class RuleReasons:
         self._order = np.argsort([rule.action != "decline" for rule in book.rules], kind="stable")
         rules = [book.rules[at] for at in self._order]
         self._fired = [Reason(None, rule.code, rule.text) for rule in rules]
-        self._unsettled = [Reason(None, r.code, UNSETTLED_TEXT.format(code=r.code)) for r in rules]
+        self._unsettled = [
+            {
+                obstacle: Reason(None, rule.code, UNSETTLED_TEXT.format(code=rule.code, why=why))
+                for obstacle, why in OBSTACLES.items()
+            }
+            for rule in rules
+        ]
         codes = {name: group.code for group in model.reasons.groups for name in group.features}
         labels = {
             label.feature: label.text for label in model.reasons.labels if label.level is None
         }
-        self._missing = [
-            Reason(
-                name if name in codes else None,
-                codes.get(name, name),
-                REQUIRED_TEXT.format(name=labels.get(name) or wording.readable(name)),
-            )
-            for name in book.required
-        ]
+
+        def about(name: str, template: str) -> Reason:
+            text = template.format(name=labels.get(name) or wording.readable(name))
+            return Reason(name if name in codes else None, codes.get(name, name), text)
+
+        self._missing = [about(name, REQUIRED_TEXT) for name in book.required]
+        self._outside = [about(name, wording.OUT_OF_RANGE_TEXT) for name in book.spanned]
 
     def every_reason(self) -> list[Reason]:
-        return [*self._fired, *self._unsettled, *self._missing]
+        unsettled = (reason for reasons in self._unsettled for reason in reasons.values())
+        return [*self._fired, *unsettled, *self._missing, *self._outside]
 
     def lead(
         self, decisions: Decisions, reasons: list[list[Reason]], codes: list[tuple[str, ...]]
@@ -48,15 +62,19 @@ class RuleReasons:
         """Changes `reasons`, and the `codes` of the rules that fired, in place."""
         checks, result = decisions.assessment.checks, decisions.result
         assert checks is not None
-        stopped = decisions.assessment.gate & (causes.POLICY_RULE | causes.REQUIRED_MISSING)
-        for row in stopped.nonzero()[0].tolist():
+        for row in np.flatnonzero(decisions.assessment.gate & _STOPPED).tolist():
             leading = list(compress(self._fired, checks.fired[row, self._order]))
             codes[row] = tuple(reason.code for reason in leading)
             others = [reason for reason in reasons[row] if (reason.feature, reason.code) != _FILLER]
             if result.causes[row]:
-                leading += compress(self._unsettled, checks.unsettled[row, self._order])
+                obstacles = zip(self._unsettled, checks.obstacles[row, self._order], strict=True)
+                leading += [by[found & -found] for by, found in obstacles if found]  # the first
                 leading += compress(self._missing, checks.missing[row])
+                leading += compress(self._outside, checks.outside[row])
             elif result.proposed[row] != BAD:  # the model would not have declined
                 others = []
-            taken = {reason.code for reason in leading}
-            reasons[row] = [*leading, *(r for r in others if r.code not in taken)][:MOST_REASONS]
+            if leading:
+                taken = {reason.code for reason in leading}
+                reasons[row] = [*leading, *(r for r in others if r.code not in taken)][
+                    :MOST_REASONS
+                ]

@@ -1,9 +1,11 @@
 """The lender's columns, and how an application's values become a coded row.
 
 A coded row holds one float64 for each of `Schema.inputs`: a number as it is, a category as the
-index of its level (`UNSEEN` for any other, or less if a rule names it), and NaN for a gap.
+index of its level, and NaN for a gap. A category that is no level is `UNSEEN`, or less if a rule
+names it, or `SEEN` if training had it and kept only its digest.
 """
 
+import hashlib
 import math
 import re
 from collections.abc import Mapping
@@ -12,12 +14,14 @@ from functools import cached_property
 from typing import Any, Literal
 
 from scarf_core.errors import FeatureError
+from scarf_core.sources import Sources, path_text
 from scarf_core.spelling import TRUTHS, label_key, suggestion, text_key
 
-UNSEEN = -1.0
+UNSEEN, SEEN = -1.0, -0.5
 GOOD, BAD = 0, 1  # class indices of a two-class model, and those of approve and decline
 MAX_TEXT_LENGTH = 1000
 DecimalMark = Literal[".", ","]
+ExtraFields = Literal["refuse", "ignore"]
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 COMMA_NUMBER = re.compile(r"[+-]?([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d+)?", re.ASCII)
@@ -38,6 +42,10 @@ class Feature:
     takes every spelling of true and false. `digits` is the length to which codes were padded with
     zeros, and `unit` the word or percent sign that followed the numbers. Percentages that
     were `mostly_over_one` can be told from fractions.
+
+    Rules fail closed by what training had: the `digests` of categories that may be personal, the
+    `known_numbers` of a column of numeric codes, and the `span` of a number that the model does not
+    read. `doubtful_codes` are the special codes that were guessed, and might be amounts.
     """
 
     name: str
@@ -52,6 +60,10 @@ class Feature:
     unit: str | None = field(default=None, compare=False)
     mostly_over_one: bool = field(default=False, compare=False)
     rule_levels: tuple[str, ...] = ()
+    digests: tuple[str, ...] = ()
+    known_numbers: tuple[float, ...] = ()
+    span: tuple[float, float] | None = None
+    doubtful_codes: tuple[float, ...] = field(default=(), compare=False)
 
     @cached_property
     def _level_codes(self) -> dict[str, float]:
@@ -59,11 +71,31 @@ class Feature:
         codes |= {level: UNSEEN - place for place, level in enumerate(self.rule_levels, 1)}
         others = dict.fromkeys(("", *self.missing_markers), math.nan)
         for level, code in codes.items():
+            if not level.isascii():  # release 1.1 kept invisible characters
+                others.setdefault(text_key(level), code)
             if self.is_flag and level in TRUTHS:
                 others |= {word: code for word, truth in TRUTHS.items() if truth == TRUTHS[level]}
             if len(level) == self.digits and level.isdigit():  # spreadsheets drop the zeros
                 others[level.lstrip("0") or "0"] = code
         return others | codes
+
+    @cached_property
+    def _digests(self) -> frozenset[str]:
+        return frozenset(self.digests)
+
+    def digest(self, key: str) -> str:
+        padded = key.zfill(self.digits) if key.isdigit() else key
+        return hashlib.blake2b(padded.encode(errors="replace"), digest_size=8).hexdigest()
+
+    def _category(self, value: str | float | bool) -> float:
+        code = self._level_codes.get(key := text_key(value), UNSEEN)
+        return (
+            SEEN if code == UNSEEN and self.digests and self.digest(key) in self._digests else code
+        )
+
+    def knows(self, word: str) -> bool:
+        """Whether training or a rule has this category."""
+        return self.kind == "category" and (code := self._category(word)) == code != UNSEEN
 
     def code(self, value: object) -> float:
         """The coded form of one JSON value."""
@@ -72,7 +104,7 @@ class Feature:
         if isinstance(value, str) and len(value) > MAX_TEXT_LENGTH:
             raise self._refusal(f"text of over {MAX_TEXT_LENGTH} characters")
         if self.kind == "category" and isinstance(value, str | bool):
-            return self._level_codes.get(text_key(value), UNSEEN)
+            return self._category(value)
         if self.is_flag and isinstance(value, str | bool) and text_key(value) in TRUTHS:
             return float(TRUTHS[text_key(value)])
         if isinstance(value, str):
@@ -85,7 +117,7 @@ class Feature:
         if isinstance(value, bool) or not isinstance(value, int | float):
             raise self._refusal(_JSON_KINDS.get(type(value), "another kind of value"))
         number = self._finite(value)
-        return number if self.kind == "number" else self._level_codes.get(text_key(value), UNSEEN)
+        return number if self.kind == "number" else self._category(value)
 
     def _finite(self, value: str | float) -> float:
         try:
@@ -105,6 +137,12 @@ class Feature:
 
 
 @dataclass(frozen=True)
+class Derived:
+    name: str
+    formula: str
+
+
+@dataclass(frozen=True)
 class Schema:
     """What a model reads and predicts.
 
@@ -112,8 +150,12 @@ class Schema:
     names the number that per-loan costs scale with; it need not be a feature. `ignored` and
     `protected` columns are accepted, and the model never sees them. Among them, `date`, `group` and
     `loss` name those that held the loans' date, their borrower and what they lost, and
-    `rule_inputs` are those that the credit policy reads. `allowed_traits` are the columns that the
-    lender allowed as features, although they may look like protected traits.
+    `rule_inputs` are those that only rules and formulas read. `allowed_traits` are the columns that
+    the lender allowed as features, although they may look like protected traits.
+
+    Each of the `derived` fields is among the inputs, and follows those that it reads. `sources`
+    pairs a column with its path in a nested application. Any value is expected in `open_columns`,
+    which is None in versions that recorded no training values for their rules.
 
     `synonyms` has each class's further labels, and `undecided` the labels that the lender's
     definition of default leaves out. `day_first` and `encoding` are how the table was read.
@@ -134,6 +176,10 @@ class Schema:
     encoding: str | None = field(default=None, compare=False)
     rule_inputs: tuple[Feature, ...] = ()
     allowed_traits: tuple[str, ...] = ()
+    derived: tuple[Derived, ...] = ()
+    sources: tuple[tuple[str, str], ...] = ()
+    extra_fields: ExtraFields = "refuse"
+    open_columns: tuple[str, ...] | None = None
 
     @cached_property
     def inputs(self) -> tuple[Feature, ...]:
@@ -152,9 +198,28 @@ class Schema:
         return {feature.name: position for position, feature in enumerate(self.inputs)}
 
     @cached_property
+    def formulas(self) -> dict[str, str]:
+        return {field.name: field.formula for field in self.derived}
+
+    @cached_property
+    def sent(self) -> dict[str, Feature]:
+        """The inputs that callers send, which are all but the derived ones."""
+        return {f.name: f for f in self.inputs if f.name not in self.formulas}
+
+    @cached_property
     def columns(self) -> tuple[str, ...]:
-        """Every name that an application may hold."""
+        """Every name that an application may hold, and those of the derived fields."""
         return tuple(dict.fromkeys((*self.positions, *self.protected, *self.ignored, self.target)))
+
+    @cached_property
+    def nesting(self) -> Sources:
+        return Sources(dict(self.sources), [n for n in self.columns if n not in self.formulas])
+
+    def is_closed(self, feature: Feature) -> bool:
+        """Whether a value that training never had is unknown to a rule."""
+        if self.open_columns is None or feature.name in self.open_columns:
+            return False
+        return bool(feature.levels or feature.digests or feature.known_numbers)
 
     @property
     def is_binary(self) -> bool:
@@ -176,32 +241,59 @@ class Schema:
     def is_undecided(self, label: str | float | bool) -> bool:
         return label_key(label) in self.undecided
 
+    def flatten(self, document: dict[str, Any]) -> dict[str, Any]:
+        """An application's values by column, without the extra fields that are to be ignored."""
+        if self.sources and self.nesting.is_nested(document):
+            values, extras = self.nesting.gather(document)
+            for path in extras:
+                if self.extra_fields == "refuse" or (len(path) == 1 and path[0] in self.formulas):
+                    raise self._stray(path_text(path), is_nested=True)
+            return values
+        if self.extra_fields == "ignore" and not self._named.issuperset(document):
+            return {name: value for name, value in document.items() if name in self._named}
+        return document
+
+    def place_in(self, document: Mapping[str, Any], column: str) -> str:
+        """Where a caller put a column, for a message."""
+        return (
+            dict(self.sources).get(column, column) if self.nesting.is_nested(document) else column
+        )
+
     def code_row(self, values: Mapping[str, Any]) -> list[float]:
-        """The coded row of one application. Raises `FeatureError` for a wrong name or kind."""
-        inputs, positions, numbers = self.inputs, self.positions, self._number_positions
-        row = [math.nan] * len(inputs)
+        """The coded row of flat values, with gaps for the derived fields.
+
+        Raises `FeatureError` for a wrong name or kind.
+        """
+        sent, positions, numbers = self.sent, self.positions, self._number_positions
+        row = [math.nan] * len(positions)
         for name, value in values.items():
             position = numbers.get(name)
             # The usual case, checked in place because a call for each value doubles the time.
             # Larger numbers take the general path: Python is slow to compare floats with big ints.
             if position is not None and type(value) in _NUMBERS and -(10**14) < value < 10**14:
                 row[position] = float(value)
-            elif (position := positions.get(name)) is not None:
-                row[position] = inputs[position].code(value)
-            elif name not in self._unread:
-                raise FeatureError(
-                    name[:100],
-                    f"The model has no feature {name[:100]!r}.{suggestion(name, positions)}",
-                )
+            elif (feature := sent.get(name)) is not None:
+                row[positions[name]] = feature.code(value)
+            elif name not in self._named or name in self.formulas:
+                raise self._stray(name)
         return row
+
+    def _stray(self, name: str, is_nested: bool = False) -> FeatureError:
+        name, paths = name[:100], dict(self.sources) if is_nested else {}
+        if name in self.formulas:
+            return FeatureError(name, f"{name!r} is derived, and is worked out here. Leave it out.")
+        if name in paths:
+            return FeatureError(name, f"In a nested application, send {name!r} at {paths[name]}.")
+        hint = suggestion(name, (paths.get(column, column) for column in self.sent))
+        return FeatureError(name, f"The model has no feature {name!r}.{hint}")
 
     @cached_property
     def _number_positions(self) -> dict[str, int]:
-        return {f.name: at for at, f in enumerate(self.inputs) if f.kind == "number"}
+        return {name: self.positions[name] for name, f in self.sent.items() if f.kind == "number"}
 
     @cached_property
-    def _unread(self) -> frozenset[str]:
-        return frozenset((self.target, *self.ignored, *self.protected))
+    def _named(self) -> frozenset[str]:
+        return frozenset(self.columns)
 
     @cached_property
     def _class_indices(self) -> dict[str, int]:

@@ -10,6 +10,11 @@ _WHOLE = re.compile(r"(?=.*[.,e])\+?(?=[\d.,])(\d*)(?:\.0+|,00?)?(?:e[+-]?0+)?",
 _WORD_BREAK = re.compile(
     r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\D)(?=\d)|(?<=\d)(?=\D)"
 )
+# Unicode's default ignorable code points, such as the zero-width space and the soft hyphen.
+_INVISIBLE = re.compile(
+    r"[\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f"
+    r"\u3164\ufe00-\ufe0f\ufeff\uffa0\U000e0000-\U000e0fff]"
+)
 # Spreadsheets write true and false in the language of whoever saves them.
 TRUTHS = dict.fromkeys(
     ("1", "true", "t", "yes", "y", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"), True
@@ -21,12 +26,18 @@ MISSING_WORDS = frozenset(
 )
 
 
+def _folded(text: str) -> str:
+    visible = text if text.isascii() else _INVISIBLE.sub("", text)
+    return unicodedata.normalize("NFKC", visible).casefold()
+
+
 def text_key(value: str | float | bool) -> str:
     """The spelling by which categories are compared.
 
-    Case, spacing and Unicode form do not count, and 2, 2.0 and "2" are one. "02" is another.
+    Case, spacing, invisible characters and Unicode form do not count, and 2, 2.0 and "2" are one.
+    "02" is another.
     """
-    text = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
+    text = " ".join(_folded(str(value)).split())
     if padded := _PADDED_DECIMAL.fullmatch(text):
         whole, fraction = padded.groups()
         return f"{whole}.{fraction}" if fraction else whole
@@ -52,7 +63,13 @@ def are_truths(keys: Collection[str]) -> bool:
 
 def name_key(name: str) -> str:
     """The spelling by which names are compared: case, spaces and underscores do not count."""
-    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+    return "".join(_folded(name).replace("_", " ").split())
+
+
+def find_column(wanted: str, names: Iterable[str]) -> str | None:
+    """The name itself, or else the only one that differs in case, spaces or underscores."""
+    alike = [name for name in names if name_key(name) == name_key(wanted)]
+    return wanted if wanted in alike else alike[0] if len(alike) == 1 else None
 
 
 def name_words(name: str) -> list[str]:

@@ -20,13 +20,18 @@ CAUSES = {
     ),
     "policy_rule": Cause(
         "Credit policy rule",
-        "A rule of the credit policy applies, or could not be checked for want of a value.",
+        "A rule of the credit policy applies, or could not be checked.",
         "Check the facts that the rule reads, and whether the policy allows an exception.",
     ),
     "required_missing": Cause(
         "Required value missing",
         "The credit policy requires a value that the application lacks.",
         "Get the missing value before you decide.",
+    ),
+    "unknown_value": Cause(
+        "Value not recognised",
+        "A rule reads a value that neither the rule nor past applications had.",
+        "Find out what the value means and whether the rule applies, and if a feed has changed.",
     ),
     "invalid_amount": Cause(
         "Amount not usable",

@@ -67,6 +67,10 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     required : Columns without which an application is referred.
     may_be_missing : Features, with `*` patterns, whose gaps are harmless although X has none.
     missing_words : Words that mean a missing value in any column, such as "no record".
+    derived : For each further field, its formula, such as "12 * payment / annual_income".
+    open_columns : Columns, such as a postcode, in which a rule is to expect any value.
+    sources : For a column, its path in a nested request to the service, such as "loan.amount".
+    extra_fields : "ignore" lets such a request hold other fields, which are not stored. "refuse".
     labels : What reasons call each feature, or a category's level, whose key is "name=level".
     confidence : That all the limits hold together. 0.95.
     family : The kind of model, from `scarf_core.families.FAMILIES`. "blend".
@@ -130,6 +134,10 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     allow_traits: tuple[str, ...] | None = None
     may_be_missing: tuple[str, ...] | None = None
     missing_words: tuple[str, ...] | None = None
+    derived: Mapping[str, str] | None = None
+    sources: Mapping[str, str] | None = None
+    extra_fields: str | None = None
+    open_columns: tuple[str, ...] | None = None
 
     def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
         """Sets `classes_`, `version_`, `certificate_`, and `columns_`: what each was taken for."""

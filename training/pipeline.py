@@ -37,8 +37,8 @@ from training.families.base import (
     fit_family,
     robustness_for,
     silent,
-    with_directions,
 )
+from training.families.directions import check_derived_directions, with_directions
 from training.families.gaps import harmless_gaps
 from training.settings import Settings
 
@@ -140,6 +140,7 @@ def fit(table: LoanTable, settings: Settings, progress: Progress = silent) -> Fi
     robustness_for(table.schema, settings)
     harmless_gaps(table.schema, settings)
     table = usable_loans(table, settings)
+    check_derived_directions(table.schema, table.rows)
     certifying, has_horizon = bool(settings.limits.given), settings.horizon_days is not None
     split = _split(table, settings, certifying)
     if table.incumbent:

@@ -111,6 +111,8 @@ class ChampionModel(BaseModel):
     classes: list[str]
     actions: list[str]
     features: list[dict[str, Any]]
+    derived: dict[str, str] = Field(description="The formula of each feature that is not sent.")
+    sources: dict[str, str] = Field(description="The path of each column in a nested request.")
     costs: dict[str, Any]
     certificate: dict[str, Any]
     finding: Finding | None = Field(description="What its live outcomes have shown.")

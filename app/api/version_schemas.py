@@ -8,6 +8,7 @@ from model_store import Version
 from scarf_core.labels import NOT_BOOKED
 from scarf_core.model import Model
 from scarf_core.schema import COMMA_NUMBER, MAX_TEXT_LENGTH, Feature
+from scarf_core.sources import Tree
 from scarf_core.spelling import TRUTHS
 
 _NUMBER_AS_TEXT = r"^\s*[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?\s*$"
@@ -16,21 +17,20 @@ _NUMBER_AS_TEXT = r"^\s*[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?\s*$"
 def narrow_to_version(shapes: dict[str, Any], version: Version) -> None:
     schema = version.model.schema
     unread = {"description": "Accepted and recorded. The model never sees it."}
-    shapes["Features"] = {
+    columns = {name: unread for name in schema.columns if name not in schema.formulas}
+    columns |= {name: _feature(feature) for name, feature in schema.sent.items()}
+    for name in (feature.name for feature in schema.rule_inputs if feature.name in schema.sent):
+        columns[name]["description"] = "Read only by the lender's rules or derived fields."
+    ignores = schema.extra_fields == "ignore"
+    shapes["Features"] = _branch(schema.nesting.tree, columns, ignores) | {
         "title": "Features",
-        "description": f"The features of {version.name}. One that is null or left out is missing.",
+        "description": f"The features of {version.name}. One that is null or left out is missing."
+        + " Any other field is ignored, and not stored." * ignores,
         "type": "object",
-        "properties": {feature.name: _feature(feature) for feature in schema.inputs},
-        "additionalProperties": False,
     }
-    for feature in schema.rule_inputs:
-        read = "Read by the lender's rules, which refer if it is missing. The model never sees it."
-        shapes["Features"]["properties"][feature.name]["description"] = read
-    for name in (*schema.protected, *schema.ignored, schema.target):
-        shapes["Features"]["properties"].setdefault(name, unread)
 
     features = example_features(version.model)
-    example = {"application_id": "A-1042", "features": features}
+    example = {"application_id": "A-1042", "features": schema.nesting.nested(features)}
     shapes["Application"]["examples"] = [example]
     shapes["Batch"]["examples"] = [{"applications": [example]}]
     tensors = [
@@ -54,6 +54,16 @@ def narrow_to_version(shapes: dict[str, Any], version: Version) -> None:
         "description": "A label of the version that made the decision, or `not_booked`.",
         "examples": [*schema.classes, NOT_BOOKED],
     }
+
+
+def _branch(branch: str | Tree, columns: dict[str, Any], ignores: bool) -> dict[str, Any]:
+    if isinstance(branch, str):
+        return dict(columns[branch])
+    parts = {key: _branch(inner, columns, ignores) for key, inner in branch.items()}
+    if places := [key for key in parts if isinstance(key, int)]:
+        items = [parts.get(at, ignores) for at in range(max(places) + 1)]
+        return {"type": ["array", "null"], "prefixItems": items, "items": ignores}
+    return {"type": ["object", "null"], "properties": parts, "additionalProperties": ignores}
 
 
 def _feature(feature: Feature) -> dict[str, Any]:
@@ -100,7 +110,10 @@ def example_features(model: Model) -> dict[str, str | float | None]:
         example[amount.name] = _rounded(
             min(max(_PLAIN_AMOUNT, encoder.lowest[-1]), encoder.highest[-1])
         )
-    return example
+    behind = set[str]().union(*model.formulas.inputs.values())
+    others = (feature for feature in schema.rule_inputs if feature.name in behind)
+    example |= {f.name: f.span and _rounded(sum(f.span) / 2) for f in others}
+    return {name: value for name, value in example.items() if name in schema.sent}
 
 
 def _rounded(value: float) -> float:

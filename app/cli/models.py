@@ -97,6 +97,7 @@ def show(
         "Family": found["family"],
         "Target": f"{found['target']} ({', '.join(found['classes'])})",
         "Features": ", ".join(feature["name"] for feature in found["features"]),
+        "Derived": "; ".join(f"{name} = {text}" for name, text in found["derived"].items()),
         "Protected": ", ".join(found["protected"]),
         "Ignored": ", ".join(found["ignored"]),
         "Costs": json.dumps(named_costs if len(found["classes"]) == 2 else costs),

@@ -163,6 +163,18 @@ MODEL_FLAGS = {
         "COLUMN",
         "A feature whose gaps are harmless although the table has none. Takes *. Repeatable.",
     ),
+    "open_columns": _model(
+        list[str],
+        "COLUMN",
+        "A column, such as a postcode, in which rules expect any value. Takes *. Repeatable.",
+        "--open-column",
+    ),
+    "extra_fields": _model(
+        str,
+        "CHOICE",
+        "Whether to 'refuse' or 'ignore' a request's other fields.",
+        show_default="refuse",
+    ),
     "preset": _model(str, "NAME", "Give 'paper' for the settings of the SCARF paper."),
     "trees": _model(int, "N", "Trees in the forest.", show_default="500"),
     "seed": _model(int, "N", "The seed of every random choice.", show_default="0"),

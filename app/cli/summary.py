@@ -74,6 +74,9 @@ def credit_policy(version: Version) -> Iterator[str]:
             yield f"    It cannot be settled for {rule['unsettled']:,} more, and refers those."
     for required in counts["required"]:
         yield f"  {required['column']} is required, and missing from {rows(required)}"
+    for new in counts.get("unknown_values", ()):
+        often = f"about {share(new['share'])}" if new["share"] else "hardly any"
+        yield f"  A new value of {new['column']} will refer {often} of the applicants"
     yield f"  No rule stops {rows(counts['passed'])}"
 
 

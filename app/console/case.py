@@ -13,6 +13,7 @@ from app.console.visit import Visit, redirect
 from app.errors import RequestError
 from app.ledger import timestamps
 from app.ledger.verdicts import offered_reasons, possible_verdicts
+from app.loans.features import with_derived
 from app.loans.status import outcome_status
 from app.review.cases import Case
 from app.review.schemas import ApplicationQuery
@@ -69,6 +70,8 @@ def _gather(visit: Visit, decision_id: str) -> dict[str, Any]:
         asked = ApplicationQuery(application_id=application_id, limit=MOST_RELATED + 1)
         related, has_more = review.cases_of(asked, is_admin)
     reply, values = case["reply"], case["request"]["features"]
+    if details:
+        values = with_derived(details.schema)(values)
     offered = offered_reasons(reply)
     reasons = offered or list(map(Reason.read, reply["reasons"]))  # numbered as their keys are
     waited = max(timestamps.now() - timestamps.from_text(case["decided_at"]), 0)

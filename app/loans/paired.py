@@ -56,6 +56,6 @@ class PairedRecords:
             f"{side.name} reads {name!r}, which {absent:,} of {self._stored:,} stored applications "
             "lack. It counts as missing there, so compare on a table that has it."
             for side in self._sides
-            for name in side.model.schema.positions
+            for name in side.model.schema.sent
             if (absent := self._stored - self._sent[name]) > self._stored / 2
         ]

@@ -8,13 +8,13 @@ from typing import Any
 
 import orjson
 
-from app.loans.features import amount_feature
+from app.loans.features import AmountReader, amount_reader
 from app.loans.maturity import horizon_of, maturity_cutoff
 from app.loans.status import Status, loan_status
 from model_store import ModelStore
 from model_store.errors import StoreError
 from model_store.version import Outline, Version
-from scarf_core.schema import Feature, Schema
+from scarf_core.schema import Schema
 
 
 def find_version(store: ModelStore, name: str, checksum: str | None) -> Outline | None:
@@ -69,7 +69,7 @@ class DecidingVersion:
     stored: Outline | None
     is_binary: bool
     schema: Schema | None
-    amount: Feature | None
+    amount: AmountReader | None
     horizon_days: float | None
     cutoff: int | None
     status: Callable[[str, str | None, str | None, bool | None], Status]
@@ -108,7 +108,7 @@ class DecidingVersions:
             stored,
             stored.schema.is_binary if stored else _looks_binary(orjson.loads(reply)),
             schema,
-            amount_feature(schema, self.amount),
+            amount_reader(schema, self.amount),
             days,
             None if days is None else maturity_cutoff(self.now, days),
             cache(partial(loan_status, schema)),  # few cases, asked about for every row

@@ -14,7 +14,7 @@ import orjson
 
 from app.ledger import monitor_queries, timestamps
 from app.ledger.database import PAGE_ROWS, Database
-from app.loans.features import amount_feature, amount_of
+from app.loans.features import amount_reader
 from app.loans.maturity import maturity_cutoff
 from app.loans.status import loan_status
 from app.monitoring.money import LoanAmounts, Money, sum_money
@@ -90,9 +90,7 @@ class Approvals:
         certificate, schema = version.summary.certificate, version.model.schema
         self.limits = {n: r.limit for n, r in certificate.limits.items() if n in LIVE_LIMITS}
         self._cap, self._share = certificate.amount_cap or 0.0, certificate.loss_given_default
-        self._amount = (
-            amount_feature(schema) if LossRate.name in self.limits and self._cap else None
-        )
+        self._amount = amount_reader(schema) if LossRate.name in self.limits and self._cap else None
         if not self._amount:
             self.limits.pop(LossRate.name, None)
         self.breaches: dict[str, int] = {}
@@ -168,10 +166,10 @@ class Approvals:
     def _code(self, approval: Sequence[Any]) -> tuple[float | None, ...]:
         sequence, decided_at, outcome, verdict, *money = approval
         coded = sequence, decided_at, self._code_of(outcome, verdict)
-        if not money:
+        if not (money and self._amount):
             return coded
         loss, features = money
-        return *coded, amount_of(self._amount, features and orjson.loads(features)), loss
+        return *coded, self._amount(features and orjson.loads(features)), loss
 
     def _loans(self, held: AnyArray, counted: Bools) -> LoanAmounts:
         outcomes = held["outcome"]

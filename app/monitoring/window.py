@@ -106,7 +106,7 @@ class Window:
 
 
 def _inputs_of(schema: Schema) -> set[tuple[str, str]]:
-    return {(feature.name, feature.kind) for feature in schema.inputs}
+    return {(feature.name, feature.kind) for feature in schema.sent.values()}
 
 
 def _predict(schema: Schema, decisions: Decisions) -> Predicted:

@@ -117,7 +117,8 @@ class Book:
             for cause in causes:
                 month.causes[cause] += 1
             for name in version.schema.protected if version.schema else ():
-                self.groups[name].add(loan.features.get(name), at, loan.action)
+                if version.schema and name not in version.schema.formulas:
+                    self.groups[name].add(loan.features.get(name), at, loan.action)
 
     def _add_referral(self, loan: Loan) -> None:
         if loan.matured is not False and loan.version.is_binary and is_trusted(loan.reply):

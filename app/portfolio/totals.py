@@ -1,10 +1,10 @@
 """Sums over some loans, and the default rates that follow from them."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from app.loans.features import amount_of
 from app.loans.reading import Loan
 from app.loans.status import MOST_UNKNOWN, Status
 from scarf_core.costs import LARGEST_SUM
@@ -45,7 +45,8 @@ class LoanTotals:
     defaults_without_loss: int = 0
 
     def add(self, loan: Loan, status: Status, risk: float) -> None:
-        amount, loss = amount_of(loan.version.amount, loan.features), loan.loss
+        read = loan.version.amount
+        amount, loss = read(loan.features) if read else math.nan, loan.loss
         is_priced = 0 <= amount <= LARGEST_SUM
         self.count += 1
         self.young += loan.matured is False

@@ -30,7 +30,8 @@ def asked_of(parent: Version, request: Recalibration) -> tuple[CreditPolicy, Ver
 def without_idle_inputs(child: Version) -> Version:
     """Callers need no longer send a column that only a removed rule read."""
     schema, book = child.model.schema, child.model.rulebook
-    read = {name for rules in ((book, *book.retired) if book else ()) for name in rules.reads}
+    read = {name for rules in (book.lineage if book else ()) for name in rules.reads}
+    read.update(schema.formulas, *child.model.formulas.inputs.values())
     schema = replace(schema, rule_inputs=tuple(f for f in schema.rule_inputs if f.name in read))
     return replace(child, model=replace(child.model, schema=schema))
 

@@ -23,6 +23,7 @@ from scarf_core.arrays import AnyArray, Bools, Floats, Ints
 from scarf_core.errors import DataError, FeatureError
 from scarf_core.formats import share
 from scarf_core.labels import NOT_BOOKED, UNBOOKED, UNDECIDED, label_of
+from scarf_core.rules.formulas import Formulas
 from scarf_core.schema import BAD, GOOD, Schema
 from scarf_core.spelling import text_key
 
@@ -56,9 +57,11 @@ class Evidence(NamedTuple):
 
 def uploaded(schema: Schema, given: Sequence[LabelledRow]) -> Evidence:
     rows, labels = np.empty((len(given), len(schema.inputs))), np.full(len(given), -1)
+    borrowers = np.empty(len(given), object)
     for index, row in enumerate(given):
         try:
-            rows[index] = schema.code_row(row.features.model_extra or {})
+            features = schema.flatten(row.features.model_extra or {})
+            rows[index], borrowers[index] = schema.code_row(features), _borrower(schema, features)
             labels[index] = label_of(schema, row.outcome)
         except DataError as error:
             part = f"features.{error.feature}" if isinstance(error, FeatureError) else "outcome"
@@ -66,11 +69,11 @@ def uploaded(schema: Schema, given: Sequence[LabelledRow]) -> Evidence:
     days = np.array([np.nan if row.date is None else row.date / timestamps.DAY for row in given])
     return Evidence(
         "uploaded rows",
-        rows,
+        Formulas(schema).fill(rows),
         labels,
         {},
         None if np.isnan(days).all() else days,
-        np.array([_borrower(schema, row.features.model_extra or {}) for row in given], object),
+        borrowers,
         np.array([np.nan if row.loss is None else row.loss for row in given]),
     ).booked()
 
@@ -120,7 +123,7 @@ def recorded(store: ModelStore, ledger: Ledger, parent: Version, horizon_days: f
     table = np.array([row for _, row, _ in found]).reshape(-1, len(schema.inputs) + 2)
     borrowers = np.array([name for *_, name in found], object)
     labels, order = table[:, -1].astype(int), np.arange(len(found), dtype=float)
-    rows, losses = table[:, :-2], table[:, -2]
+    rows, losses = Formulas(schema).fill(table[:, :-2]), table[:, -2]
     if schema.amount:  # as in the live test, since a limit on losses needs them bounded
         losses = np.minimum(losses, rows[:, schema.positions[schema.amount]])
     return Evidence(RECORDED, rows, labels, dict(left_out), order, borrowers, losses)

@@ -157,10 +157,8 @@ class Decider:
         schema, rows = challenger.version.model.schema, {}
         for place in (place for place, given in ids.items() if given in its_ids):
             call, at = places[place]
-            application = call.as_read_by(schema, at)
             with suppress(FeatureError):  # the champion could read it, and keeps it
-                rows[place] = schema.code_row(application.features)
-                call.applications[at] = application
+                rows[place] = call.code(at, schema)
         return challenger, rows
 
 
@@ -185,11 +183,10 @@ def _repeat(call: Submission, earlier: EarlierCall) -> Result:
 
 
 def _code(call: Submission, schema: Schema) -> list[list[float]]:
-    call.read_gaps(schema)
     rows = []
-    for index, application in enumerate(call.applications):
+    for index in range(len(call.sent)):
         try:
-            rows.append(schema.code_row(application.features))
+            rows.append(call.code(index, schema))
         except FeatureError as error:
             refusal = RequestError(str(error), f"features.{error.feature}")
             raise (in_batch(refusal, index) if call.is_batch else refusal) from None

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 import orjson
@@ -10,8 +11,10 @@ import orjson
 from app import limits
 from app.errors import RequestError, TooLargeError
 from app.serving.idempotency import spellings
+from scarf_core.errors import FeatureError
 from scarf_core.schema import Schema
-from scarf_core.spelling import suggestion, text_key
+from scarf_core.sources import DEEPEST
+from scarf_core.spelling import suggestion
 
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 _APPLICATION_FIELDS = frozenset(("application_id", "features"))
@@ -32,45 +35,42 @@ class Submission:
     """`key` and `digest` are hashes of the idempotency key and of the body, if there is a key.
 
     `known_as` holds every hash that the key may be stored under, that of its own spelling first.
-    `with_gap_words` holds, by position and as sent, the applications that `read_gaps` rewrites.
-    `champion_only` is for a call that named the champion's version.
+    `applications` are as the deciding version read them, which is how the ledger gets them.
+    `champion_only` is for a call that named the champion's version, and `has_gap_words` for a
+    caller whose client writes a missing value as a word.
     """
 
-    applications: list[Application]
+    sent: list[Application]
     is_batch: bool
     key: str | None = None
     digest: str | None = None
     known_as: tuple[str, ...] = ()
-    with_gap_words: dict[int, Application] = field(default_factory=dict)
+    has_gap_words: bool = False
     champion_only: bool = False
+    applications: list[Application] = field(init=False)
 
-    def allow_gap_words(self) -> None:
-        """For a caller whose client writes a missing value as a word."""
-        self.with_gap_words = {
-            position: application
-            for position, application in enumerate(self.applications)
-            if any(value in _GAP_WORDS for value in application.features.values())
-        }
+    def __post_init__(self) -> None:
+        self.applications = self.sent.copy()
 
-    def read_gaps(self, schema: Schema) -> None:
-        """Such a word becomes null, unless it is a category of the version that decides.
-
-        The ledger gets the null too, so that whatever reads it sees what was decided.
-        """
-        for position in self.with_gap_words:
-            self.applications[position] = self.as_read_by(schema, position)
-
-    def as_read_by(self, schema: Schema, position: int) -> Application:
-        sent = self.with_gap_words.get(position)
-        if sent is None:
-            return self.applications[position]
-        features = sent.features | {
-            feature.name: None
-            for feature in schema.inputs
-            if (value := sent.features.get(feature.name)) in _GAP_WORDS
-            and text_key(value) not in feature.levels + feature.rule_levels
-        }
-        return Application(sent.id, features, orjson.dumps(features))
+    def code(self, position: int, schema: Schema) -> list[float]:
+        """The coded row of one application. After a `FeatureError`, nothing has changed."""
+        sent = self.sent[position]
+        features = schema.flatten(sent.features)
+        if self.has_gap_words and any(value in _GAP_WORDS for value in features.values()):
+            features = features | {
+                name: None
+                for name, feature in schema.sent.items()
+                if (value := features.get(name)) in _GAP_WORDS and not feature.knows(value)
+            }
+        try:
+            row = schema.code_row(features)
+        except FeatureError as error:
+            raise FeatureError(schema.place_in(sent.features, error.feature), str(error)) from None
+        is_as_sent = features is sent.features
+        self.applications[position] = (
+            sent if is_as_sent else Application(sent.id, features, orjson.dumps(features))
+        )
+        return row
 
 
 def read_submission(document: Any, is_batch: bool, key: bytes | None) -> Submission:
@@ -126,7 +126,17 @@ def _application(document: Any) -> Application:
     if len(features_json) > limits.APPLICATION_BYTES:
         limit = limits.in_words(limits.APPLICATION_BYTES)
         raise TooLargeError(f"One application may take at most {limit}.", "features")
+    if features_json.count(b"{") + features_json.count(b"[") > DEEPEST and _is_too_deep(features):
+        raise RequestError(f"'features' may be nested at most {DEEPEST} levels deep.", "features")
     return Application(given_id, features, features_json)
+
+
+def _is_too_deep(features: dict[str, Any]) -> bool:
+    level: list[Any] = [features]
+    for _ in range(DEEPEST):
+        inner = chain.from_iterable(part.values() if type(part) is dict else part for part in level)
+        level = [part for part in inner if type(part) in (dict, list)]
+    return bool(level)
 
 
 def _require_object(document: Any, fields: frozenset[str]) -> None:

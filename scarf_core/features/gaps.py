@@ -1,7 +1,7 @@
 """Finds the gaps that training hardly saw, and the riskiest values that they might hide."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -25,6 +25,10 @@ class GapCheck:
     `adverse` is each feature's coded value that is most often its riskiest, and `harms` the mean
     rise in log odds that it brings. For some applicants one of `other_values` is riskier still.
     These belong to `other_features`, and the likeliest to matter come first.
+
+    A derived feature is unfamiliar too where a column behind it has a gap that training hardly saw,
+    whatever its formula makes of that. Each row of `input_gaps` has the feature and that column's
+    position, and `input_codes` has the coded value of the gap.
     """
 
     flags: Ints
@@ -33,6 +37,8 @@ class GapCheck:
     harms: Floats
     other_features: Ints
     other_values: Floats
+    input_gaps: Ints = field(default_factory=lambda: np.empty((0, 2), np.int64))
+    input_codes: Floats = field(default_factory=lambda: np.empty(0))
 
     def __post_init__(self) -> None:
         require_array("flags", self.flags, np.int64, None)
@@ -44,15 +50,21 @@ class GapCheck:
         others = np.nan_to_num(self.other_values)
         require_array("other_values", others, np.float64, len(self.other_features))
         require_within("a gap's feature", self.other_features, low=0, high=len(self.harms) - 1)
+        require_array("input_codes", np.nan_to_num(self.input_codes), np.float64, None)
+        require_array("input_gaps", self.input_gaps, np.int64, len(self.input_codes), 2)
+        require_within("a gap's feature", self.input_gaps[:, 0], low=0, high=len(self.harms) - 1)
 
-    def check_encoder(self, encoder: Encoder) -> None:
+    def check_fits(self, encoder: Encoder, inputs: int) -> None:
+        require_within("a gap's column", self.input_gaps[:, 1], low=0, high=inputs - 1)
         require(len(self.adverse) == encoder.feature_count, "the gaps have other features")
         require_within("a gap's flag", self.flags, low=len(self.adverse), high=encoder.width - 1)
 
-    def find(self, encoder: Encoder, encoded: Floats) -> Bools | None:
+    def find(self, encoder: Encoder, rows: Floats, encoded: Floats) -> Bools | None:
         """Which cells (n, features) are unfamiliar gaps, or None if none is."""
         owners, features = encoder.column_features, len(self.adverse)
         cells, found = _flagged(encoded, self.flags, self.signs, owners, features)
+        if len(self.input_codes):
+            found |= _flag_readers(rows, self.input_gaps, self.input_codes, cells)
         return cells if found else None
 
     def at_worst(self, rows: Floats, cells: Bools, risk: Risk) -> tuple[Floats, Floats]:
@@ -94,3 +106,14 @@ def _flagged(
             if encoded[row, flags[at]] == signs[at]:
                 cells[row, column_features[flags[at]]], found = True, True
     return cells, found
+
+
+@kernel
+def _flag_readers(rows: Floats, gaps: Ints, codes: Floats, cells: Bools) -> bool:
+    found = False
+    for row in range(len(rows)):
+        for at in range(len(codes)):
+            value = rows[row, gaps[at, 1]]
+            if value == codes[at] or (np.isnan(value) and np.isnan(codes[at])):
+                cells[row, gaps[at, 0]] = found = True
+    return found

@@ -114,7 +114,8 @@ class Explainer:
         ):
             if found & cause:
                 named += [(feature, text) for feature, held in enumerate(states) if held == state]
-        named += [(feature, wording.STATE_TEXTS[states[feature]]) for feature in gaps]
+        # A formula may give a value in spite of a gap behind it.
+        named += [(f, wording.STATE_TEXTS[max(states[f], MISSING)]) for f in gaps]
         if found & causes.UNUSUAL_INPUT:
             count = len(schema.features)
             observed = np.array(states[:count]) <= OUT_OF_RANGE

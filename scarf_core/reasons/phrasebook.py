@@ -70,9 +70,11 @@ class Phrasebook:
             return reason
         schema, labels = self._model.schema, self._labels
         name = schema.inputs[feature].name
+        is_gap = template == wording.STATE_TEXTS[MISSING]
+        written = wording.UNDERIVED_TEXT if is_gap and name in schema.formulas else template
         group, levels = self._groups.get(name), self._levels.get(feature)
         typical = levels.get(self._typical[feature], "") if levels else ""
-        text = template.format(
+        text = written.format(
             name=labels.get((name, None)) or wording.readable(name),
             peer="approved applicant" if schema.is_binary else "case",
             level=labels.get((name, level), level),

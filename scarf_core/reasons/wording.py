@@ -7,6 +7,7 @@ from scarf_core.features.encoding import MISSING, SPECIAL_CODE, UNSEEN_LEVEL
 _WORD_BREAK = re.compile(r"[_\s]+|(?<=[a-z])(?=[A-Z\d])|(?<=[A-Z\d])(?=[A-Z][a-z])")
 
 OUT_OF_RANGE_TEXT = "{name} is far outside the range of past applications"
+UNDERIVED_TEXT = "{name} could not be worked out from the values given"
 UNUSUAL_TEXT = "{name} is unusual beside the rest of the application"
 INVALID_AMOUNT_TEXT = "{name} is missing or not a valid amount"
 AMOUNT_TEXT = "{name} is outside what is approved automatically at this level of risk"

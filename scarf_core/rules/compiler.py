@@ -1,47 +1,28 @@
-"""Turns a condition into a function of coded rows, checking its names and kinds on the way.
-
-A condition holds, fails, or is unsettled because a value is missing. `and` and `or` treat the last
-as SQL treats null, so `age < 18 or bankrupt` holds for a bankrupt of unknown age.
-"""
+"""Turns conditions and formulas into a program over coded rows, checking names and kinds."""
 
 import ast
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import reduce
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
-from scarf_core.arrays import Bools, Floats
 from scarf_core.errors import SettingsError
-from scarf_core.rules.syntax import Atom, Condition
+from scarf_core.rules import program as op
+from scarf_core.rules.program import Program
+from scarf_core.rules.syntax import Atom, Expression, parse_formula
 from scarf_core.schema import UNSEEN, Feature, Schema
-from scarf_core.spelling import TRUTHS, name_key, suggestion, text_key
+from scarf_core.spelling import TRUTHS, find_column, suggestion, text_key
 
-Values = Callable[[Floats], Any]  # a number for each row or one for all, with NaN for a gap
-Test = Callable[[Floats], tuple[Bools, Bools]]  # where it holds, and where it fails
-
-_ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
-    ast.Add: np.add,
-    ast.Sub: np.subtract,
-    ast.Mult: np.multiply,
-    ast.Div: lambda above, below: above / np.where(below == 0, np.nan, below),
+_ARITHMETIC = {ast.Add: op.ADD, ast.Sub: op.ADD, ast.Mult: op.MULTIPLY, ast.Div: op.DIVIDE}
+_NEGATED: dict[type, type] = {
+    ast.NotEq: ast.Eq,
+    ast.NotIn: ast.In,
+    ast.IsNot: ast.Is,
+    ast.GtE: ast.Lt,
+    ast.LtE: ast.Gt,
 }
-# Each with its opposite. Both are false of NaN.
-_COMPARISONS: dict[type, tuple[Callable[[Any, Any], Any], ...]] = {
-    ast.Lt: (np.less, np.greater_equal),
-    ast.LtE: (np.less_equal, np.greater),
-    ast.Gt: (np.greater, np.less_equal),
-    ast.GtE: (np.greater_equal, np.less),
-    ast.Eq: (np.equal, lambda left, right: (left < right) | (left > right)),
-}
-_NEGATED: dict[type, type] = {ast.NotEq: ast.Eq, ast.NotIn: ast.In, ast.IsNot: ast.Is}
-
-
-def find_column(wanted: str, names: Iterable[str]) -> str | None:
-    """The name itself, or else the only one that differs in case, spaces or underscores."""
-    alike = [name for name in names if name_key(name) == name_key(wanted)]
-    return wanted if wanted in alike else alike[0] if len(alike) == 1 else None
 
 
 def position_of(schema: Schema, wanted: str, advice: str = "") -> int:
@@ -54,51 +35,77 @@ def position_of(schema: Schema, wanted: str, advice: str = "") -> int:
     if name in (schema.target, schema.loss):
         raise SettingsError(f"{name!r} is an outcome, which is not known when a loan is decided.")
     if name not in schema.positions:
-        raise SettingsError(f"{name!r} holds dates, and rules read only numbers and categories.")
+        raise SettingsError(f"{name!r} holds dates, and only numbers and categories can be read.")
     return schema.positions[name]
 
 
-def values_of(schema: Schema, position: int) -> Values:
-    """One column, with its special codes as gaps."""
-    if not len(codes := np.array(schema.inputs[position].special_codes)):
-        return lambda rows: rows[:, position]
-    return lambda rows: np.where(
-        (rows[:, position, None] == codes).any(1), np.nan, rows[:, position]
-    )
-
-
 class Compiler:
-    """`reads` has the columns that the condition uses.
+    """Adds expressions to one `program`. A derived field is worked out again wherever it is read.
 
+    With `as_written`, a column's `doubtful_codes` are numbers, and not gaps.
+
+    It notes what it meets. `reads` has the columns, with those behind a derived field. `listed` has
+    the values that each is tested for, and `thresholds` has each that is used as a number, with
+    the numbers that it is compared with.
     `unknown_levels` pairs a column with each category that it cannot yet tell from other new ones.
     """
 
-    def __init__(self, condition: Condition, schema: Schema) -> None:
-        self._condition, self._schema, self._refusal = condition, schema, condition.refusal
-        self._features = {atom.start: self._find(atom) for atom in condition.columns()}
-        self.reads = {feature.name for feature in self._features.values()}
+    def __init__(self, schema: Schema, program: Program, as_written: bool = False) -> None:
+        self.program, self._schema, self._as_written = program, schema, as_written
+        self.reads: set[str] = set()
+        self.listed: defaultdict[str, set[float]] = defaultdict(set)
+        self.thresholds: defaultdict[str, set[float]] = defaultdict(set)
         self.unknown_levels: list[tuple[str, str]] = []
-        self.test = self._test(condition.tree)
+        self.derived: dict[str, int] = {}
+        self.inputs: dict[str, set[str]] = {}
+        for field in schema.derived:
+            self.reads = self.inputs[field.name] = set()
+            formula = self._begin(parse_formula(field))
+            self.derived[field.name] = (self._test if is_test(formula) else self._number)(formula)
+        self.reads = set()
 
-    def _test(self, node: ast.expr) -> Test:
+    def condition(self, expression: Expression) -> int:
+        return self._test(self._begin(expression))
+
+    def values(self, feature: Feature) -> int:
+        """One column, with its special codes as gaps."""
+        self.reads |= {feature.name, *self.inputs.get(feature.name, ())}
+        if feature.name in self.derived:
+            return self.derived[feature.name]
+        step = self.program.add(op.COLUMN, self._schema.positions[feature.name])
+        numbers = feature.doubtful_codes if self._as_written else ()
+        if codes := [code for code in feature.special_codes if code not in numbers]:
+            return self._unless(self.program.among(step, codes), step, op.MISSING_VALUE)
+        return step
+
+    def _begin(self, expression: Expression) -> ast.expr:
+        self._expression, self._refusal = expression, expression.refusal
+        self._features = {atom.start: self._find(atom) for atom in expression.columns()}
+        return expression.tree
+
+    def _test(self, node: ast.expr) -> int:
+        add = self.program.add
         if isinstance(node, ast.BoolOp):
-            parts = [self._test(part) for part in node.values]
-            return _all(parts) if isinstance(node.op, ast.And) else _not(_all([*map(_not, parts)]))
+            parts = map(self._test, node.values)
+            return reduce(self.program.either if isinstance(node.op, ast.Or) else self._both, parts)
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
-            return _not(self._test(node.operand))
+            return add(op.NOT, self._test(node.operand))
         if isinstance(node, ast.Compare):
             pairs = zip(node.ops, pairwise([node.left, *node.comparators]), strict=True)
-            return _all([self._comparison(type(sign), *sides) for sign, sides in pairs])
+            return reduce(self._both, (self._comparison(type(s), *sides) for s, sides in pairs))
+        if isinstance(node, ast.IfExp):
+            return add(op.IF, *map(self._test, (node.test, node.body, node.orelse)))
         if (feature := self._column(node)) and feature.is_flag:
-            values = self._values(feature)
             yes, no = (self._code(feature, node, Atom("truth", w, 0, 0)) for w in ("yes", "no"))
-            return lambda rows: (values(rows) == yes, values(rows) == no)
+            answer = self._known(feature, [yes, no])
+            is_other = add(op.NOT, self.program.among(answer, [yes, no]))
+            return self._unless(is_other, self.program.among(answer, [yes]), op.MISSING_VALUE)
         raise self._refusal(node, "This is not true or false. Compare it with something")
 
-    def _comparison(self, sign: type, left: ast.expr, right: ast.expr) -> Test:
+    def _comparison(self, sign: type, left: ast.expr, right: ast.expr) -> int:
         if sign in _NEGATED:
-            return _not(self._comparison(_NEGATED[sign], left, right))
-        if not any(atom.kind == "name" for atom in self._atoms(left, right)):
+            return self.program.add(op.NOT, self._comparison(_NEGATED[sign], left, right))
+        if not any(map(self._column, (*ast.walk(left), *ast.walk(right)))):
             raise self._refusal(left, "This compares no column. A name goes bare or in backticks")
         if sign is ast.Is:
             return self._is_missing(left, right)
@@ -107,41 +114,42 @@ class Compiler:
             if not items or not all(map(self._literal, items)):
                 raise self._refusal(right, 'After `in` comes a list of values, such as ["a", "b"]')
             return self._among(left, items)
-        if sign is ast.Eq and self._literal(right):
-            return self._among(left, [right])
-        if sign is ast.Eq and self._literal(left):
-            return self._among(right, [left])
-        first, second, (holds, fails) = self._number(left), self._number(right), _COMPARISONS[sign]
+        for side, other in ((left, right), (right, left)):
+            if sign is ast.Eq and self._literal(other):
+                return self._among(side, [other])
+        first, second = self._number(left), self._number(right)
+        for side, other in ((left, right), (right, left)):
+            if (feature := self._column(side)) and (literal := self._literal(other)):
+                self.thresholds[feature.name].add(float(literal.text))
+        sides = (second, first) if sign is ast.Gt else (first, second)
+        return self.program.add(op.EQUAL if sign is ast.Eq else op.LESS, *sides)
 
-        def compare(rows: Floats) -> tuple[Bools, Bools]:
-            sides = first(rows), second(rows)
-            return holds(*sides), fails(*sides)
-
-        return compare
-
-    def _is_missing(self, left: ast.expr, right: ast.expr) -> Test:
-        word = self._condition.atom(right)
+    def _is_missing(self, left: ast.expr, right: ast.expr) -> int:
+        word = self._expression.atom(right)
         if not (word and word.kind == "name" and word.text.lower() == "missing"):
             raise self._refusal(right, "Only `missing` can follow `is`. Write == to compare")
         if not (feature := self._column(left)):
             raise self._refusal(left, "Only a column can be missing")
-        values = self._values(feature)
-        return lambda rows: (gaps := np.isnan(values(rows)), ~gaps)
+        return self.program.add(op.IS_GAP, self.values(feature))
 
-    def _among(self, node: ast.expr, items: list[ast.expr]) -> Test:
+    def _among(self, node: ast.expr, items: list[ast.expr]) -> int:
         feature = self._column(node)
-        values = self._values(feature) if feature else self._number(node)
         literals = ((item, atom) for item in items if (atom := self._literal(item)))
-        codes = np.unique(
-            [self._code(feature or Feature("", "number"), *pair) for pair in literals]
+        codes = [self._code(feature or Feature("", "number"), *pair) for pair in literals]
+        return self.program.among(
+            self._known(feature, codes) if feature else self._number(node), codes
         )
 
-        def among(rows: Floats) -> tuple[Bools, Bools]:
-            cells = values(rows)
-            found = codes.take(codes.searchsorted(cells), mode="clip") == cells
-            return found, ~(found | np.isnan(cells))
-
-        return among
+    def _known(self, feature: Feature, named: list[float]) -> int:
+        """The column, unsettled where it has a value that neither training nor this test knows."""
+        step, program = self.values(feature), self.program
+        self.listed[feature.name].update(named)
+        if not self._schema.is_closed(feature):
+            return step
+        if feature.kind == "category":
+            return self._unless(program.among(step, [UNSEEN]), step, op.UNKNOWN_VALUE)
+        is_known = program.among(step, {*feature.known_numbers, *named})
+        return self._unless(program.add(op.NOT, is_known), step, op.UNKNOWN_VALUE)
 
     def _code(self, feature: Feature, node: ast.expr, literal: Atom) -> float:
         """What a coded row holds when the column has this value."""
@@ -151,42 +159,61 @@ class Compiler:
                 return float(TRUTHS[key])
             if literal.kind != "number":
                 raise self._refusal(node, "This is not a number, and is compared with one")
-            if float(key) in feature.special_codes:
+            if float(key) in feature.special_codes and float(key) not in feature.doubtful_codes:
                 why = f"This special code counts as a gap. Write `{name} is missing`"
                 raise self._refusal(node, why)
             return float(key)
         key = key.zfill(feature.digits) if key.isdigit() else key
         if np.isnan(code := feature.code(key)):
             raise self._refusal(node, f"This is a gap. Write `{name} is missing`")
-        if code == UNSEEN:
+        if UNSEEN <= code < 0:
             is_wordy = feature.levels and not any(level[-1].isdigit() for level in feature.levels)
             if literal.kind in ("number", "truth") and is_wordy and not feature.is_flag:
                 raise self._refusal(node, f"{name!r} holds words, and this is not text in quotes")
             self.unknown_levels.append((name, key))
         return code
 
-    def _number(self, node: ast.expr) -> Values:
+    def _number(self, node: ast.expr) -> int:
+        add = self.program.add
         if isinstance(node, ast.BinOp):
             first, second = self._number(node.left), self._number(node.right)
-            work = _ARITHMETIC[type(node.op)]
-            return lambda rows: work(first(rows), second(rows))
+            second = add(op.NEGATE, second) if isinstance(node.op, ast.Sub) else second
+            return add(_ARITHMETIC[type(node.op)], first, second)
         if isinstance(node, ast.UnaryOp) and not isinstance(node.op, ast.Not):
             inner = self._number(node.operand)
-            return (lambda rows: -inner(rows)) if isinstance(node.op, ast.USub) else inner
+            return add(op.NEGATE, inner) if isinstance(node.op, ast.USub) else inner
+        if isinstance(node, ast.IfExp):
+            sides = self._number(node.body), self._number(node.orelse)
+            return add(op.IF, self._test(node.test), *sides)
+        if isinstance(node, ast.Call):
+            return self._call(self._expression.function(node), map(self._number, node.args))
         if feature := self._column(node):
             if feature.kind == "number":
-                return self._values(feature)
+                self.thresholds.setdefault(feature.name, set())
+                return self.values(feature)
             raise self._refusal(
                 node,
                 f"{feature.name!r} holds categories, which take only ==, != or `in`, with text in "
                 "quotes. If it holds numbers, say so in [kinds]",
             )
-        if (atom := self._condition.atom(node)) and atom.kind == "number":
-            constant = np.float64(float(atom.text))
-            return lambda _: constant
+        if (atom := self._expression.atom(node)) and atom.kind == "number":
+            return self.program.constant(float(atom.text))
         raise self._refusal(node, "This is not a number, and one is needed here")
 
-    def _column(self, node: ast.expr) -> Feature | None:
+    def _call(self, function: str, arguments: Iterable[int]) -> int:
+        add, steps = self.program.add, list(arguments)
+        opposites = [add(op.NEGATE, step) for step in steps if function != "max"]
+        compared = opposites if function == "min" else steps + opposites
+        largest = reduce(lambda first, second: add(op.MAXIMUM, first, second), compared)
+        return add(op.NEGATE, largest) if function == "min" else largest
+
+    def _both(self, first: int, second: int) -> int:
+        return self.program.add(op.AND, first, second)
+
+    def _unless(self, test: int, step: int, obstacle: int) -> int:
+        return self.program.add(op.IF, test, self.program.add(op.GAP, obstacle), step)
+
+    def _column(self, node: ast.AST) -> Feature | None:
         return self._features.get(node.col_offset) if isinstance(node, ast.Name) else None
 
     def _find(self, atom: Atom) -> Feature:
@@ -196,28 +223,16 @@ class Compiler:
             raise self._refusal(atom, str(error)) from None
         return self._schema.inputs[at]
 
-    def _values(self, feature: Feature) -> Values:
-        return values_of(self._schema, self._schema.positions[feature.name])
-
     def _literal(self, node: ast.expr) -> Atom | None:
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
-            atom = self._condition.atom(node.operand)
+            atom = self._expression.atom(node.operand)
             return atom._replace(text=f"-{atom.text}") if atom and atom.kind == "number" else None
-        atom = self._condition.atom(node)
+        atom = self._expression.atom(node)
         return atom if atom and atom.kind != "name" else None
 
-    def _atoms(self, *nodes: ast.expr) -> list[Atom]:
-        names = (part for node in nodes for part in ast.walk(node) if isinstance(part, ast.Name))
-        return [self._condition.atoms[name.col_offset] for name in names]
 
-
-def _not(test: Test) -> Test:
-    return lambda rows: test(rows)[::-1]
-
-
-def _all(tests: list[Test]) -> Test:
-    def every(rows: Floats) -> tuple[Bools, Bools]:
-        holds, fails = zip(*(test(rows) for test in tests), strict=True)
-        return reduce(np.logical_and, holds), reduce(np.logical_or, fails)
-
-    return every if len(tests) > 1 else tests[0]
+def is_test(node: ast.expr) -> bool:
+    """Whether a formula answers yes or no."""
+    is_negation = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not)
+    is_choice = isinstance(node, ast.IfExp) and (is_test(node.body) or is_test(node.orelse))
+    return is_negation or is_choice or isinstance(node, ast.Compare | ast.BoolOp)

@@ -4,11 +4,10 @@ import ast
 from collections.abc import Iterator
 from dataclasses import replace
 
-from scarf_core.rules.compiler import find_column
 from scarf_core.rules.rulebook import CreditPolicy, Rulebook
-from scarf_core.rules.syntax import Condition
-from scarf_core.schema import UNSEEN, Feature, Schema
-from scarf_core.spelling import MISSING_WORDS, TRUTHS, text_key
+from scarf_core.rules.syntax import Expression
+from scarf_core.schema import SEEN, UNSEEN, Feature, Schema
+from scarf_core.spelling import MISSING_WORDS, TRUTHS, find_column, text_key
 
 UNKNOWN_LEVEL = "A rule names {level!r}, which no row has in {name!r}. Check its spelling."
 
@@ -24,7 +23,7 @@ def with_rule_levels(schema: Schema, policy: CreditPolicy) -> Schema:
     """Gives a code to each category that a rule names. Those that have one keep it."""
     named = {feature.name: feature for feature in schema.inputs}
     for name, level in Rulebook(policy, schema).unknown_levels:
-        if named[name].code(level) == UNSEEN:
+        if named[name].code(level) in (UNSEEN, SEEN):
             named[name] = replace(named[name], rule_levels=(*named[name].rule_levels, level))
     return replace(
         schema,
@@ -53,7 +52,8 @@ def widened(schema: Schema, policy: CreditPolicy) -> Schema:
         replace(used.get(name) or _of_open_kind(name), name=name)
         for name in unread_columns(schema, policy)
     )
-    return with_rule_levels(replace(schema, rule_inputs=(*kept, *added)), policy)
+    schema = replace(schema, rule_inputs=(*kept, *added), open_columns=schema.open_columns or ())
+    return with_rule_levels(schema, policy)
 
 
 def _of_open_kind(name: str) -> Feature:
@@ -63,15 +63,24 @@ def _of_open_kind(name: str) -> Feature:
 
 def _is_kind_open(feature: Feature) -> bool:
     """Whether `_of_open_kind` made it, and no rule has compared it with a value since."""
-    return feature.kind == "category" and bool(feature.missing_markers) and not feature.rule_levels
+    return feature == _of_open_kind(feature.name)
 
 
-def _as_used(condition: Condition, node: ast.expr) -> Iterator[Feature]:
-    if isinstance(node, ast.BoolOp | ast.UnaryOp):
-        for part in node.values if isinstance(node, ast.BoolOp) else [node.operand]:
-            yield from _as_used(condition, part)
+def _as_used(condition: Expression, node: ast.expr) -> Iterator[Feature]:
+    if isinstance(node, ast.BoolOp | ast.UnaryOp | ast.IfExp):
+        for part in ast.iter_child_nodes(node):
+            if isinstance(part, ast.expr):
+                yield from _as_used(condition, part)
     elif not (isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Is | ast.IsNot)):
-        names = (part for part in ast.walk(node) if isinstance(part, ast.Name))
+        names, parts = [], list[ast.AST]([node])
+        for part in parts:
+            if isinstance(part, ast.IfExp):  # its test is a condition of its own
+                yield from _as_used(condition, part.test)
+                parts += part.body, part.orelse
+            elif isinstance(part, ast.Name):
+                names.append(part)
+            else:
+                parts += part.args if isinstance(part, ast.Call) else ast.iter_child_nodes(part)
         atoms = [condition.atoms[name.col_offset] for name in names]
         kinds = {atom.kind for atom in atoms}
         words = {text_key(atom.text) for atom in atoms if atom.kind in ("text", "truth")}

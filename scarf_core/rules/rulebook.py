@@ -12,8 +12,10 @@ import numpy as np
 from scarf_core import causes
 from scarf_core.arrays import Bools, Floats, Ints
 from scarf_core.errors import SettingsError
-from scarf_core.rules.compiler import Compiler, position_of, values_of
-from scarf_core.rules.syntax import Condition, parse
+from scarf_core.rules import program as op
+from scarf_core.rules.compiler import Compiler, position_of
+from scarf_core.rules.program import Program
+from scarf_core.rules.syntax import Expression, parse
 from scarf_core.schema import MAX_TEXT_LENGTH, Schema
 
 MOST_RULES = 200
@@ -46,8 +48,8 @@ class Rule:
         _ = self.condition
 
     @cached_property
-    def condition(self) -> Condition:
-        return parse(self.code, self.when)
+    def condition(self) -> Expression:
+        return parse(f"Rule {self.code}", self.when)
 
 
 @dataclass(frozen=True)
@@ -90,11 +92,18 @@ class CreditPolicy:
 
 
 class Checks(NamedTuple):
-    """Of each row: `fired` and `unsettled` by rule, and `missing` by required column."""
+    """Of each row: `fired` and `obstacles` by rule, `missing` by required column, and `outside` by
+    column with a span. A rule is unsettled where it has any of the program's obstacles.
+    """
 
     fired: Bools
-    unsettled: Bools
+    obstacles: Ints
     missing: Bools
+    outside: Bools
+
+    @property
+    def unsettled(self) -> Bools:
+        return np.asarray(self.obstacles != 0)
 
     @property
     def stopped(self) -> Bools:
@@ -102,7 +111,10 @@ class Checks(NamedTuple):
 
 
 class Rulebook:
-    """A credit policy compiled for one schema, and the `retired` parts of its ancestors' ones."""
+    """A credit policy compiled for one schema, and the `retired` parts of its ancestors' ones.
+
+    It also checks the range of the numbers that only rules and formulas read, which are `spanned`.
+    """
 
     def __init__(
         self, policy: CreditPolicy, schema: Schema, ancestors: Iterable[CreditPolicy] = ()
@@ -114,34 +126,53 @@ class Rulebook:
                 f"Rule {self.rules[self._declines.argmax()].code} declines, which a model of more "
                 "than two classes cannot do. Let it refer."
             )
-        compiled = [Compiler(rule.condition, schema) for rule in self.rules]
+        program = Program()
+        compiler, literal = Compiler(schema, program), Compiler(schema, program, as_written=True)
+        tests = []
+        for rule in self.rules:
+            # A guess at a special code must not hide a number on which the rule fires.
+            usual, written = compiler.condition(rule.condition), literal.condition(rule.condition)
+            fires = program.add(
+                op.AND, written, program.add(op.NOT, program.add(op.IS_GAP, written))
+            )
+            tests.append(usual if usual == written else program.either(usual, fires))
         try:
             required = dict.fromkeys(position_of(schema, name) for name in policy.required)
         except SettingsError as error:
             raise SettingsError(f"The setting required is wrong. {error}") from None
         self.required = tuple(schema.inputs[at].name for at in required)
-        self.reads = {*self.required, *(name for condition in compiled for name in condition.reads)}
-        self.unknown_levels = [pair for condition in compiled for pair in condition.unknown_levels]
-        self._tests = [condition.test for condition in compiled]
-        self._required = [values_of(schema, at) for at in required]
+        tests += [compiler.values(schema.inputs[at]) for at in required]
+        self.reads, self.unknown_levels = set(compiler.reads), compiler.unknown_levels
+        self.listed, self.thresholds = dict(compiler.listed), dict(compiler.thresholds)
+        spans = {feature: feature.span for feature in schema.rule_inputs if feature.span}
+        self.spanned = tuple(feature.name for feature in spans)
+        for feature, span in spans.items():
+            value, (low, high) = compiler.values(feature), map(program.constant, span)
+            ends = program.add(op.LESS, value, low), program.add(op.LESS, high, value)
+            tests.append(program.either(*ends))
+        self._runner = program.finished(tests)
         retired = dict.fromkeys(old.without(policy) for old in ancestors)
         self.retired = [Rulebook(old, schema) for old in retired if old]
 
+    @property
+    def lineage(self) -> list["Rulebook"]:
+        return [self, *self.retired]
+
     def check(self, rows: Floats) -> Checks:
-        fired, passed = np.empty((2, len(self.rules), len(rows)), np.bool_)
-        with np.errstate(all="ignore"):
-            for at, test in enumerate(self._tests):
-                fired[at], passed[at] = test(rows)
-        missing = np.empty((len(self._required), len(rows)), np.bool_)
-        for at, values in enumerate(self._required):
-            missing[at] = np.isnan(values(rows))
-        return Checks(fired.T, ~(fired | passed).T, missing.T)
+        values, obstacles = self._runner.run(rows)
+        holds, rules, end = values == 1, len(self.rules), len(self.rules) + len(self.required)
+        missing = obstacles[:, rules:end] != 0
+        return Checks(holds[:, :rules], obstacles[:, :rules], missing, holds[:, end:])
 
     def gate(self, rows: Floats, checks: Checks) -> Ints:
         """The bits that the rules add to each row's gate."""
-        bits = (checks.fired | checks.unsettled).any(axis=1) * causes.POLICY_RULE
+        obstacles = np.bitwise_or.reduce(checks.obstacles, axis=1)
+        applies = checks.fired.any(axis=1) | (obstacles & ~op.UNKNOWN_VALUE != 0)
+        bits = applies * causes.POLICY_RULE
+        bits |= (obstacles & op.UNKNOWN_VALUE != 0) * causes.UNKNOWN_VALUE
         bits |= (checks.fired @ self._declines) * causes.DECLINED_BY_RULE
         bits |= checks.missing.any(axis=1) * causes.REQUIRED_MISSING
+        bits |= checks.outside.any(axis=1) * causes.OUT_OF_RANGE
         for old in self.retired:
             bits |= old.check(rows).stopped * causes.STOPPED_BY_ANCESTOR
         return np.asarray(bits)

@@ -1,5 +1,6 @@
 """Each objection, on each path by which a version comes to decide."""
 
+import itertools
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -285,7 +286,8 @@ def test_a_challenger_that_breaches_loses_its_share(store, version, http, applic
     http.post("/outcomes", json={"outcomes": [{"decision_id": i, "outcome": 1} for i in approved]})
     alert = 'scarf_challenger_certificate_state{model_version="v2",state="breached"} 1'
     wait_until(lambda: alert in http.get("/metrics").text)
-    assert {one["model_version"] for one in decided("B")} == {"v1"}
+    turns = itertools.count()  # a worker polls the store
+    wait_until(lambda: {one["model_version"] for one in decided(f"B{next(turns)}-")} == {"v1"})
     entry = http.get("/models").json()["history"][-1]
     assert (entry["share"], entry["by"], "defaults" in entry["reason"]) == (0, "the monitor", True)
 

@@ -77,9 +77,9 @@ def test_on_decide_which_has_null_the_word_is_an_unseen_category(server):
 
 def test_the_version_that_decides_says_what_is_a_gap():
     call = read_submission({"features": {"cover": "None"}}, False, None)
-    call.allow_gap_words()
+    call.has_gap_words = True
     for levels, meant in ((("full",), None), (("full", "none"), "None")):
-        call.read_gaps(Schema((Feature("cover", "category", levels),), "y", ("0", "1")))
+        call.code(0, Schema((Feature("cover", "category", levels),), "y", ("0", "1")))
         assert json.loads(call.applications[0].features_json) == {"cover": meant}
 
 

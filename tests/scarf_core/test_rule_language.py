@@ -24,6 +24,7 @@ SCHEMA = Schema(
     ("0", "1"),
     ignored=("opened", "state", "watched", "visits"),
     date="opened",
+    open_columns=("class", "zip"),
 )
 
 

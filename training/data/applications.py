@@ -100,8 +100,8 @@ def code_frame(frame: pd.DataFrame, schema: Schema) -> Floats:
 def open_for(schema: Schema, path: Path, layout: Layout) -> Iterator[Source]:
     """Opens a file whose rows a version is to read."""
     layout = layout._replace(legacy=schema.encoding or layout.legacy)
-    with open_table(path, list(schema.positions), layout) as source:
-        trained = {*schema.positions, *schema.ignored, *schema.protected, schema.target}
+    with open_table(path, list(schema.sent), layout) as source:
+        trained = set(schema.columns).difference(schema.formulas)
         if layout.no_header and set(source.names) not in (trained, trained - {schema.target}):
             raise DataError(
                 f"The file has {len(source.names)} columns, and the training table {len(trained)}. "

@@ -7,7 +7,8 @@ import numpy as np
 
 from scarf_core.arrays import Floats
 from scarf_core.errors import DataError
-from scarf_core.schema import DecimalMark
+from scarf_core.rules.formulas import Formulas
+from scarf_core.schema import DecimalMark, Schema
 from scarf_core.spelling import listed
 from training.data.files.source import Source
 from training.data.inference.roles import SET_ASIDE
@@ -24,14 +25,16 @@ NEARLY_ALL = 0.98
 def as_they_arrive(table: LoanTable, source: Source, decimal: DecimalMark | None) -> LoanTable:
     """The table without the features that are absent, blank or constant in `source`."""
     schema, index = table.schema, NameIndex(source.names)
-    present = np.array([index.find(feature.name) is not None for feature in schema.inputs])
+    present = np.array(
+        [name in schema.sent and bool(index.find(name)) for name in schema.positions]
+    )
     brought = tuple(f for f, is_there in zip(schema.inputs, present, strict=True) if is_there)
     if not brought:
         raise DataError(
             f"The applications have none of the table's features, such as "
-            f"{listed(list(schema.positions), 3)}. Give their columns the table's names."
+            f"{listed(list(schema.sent), 3)}. Give their columns the table's names."
         )
-    coder = RowCoder(source, replace(schema, features=brought, amount=None), decimal)
+    coder = RowCoder(source, Schema(brought, schema.target, schema.classes), decimal)
     parts, problems = [np.empty((0, len(brought)))], list[str]()
     for batch in islice(source.batches, MOST_BATCHES):
         rows, unread = coder.code(batch)
@@ -44,18 +47,31 @@ def as_they_arrive(table: LoanTable, source: Source, decimal: DecimalMark | None
         )
     recent = np.full((count, len(present)), np.nan)
     recent[:, present] = np.vstack(parts)
+    formulas = Formulas(schema)
+    recent = formulas.fill(recent)
     late = {
-        feature.name: why
-        for at, feature in enumerate(schema.inputs)
-        if (why := _unlike(table.rows[:, at], recent[:, at]) if present[at] else "absent")
+        name: why
+        for name, at in schema.positions.items()
+        if name in schema.sent
+        and (why := _unlike(table.rows[:, at], recent[:, at]) if present[at] else "absent")
     }
+    if late.get(schema.amount or "") == "constant":
+        del late[schema.amount or ""]
+    for name, inputs in formulas.inputs.items():
+        if whys := sorted(late[given] for given in inputs & late.keys()):
+            late[name] = whys[0]
     if schema.amount in late and late.pop(schema.amount) != "constant":
         raise DataError(f"The applications lack {schema.amount!r}, the amount that costs need.")
-    lacking = [n for n in table.for_rules if not index.find(n) or late.get(n) == "blank"]
+    lacking = [
+        name
+        for name in table.for_rules
+        if late.get(name) in ("absent", "blank")
+        or not (name in schema.formulas or index.find(name))
+    ]
     if lacking:
         warning = f"The applications lack {listed(lacking)}, so rules that need it will refer them."
         table = replace(table, warnings=(*table.warnings, warning))
-    return _without(replace(table, applications=recent), late)
+    return _without(replace(table, applications=recent), late, formulas.inputs)
 
 
 def _unlike(past: Floats, recent: Floats) -> str | None:
@@ -70,7 +86,7 @@ def _unlike(past: Floats, recent: Floats) -> str | None:
     return ("blank" if np.isnan(value) else "constant") if is_unlike else None
 
 
-def _without(table: LoanTable, late: dict[str, str]) -> LoanTable:
+def _without(table: LoanTable, late: dict[str, str], behind: dict[str, set[str]]) -> LoanTable:
     if not late:
         return table
     features = tuple(feature for feature in table.schema.features if feature.name not in late)
@@ -78,14 +94,24 @@ def _without(table: LoanTable, late: dict[str, str]) -> LoanTable:
         raise DataError(
             "No feature is left: all are absent, blank or constant in the applications."
         )
-    schema = replace(table.schema, features=features, ignored=(*table.schema.ignored, *late))
+    old = table.schema
+    # A late field stays for as long as a rule, the costs or another field reads it.
+    fields = {name for name in behind if name not in late or name in table.for_rules}
+    needed = fields.union(*(behind[name] for name in fields))
+    schema = replace(old, features=features, rule_inputs=())
+    schema = replace(
+        schema,
+        rule_inputs=tuple(f for f in old.inputs if f.name in needed - schema.positions.keys()),
+        ignored=tuple(dict.fromkeys((*old.ignored, *(n for n in late if n not in old.protected)))),
+        derived=tuple(field for field in old.derived if field.name in needed),
+    )
     kept = [table.schema.positions[name] for name in schema.positions]
     notes = {
         note.name: ColumnNote(
             note.name, SET_ASIDE, f"{late[note.name]} in the applications", note.kind
         )
         for note in table.columns
-        if note.name in late
+        if note.name in late and note.role != "protected"
     }
     stale = tuple(f"Column {name!r} gives away" for name in late)
     warning = (

@@ -12,8 +12,8 @@ import pandas as pd
 
 from scarf_core.arrays import Floats
 from scarf_core.errors import DataError
-from scarf_core.rules.compiler import find_column
 from scarf_core.schema import Schema
+from scarf_core.spelling import find_column
 from training.data.applications import open_for
 from training.data.arrival import as_they_arrive
 from training.data.cells.column import Column, Places
@@ -120,7 +120,9 @@ def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
     columns = {name: columns.pop(name).where(kept) for name in list(columns)}
     roles = Roles(list(columns.values()), rules, places, source)
     named = (find_column(wanted, columns) for wanted in rules.for_rules)
-    for_rules = [roles.code_for_rules(columns[name]) for name in named if name]
+    for_rules = [roles.code_for_rules(name) for name in named if name]
+    fields = {find_column(wanted, rules.derived) for wanted in rules.for_rules}
+    for_rules += [coded for coded in roles.for_formulas if coded.feature.name in fields]
     groups = None
     if rules.group is not None:
         groups = read_groups(columns[rules.group])
@@ -136,7 +138,9 @@ def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
     if roles.losses is not None and roles.amount is not None:
         _check_losses(roles.losses, roles.amount, places)
     roles.notes[rules.target] = ColumnNote(rules.target, "target", labels.detail)
-    notes = tuple(roles.notes[name] for name in source.names if name in roles.notes)
+    notes = tuple(
+        roles.notes[name] for name in (*source.names, *rules.derived) if name in roles.notes
+    )
     if roles.incumbent and len(labels.classes) != 2:
         raise DataError("An incumbent is compared by its bad rate, which needs two classes.")
     if not roles.features:
@@ -157,10 +161,18 @@ def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
         day_first=roles.day_first,
         encoding=_legacy(source.encoding),
         allowed_traits=rules.allow_traits,
+        sources=tuple(rules.sources.items()),
+        extra_fields=rules.extra_fields,
+        open_columns=rules.open_columns,
     )
     inputs = [column.values for column in roles.features]
     if roles.amount is not None and len(schema.inputs) > len(inputs):
         inputs.append(roles.amount)
+    others = [coded for coded in roles.for_formulas if coded.feature.name not in schema.positions]
+    schema = replace(
+        schema, rule_inputs=tuple(c.feature for c in others), derived=rules.derived_fields
+    )
+    inputs += [coded.values for coded in others]
     doubts = defaultdict(list, {rules.target: labels.warnings} | roles.doubts)
     giveaways = {coded.feature.name: outcome_warnings(coded, outcomes) for coded in roles.features}
     for column in roles.features:

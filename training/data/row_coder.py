@@ -4,6 +4,7 @@ import numpy as np
 
 from scarf_core.arrays import Bools, Floats
 from scarf_core.errors import DataError, FeatureError
+from scarf_core.rules.formulas import Formulas
 from scarf_core.schema import MAX_TEXT_LENGTH, DecimalMark, Feature, Schema
 from scarf_core.spelling import listed, nearest_name
 from training.data.cells.column import Column
@@ -32,11 +33,18 @@ _TOO_LONG = f"text of over {MAX_TEXT_LENGTH} characters. Write a category, or le
 
 class RowCoder:
     def __init__(self, source: Source, schema: Schema, decimal: DecimalMark | None) -> None:
-        self._source, self._inputs, self._is_told = source, schema.inputs, decimal is not None
-        trained = {feature.name: feature.decimal for feature in schema.inputs}
+        self._source, self._inputs, self._is_told = (
+            source,
+            schema.sent.values(),
+            decimal is not None,
+        )
+        self._schema, self._formulas = schema, Formulas(schema)
+        trained = {feature.name: feature.decimal for feature in self._inputs}
         self._decimals = DecimalEvidence(decimal, source.separator, trained)
         self._positions = _positions(source.names, list(trained))
-        self._rows, self._filled = 0, np.zeros(len(trained), bool)
+        self._rows, self._filled = 0, np.zeros(len(schema.inputs), bool)
+        if given := list(filter(NameIndex(source.names).find, schema.formulas)):
+            self._warn(f"The file's {listed(given)} was not read, since the version derives it.")
 
     def code(self, batch: CellBatch) -> tuple[Floats, dict[int, str]]:
         """The coded rows, and what is wrong with those that are all NaN."""
@@ -50,18 +58,19 @@ class RowCoder:
                 cells = read_numbers(column, feature.missing_markers, feature.unit)
                 numbers[feature.name] = cells.with_truths(column) if feature.is_flag else cells
                 self._decimals.add(feature.name, cells)
-        rows = np.empty((len(batch.lines), len(columns)))
+        rows = np.empty((len(batch.lines), len(self._schema.inputs)))
         problems = dict(batch.problems)
-        for place, (feature, column) in enumerate(zip(self._inputs, columns, strict=True)):
+        for feature, column in zip(self._inputs, columns, strict=True):
             if feature.kind == "number":
                 values, faults = self._code_numbers(feature, column, numbers[feature.name])
             else:
                 values, faults = _code_categories(feature, column)
-            rows[:, place] = values[column.index]
+            rows[:, self._schema.positions[feature.name]] = values[column.index]
             for faulty, fault in faults:
                 for row in np.flatnonzero(faulty[column.index]).tolist():
                     where = f"{self._source.unit.capitalize()} {batch.lines[row]}"
                     problems.setdefault(row, f"{where}, column {feature.name!r}, has {fault}")
+        rows = self._formulas.fill(rows)
         rows[list(problems)] = np.nan
         self._rows += len(rows) - len(problems)
         self._filled |= ~np.isnan(rows).all(axis=0)
@@ -69,11 +78,7 @@ class RowCoder:
 
     def warn_of_empty_columns(self) -> None:
         """Once every row is coded."""
-        empty = [
-            feature.name
-            for feature, some in zip(self._inputs, self._filled, strict=True)
-            if not some
-        ]
+        empty = [n for n in self._schema.sent if not self._filled[self._schema.positions[n]]]
         if empty and self._rows > 1:
             self._warn(f"No row has a value in {listed(empty)}. Check the export.")
 

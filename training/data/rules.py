@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, cast, get_args
 
 from scarf_core.errors import DataError, SettingsError
-from scarf_core.schema import DecimalMark
+from scarf_core.rules.formulas import in_working_order
+from scarf_core.schema import DecimalMark, Derived, ExtraFields
+from scarf_core.sources import Sources
 from training.data.files.source import Layout
 from training.data.names import NameIndex
 
@@ -38,6 +41,9 @@ class ColumnRules:
 
     A column that looks like a protected trait is protected unless `allow_traits` names it. The
     paper's preset and study turn `protect_traits` off.
+
+    `derived` has the formula of each field that is worked out from others, and `sources` the path
+    of each column in a nested request. Rules expect any value in `open_columns`.
     """
 
     target: str
@@ -68,10 +74,17 @@ class ColumnRules:
     allow_traits: tuple[str, ...] = ()
     protect_traits: bool = True
     missing_words: tuple[str, ...] = ()
+    derived: Mapping[str, str] = field(default_factory=dict)
+    sources: Mapping[str, str] = field(default_factory=dict)
+    extra_fields: ExtraFields = "refuse"
+    open_columns: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         check_decimal(self.decimal)
         check_encoding(self.encoding)
+        _ = self.derived_fields
+        if self.extra_fields not in get_args(ExtraFields):
+            raise SettingsError("extra_fields is either 'refuse' or 'ignore'.")
         for name, kind in self.kinds.items():
             if kind not in get_args(Kind):
                 raise SettingsError(
@@ -86,13 +99,22 @@ class ColumnRules:
     def goods(self) -> tuple[str, ...]:
         return _several(self.good)
 
+    @cached_property
+    def derived_fields(self) -> tuple[Derived, ...]:
+        return in_working_order(self.derived)
+
     @property
     def layout(self) -> Layout:
         return Layout(self.sheet, self.encoding, self.no_header)
 
     def spelt_as(self, names: Sequence[str]) -> "ColumnRules":
         """The same rules, with every column named as the table names it."""
-        index = NameIndex(names)
+        for name in filter(NameIndex(names).find, self.derived):
+            raise SettingsError(
+                f"[derived] names {name!r}, which is already a column of the table. Give the field "
+                "another name, or take the column out of the table."
+            )
+        index = NameIndex([*names, *self.derived])
         find = index.require
         target = find(self.target, "--target")
 
@@ -128,7 +150,14 @@ class ColumnRules:
             },
             date=None if self.date is None else find(self.date, "--date"),
             amount=None if self.amount is None else find(self.amount, "the costs' amount"),
+            sources={find(name, "[sources]"): path for name, path in self.sources.items()},
+            open_columns=matching(self.open_columns, "--open-column"),
         )
+        if len(rules.sources) < len(self.sources):
+            spellings = [find(name, "[sources]") for name in self.sources]
+            twice = max(spellings, key=spellings.count)
+            raise SettingsError(f"[sources] gives {twice!r} two paths. Keep one.")
+        Sources(rules.sources, names)
         rules._refuse_clashes()
         return rules
 
@@ -138,6 +167,17 @@ class ColumnRules:
             raise SettingsError(
                 f"{self.target!r} is the target, so it cannot also be dropped, protected, "
                 "the date, the amount, the group or the loss."
+            )
+        as_read = (self.target, self.date, self.group, self.loss, self.incumbent)
+        for name in self.derived.keys() & {
+            *as_read,
+            *self.kinds,
+            *self.special_codes,
+            *self.sources,
+        }:
+            raise SettingsError(
+                f"{name!r} is a derived field, so it cannot be the target, the date, the group, "
+                "the loss or the incumbent, nor have a kind, special codes or a source."
             )
         if both := [name for name in self.allow_traits if name in self.protected]:
             raise SettingsError(

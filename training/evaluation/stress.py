@@ -7,7 +7,7 @@ import numpy as np
 
 from scarf_core.arrays import Floats
 from scarf_core.decision import decide
-from scarf_core.metrics.performance import measure
+from scarf_core.metrics.performance import Performance, measure
 from scarf_core.model import Model
 from training.data import LoanTable
 from training.evaluation.stressors import (
@@ -35,11 +35,13 @@ def stress_test(
     """A table too wide to rank its features, or one with no numbers, has no shift."""
     sample = test.take(rng.permutation(len(test.labels))[:MOST_ROWS])
     features, rows = model.schema.features, sample.rows
+    # Otherwise a derived feature would be worked out again, and could not be moved by itself.
+    movable = replace(model, schema=replace(model.schema, derived=()))
     shuffled = MOST_SHUFFLED_CELLS // len(features)
     offsets, importance = np.zeros(rows.shape[1]), sensitivities
     if shuffled >= FEWEST_SHUFFLED_ROWS:
         # The guard is slow, and plays no part in the ranking.
-        ranking = replace(model, robustness=None), rows[:shuffled], sample.labels[:shuffled], rng
+        ranking = replace(movable, robustness=None), rows[:shuffled], sample.labels[:shuffled], rng
         with np.errstate(over="ignore", invalid="ignore"):
             offsets = _at_training_spread(shift_offsets(*ranking), fitting_rows)
         if importance is None:
@@ -55,12 +57,14 @@ def stress_test(
         cases.append(
             ("lost_feed", [feed], np.where(np.arange(rows.shape[1]) == feed, np.nan, rows))
         )
+
+    def performance(decider: Model, changed: Floats) -> Performance:
+        return measure(model, decide(decider, changed), sample.labels, sample.losses)
+
     return {
         name: {
             "features": [features[at].name for at in touched],
-            "performance": asdict(
-                measure(model, decide(model, changed), sample.labels, sample.losses)
-            ),
+            "performance": asdict(performance(model if name == "blanks" else movable, changed)),
         }
         for name, touched, changed in cases
     }

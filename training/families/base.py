@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from importlib import import_module
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from scarf_core.families import FAMILIES
 from scarf_core.families.base import Family, Prediction
 from scarf_core.features.encoding import Encoder
 from scarf_core.model import Robustness
+from scarf_core.rules.formulas import Formulas
 from scarf_core.schema import Schema
 from training.data.names import NameIndex
 from training.families.encoding import encode_for_fitting, fit_encoder
@@ -91,6 +92,8 @@ def robustness_for(schema: Schema, settings: Settings) -> Robustness | None:
     numbers = [f.name for f in schema.features if f.kind == "number" and f.name != schema.amount]
     index = NameIndex([feature.name for feature in schema.features])
     named = [index.require(name, "robust_features") for name in settings.robust_features]
+    behind = Formulas(schema).inputs  # what moves an input moves the fields derived from it
+    named += [name for name in numbers if not behind.get(name, set()).isdisjoint(named)]
     if unfit := [name for name in named if name not in numbers]:
         raise SettingsError(
             f"robust_features names {unfit[0]!r}, which is a category or the loan's amount. "
@@ -99,32 +102,6 @@ def robustness_for(schema: Schema, settings: Settings) -> Robustness | None:
     if not numbers:
         raise SettingsError("robust_budget covers numeric features, and this table has none.")
     return Robustness(settings.robust_budget, tuple(dict.fromkeys(named or numbers)))
-
-
-def with_directions(schema: Schema, settings: Settings) -> Schema:
-    if not (settings.safer_when_higher or settings.riskier_when_higher):
-        return schema
-    if not schema.is_binary:
-        raise SettingsError("A direction is one of default risk, so it needs two classes.")
-    features = {feature.name: feature for feature in schema.features}
-    index = NameIndex(dict.fromkeys([*features, *schema.ignored, *schema.protected]))
-    sides: dict[str, Literal[-1, 1]] = {"safer_when_higher": -1, "riskier_when_higher": 1}
-    for key, direction in sides.items():
-        for name in (index.require(given, key) for given in getattr(settings, key)):
-            if name not in features or features[name].kind != "number":
-                found = (
-                    "holds categories, which have no order" if name in features else "is set aside"
-                )
-                raise SettingsError(
-                    f"{key} names {name!r}, which {found}. Only a feature that is a number can "
-                    "have a direction. `scarf inspect` shows each column's role and kind."
-                )
-            if features[name].direction == -direction:
-                raise SettingsError(
-                    f"{name!r} is in both safer_when_higher and riskier_when_higher. Choose one."
-                )
-            features[name] = replace(features[name], direction=direction)
-    return replace(schema, features=tuple(features.values()))
 
 
 def fit_family(data: FittingRows, settings: Settings, progress: Progress = silent) -> FittedFamily:

@@ -8,14 +8,13 @@ from scipy.special import ndtri
 from scarf_core.arrays import Floats, Ints
 from scarf_core.features.encoding import Encoder
 from scarf_core.schema import Feature, Schema
+from training.data.familiar import WIDEST, familiar_range
 
 MOST_KNOTS = 1000
 PRIOR_ROWS = 20  # pulls a rare level's risk toward the average
 ROWS_PER_LEVEL = 200  # with fewer, a level's risk gives away its own rows' labels
 FEW_LEVELS = 12
 FOLDS = 5
-WIDEST = 1e300
-TRUSTED_VALUES = 100  # fewer say little of a column's range
 
 
 class _Scale(NamedTuple):
@@ -37,7 +36,7 @@ def fit_encoder(schema: Schema, rows: Floats, labels: Ints) -> Encoder:
             amounts = column[~np.isnan(column) & ~np.isin(column, feature.special_codes)]
             amounts = amounts.clip(-WIDEST, WIDEST) if len(amounts) else np.zeros(1)
             scales.append(_rank_scale(amounts))
-            ranges.append(_familiar_range(amounts))
+            ranges.append(familiar_range(amounts))
     scales = scales[:count]
     code_counts = [len(feature.special_codes) for feature in schema.features]
     features = np.arange(count)
@@ -109,14 +108,3 @@ def _standardised(scores: Floats, counts: Ints) -> Floats:
         return np.zeros(len(scores))
     centred = scores - np.average(scores, weights=counts)
     return np.asarray(centred / np.sqrt(np.average(centred**2, weights=counts)))
-
-
-def _familiar_range(amounts: Floats) -> tuple[float, float]:
-    """The range seen, widened on each side by that side's reach from the median."""
-    lowest, first, median, third, highest = np.quantile(amounts, [0, 0.25, 0.5, 0.75, 1]).tolist()
-    # A mostly constant count has no spread of its own, so its smallest step stands in.
-    least = third - first or float(np.diff(np.unique(amounts)).min(initial=highest - lowest))
-    doubt = max(1.0, TRUSTED_VALUES / len(amounts)) ** 2
-    floor = lowest - doubt * max(median - lowest, least)
-    # Where no amount was negative, a negative one is a code or a mistake.
-    return max(floor, 0.0) if lowest >= 0 else floor, highest + doubt * max(highest - median, least)

@@ -9,7 +9,8 @@ from scarf_core.errors import DataError, SettingsError
 from scarf_core.families.base import Family
 from scarf_core.features.gaps import GapCheck
 from scarf_core.policy.calibration import finite_log_odds
-from scarf_core.schema import BAD, Schema
+from scarf_core.rules.formulas import Formulas
+from scarf_core.schema import BAD, UNSEEN, Schema
 from scarf_core.spelling import suggestion
 from training.data.names import NameIndex
 from training.families.base import FittingRows
@@ -49,7 +50,8 @@ def fit_gap_check(data: FittingRows, family: Family, harmless: Bools) -> GapChec
     ]
     flags = [flag for flag in flags if not harmless[encoder.column_features[flag[0]]]]
     columns = np.array([column for column, _ in flags], np.int64)
-    checked = np.unique(encoder.column_features[columns]).tolist()
+    behind = list(_gaps_behind(data, harmless, enough))
+    checked = sorted({*encoder.column_features[columns].tolist(), *(at for at, _, _ in behind)})
 
     adverse, harms, others = np.zeros(count), np.zeros(count), []
     allowance = MOST_SCORED_ROWS // max(len(checked), 1)
@@ -71,7 +73,27 @@ def fit_gap_check(data: FittingRows, family: Family, harmless: Bools) -> GapChec
         harms=harms,
         other_features=np.array([feature for _, feature, _ in others], np.int64),
         other_values=np.array([value for _, _, value in others], float),
+        input_gaps=np.array([gap[:2] for gap in behind], np.int64).reshape(-1, 2),
+        input_codes=np.array([code for _, _, code in behind], float),
     )
+
+
+def _gaps_behind(
+    data: FittingRows, harmless: Bools, enough: float
+) -> Iterator[tuple[int, int, float]]:
+    """Each derived feature, with the position and code of each unfamiliar gap in its inputs."""
+    schema, count = data.schema, len(harmless)
+    for name, inputs in Formulas(schema).inputs.items():
+        if (feature := schema.positions[name]) >= count or harmless[feature]:
+            continue
+        for at in sorted(schema.positions[given] for given in inputs if given in schema.sent):
+            column, is_category = data.rows[:, at], schema.inputs[at].kind == "category"
+            seen = {np.nan: np.isnan(column).sum()}
+            seen |= {code: np.sum(column == code) for code in schema.inputs[at].special_codes}
+            if is_category and schema.is_closed(schema.inputs[at]):
+                seen[UNSEEN] = np.sum(column == UNSEEN)
+            if not (at < count and harmless[at]):
+                yield from ((feature, at, code) for code, rows in seen.items() if rows < enough)
 
 
 def _new_levels(column: Floats) -> int:

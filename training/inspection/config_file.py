@@ -3,6 +3,7 @@
 import json
 import textwrap
 from collections.abc import Iterator
+from itertools import starmap
 from typing import Any
 
 from scarf_core.schema import BAD, GOOD
@@ -17,7 +18,7 @@ def config_text(found: Survey) -> str:
         f"How {found.table.source!r} was read. Correct what is wrong, and give this file to "
         "`scarf train` with --config. Costs and limits can go here too."
     )
-    writers = (_labels, _reading, _directions, _roles, _kinds, _codes)
+    writers = (_labels, _reading, _directions, _roles, _kinds, _codes, _application)
     parts = (opening, *(write(found) for write in writers))
     return "\n\n".join(text for part in parts if (text := "\n".join(part))) + "\n"
 
@@ -80,6 +81,11 @@ def _roles(found: Survey) -> Iterator[str]:
             yield _setting(key, name)
     if rules.applications is not None:
         yield _setting("applications", str(rules.applications.absolute()))
+    if rules.extra_fields != "refuse":
+        yield _setting("extra_fields", rules.extra_fields)
+    for key in ("missing_words", "open_columns"):
+        if names := getattr(rules, key):
+            yield _setting(key, names)
     yield from _comment("Kept for the fairness audit, and never seen by the model.")
     yield _setting("protected", schema.protected)
     yield from _comment(
@@ -104,7 +110,7 @@ def _kinds(found: Survey) -> Iterator[str]:
     schema = found.table.schema
     yield "[kinds]  # number or category"
     pinned = {found.rules.incumbent} & found.rules.kinds.keys()
-    used = {*schema.positions, *schema.protected, *pinned}
+    used = {*schema.positions, *schema.protected, *pinned}.difference(found.rules.derived)
     for column in found.columns:
         if column.kind and column.name in used and column.role != "date":
             yield from _doubts(column)
@@ -113,13 +119,28 @@ def _kinds(found: Survey) -> Iterator[str]:
 
 def _codes(found: Survey) -> Iterator[str]:
     yield "[special_codes]  # numbers that stand for a state, such as -9 for no record"
-    yield _setting(EVERY_COLUMN, [])
-    for feature in found.table.schema.features:
+    inputs = found.table.schema.inputs
+    # A code that is written here is no longer a guess, and would hide its number from the rules.
+    if any(feature.doubtful_codes for feature in inputs):
+        yield from _comment(
+            "Columns that are not listed are guessed. Confirm a guess by removing #."
+        )
+    else:
+        yield _setting(EVERY_COLUMN, [])
+    for feature in inputs:
+        is_given = found.rules.special_codes.keys() & {feature.name, EVERY_COLUMN}
         if codes := feature.special_codes:
-            whole = [
-                int(code) if code.is_integer() and abs(code) < 2**53 else code for code in codes
-            ]
-            yield _setting(feature.name, whole)
+            whole = [int(c) if c.is_integer() and abs(c) < 2**53 else c for c in codes]
+            yield _setting(feature.name, whole, is_guessed=bool(feature.doubtful_codes))
+        elif is_given and feature.kind == "number" and feature.name not in found.rules.derived:
+            yield _setting(feature.name, [])
+
+
+def _application(found: Survey) -> Iterator[str]:
+    for key in ("derived", "sources"):
+        if table := getattr(found.rules, key):
+            yield f"[{key}]"
+            yield from starmap(_setting, table.items())
 
 
 def _doubts(column: SurveyedColumn) -> Iterator[str]:

@@ -88,23 +88,25 @@ def survey(path: Path, rules: ColumnRules) -> Survey:
     arrived = with_applications(table, guessed)
     leaks = {found.column: (f"{found.text} {_ON_LEAKS}",) for found in leaking_slices(arrived)}
     notes = [replace(n, doubts=(*n.doubts, *leaks.get(n.name, ()))) for n in arrived.columns]
-    columns = [_finding(n, cells.columns[n.name], arrived, asked.get(n.name)) for n in notes]
+    columns = [_finding(n, cells.columns.get(n.name), arrived, asked.get(n.name)) for n in notes]
     shown = {doubt for column in columns for doubt in column.doubts}
     warnings = [warning for warning in arrived.warnings if warning not in shown]
     return Survey(table, cells.source, rules, guesses, columns, warnings, list(asked.values()))
 
 
 def _finding(
-    note: ColumnNote, column: Column, table: LoanTable, question: str | None
+    note: ColumnNote, column: Column | None, table: LoanTable, question: str | None
 ) -> SurveyedColumn:
     role = "feature" if note.role in _KINDS else note.role.replace(SET_ASIDE, "set_aside")
     kind = note.kind or ("category" if role in ("target", "group") else None)
-    if role == "feature":
-        at = table.schema.positions[note.name]
+    at = table.schema.positions.get(note.name)
+    if role == "feature" and at is not None:
         labels = table.labels if table.schema.is_binary else None
         profile = profile_of(table.schema.inputs[at], table.rows[:, at], labels)
     elif role == "date" and table.dates is not None:
         profile = Profile(float(np.isnan(table.dates).mean()))
+    elif column is None:  # a derived field that is no feature
+        profile = Profile(float(np.isnan(table.rows[:, at]).mean()) if at is not None else 1.0)
     else:
         profile = tally_of(column, with_values=role == "target")
     doubts = (question, *note.doubts) if question else note.doubts

@@ -90,7 +90,8 @@ async def model_metadata(served: Addressed, product: CalledProduct) -> schemas.M
         versions=[served.name],
         platform=f"scarf_{model.family.kind}",
         inputs=[
-            column(f.name, "FP64" if f.kind == "number" else "BYTES") for f in model.schema.inputs
+            column(f.name, "FP64" if f.kind == "number" else "BYTES")
+            for f in model.schema.sent.values()
         ],
         outputs=[column(name, output.datatype) for name, output in outputs_of(model).items()],
     )
@@ -163,11 +164,11 @@ def _read(
                 f"There is no output {output.name[:100]!r}.{suggestion(output.name, known)}",
                 "outputs",
             )
-    features = list(version.model.schema.positions)
+    features = list(version.model.schema.sent)
     applications = read_applications(asked.inputs, body[length:], features)
     submission = read_submission(
         {"applications": applications}, True, idempotency_key(request.scope["headers"])
     )
     submission.champion_only = "version" in request.path_params
-    submission.allow_gap_words()  # Triton's and KServe's clients call `str` on each element
+    submission.has_gap_words = True  # Triton's and KServe's clients call `str` on each element
     return asked, submission

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scarf_core.arrays import Floats
-from scarf_core.errors import DataError
+from scarf_core.errors import DataError, SettingsError
 from scarf_core.schema import Feature
 from scarf_core.spelling import listed
 from scarf_core.traits import ColumnSample, find_traits
@@ -17,11 +17,13 @@ from training.data.cells.column import Column, Places
 from training.data.cells.numbers import DecimalEvidence, NumberCells, read_numbers
 from training.data.files.source import Source
 from training.data.inference.cautions import trait_warning
+from training.data.inference.derived import inputs_named, work_out
 from training.data.inference.features import CodedColumn, code_categories, code_losses, code_numbers
 from training.data.inference.incumbent import read_incumbent
 from training.data.inference.kinds import infer_kind
 from training.data.inference.loan_date import likely_loan_dates, read_loan_dates
 from training.data.inference.set_aside import Redundancy, identifier_reason, runs_in_order
+from training.data.inference.special_codes import may_be_an_amount
 from training.data.loan_table import ColumnNote, Incumbent
 from training.data.names import is_unnamed, names_money
 from training.data.rules import EVERY_COLUMN, ColumnRules, Kind
@@ -50,15 +52,19 @@ class Roles:
         self.kinds: dict[str, Kind] = {}
         self._numbers: dict[str, NumberCells] = {}
         self._redundancy = Redundancy()
+        self._columns = {column.name: column for column in columns}
+        self.for_formulas: list[CodedColumn] = []  # the derived fields and all that they read
         self._decimals = DecimalEvidence(rules.decimal, source.separator)
 
         self._barred = {
-            column.name: "not among the features that were named"
-            for column in columns
-            if rules.features and column.name not in rules.features
+            name: "not among the features that were named"
+            for name in (*self._columns, *rules.derived)
+            if rules.features and name not in rules.features
         }
         self._barred |= dict.fromkeys(rules.drop, "dropped as asked")
         needed = {*rules.protected, rules.date, rules.amount, rules.loss, rules.incumbent}
+        # A formula must not carry a trait into the model from a column that was dropped.
+        needed.update(inputs_named(rules.derived_fields, self._columns))
         unread = {*rules.drop, rules.group} - needed
         for name in rules.drop:
             self._note(name, SET_ASIDE, self._barred[name])
@@ -78,6 +84,8 @@ class Roles:
                 self._assign_protected(column)
         for column in columns:
             self._assign(column)
+        if rules.derived:
+            self._assign_derived()
         for name, trait in self._traits.items():
             self.doubts[name].append(trait_warning(name, trait, rules.protect_traits))
         if self._is_one_of_several and self.dates is None:
@@ -86,9 +94,9 @@ class Roles:
                 "immature loans or rising defaults. If one is, name it with --date."
             )
 
-    def code_for_rules(self, column: Column) -> CodedColumn | None:
+    def code_for_rules(self, name: str) -> CodedColumn | None:
         """Any column but a date, whatever its role."""
-        name = column.name
+        column = self._columns[name]
         if name not in self.kinds:
             self._read(column)
         if self.kinds[name] == "date":
@@ -108,7 +116,7 @@ class Roles:
 
     def _find_traits(self, columns: list[Column]) -> dict[str, str]:
         """Among the columns to which the user gave no other role."""
-        rules, samples = self._rules, []
+        rules, samples = self._rules, list[ColumnSample]()
         for column in columns:
             if self.kinds[column.name] == "number":
                 rows = column.index[:: 1 + len(column.index) // SAMPLE_ROWS]
@@ -116,6 +124,10 @@ class Roles:
                 samples.append(ColumnSample(column.name, numbers=numbers))
             else:
                 samples.append(ColumnSample(column.name, set(column.keys)))
+        return self._unsettled_traits(samples)
+
+    def _unsettled_traits(self, samples: list[ColumnSample]) -> dict[str, str]:
+        rules = self._rules
         settled = {*rules.protected, *rules.allow_traits}
         settled.update(filter(None, (rules.date, rules.amount, rules.loss, rules.incumbent)))
         return {name: trait for name, trait in find_traits(samples).items() if name not in settled}
@@ -123,14 +135,18 @@ class Roles:
     def _tell_of_guessed_codes(self, feature: Feature) -> None:
         """Rules treat special codes as missing, and only a feature's note would list them."""
         name, rules = feature.name, self._rules
-        is_given = name in rules.special_codes or EVERY_COLUMN in rules.special_codes
         is_shown = name == rules.amount or any(c.feature.name == name for c in self.features)
-        if feature.special_codes and not (is_given or is_shown):
+        if feature.special_codes and self._guesses_codes(name) and not is_shown:
             codes = ", ".join(f"{code:.15g}" for code in feature.special_codes)
-            self.doubts[name].append(
-                f"Rules count {codes} in {name!r} as missing, since it looks like a special code. "
-                "Give the column's codes in [special_codes], or [] if it has none."
+            but = " A rule that holds of the number still fires." * bool(feature.doubtful_codes)
+            warning = (
+                f"Rules count {codes} in {name!r} as missing, since it looks like a special code."
+                f"{but} Give the column's codes in [special_codes], or [] if it has none."
             )
+            self.doubts[name] += [warning] * (warning not in self.doubts[name])
+
+    def _guesses_codes(self, name: str) -> bool:
+        return self._rules.special_codes.keys().isdisjoint((name, EVERY_COLUMN))
 
     def _kind(self, column: Column) -> Kind:
         rules, name = self._rules, column.name
@@ -162,9 +178,44 @@ class Roles:
 
     def _code(self, column: Column) -> CodedColumn:
         cells = self._numbers[column.name]
-        if self.kinds[column.name] == "number":
-            return code_numbers(column, cells, self._rules, self._decimals, self._places)
-        return code_categories(column, cells, self._rules, self._places)
+        if self.kinds[column.name] != "number":
+            return code_categories(column, cells, self._rules, self._places)
+        coded = code_numbers(column, cells, self._rules, self._decimals, self._places)
+        guessed = coded.feature.special_codes if self._guesses_codes(column.name) else ()
+        doubtful = tuple(filter(may_be_an_amount, guessed))
+        return replace(coded, feature=replace(coded.feature, doubtful_codes=doubtful))
+
+    def _assign_derived(self) -> None:
+        rules, count = self._rules, len(self._places.lines)
+        fields, behind = work_out(rules, self._columns, self.code_for_rules, count)
+        inputs = map(self.code_for_rules, inputs_named(rules.derived_fields, self._columns))
+        self.for_formulas = [*filter(None, inputs), *fields]
+        traits = self._unsettled_traits(
+            [ColumnSample(c.feature.name, (), c.values) for c in fields]
+        )
+        self._traits |= traits
+        protected = {*rules.protected, *(traits if rules.protect_traits else ())}
+        for coded in fields:
+            name = coded.feature.name
+            self.kinds[name] = "number"
+            if read := sorted(protected & behind[name]):
+                if name in (*rules.allow_traits, rules.amount):
+                    raise SettingsError(
+                        f"{name!r} is derived from the protected column {read[0]!r}, so it cannot "
+                        f"be allowed or be the amount unless {read[0]!r} is allowed too."
+                    )
+                self._traits.pop(name, None)
+            if read or name in protected:
+                self.protected[name] = coded.values
+                self.protected_names += (name,) * (name not in self.protected_names)
+                why = f", since it reads {listed(read)}" if read else ""
+                self._note(name, "protected", f"derived; the model never sees it{why}")
+                continue
+            if rules.incumbent in behind[name]:
+                self._barred[name] = "it reads the incumbent"
+            self._assign_feature(coded)
+            note = self.notes[name]
+            self._note(name, note.role, "; ".join(filter(None, ("derived", note.detail))))
 
     def _assign_protected(self, column: Column) -> None:
         coded = self._code(column)
@@ -210,12 +261,12 @@ class Roles:
         self.doubts[name] += coded.warnings
         reason = self._barred.get(name)
         if rules.infer and not reason:
-            if not is_amount and name not in rules.kinds:
+            if not is_amount and name not in rules.kinds and name not in rules.derived:
                 reason = self._as_identifier(coded)
             reason = reason or self._redundancy.reason(coded)
         if reason is None:
             self.features.append(coded)
-        elif reason == "empty" and is_unnamed(name) and not is_amount:
+        elif reason == "empty" and is_unnamed(name) and not (is_amount or name in rules.derived):
             return
         detail = [reason or coded.detail, "the costs' amount" if is_amount else ""]
         self._note(

@@ -22,6 +22,11 @@ def find_special_codes(numbers: Floats) -> tuple[float, ...]:
     return tuple(sorted(found.union(_usual_codes(values[is_near], counts[is_near]))))
 
 
+def may_be_an_amount(code: float) -> bool:
+    """Of a code that was guessed. Small negatives and negative nines are the bureaus' own."""
+    return not (-10 < code < 0 or re.fullmatch(r"-9+(\.9*)?[0-9]?", f"{code:.15g}"))
+
+
 def _remote_codes(values: Floats, counts: Ints) -> list[float]:
     """Frequent numbers at either end, several times the range of the rest away from it."""
     if len(values) <= _FEWEST_OTHERS:
