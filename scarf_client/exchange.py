@@ -127,7 +127,8 @@ def _plain(value: Any) -> object:
     if isinstance(value, Decimal):
         return float(value)
     if getattr(value, "shape", None) == ():  # a NumPy scalar
-        return value.item()
+        # A float32 0.4 prints as 0.4, while its item is 0.4000000059604645.
+        return float(str(value)) if getattr(value.dtype, "kind", "") == "f" else value.item()
     raise DataError(f"Cannot send a {type(value).__name__}. Use a number, text or None.")
 
 

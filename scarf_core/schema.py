@@ -180,6 +180,7 @@ class Schema:
     sources: tuple[tuple[str, str], ...] = ()
     extra_fields: ExtraFields = "refuse"
     open_columns: tuple[str, ...] | None = None
+    missing_words: tuple[str, ...] = ()  # the lender's own, for columns that are no features
 
     @cached_property
     def inputs(self) -> tuple[Feature, ...]:
@@ -191,7 +192,7 @@ class Schema:
         """The features, then the amount if it is not among them."""
         if self.amount is None or any(f.name == self.amount for f in self.features):
             return self.features
-        return (*self.features, Feature(self.amount, "number"))
+        return (*self.features, Feature(self.amount, "number", missing_markers=self.missing_words))
 
     @cached_property
     def positions(self) -> dict[str, int]:

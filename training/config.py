@@ -29,6 +29,8 @@ from scarf_core.rules.rulebook import CreditPolicy, Rule
 from scarf_core.spelling import nearest_name
 from training.cost_flags import COST_KEYS
 from training.data import ColumnRules
+from training.data.files.source import Layout
+from training.data.files.target import no_target
 from training.settings import Settings
 
 LARGEST_FILE = 2**20
@@ -52,9 +54,9 @@ class Config:
     def promote(self) -> bool:
         return bool(self.given.get("promote"))
 
-    def rules(self) -> ColumnRules:
+    def rules(self, table: Path | None = None) -> ColumnRules:
         if "target" not in self.given:
-            raise SettingsError("Name the column that holds the outcome with --target COLUMN.")
+            raise no_target(table, Layout.of(self.given))
         policy = CreditPolicy(**self._fields_of(CreditPolicy))
         return ColumnRules(
             **self._fields_of(ColumnRules),

@@ -23,7 +23,7 @@ from scarf_core.spelling import label_key
 from training.config import load_config
 from training.data import Chunk, ColumnRules, code_frame, table_from_frame
 from training.data.arrival import as_they_arrive
-from training.data.files.typed import open_frame
+from training.data.files.typed import open_frame, widened_table
 from training.data.inference.labels import self_evident_bad
 from training.pipeline import train
 from training.scoring import score_chunk
@@ -223,7 +223,8 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 validate_data(self, X, reset=reset, skip_check_array=True)
             if hasattr(self, "feature_names_in_"):
                 return X
-        numbers = validate_data(self, X, reset=reset, ensure_all_finite="allow-nan", dtype=float)
+        wide = widened_table(X)
+        numbers = validate_data(self, wide, reset=reset, ensure_all_finite="allow-nan", dtype=float)
         default_names = [f"x{column}" for column in range(numbers.shape[1])]
         return pd.DataFrame(numbers, columns=getattr(self, "feature_names_in_", default_names))
 

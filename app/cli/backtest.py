@@ -50,7 +50,7 @@ def backtest(
 
     calendar, chosen = Calendar(periods, period_length), load_config(config, flags)
     settings = chosen.settings()
-    table = loans_to_replay(load_table(data, chosen.rules()), settings)
+    table = loans_to_replay(load_table(data, chosen.rules(data)), settings)
     if data.resolve() in [(out / name).resolve() for name in FILES]:
         raise SettingsError(f"The backtest would write over {data}. Give --out another folder.")
     check_writable(out)

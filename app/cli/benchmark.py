@@ -75,7 +75,7 @@ def benchmark(
         held_rows=held_rows,
         ablations=ablations,
     )
-    table = without_copies(load_table(data, replace(chosen.rules(), protect_traits=False)))
+    table = without_copies(load_table(data, replace(chosen.rules(data), protect_traits=False)))
     design, notices = asked.suited_to(table)
     notes = [*describe(table, design), *notices]
     warn([*table.warnings, *notices])

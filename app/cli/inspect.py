@@ -29,7 +29,7 @@ def inspect(
     from training.inspection.summary import summarise
     from training.inspection.survey import survey
 
-    rules = load_config(config, flags).rules()
+    rules = load_config(config, flags).rules(data)
     if out and out.is_file():  # it may hold rules and limits, which inspect does not write
         raise SettingsError(f"{out} already exists. Choose another name, or remove it.")
     found = survey(data, rules)

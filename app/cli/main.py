@@ -1,5 +1,6 @@
 """The entry point, which gathers the commands and keeps tracebacks away from users."""
 
+import io
 import os
 import sys
 from typing import Annotated, Any
@@ -48,6 +49,8 @@ _GROUPS = (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as standard error does, in any locale
     try:
         try:
             build_cli()()

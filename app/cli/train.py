@@ -44,7 +44,7 @@ def train(
     from training.data import load_table
 
     chosen = load_config(config, flags | {"promote": promote or None})
-    rules, settings, models = chosen.rules(), chosen.settings(), ModelStore(store)
+    rules, settings, models = chosen.rules(data), chosen.settings(), ModelStore(store)
     models.check_writable()
     champion = models.state().champion
     with on_cluster(scheduler):

@@ -44,12 +44,12 @@ def widened(schema: Schema, policy: CreditPolicy) -> Schema:
     used = {find_column(feature.name, schema.columns): feature for feature in ranked}
     kept = (
         replace(feature, kind=use.kind, is_flag=use.is_flag)
-        if _is_kind_open(feature) and (use := used.get(feature.name))
+        if _is_kind_open(feature, schema) and (use := used.get(feature.name))
         else feature
         for feature in schema.rule_inputs
     )
     added = (
-        replace(used.get(name) or _of_open_kind(name), name=name)
+        _worded(replace(used.get(name) or _of_open_kind(name), name=name), schema)
         for name in unread_columns(schema, policy)
     )
     schema = replace(schema, rule_inputs=(*kept, *added), open_columns=schema.open_columns or ())
@@ -61,9 +61,13 @@ def _of_open_kind(name: str) -> Feature:
     return Feature(name, "category", missing_markers=tuple(sorted(MISSING_WORDS)))
 
 
-def _is_kind_open(feature: Feature) -> bool:
+def _worded(feature: Feature, schema: Schema) -> Feature:
+    return replace(feature, missing_markers=feature.missing_markers + schema.missing_words)
+
+
+def _is_kind_open(feature: Feature, schema: Schema) -> bool:
     """Whether `_of_open_kind` made it, and no rule has compared it with a value since."""
-    return feature == _of_open_kind(feature.name)
+    return feature == _worded(_of_open_kind(feature.name), schema)
 
 
 def _as_used(condition: Expression, node: ast.expr) -> Iterator[Feature]:

@@ -99,7 +99,7 @@ def code_frame(frame: pd.DataFrame, schema: Schema) -> Floats:
 @contextmanager
 def open_for(schema: Schema, path: Path, layout: Layout) -> Iterator[Source]:
     """Opens a file whose rows a version is to read."""
-    layout = layout._replace(legacy=schema.encoding or layout.legacy)
+    layout = layout._replace(legacy=schema.encoding or layout.legacy, inputs=schema.inputs)
     with open_table(path, list(schema.sent), layout) as source:
         trained = set(schema.columns).difference(schema.formulas)
         if layout.no_header and set(source.names) not in (trained, trained - {schema.target}):

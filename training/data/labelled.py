@@ -91,7 +91,8 @@ def read_beside(
         grouped, lost = (name and index.find(name) for name in (group or schema.group, schema.loss))
         if not (dated or grouped or lost):
             return None, None, None, []
-        columns, places = read_columns(source, replace(rules, min_rows=1))
+        rules = replace(rules, min_rows=1, missing_words=schema.missing_words)
+        columns, places = read_columns(source, rules)
     days = borrowers = losses = None
     warnings: list[str] = []
     if dated:

@@ -19,9 +19,11 @@ from training.data.arrival import as_they_arrive
 from training.data.cells.column import Column, Places
 from training.data.files.opening import open_table
 from training.data.files.source import Layout, Source
+from training.data.files.target import require_target
 from training.data.files.typed import open_frame
 from training.data.inference.borrowers import read_groups, repeated_borrowers
 from training.data.inference.cautions import date_warnings, outcome_warnings, postcode_warnings
+from training.data.inference.gap_words import given_words, without_words
 from training.data.inference.labels import LEFT_OUT, read_labels
 from training.data.inference.roles import SET_ASIDE, Roles
 from training.data.limits import MAX_TRAINING_CELLS
@@ -61,6 +63,7 @@ def read_cells(path: Path, rules: ColumnRules) -> tuple[Cells, ColumnRules]:
     """The file's cells, and the rules in its spelling of the names."""
     expected = [rules.target, *rules.drop, *rules.protected, *rules.kinds, *rules.features]
     with open_table(path, expected, rules.layout) as source:
+        require_target(source, rules.target)
         rules = rules.spelt_as(source.names)
         columns, places = read_columns(source, rules)
         with path.open("rb") as file:
@@ -81,7 +84,7 @@ def read_columns(source: Source, rules: ColumnRules) -> tuple[dict[str, Column],
     """Every row that could be split into cells. A few that could not are left out."""
     parts: dict[str, list[Column]] = {name: [] for name in source.names}
     lines, problems = [], {}
-    rows = 0
+    rows, words = 0, given_words(rules)
     for batch in source.batches:
         problems.update({rows + row: problem for row, problem in batch.problems.items()})
         rows += len(batch.lines)
@@ -92,7 +95,7 @@ def read_columns(source: Source, rules: ColumnRules) -> tuple[dict[str, Column],
             )
         lines.append(batch.lines)
         for name, cells in zip(source.names, batch.columns, strict=True):
-            parts[name].append(Column.of(name, cells))
+            parts[name].append(without_words(Column.of(name, cells), words))
     if not rows:
         raise DataError(f"The table has no rows. Training needs at least {rules.min_rows}.")
     places = Places(np.concatenate(lines), source.unit)
@@ -164,6 +167,7 @@ def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
         sources=tuple(rules.sources.items()),
         extra_fields=rules.extra_fields,
         open_columns=rules.open_columns,
+        missing_words=tuple(sorted(given_words(rules))),
     )
     inputs = [column.values for column in roles.features]
     if roles.amount is not None and len(schema.inputs) > len(inputs):

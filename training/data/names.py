@@ -11,6 +11,14 @@ from scarf_core.spelling import listed, name_key, name_words, suggestion
 _UNNAMED = re.compile(r"unnamed:?\d+|indexlevel\d+")
 _ID_WORDS = frozenset({"id", "uuid", "guid", "identifier", "ssn", "rowid", "loanid", "customerid"})
 _SERIAL_WORDS = frozenset({"no", "nr", "num", "number", "ref", "reference", "key", "row"})
+_BORROWER = (
+    "(customer|cust|cliente?|borrower|applicant|member|debtor|obligor|person|user|party|household"
+    "|kunden?|cif)"
+)
+_BORROWER_KEY = re.compile(
+    rf"(^|_){_BORROWER}_?(id|uuid|guid|no|nr|num|number|nummer|key|ref|reference|code)$"
+    rf"|^id_?{_BORROWER}$|^(customer|client|borrower|cif|ssn)$|(^|_)(account|acct|national|tax)_?id$"
+)
 _MONEY_WORDS = frozenset(
     {"amount", "amt", "amnt", "income", "salary", "balance", "limit", "price", "value", "debt"}
 )
@@ -54,6 +62,11 @@ def names_a_serial(name: str) -> bool:
     """Weaker than `names_an_id`: `account number` is an id, but `card number` may be a count."""
     words = name_words(name)
     return is_unnamed(name) or words == ["index"] or not _SERIAL_WORDS.isdisjoint(words[-1:])
+
+
+def names_a_borrower(name: str) -> bool:
+    """`customer_id`, `ClientNo` or `id_cliente`, but not `customer_type_id` or `num_customer`."""
+    return _BORROWER_KEY.search("_".join(name_words(name))) is not None
 
 
 def names_money(name: str) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from scarf_core.errors import DataError
 from scarf_core.metrics.comparison import Coded, PairedBatch, Side
 from training.data.applications import Chunk, open_for, read_applications
+from training.data.files.target import require_target
 from training.data.named_labels import NamedLabels
 from training.data.names import NameIndex
 
@@ -41,7 +42,7 @@ class PairedTable:
         if target is None:
             target = index.find(first.schema.target) or index.find(second.schema.target)
         else:
-            target = index.require(target, "--target")
+            target = require_target(source, target)
         if named and target is None:
             raise DataError(f"{path.name} has no outcomes for --bad or --good. Give --target.")
         self._named, self._target = named, target or ""

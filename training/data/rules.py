@@ -105,7 +105,7 @@ class ColumnRules:
 
     @property
     def layout(self) -> Layout:
-        return Layout(self.sheet, self.encoding, self.no_header)
+        return Layout(self.sheet, self.encoding, self.no_header, missing_words=self.missing_words)
 
     def spelt_as(self, names: Sequence[str]) -> "ColumnRules":
         """The same rules, with every column named as the table names it."""

@@ -14,7 +14,8 @@ from app.api.middleware import call_of
 from app.api.routers.decisions import DECIDING, idempotency_key, replay_headers
 from app.api.routing import GuardedRoute
 from app.api.v2 import schemas
-from app.api.v2.tensors import outputs_of, read_applications
+from app.api.v2.matrix_order import require_one_order
+from app.api.v2.tensors import has_matrix, outputs_of, read_applications
 from app.errors import MalformedBodyError, NotFoundError, RequestError
 from app.product.product import Product
 from app.serving.submission import Submission, read_submission
@@ -111,7 +112,7 @@ async def infer(
     Each row is decided and recorded as in `/decide/batch`. If the path names a version, no
     challenger decides.
     """
-    asked, submission = await asyncio.to_thread(_read, request, body, served)
+    asked, submission = await asyncio.to_thread(_read, request, body, served, product)
     recorded = await product.batcher.decide(submission)
     response.headers.update(replay_headers(recorded) or {})
 
@@ -148,7 +149,7 @@ async def infer(
 
 
 def _read(
-    request: Request, body: bytes, version: Version
+    request: Request, body: bytes, version: Version, product: Product
 ) -> tuple[schemas.InferenceRequest, Submission]:
     """The body is JSON, perhaps followed by binary tensors."""
     length = len(body)
@@ -166,6 +167,8 @@ def _read(
             )
     features = list(version.model.schema.sent)
     applications = read_applications(asked.inputs, body[length:], features)
+    if "version" not in request.path_params and has_matrix(asked.inputs, features):
+        require_one_order(product.store, product.watcher.switch.state, version)
     submission = read_submission(
         {"applications": applications}, True, idempotency_key(request.scope["headers"])
     )

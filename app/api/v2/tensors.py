@@ -11,6 +11,7 @@ import orjson
 from app import limits
 from app.api.v2.schemas import Datatype, InputTensor
 from app.errors import RequestError, TooLargeError
+from scarf_core.arrays.widening import widen
 from scarf_core.model import Model
 from scarf_core.scorer import Answer, flat_numbers
 
@@ -23,7 +24,7 @@ def read_applications(
     """One tensor for each feature, or one matrix with a column for each of `features`."""
     rows, stream = tensors[0].shape[0], io.BytesIO(binary)
     names = [tensor.name for tensor in tensors if tensor.name != ID_INPUT]
-    is_matrix = len(names) == 1 and names[0] not in features
+    is_matrix = has_matrix(tensors, features)
     # As JSON, each application repeats the names, and the ledger keeps it so.
     size = rows * sum(len(name) + 4 for name in (features if is_matrix else names))
     if rows > limits.BATCH_APPLICATIONS or size > limits.BATCH_BYTES:
@@ -55,6 +56,11 @@ def read_applications(
     ]
 
 
+def has_matrix(tensors: Sequence[InputTensor], features: Sequence[str]) -> bool:
+    names = [tensor.name for tensor in tensors if tensor.name != ID_INPUT]
+    return len(names) == 1 and names[0] not in features
+
+
 def _values(tensor: InputTensor, rows: int, width: int, stream: io.BytesIO) -> list[Any]:
     if tensor.shape != [rows, width] and (width > 1 or tensor.shape != [rows]):
         raise ValueError(
@@ -64,6 +70,8 @@ def _values(tensor: InputTensor, rows: int, width: int, stream: io.BytesIO) -> l
     size = (tensor.parameters or {}).get("binary_data_size")
     if tensor.data is not None:
         values = [x for item in tensor.data for x in (item if type(item) is list else [item])]
+        if tensor.datatype in ("FP16", "FP32"):
+            values = _narrowed(values, tensor.datatype)
     elif type(size) is int and 0 <= size <= limits.BATCH_BYTES:
         values = _unpack(stream.read(size), tensor.datatype, rows * width)
     else:
@@ -74,13 +82,28 @@ def _values(tensor: InputTensor, rows: int, width: int, stream: io.BytesIO) -> l
     return [None if value == "" else value for value in values]
 
 
+def _narrowed(values: list[Any], datatype: str) -> list[Any]:
+    """As the binary form is read, since clients write a float32 0.4 as 0.4000000059604645."""
+    with np.errstate(over="ignore"):
+        stored = np.array([value for value in values if type(value) is float], _dtype(datatype))
+    if np.isinf(stored).any():
+        raise ValueError(f"it holds a number that is too large for {datatype}. Send it as FP64")
+    meant = iter(widen(stored).tolist())
+    return [next(meant) if type(value) is float else value for value in values]
+
+
+def _dtype(datatype: str) -> np.dtype[Any]:
+    return np.dtype(datatype.lower().replace("fp", "float")).newbyteorder("<")
+
+
 def _unpack(content: bytes, datatype: str, count: int) -> list[Any]:
     """The binary tensor extension: little-endian numbers, or text after its 4-byte length."""
     if datatype != "BYTES":
-        kind = np.dtype(datatype.lower().replace("fp", "float")).newbyteorder("<")
+        kind = _dtype(datatype)
         if len(content) != count * kind.itemsize:
             raise ValueError("its binary data does not fit its shape")
-        numbers = np.frombuffer(content, kind).tolist()
+        stored = np.frombuffer(content, kind)
+        numbers = (widen(stored) if kind.kind == "f" else stored).tolist()
         if any(map(math.isinf, numbers)):
             raise ValueError("it holds a number that is not finite. Send NaN for a missing value")
         return [None if math.isnan(number) else number for number in numbers]

@@ -44,7 +44,10 @@ class Column:
 
     @classmethod
     def joined(cls, parts: Sequence["Column"]) -> "Column":
-        whole = cls.of(parts[0].name, pa.concat_arrays([part.distinct for part in parts]))
+        cells = [part.distinct for part in parts]
+        if len({some.type for some in cells}) > 1:  # pandas reads whole numbers with gaps as floats
+            cells = [some.cast(pa.float64()) for some in cells]
+        whole = cls.of(parts[0].name, pa.concat_arrays(cells))
         starts = np.cumsum([0, *(len(part.distinct) for part in parts[:-1])])
         index = [whole.index[start:][part.index] for start, part in zip(starts, parts, strict=True)]
         return cls(whole.name, whole.distinct, np.concatenate(index))

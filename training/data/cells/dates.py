@@ -11,6 +11,7 @@ from scarf_core.arrays import Bools, Floats
 PLACEHOLDER = -62_091.0  # 1800-01-01, which stands for 9999-12-31 and its like
 _SPREADSHEET_EPOCH, _SAS_EPOCH = 25_569, 3_653
 _SERIAL_1980 = 29_221
+_TWENTY_YEARS = 7_305
 _NUMBER_PLACEHOLDERS = (0, 999_912, 99_991_231, 99_999_999, 2_958_465, 2_936_549)
 _MONTHS = (
     "january|januar|janvier|janv|janeiro|enero|ene|gennaio|gen|januari|jan",
@@ -125,6 +126,49 @@ def numbers_as_days(numbers: Floats, *, years: bool) -> Floats:
         if (compact := (numbers >= 1900 * scale) & (numbers < 2100 * scale)).any():
             days[compact] = _parsed(pd.Series(numbers[compact].astype(int).astype(str)), form)
     return days
+
+
+def compact_dates(numbers: Floats) -> tuple[DateCells, str] | None:
+    """Reads a column such as 210304 or 04032021, and gives its form.
+
+    None if `numbers_as_days` reads as many of the cells, and it is not by chance that they fit.
+    """
+    usual = np.isfinite(numbers_as_days(numbers, years=True)) & (numbers != 0)
+    digits = np.where(
+        (numbers > 100) & (numbers < 1e8) & (numbers == np.floor(numbers)), numbers, 0
+    )
+    if digits.max(initial=0) < 10_000 or (usual.sum() == (digits > 0).sum() and _is_usual(digits)):
+        return None
+    texts = pd.Series(digits.astype(int).astype(str))
+    six, eight = texts.str.zfill(6).where(digits < 1e6, ""), texts.str.zfill(8)
+    year_first = _parsed(six, "%y%m%d")
+    readings = [
+        (DateCells(year_first, year_first), "YYMMDD"),
+        (DateCells(_parsed(six, "%d%m%y"), _parsed(six, "%m%d%y")), "DDMMYY or MMDDYY"),
+        (DateCells(_parsed(eight, "%d%m%Y"), _parsed(eight, "%m%d%Y")), "DDMMYYYY or MMDDYYYY"),
+    ]
+    cells, form = max(readings, key=lambda reading: _merit(reading[0]))
+    read = _merit(cells)[0]
+    if read < max(usual.sum(), 1):
+        return None
+    days = np.where(np.isin(numbers, (*_NUMBER_PLACEHOLDERS, 999_999)), PLACEHOLDER, np.nan)
+    return DateCells(np.fmax(cells.day_first, days), np.fmax(cells.month_first, days)), form
+
+
+def _is_usual(digits: Floats) -> bool:
+    """Counts of days can pass for the years 2001 to 2005, but not more than a month of them."""
+    return bool(digits.max() >= 60_000 or np.count_nonzero(digits) <= 31)
+
+
+def _merit(cells: DateCells) -> tuple[int, bool, float]:
+    """Days that are taken for years spread the loans over decades, or move them into the past."""
+    days = max((side[~np.isnan(side)] for side in (cells.day_first, cells.month_first)), key=len)
+    if not len(days):
+        return 0, False, 0.0
+    is_likely = (
+        np.ptp(days) < _TWENTY_YEARS and days.max() <= np.datetime64("today").astype(int) + 1
+    )
+    return len(days), bool(is_likely), float(np.median(days))
 
 
 def _parsed(cells: "pd.Series[str]", *formats: str) -> Floats:

@@ -74,6 +74,17 @@ def _holds_a_loan(record: RawRow, data: Sequence[RawRow]) -> bool:
     return alike > 1 and unlike <= alike // 10
 
 
+def holds_only_names(record: RawRow, data: Sequence[RawRow]) -> bool:
+    """Whether the row is surely no loan: words above numbers, and no cell like its column."""
+    cells = list(_cells_above(record, data))
+    words = [are_numbers for cell, _, are_numbers in cells if text_key(cell) not in MISSING_WORDS]
+    numbers = sum(are_numbers and bool(parse_number(cell)) for cell, _, are_numbers in cells)
+    recurs = any(cell in below for cell, below, _ in cells)
+    # A few names may be numbers, such as years. With no numbers below, a label would recur.
+    has_labels = any(len(set(below)) <= len(below) / 10 for _, below, _ in cells)
+    return not recurs and (sum(words) > 4 * numbers or (has_labels and not numbers))
+
+
 def _is_caption(record: RawRow, data: Sequence[RawRow]) -> bool:
     """Whether a row holds units or descriptions: words above numbers, that never recur."""
     words_above_numbers = 0

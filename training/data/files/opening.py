@@ -1,23 +1,25 @@
 """Opens a table by what it holds, whatever its name ends in."""
 
-import gzip
 import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from zipfile import BadZipFile
 from zlib import error as zlib_error
 
 import pyarrow as pa
 
 from scarf_core.errors import DataError
+from training.data.files.archive import unpacked
 from training.data.files.delimited import open_delimited
 from training.data.files.source import Layout, Source
-from training.data.files.typed import open_parquet, open_statistical
+from training.data.files.statistical import open_sas, open_stata
+from training.data.files.typed import open_parquet
 from training.data.files.workbook import open_workbook
 from training.data.limits import Allowance
 from training.data.rules import check_encoding
 
-_READ = "CSV or TSV (plain or gzip), Parquet, xls, xlsx, SAS or Stata"
+_READ = "CSV or TSV (plain, gzip or zip), Parquet, xls, xlsx, SAS or Stata"
 _SIGNATURES = {
     "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
     "Parquet": rb"PAR1\x15",
@@ -44,27 +46,28 @@ def open_table(path: Path, expected: Collection[str], layout: Layout) -> Iterato
         raise DataError(f"{path} {found}. Give the path of a file of {_READ}.")
     try:
         with path.open("rb") as file:
-            allowance, is_packed = Allowance(path.stat().st_size), file.peek(2)[:2] == b"\x1f\x8b"
-            stream = gzip.GzipFile(fileobj=file) if is_packed else file
+            allowance, (stream, packing) = Allowance(path.stat().st_size), unpacked(file)
             start = stream.read(1 << 16)
-            while is_packed and stream.read(1 << 20):
+            while packing and stream.read(1 << 20):
                 Allowance(file.tell()).spend(stream.tell())  # as it goes, to stop a bomb early
             stream.seek(0)
             kind = next((n for n, mark in _SIGNATURES.items() if re.match(mark, start)), None)
-            match f"{kind} in gzip" if kind and is_packed else kind:
+            match f"{kind} in {packing}" if kind and packing else kind:
                 case None:
                     yield open_delimited(stream, expected, layout)
                 case "workbook":
                     yield open_workbook(path, expected, layout, allowance)
                 case "Parquet":
                     yield open_parquet(file, allowance)
-                case "sas7bdat" | "xport" | "Stata" as kind:
-                    yield open_statistical(file, kind, layout.encoding, allowance)
+                case "sas7bdat" | "xport" as kind:
+                    yield open_sas(file, kind, layout, allowance)
+                case "Stata":
+                    yield open_stata(path, layout, allowance)
                 case other:
                     raise DataError(f"{path.name} is {other}, not a known format. Use {_READ}.")
     except PermissionError:
         raise DataError(f"You have no permission to read {path}.") from None
     except UnicodeError:
         raise DataError(f"Part of {path.name} is in another encoding. Check --encoding.") from None
-    except (OSError, EOFError, zlib_error, pa.ArrowException):
+    except (OSError, EOFError, zlib_error, BadZipFile, pa.ArrowException):
         raise DataError(f"{path.name} is damaged or cut short. Export or copy it again.") from None

@@ -10,7 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from scarf_core.errors import DataError
-from training.data.files.header import HEAD_ROWS, RawRow, filled, find_header, read_header
+from training.data.files.header import (
+    HEAD_ROWS,
+    RawRow,
+    filled,
+    find_header,
+    holds_only_names,
+    read_header,
+)
 from training.data.files.source import CellBatch, Source, batch_rows, check_width
 from training.data.names import unique_names
 
@@ -32,10 +39,11 @@ def source_from_records(
         raise DataError("The file is empty. It needs a row of names, then one for each loan.")
     if no_header:
         names = [f"column_{at + 1}" for at in range(mode(len(record.cells) for record in head))]
-        header, first = None, 0
+        header, first, has_header = None, 0, True
     else:
         start, matches = find_header(head, expected)
         (line, header), (names, first) = head[start], read_header(head, start, matches)
+        has_header = holds_only_names(head[start], head[first:])
         if start:
             warnings.append(f"The column names are on {unit} {line}; all above it was skipped.")
         if first > start + 1:
@@ -44,7 +52,7 @@ def source_from_records(
     check_width(len(names))
     data = (record for record in chain(head[first:], records) if record.cells != header)
     batches = _batches(_without_totals(data, head[first:], unit, warnings), len(names))
-    return Source(unique_names(names), batches, warnings, unit, separator)
+    return Source(unique_names(names), batches, warnings, unit, separator, has_header=has_header)
 
 
 def _fitted(names: list[str], data: Sequence[RawRow], separator: str) -> list[str]:

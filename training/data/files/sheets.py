@@ -13,17 +13,19 @@ from typing import Any
 from xml.etree import ElementTree
 from zipfile import ZipFile, is_zipfile
 
-from python_calamine import CalamineWorkbook, SheetTypeEnum
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 Rows = dict[int, list[Any]]  # by row number
 TOO_LARGE = 3
 _ERROR_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,7})"[^>/]* t="e"[^>/]*>.{0,2000}?v>(#[^<]*)<')
 
 
-def read(path: str, allowed: int) -> dict[str, Rows]:
+def read(path: str, allowed: int) -> tuple[dict[str, Rows], set[str]]:
+    """Each sheet's rows, and the names of the hidden sheets."""
     errors, found = _error_cells(path, allowed) if is_zipfile(path) else {}, dict[str, Rows]()
     with open(path, "rb") as file, CalamineWorkbook.from_filelike(file) as workbook:  # noqa: PTH123
-        for name in (s.name for s in workbook.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet):
+        about = [s for s in workbook.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+        for name in (s.name for s in about):
             sheet = workbook.get_sheet_by_name(name)
             rows = found[name] = {}
             for line, values in enumerate(sheet.iter_rows() if sheet.start else (), 1):
@@ -33,7 +35,7 @@ def read(path: str, allowed: int) -> dict[str, Rows]:
                     raise MemoryError
                 if values.count("") < len(values):
                     rows[line] = values
-    return found
+    return found, {s.name for s in about if s.visible != SheetVisibleEnum.Visible}
 
 
 def _error_cells(path: str, allowed: int) -> dict[tuple[str, int], list[tuple[int, str]]]:

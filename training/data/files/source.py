@@ -7,16 +7,22 @@ import pyarrow as pa
 
 from scarf_core.arrays import Ints
 from scarf_core.errors import DataError
+from scarf_core.schema import Feature
 from training.data.limits import MAX_COLUMNS
 
 
 class Layout(NamedTuple):
-    """What the user says of a file. `legacy` is the encoding to try besides Unicode's."""
+    """What the user says of a file. `legacy` is the encoding to try besides Unicode's.
+
+    `inputs` are those of the version that is to read it, if one is.
+    """
 
     sheet: str | None = None
     encoding: str | None = None
     no_header: bool = False
     legacy: str = "cp1252"
+    missing_words: tuple[str, ...] = ()
+    inputs: tuple[Feature, ...] = ()
 
     @classmethod
     def of(cls, flags: Mapping[str, Any]) -> "Layout":
@@ -32,7 +38,10 @@ class CellBatch(NamedTuple):
 
 
 class Source(NamedTuple):
-    """An open table. `warnings` grows as it is read. `categories` are columns stored as such."""
+    """An open table. `warnings` grows as it is read. `categories` are columns stored as such.
+
+    Unless `has_header`, the names may be a loan's values, and no message may show them.
+    """
 
     names: list[str]
     batches: Generator[CellBatch, None, None]
@@ -42,6 +51,7 @@ class Source(NamedTuple):
     categories: frozenset[str] = frozenset()
     sheet: str | None = None
     encoding: str | None = None
+    has_header: bool = True
 
     def cells(self, batch: CellBatch, name: str | None) -> pa.Array:
         """A column of the batch, or empty cells for one that the file lacks."""

@@ -1,13 +1,10 @@
-"""Parquet, SAS and Stata files and data frames, whose columns already have names and types."""
+"""Parquet files and data frames, whose columns already have names and types."""
 
 import math
-import warnings
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
-from functools import partial
-from itertools import chain
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -16,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from scarf_core.errors import DataError
+from scarf_core.arrays.widening import is_narrow, widen
 from training.data.cells.number_text import STORED_NUMBER
 from training.data.files.source import CellBatch, Source, batch_rows, check_width
 from training.data.limits import Allowance
@@ -54,41 +51,26 @@ def open_parquet(file: BinaryIO, allowance: Allowance) -> Source:
     with suppress(ValueError, LookupError, TypeError):  # pandas notes its types, where it wrote
         noted = schema.pandas_metadata["columns"]
         stored = [tidy_name(note["name"]) for note in noted if note["pandas_type"] == "categorical"]
-    return _source(map(tidy_name, schema.names), parts(), stored)
-
-
-def open_statistical(
-    file: BinaryIO, kind: Any, encoding: str | None, allowance: Allowance
-) -> Source:
-    def frames() -> Iterator[pd.DataFrame]:
-        warnings.filterwarnings("ignore", category=pd.errors.CategoricalConversionWarning)
-        usual = "cp1252" if kind == "xport" else "infer"
-        sas = partial(pd.read_sas, format=kind, encoding=encoding or usual)
-        try:
-            with (pd.read_stata if kind == "Stata" else sas)(file, chunksize=2000) as reader:
-                yield from reader
-        except Exception as error:  # these readers have no error of their own
-            cause = "is damaged, has two values with one label, or needs --encoding"
-            raise DataError(f"The SAS or Stata file {cause}. Export it as CSV.") from error
-
-    def cells(frame: pd.DataFrame) -> list[pa.Array]:
-        if "" in frame.columns:  # which pandas gives for some files that SAS did not write
-            raise DataError("The SAS file's column names cannot be read. Export it as CSV.")
-        # A Stata column may label only some values, and xport's 0 is read as its least float.
-        frame = frame.astype(dict.fromkeys(frame.select_dtypes("category"), object))
-        allowance.spend(int(frame.memory_usage(deep=True).sum()))
-        return [_series_cells(series.mask(series == 16.0**-65, 0)) for _, series in frame.items()]
-
-    first = next(rest := frames(), pd.DataFrame())
-    return _source(map(tidy_name, first.columns), map(cells, chain([first], rest)))
+    return typed_source(map(tidy_name, schema.names), parts(), stored)
 
 
 def open_frame(frame: pd.DataFrame) -> Source:
-    cells = ([_series_cells(series) for _, series in part.items()] for part in [frame])
-    return _source(map(str, frame.columns), cells, map(str, frame.select_dtypes("category")))
+    cells = ([series_cells(series) for _, series in part.items()] for part in [frame])
+    return typed_source(map(str, frame.columns), cells, map(str, frame.select_dtypes("category")))
 
 
-def _source(
+def widened_table(table: Any) -> Any:
+    """An array or a frame that can be cast to float64 without changing what its numbers mean."""
+    if isinstance(table, pd.DataFrame):
+        return table.apply(lambda cells: widened_table(cells.to_numpy()))
+    if isinstance(table, np.ndarray) and is_narrow(table.dtype):
+        return widen(table)
+    if isinstance(table, list | tuple):
+        return [*map(widened_table, table)]
+    return float(str(table)) if isinstance(table, np.float32 | np.float16) else table
+
+
+def typed_source(
     names: Iterable[str], parts: Iterable[list[pa.Array]], categories: Iterable[str] = ()
 ) -> Source:
     def batches() -> Generator[CellBatch, None, None]:
@@ -103,6 +85,8 @@ def _source(
 
 def cell_text(value: object) -> str:
     """A cell of a column that mixes types, as text from which it can be read back exactly."""
+    if isinstance(value, np.float32 | np.float16):
+        value = float(str(value))  # as `widen` does
     if isinstance(value, float | np.floating | Decimal):
         if (number := float(value)).is_integer() and abs(number) < 1e16:
             return str(int(number))
@@ -114,7 +98,9 @@ def cell_text(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _series_cells(series: "pd.Series[Any]") -> pa.Array:
+def series_cells(series: "pd.Series[Any]") -> pa.Array:
+    if isinstance(series.dtype, pd.SparseDtype):
+        series = pd.Series(series.to_numpy())
     if series.dtype != object and not series.dtype.name.startswith("period"):
         try:
             return _text_or_numbers(pa.array(series, from_pandas=True))
@@ -134,7 +120,7 @@ def _text_or_numbers(cells: pa.Array) -> pa.Array:
     if pa.types.is_decimal(cells.type):  # a direct cast is not correctly rounded
         cells = cells.cast(pa.string()).cast(pa.float64())
     if pa.types.is_floating(cells.type):
-        return pc.if_else(pc.is_nan(wide := cells.cast(pa.float64())), None, wide)
+        return pa.array(widen(cells.to_numpy(zero_copy_only=False)), from_pandas=True)
     if pa.types.is_integer(cells.type):
         return cells
     if pa.types.is_timestamp(cells.type):

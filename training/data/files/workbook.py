@@ -16,6 +16,8 @@ from training.data.files.source import Layout, Source
 from training.data.files.typed import cell_text
 from training.data.limits import MAX_WORKBOOK_BYTES, Allowance
 
+Merit = tuple[int, bool]
+
 
 def open_workbook(
     path: Path, expected: Collection[str], layout: Layout, allowance: Allowance
@@ -33,22 +35,39 @@ def open_workbook(
             "The file is not a workbook that can be read: it is damaged, has a password, or is "
             "another kind of archive. Save the table again as xlsx or CSV."
         )
-    found: dict[str, sheets.Rows] = pickle.loads(done.stdout)
+    found: dict[str, sheets.Rows]
+    found, hidden = pickle.loads(done.stdout)
     wanted = layout.sheet
     names = [name for name in found if wanted is None or name_key(name) == name_key(wanted)]
     if not names:
         raise DataError(f"Give --sheet one of the workbook's sheets: {listed(list(found))}.")
-    merits = {n: _merit(found[n], expected) for n in ([wanted] if wanted in names else names)}
+    names = [name for name in names if name == wanted] or names
+    merits = {name: _merit(found[name], expected) for name in names}
+    if wanted is None:
+        merits = _visible(merits, hidden)
     best = [name for name, merit in merits.items() if merit == max(merits.values())]
     if len(best) > 1 and merits[best[0]][0]:
         raise DataError(f"The sheets {listed(best)} could each be the table. Choose with --sheet.")
     source = source_from_records(_records(found[best[0]]), expected, None, layout.no_header)
-    if len(merits) > 1:
+    if wanted is None and len(found) > 1:
         source.warnings.append(f"Read the sheet {best[0]!r}; --sheet chooses another.")
     return source._replace(sheet=best[0])
 
 
-def _merit(rows: sheets.Rows, expected: Collection[str]) -> tuple[int, bool]:
+def _visible(merits: dict[str, Merit], hidden: set[str]) -> dict[str, Merit]:
+    """A hidden sheet is often last month's table, so it is read only if it is named."""
+    shown = {name: merit for name, merit in merits.items() if name not in hidden}
+    best = max(merits, key=merits.__getitem__)
+    matches = max((matches for matches, _ in shown.values()), default=-2)
+    if matches <= 0 and matches < merits[best][0]:
+        raise DataError(
+            f"No visible sheet holds the table. To read the hidden sheet {best!r}, name it with "
+            "--sheet."
+        )
+    return shown
+
+
+def _merit(rows: sheets.Rows, expected: Collection[str]) -> Merit:
     """A sheet of notes may name the columns too, but has few rows below them."""
     if not (head := list(islice(_records(rows), HEAD_ROWS))):
         return -1, False
@@ -57,5 +76,14 @@ def _merit(rows: sheets.Rows, expected: Collection[str]) -> tuple[int, bool]:
 
 
 def _records(rows: sheets.Rows) -> Iterator[RawRow]:
-    every = (RawRow(line, list(map(cell_text, values))) for line, values in rows.items())
+    every = (RawRow(line, list(map(_text, values))) for line, values in rows.items())
     return (record for record in every if "".join(record.cells).strip(BLANK))
+
+
+def _text(value: object) -> str:
+    """A formula leaves 0.30000000000000004 where the sheet, which keeps 15 digits, has 0.3."""
+    if isinstance(value, float) and not value.is_integer():
+        shown = f"{value:.15g}"
+        # A number that needs most of those digits is no short decimal, and keeps them all.
+        value = float(shown) if shown == f"{value:.11g}" else value
+    return cell_text(value)

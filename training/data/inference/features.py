@@ -1,5 +1,6 @@
 """One training column as a `Feature` and its coded values."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -18,6 +19,7 @@ from training.data.cells.numbers import (
     read_numbers,
 )
 from training.data.cells.units import MIXED_UNITS, are_few, in_other_units
+from training.data.inference.gap_words import gap_words, given_words
 from training.data.inference.kinds import (
     FEW_VALUES,
     holds_truths,
@@ -36,6 +38,7 @@ class CodedColumn:
     feature: Feature
     values: Floats
     warnings: list[str] = field(default_factory=list)
+    gap_words: Collection[str] = ()  # those that its cells held
 
     @property
     def detail(self) -> str:
@@ -44,7 +47,7 @@ class CodedColumn:
         if feature.special_codes:
             parts.append("special codes " + ", ".join(f"{c:.15g}" for c in feature.special_codes))
         if missing := np.isnan(self.values).mean():
-            written = f" ({listed(feature.missing_markers)})" if feature.missing_markers else ""
+            written = f" ({listed(sorted(self.gap_words))})" if self.gap_words else ""
             parts.append(f"{share_in_words(missing)} missing{written}")
         return "; ".join(parts)
 
@@ -101,13 +104,13 @@ def code_numbers(
         name,
         "number",
         special_codes=codes,
-        missing_markers=tuple(sorted(cells.markers)),
+        missing_markers=tuple(sorted(cells.markers | given_words(rules))),
         is_flag=is_flag,
         decimal=decimals.to_remember(name, cells),
         unit="%" if cells.with_percent.any() else cells.unit,
         mostly_over_one=bool(np.sum(abs(values) > 1) > np.sum(abs(values) > 0) / 2),
     )
-    return CodedColumn(feature, values, warnings)
+    return CodedColumn(feature, values, warnings, cells.markers)
 
 
 def code_losses(
@@ -151,8 +154,13 @@ def _stray_unit_warnings(column: Column, cells: NumberCells, places: Places) -> 
 
 
 def code_categories(
-    column: Column, cells: NumberCells, rules: ColumnRules, places: Places
+    column: Column,
+    cells: NumberCells,
+    rules: ColumnRules,
+    places: Places,
+    among_numbers: Collection[str] = (),
 ) -> CodedColumn:
+    """`among_numbers` are the words with which the table's number columns write a gap."""
     name, warnings = column.name, []
     if rules.special_codes.get(name):
         raise SettingsError(
@@ -162,7 +170,8 @@ def code_categories(
     keys = ["" if long else key for key, long in zip(column.keys, too_long, strict=True)]
     if is_flag := holds_truths(column):
         keys = one_spelling_each(keys, column.counts.tolist())
-    levels = tuple(sorted(set(keys) - {""}))
+    gaps = gap_words(name, set(keys), is_flag, among_numbers) | given_words(rules)
+    levels = tuple(sorted(set(keys) - {"", *gaps}))
     codes = {level: float(position) for position, level in enumerate(levels)}
     if too_long.any():
         warnings.append(
@@ -179,9 +188,15 @@ def code_categories(
             f"comma, and were kept apart: {places.describe(slips[column.index])}."
         )
     values = np.array([codes.get(key, np.nan) for key in keys])[column.index]
-    return CodedColumn(
-        Feature(name, "category", levels, is_flag=is_flag, digits=digits), values, warnings
+    feature = Feature(
+        name,
+        "category",
+        levels,
+        missing_markers=tuple(sorted(gaps)),
+        is_flag=is_flag,
+        digits=digits,
     )
+    return CodedColumn(feature, values, warnings, gaps.intersection(keys))
 
 
 def _category_doubts(column: Column, cells: NumberCells, digits: int, places: Places) -> list[str]:

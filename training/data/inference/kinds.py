@@ -6,7 +6,7 @@ import numpy as np
 
 from scarf_core.spelling import MISSING_WORDS, TRUTHS, are_truths, name_words, text_key
 from training.data.cells.column import Column
-from training.data.cells.dates import PLACEHOLDER, numbers_as_days, read_dates
+from training.data.cells.dates import PLACEHOLDER, compact_dates, numbers_as_days, read_dates
 from training.data.cells.numbers import NumberCells
 from training.data.names import names_money
 from training.data.rules import Kind
@@ -109,5 +109,6 @@ def _holds_date_numbers(column: Column, cells: NumberCells) -> bool:
     compact = len(numbers) > FEW_VALUES and np.sum(abs(numbers - 20e6) > 1e6) <= 2
     if cells.symbols or names_money(column.name) or not (named or compact):
         return False
-    days = numbers_as_days(numbers, years=False)
+    found = compact_dates(numbers) if names_a_date(column.name) else None
+    days = found[0].either if found else numbers_as_days(numbers, years=False)
     return bool(np.isfinite(days).all() and (days != PLACEHOLDER).any())

@@ -8,7 +8,14 @@ from scarf_core.arrays import Bools, Floats
 from scarf_core.errors import DataError
 from scarf_core.spelling import name_words
 from training.data.cells.column import Column, Places
-from training.data.cells.dates import PLACEHOLDER, counts_from_1960, numbers_as_days, read_dates
+from training.data.cells.dates import (
+    PLACEHOLDER,
+    DateCells,
+    compact_dates,
+    counts_from_1960,
+    numbers_as_days,
+    read_dates,
+)
 from training.data.cells.numbers import NumberCells
 from training.data.rules import ColumnRules, OpenQuestionError
 
@@ -41,11 +48,12 @@ def read_loan_dates(
 ) -> LoanDates | None:
     """None if the user did not name the column and it does not look like the loans' own date."""
     name, warnings = column.name, []
-    written, counted = read_dates(column.texts), numbers_as_days(numbers.values("."), years=True)
+    written, days = read_dates(column.texts), numbers_as_days(numbers.values("."), years=True)
+    counted, form = compact_dates(numbers.values(".")) or (DateCells(days, days), "")
     cells = replace(
         written,
-        day_first=np.fmax(written.day_first, counted),
-        month_first=np.fmax(written.month_first, counted),
+        day_first=np.fmax(written.day_first, counted.day_first),
+        month_first=np.fmax(written.month_first, counted.month_first),
     )
     if rules.date is None and not _is_plausible(name, cells.either[column.index]):
         return None
@@ -63,7 +71,12 @@ def read_loan_dates(
                 day_first=True,
             )
         warnings.append(f"{doubt} The day was taken first; day_first = false says otherwise.")
-    if counts_from_1960(numbers.values(".")):
+    if form:
+        warnings.append(
+            f"Column {name!r} was read as dates in the form {form}. If that is wrong, write them "
+            "as year-month-day."
+        )
+    elif counts_from_1960(numbers.values(".")):
         warnings.append(
             f"Column {name!r} was read as days since 1960, as SAS and Stata count them. If it "
             "counts from another day, write it as year-month-day."

@@ -51,6 +51,7 @@ class Roles:
         self._rules, self._places, self._source = rules, places, source
         self.kinds: dict[str, Kind] = {}
         self._numbers: dict[str, NumberCells] = {}
+        self._gap_words: set[str] = set()
         self._redundancy = Redundancy()
         self._columns = {column.name: column for column in columns}
         self.for_formulas: list[CodedColumn] = []  # the derived fields and all that they read
@@ -113,6 +114,7 @@ class Roles:
         self.kinds[column.name] = self._kind(column)
         if self.kinds[column.name] == "number":
             self._decimals.add(column.name, cells)
+            self._gap_words |= cells.markers
 
     def _find_traits(self, columns: list[Column]) -> dict[str, str]:
         """Among the columns to which the user gave no other role."""
@@ -179,7 +181,7 @@ class Roles:
     def _code(self, column: Column) -> CodedColumn:
         cells = self._numbers[column.name]
         if self.kinds[column.name] != "number":
-            return code_categories(column, cells, self._rules, self._places)
+            return code_categories(column, cells, self._rules, self._places, self._gap_words)
         coded = code_numbers(column, cells, self._rules, self._decimals, self._places)
         guessed = coded.feature.special_codes if self._guesses_codes(column.name) else ()
         doubtful = tuple(filter(may_be_an_amount, guessed))

@@ -1,6 +1,7 @@
 """Columns that a model could only memorise, or that tell it nothing."""
 
 import hashlib
+import shlex
 
 import numpy as np
 
@@ -8,8 +9,10 @@ from scarf_core.spelling import name_words
 from training.data.inference.features import CodedColumn
 from training.data.inference.kinds import FEW_VALUES
 from training.data.limits import MAX_LEVELS
-from training.data.names import names_a_serial, names_an_id, names_money
+from training.data.names import names_a_borrower, names_a_serial, names_an_id, names_money
 
+_FEWEST_BORROWERS = 12  # fewer values under such a name are kinds of customer
+_NEARLY_ALL = 0.98
 _PERSONS = frozenset({"first", "last", "full", "given", "family", "customer", "applicant"})
 _PERSONAL = frozenset({"name", "surname", "firstname", "lastname", "email", "address", "phone"})
 
@@ -36,17 +39,19 @@ def identifier_reason(column: CodedColumn) -> str | None:
     name = column.feature.name
     filled = column.values[~np.isnan(column.values)]
     distinct = np.unique(filled)
-    if len(distinct) <= FEW_VALUES:
+    is_borrower = names_a_borrower(name)
+    if len(distinct) <= (_FEWEST_BORROWERS if is_borrower else FEW_VALUES):
         return None
     share = len(distinct) / len(filled)
     if (distinct != np.floor(distinct)).any():
         return None
-    if names_an_id(name) and share > 0.2:
-        return "an id"
+    if is_borrower or (names_an_id(name) and share > 0.2):
+        hint = f" that repeats (if it is the borrower's, give --group {shlex.quote(name)})"
+        return "an id" + hint * (share < _NEARLY_ALL)
     if names_a_serial(name) and share > 0.9 and not names_money(name):
         return "an id"
     if column.feature.kind == "number":
-        if share < 0.98 or names_money(name):
+        if share < _NEARLY_ALL or names_money(name):
             return None
         if distinct[-1] - distinct[0] < 1.2 * len(distinct):
             return "a row counter"
