@@ -148,7 +148,7 @@ class Model:
     @cached_property
     def rulebook(self) -> Rulebook | None:
         current, *older = (layer.credit_policy for layer in (self.layer, *self.vetoes))
-        is_needed = current or any(older) or any(f.span for f in self.schema.rule_inputs)
+        is_needed = current or any(older) or any(f.span for f in self.schema.inputs)
         return Rulebook(current, self.schema, older) if is_needed else None
 
     @cached_property

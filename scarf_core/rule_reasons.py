@@ -50,7 +50,8 @@ class RuleReasons:
             return Reason(name if name in codes else None, codes.get(name, name), text)
 
         self._missing = [about(name, REQUIRED_TEXT) for name in book.required]
-        self._outside = [about(name, wording.OUT_OF_RANGE_TEXT) for name in book.spanned]
+        texts = dict.fromkeys(model.schema.formulas, wording.UNDERIVED_TEXT)
+        self._outside = [about(n, texts.get(n, wording.OUT_OF_RANGE_TEXT)) for n in book.spanned]
 
     def every_reason(self) -> list[Reason]:
         unsettled = (reason for reasons in self._unsettled for reason in reasons.values())

@@ -45,7 +45,8 @@ class Feature:
 
     Rules fail closed by what training had: the `digests` of categories that may be personal, the
     `known_numbers` of a column of numeric codes, and the `span` of a number that the model does not
-    read. `doubtful_codes` are the special codes that were guessed, and might be amounts.
+    read. A derived feature with a `span` must also be defined, and not a division by zero.
+    `doubtful_codes` are the special codes that were guessed, and might be amounts.
     """
 
     name: str

@@ -8,7 +8,7 @@ import numpy as np
 from scarf_core.arrays import Floats
 from scarf_core.errors import SettingsError
 from scarf_core.rules.compiler import Compiler
-from scarf_core.rules.program import Program
+from scarf_core.rules.program import UNDEFINED, Program
 from scarf_core.rules.syntax import Atom, Expression, parse_formula
 from scarf_core.schema import Derived, Schema
 from scarf_core.spelling import find_column, name_key
@@ -73,3 +73,8 @@ class Formulas:
         values[np.isinf(values)] = np.nan
         filled[:, self._positions] = values
         return filled
+
+    def undefined(self, rows: Floats) -> dict[str, int]:
+        """In how many rows each field divides by zero or overflows."""
+        counts = np.count_nonzero(self._runner.run(rows)[1] & UNDEFINED, axis=0)
+        return dict(zip(self.inputs, counts.tolist(), strict=True))

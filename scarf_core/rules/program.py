@@ -21,6 +21,7 @@ IS_GAP, IF, AMONG, NEGATE, NOT, AND, ADD, MULTIPLY, DIVIDE, MAXIMUM, LESS, EQUAL
 
 # Why a result is unsettled, as bits.
 MISSING_VALUE, UNKNOWN_VALUE, DIVISION_BY_ZERO, OVERFLOW = 1, 2, 4, 8
+UNDEFINED = DIVISION_BY_ZERO | OVERFLOW
 
 ROUNDING = 1.12e-16  # just over half the relative step between floats
 

@@ -113,7 +113,7 @@ class Checks(NamedTuple):
 class Rulebook:
     """A credit policy compiled for one schema, and the `retired` parts of its ancestors' ones.
 
-    It also checks the range of the numbers that only rules and formulas read, which are `spanned`.
+    It also checks the `spanned` columns, whose values the model's own gate does not see.
     """
 
     def __init__(
@@ -144,7 +144,7 @@ class Rulebook:
         tests += [compiler.values(schema.inputs[at]) for at in required]
         self.reads, self.unknown_levels = set(compiler.reads), compiler.unknown_levels
         self.listed, self.thresholds = dict(compiler.listed), dict(compiler.thresholds)
-        spans = {feature: feature.span for feature in schema.rule_inputs if feature.span}
+        spans = {feature: feature.span for feature in schema.inputs if feature.span}
         self.spanned = tuple(feature.name for feature in spans)
         for feature, span in spans.items():
             value, (low, high) = compiler.values(feature), map(program.constant, span)
@@ -162,7 +162,8 @@ class Rulebook:
         values, obstacles = self._runner.run(rows)
         holds, rules, end = values == 1, len(self.rules), len(self.rules) + len(self.required)
         missing = obstacles[:, rules:end] != 0
-        return Checks(holds[:, :rules], obstacles[:, :rules], missing, holds[:, end:])
+        outside = holds[:, end:] | (obstacles[:, end:] & op.UNDEFINED != 0)
+        return Checks(holds[:, :rules], obstacles[:, :rules], missing, outside)
 
     def gate(self, rows: Floats, checks: Checks) -> Ints:
         """The bits that the rules add to each row's gate."""

@@ -1,9 +1,12 @@
-"""A rule is refused with its place, or else it judges each row as it would judge that row alone."""
+"""A rule or formula is refused with its place, or treats each row as it would that row alone."""
+
+from dataclasses import replace
 
 import numpy as np
 from hypothesis import given, note
 
 from scarf_core.errors import SettingsError
+from scarf_core.rules.formulas import Formulas, in_working_order
 from scarf_core.rules.inputs import widened
 from scarf_core.rules.rulebook import CreditPolicy, Rule, Rulebook
 from scarf_core.schema import Feature, Schema
@@ -37,7 +40,10 @@ TESTS = (
 def number(rng, depth):
     if depth == 0 or rng.random() < 0.5:
         return rng.choice(NUMBERS)
-    return f"({number(rng, depth - 1)} {rng.choice('+-*/')} -{number(rng, depth - 1)})"
+    first, second = number(rng, depth - 1), number(rng, depth - 1)
+    forms = [f"({first} {sign} -{second})" for sign in "+-*/"]
+    forms += [f"min({first}, {second})", f"MAX({first}, 0, {second})", f"abs({first})"]
+    return rng.choice([*forms, f"({first} if {rng.choice(TESTS)} else {second})"])
 
 
 def condition(rng, depth=3):
@@ -69,3 +75,25 @@ def test_damaged_rules(rng):
     rows = np.array([schema.code_row(own) for own in APPLICATIONS])
     together = np.hstack(rulebook.check(rows))
     assert (together == np.vstack([np.hstack(rulebook.check(row[None])) for row in rows])).all()
+
+
+@fuzzing(6)
+@given(randoms)
+def test_damaged_formulas(rng):
+    formula = rng.choice((number, condition))(rng, 3).replace("visits", "half")
+    if rng.random() < 0.7:
+        formula = damaged_bytes(rng, formula.encode()).decode(errors="surrogateescape")
+    note(f"{formula!r:.300}")
+    features = (*SCHEMA.features, Feature("made", "number"), Feature("half", "number"))
+    try:
+        derived = in_working_order({"made": formula, "half": "age / 2"})
+        schema = replace(SCHEMA, features=features, derived=derived)
+        formulas = Formulas(schema)
+    except SettingsError as error:
+        assert "'made', at character" in str(error)  # noqa: PT017
+        return
+    rows = np.array([schema.code_row(own) for own in APPLICATIONS])
+    together = formulas.fill(rows)
+    assert not np.isinf(together).any()
+    alone = np.vstack([formulas.fill(row[None]) for row in rows])
+    assert np.array_equal(together, alone, equal_nan=True)

@@ -1,4 +1,4 @@
-"""How far a number may lie from those of training before an application is referred for it."""
+"""What training saw enough of, that an application need not be referred for it."""
 
 import numpy as np
 
@@ -6,6 +6,12 @@ from scarf_core.arrays import Floats
 
 WIDEST = 1e300
 TRUSTED_VALUES = 100  # fewer say little of a column's range
+FAMILIAR_SHARE, FAMILIAR_ROWS = 0.005, 10
+
+
+def familiar_count(rows: int) -> float:
+    """How many of the rows must have a gap before the model is trusted with it."""
+    return max(FAMILIAR_ROWS, FAMILIAR_SHARE * rows)
 
 
 def familiar_range(amounts: Floats) -> tuple[float, float]:

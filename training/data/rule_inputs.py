@@ -13,7 +13,7 @@ from scarf_core.rules.rulebook import CreditPolicy, Rulebook
 from scarf_core.rules.slips import likely_slips
 from scarf_core.schema import SEEN, UNSEEN, Feature, Schema
 from scarf_core.spelling import listed
-from training.data.familiar import familiar_range
+from training.data.familiar import WIDEST, familiar_count, familiar_range
 from training.data.inference.kinds import FEW_VALUES
 from training.data.limits import MAX_LEVELS
 from training.data.loan_table import LoanTable
@@ -38,6 +38,11 @@ def with_rule_inputs(table: LoanTable, policy: CreditPolicy) -> LoanTable:
     )
     recorded = [_recorded(whole, book, at, column) for at, column in enumerate(rows.T)]
     features, others = recorded[: len(whole.features)], recorded[len(whole.model_inputs) :]
+    # Dividing by zero must not pass for a missing value, unless the model has learnt from it.
+    for name, count in Formulas(whole).undefined(rows).items():
+        at, is_open = whole.positions[name], name in (whole.open_columns or ())
+        if at < len(features) and count < familiar_count(len(rows)) and not is_open:
+            features[at] = replace(features[at], span=(-WIDEST, WIDEST))
     schema = replace(whole, features=tuple(features), rule_inputs=tuple(others))
     schema = with_rule_levels(schema, policy)
     for before, after in zip(whole.rule_inputs, schema.rule_inputs, strict=True):

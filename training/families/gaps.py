@@ -12,11 +12,11 @@ from scarf_core.policy.calibration import finite_log_odds
 from scarf_core.rules.formulas import Formulas
 from scarf_core.schema import BAD, UNSEEN, Schema
 from scarf_core.spelling import suggestion
+from training.data.familiar import familiar_count
 from training.data.names import NameIndex
 from training.families.base import FittingRows
 from training.settings import Settings
 
-FAMILIAR_SHARE, FAMILIAR_ROWS = 0.005, 10  # of the fitting rows; a familiar gap reaches both
 MOST_SCORED_ROWS = 40_000  # shared among the features
 MOST_PROBED_ROWS, MOST_STEPS = 100, 16
 MOST_VALUES = 5  # kept for one feature
@@ -40,7 +40,7 @@ def harmless_gaps(schema: Schema, settings: Settings) -> Bools:
 
 def fit_gap_check(data: FittingRows, family: Family, harmless: Bools) -> GapCheck:
     encoder, count = data.encoder, data.encoder.feature_count
-    enough = max(FAMILIAR_ROWS, FAMILIAR_SHARE * len(data.rows))
+    enough = familiar_count(len(data.rows))
     familiar = (data.encoded == 1).sum(axis=0) >= enough  # read for the flag columns only
     flags = [(column, 1.0) for column in range(count, encoder.width) if not familiar[column]]
     flags += [
