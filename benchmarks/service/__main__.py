@@ -3,10 +3,20 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.service import backup, comparison, endurance, overload, products, ratio, workshop
+from benchmarks.service import (
+    backup,
+    comparison,
+    derived,
+    endurance,
+    overload,
+    products,
+    ratio,
+    workshop,
+)
 
 RUNS = {
     "comparison": comparison.run,
+    "derived": derived.run,
     "endurance": endurance.run,
     "overload": overload.run,
     "products": products.run,

@@ -9,10 +9,15 @@ from training.simulation import TARGET, simulate_loans
 LIMITED = f"--target {TARGET} --max-bad-rate 0.3 --robust-budget 0.05"
 KINDS = (
     f"{LIMITED} --trees 10 --amount amount --loss-given-default 0.5 --max-loss-rate 0.3",
-    f"{LIMITED} --family robust-linear --max-error 0.4",
+    f"{LIMITED} --family robust-linear --max-error 0.4 --config policy.toml",
 )
+POLICY = """
+required = ["amount"]
+derived = { burden = "amount / annual_income" }
+"""
 
 with tempfile.TemporaryDirectory() as folder:
+    Path(folder, "policy.toml").write_text(POLICY)
     simulate_loans(2000, seed=0).to_csv(Path(folder, "loans.csv"), index=False)
     simulate_loans(2000, seed=1).to_csv(Path(folder, "later.csv"), index=False)
     for number, flags in enumerate(KINDS):
