@@ -42,6 +42,10 @@ class StandingVerdictError(RequestError):
     """The case has a verdict that this one contradicts."""
 
 
+class SupersededError(StandingVerdictError):
+    """The case's application has a later decision."""
+
+
 class BusyError(ScarfError):
     """Work of which only one may run at a time is already running."""
 

@@ -23,7 +23,7 @@ from model_store.errors import (
     UnknownVersionError,
 )
 from model_store.findings import Finding, TrackRecord
-from model_store.objections import Acceptance, Objection
+from model_store.objections import LONGEST_REASON, Acceptance, Objection
 from model_store.state import MONITOR, VERSION_NAME, Action, Challenge, Change, State, stamp
 from model_store.traffic import Calls
 from model_store.version import Outline, Summary, Version
@@ -285,15 +285,17 @@ class ModelStore:
                 )
             return self._save(_without_challenger(state, by))
 
-    def set_halted(self, halted: bool, by: str) -> State:
+    def set_halted(self, halted: bool, by: str, reason: str | None = None) -> State:
         """Set or clear the stop switch, under which every case is referred."""
         marker = self.root / HALT_FILE
+        # Trimmed and not refused, since nothing may stand in the way of a halt.
+        reason = (reason or "")[:LONGEST_REASON].encode(errors="replace").decode().strip() or None
         if halted:
             with suppress(OSError):  # without waiting for the lock
                 marker.touch()
         try:
             with self._changing():
-                return self._switch(self.state(), halted, by)
+                return self._switch(self.state(), halted, by, reason)
         except StoreError as error:
             if not (halted and marker.exists()):
                 raise
@@ -309,12 +311,13 @@ class ModelStore:
             if self.state() == seen:
                 self._switch(seen, True, by)
 
-    def _switch(self, state: State, halted: bool, by: str) -> State:
+    def _switch(self, state: State, halted: bool, by: str, reason: str | None = None) -> State:
         if halted:
             (self.root / HALT_FILE).touch()
         else:
             (self.root / HALT_FILE).unlink(missing_ok=True)
-        return self._record(replace(state, halted=halted), "halt" if halted else "resume", by)
+        action: Action = "halt" if halted else "resume"
+        return self._record(replace(state, halted=halted), action, by, reason=reason)
 
     def _against_itself(self, summary: Summary) -> list[Objection]:
         try:

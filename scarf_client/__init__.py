@@ -2,7 +2,16 @@
 
 from scarf_client.clients import AsyncClient, Client
 from scarf_client.errors import DataError, RefusedError, ScarfError, ServiceError, UnansweredError
-from scarf_client.messages import Application, Decision, Outcome, Reason, Receipt, Referral, Verdict
+from scarf_client.messages import (
+    Application,
+    Decision,
+    Outcome,
+    Reason,
+    Receipt,
+    Referral,
+    Standing,
+    Verdict,
+)
 
 __all__ = [
     "Application",
@@ -17,6 +26,7 @@ __all__ = [
     "RefusedError",
     "ScarfError",
     "ServiceError",
+    "Standing",
     "UnansweredError",
     "Verdict",
 ]

@@ -17,6 +17,7 @@ from scarf_client.messages import (
     Outcome,
     Receipt,
     Referral,
+    Standing,
     Verdict,
 )
 
@@ -45,9 +46,11 @@ class Client:
         features: Features,
         application_id: str | None = None,
         *,
+        customer_id: str | None = None,
         idempotency_key: str | None = None,
     ) -> Decision:
-        return self._run(exchange.decide(Application(features, application_id), idempotency_key))
+        application = Application(features, application_id, customer_id=customer_id)
+        return self._run(exchange.decide(application, idempotency_key))
 
     def decide_batch(
         self, applications: Iterable[Application], *, idempotency_key: str | None = None
@@ -79,6 +82,13 @@ class Client:
     def decisions(self, application_id: str) -> list[dict[str, Any]]:
         first = exchange.address("/decisions", application_id=application_id)
         return list(self._pages(exchange.stored_decisions, first))
+
+    def standing(self, application_id: str) -> Standing:
+        return self._run(exchange.standing(application_id))
+
+    def events(self, after: int = 0) -> Iterator[dict[str, Any]]:
+        """The audit log past that sequence. Without the admin role it has only the verdicts."""
+        return self._pages(exchange.events, exchange.address("/events", after=after))
 
     def give_verdict(
         self,
@@ -138,9 +148,10 @@ class AsyncClient:
         features: Features,
         application_id: str | None = None,
         *,
+        customer_id: str | None = None,
         idempotency_key: str | None = None,
     ) -> Decision:
-        application = Application(features, application_id)
+        application = Application(features, application_id, customer_id=customer_id)
         return await self._run(exchange.decide(application, idempotency_key))
 
     async def decide_batch(
@@ -172,6 +183,12 @@ class AsyncClient:
     async def decisions(self, application_id: str) -> list[dict[str, Any]]:
         first = exchange.address("/decisions", application_id=application_id)
         return [case async for case in self._pages(exchange.stored_decisions, first)]
+
+    async def standing(self, application_id: str) -> Standing:
+        return await self._run(exchange.standing(application_id))
+
+    def events(self, after: int = 0) -> AsyncIterator[dict[str, Any]]:
+        return self._pages(exchange.events, exchange.address("/events", after=after))
 
     async def give_verdict(
         self,

@@ -12,7 +12,15 @@ from urllib.parse import quote, urlencode
 import httpx
 
 from scarf_client.errors import DataError, RefusedError, UnansweredError
-from scarf_client.messages import Application, Decision, Outcome, Receipt, Referral, Verdict
+from scarf_client.messages import (
+    Application,
+    Decision,
+    Outcome,
+    Receipt,
+    Referral,
+    Standing,
+    Verdict,
+)
 
 Result = TypeVar("Result")
 Page = tuple[list[Result], str | None]  # with the address of the next
@@ -104,6 +112,14 @@ def stored_decision(decision_id: str) -> Exchange[dict[str, Any]]:
     return Exchange(f"/decisions/{quote(decision_id, safe='')}", dict)
 
 
+def standing(application_id: str) -> Exchange[Standing]:
+    return Exchange(f"/applications/{quote(application_id, safe='')}", Standing.read)
+
+
+def events(page: str) -> Exchange[Page[dict[str, Any]]]:
+    return Exchange(page, lambda got: (list(got["events"]), _following(page, got)))
+
+
 def give_verdict(decision_id: str, **given: object) -> Exchange[Verdict]:
     return Exchange(f"/decisions/{quote(decision_id, safe='')}/verdict", Verdict.read, given)
 
@@ -119,7 +135,7 @@ def _plain(value: Any) -> object:
     if isinstance(value, Outcome):  # an older service would refuse the newer fields
         return {name: given for name, given in vars(value).items() if given is not None}
     if isinstance(value, Application):
-        return vars(value)
+        return {n: v for n, v in vars(value).items() if v is not None or n != "customer_id"}
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, date):

@@ -13,13 +13,15 @@ Features = Mapping[str, str | float | bool | None]
 class Application:
     features: Features
     application_id: str | None = None
+    customer_id: str | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
 class Outcome:
     """`outcome` is a label as the training table spelt it, or `not_booked`.
 
-    Give either `decision_id` or your own `application_id`. `loss` is the money lost.
+    Give either `decision_id` or your own `application_id`. `loss` is the money lost. Only a
+    `correction` undoes a default.
     """
 
     decision_id: str | None = None
@@ -27,6 +29,7 @@ class Outcome:
     observed_at: date | None = None
     application_id: str | None = field(default=None, kw_only=True)
     loss: float | Decimal | None = field(default=None, kw_only=True)
+    correction: bool | None = field(default=None, kw_only=True)
 
 
 class _FromReply:
@@ -91,6 +94,7 @@ class Receipt(_FromReply):
     """`unknown` lists the ids that the ledger does not hold.
 
     `ambiguous` has each `application_id` whose booking is unclear, with its `decision_ids`.
+    `needs_correction` has the decisions on which a report would have undone a default.
     """
 
     recorded: int
@@ -100,6 +104,22 @@ class Receipt(_FromReply):
     unknown: list[str]
     pending: int = 0
     ambiguous: list[dict[str, Any]] = field(default_factory=list)
+    needs_correction: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Standing(_WithReasons):
+    """What stands on an application: its last decision, or a person's last verdict on that."""
+
+    __pydantic_config__: ClassVar[dict[str, Any]] = {"use_attribute_docstrings": True}
+
+    application_id: str
+    decision: str
+    decision_id: str
+    decided_by: str
+    """`model`, or the reviewer's name."""
+    decided_at: str
+    reasons: list[Reason]
 
 
 @dataclass(frozen=True)

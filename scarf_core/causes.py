@@ -14,6 +14,7 @@ UNFAMILIAR_GAPS = 256
 POLICY_RULE = 512
 REQUIRED_MISSING = 1024
 UNKNOWN_VALUE = 2048
+DECLINED_BEFORE = 4096  # only the ledger knows of it
 
 # Two more bits of a row's gate, which refer nobody and are in no reply.
 DECLINED_BY_RULE = 1 << 20
@@ -23,6 +24,7 @@ OF_RULES = POLICY_RULE | REQUIRED_MISSING | UNKNOWN_VALUE | DECLINED_BY_RULE | S
 # In the order of a reply.
 CAUSES = {
     "halted": HALTED,
+    "declined_before": DECLINED_BEFORE,
     "policy_rule": POLICY_RULE,
     "required_missing": REQUIRED_MISSING,
     "unknown_value": UNKNOWN_VALUE,

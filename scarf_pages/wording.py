@@ -18,6 +18,11 @@ CAUSES = {
         "The stop switch was on, so every application was referred.",
         "Decide it on its merits. Ask an admin whether the model's risk can be relied on.",
     ),
+    "declined_before": Cause(
+        "Declined before",
+        "A person declined this application, and it has been sent again.",
+        "Read the earlier verdict, and look at what has changed since.",
+    ),
     "policy_rule": Cause(
         "Credit policy rule",
         "A rule of the credit policy applies, or could not be checked.",

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.api.middleware import CallMiddleware
 from app.api.openapi import build_document
-from app.api.routers import decisions, models, monitoring, outcomes, products, review
+from app.api.routers import decisions, models, monitoring, outcomes, products, record, review
 from app.api.routing import GuardedRoute
 from app.api.service import Service, prefix_of
 from app.api.v2 import router as v2
@@ -27,6 +27,7 @@ ROUTERS = (
     v2.probes,
     outcomes.router,
     review.router,
+    record.router,
     models.router,
     monitoring.router,
     monitoring.liveness,

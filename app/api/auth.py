@@ -69,15 +69,17 @@ class Access:
         ]
         return found[0] if found else None
 
-    def admit(self, role: Role | None, authorization: bytes) -> Caller:
-        if not self.needs_token(role):
-            return _ANONYMOUS
+    def admit(self, role: Role | None, authorization: bytes, other: Role | None = None) -> Caller:
+        """Where no token is needed, one that is sent still counts, since an admin may see more."""
         scheme, _, token = authorization.partition(b" ")
-        caller = self.holder_of(token)
-        if caller is None or scheme.lower() != b"bearer":
+        caller = self.holder_of(token) if scheme.lower() == b"bearer" else None
+        if not self.needs_token(role):
+            return caller or _ANONYMOUS
+        if caller is None:
             raise UnknownCallerError(
                 "Send `Authorization: Bearer TOKEN`, with a token from the service's "
                 f"SCARF_{str(role).upper()}_TOKEN. A role with no token set is closed."
             )
-        caller.require(role)
+        if other not in caller.roles:
+            caller.require(role)
         return caller

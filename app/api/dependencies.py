@@ -15,15 +15,16 @@ from app.product.product import Product
 
 @dataclass(frozen=True)
 class Requires:
-    """Admits a role, and gives the caller's name for the record."""
+    """Admits a role, or else the `other`, and gives the caller's name for the record."""
 
     role: Role | None
+    other: Role | None = None
 
     async def __call__(self, request: Request) -> str:
         return self.admit(request.scope)
 
     def admit(self, scope: Scope) -> str:
-        return call_of(scope).admit(self.role)
+        return call_of(scope).admit(self.role, self.other)
 
 
 @dataclass(frozen=True)

@@ -53,10 +53,11 @@ class Call:
         """The parser allows any number of leading zeros, and `int` does not."""
         return int(self.headers.get(b"content-length", b"").strip().lstrip(b"0") or 0)
 
-    def admit(self, role: Role | None) -> str:
+    def admit(self, role: Role | None, other: Role | None = None) -> str:
         """Gives the caller's name."""
         self.is_logged = role is not None
-        self.caller = self.service.access.admit(role, self.headers.get(b"authorization", b""))
+        authorization = self.headers.get(b"authorization", b"")
+        self.caller = self.service.access.admit(role, authorization, other)
         return self.caller.name
 
     def start_reply(self, status: int) -> Headers:

@@ -1,11 +1,12 @@
 """The bodies of requests and replies, and how large each request may be."""
 
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from app import limits
 from app.bodies import ID_PATTERN, Features, Label, RequestModel
+from app.ledger.events import Kind
 from app.ledger.timestamps import Moment
 from app.promotion import Impact
 from model_store.findings import Finding
@@ -14,11 +15,16 @@ from model_store.state import Challenge, Change
 from scarf_client import Decision, Referral, Verdict
 from scarf_core.costs import LARGEST_SUM
 
+Id = Annotated[str, Field(max_length=limits.ID_CHARACTERS, pattern=ID_PATTERN)]
+
 
 class Application(RequestModel):
-    application_id: (
-        Annotated[str, Field(max_length=limits.ID_CHARACTERS, pattern=ID_PATTERN)] | None
-    ) = Field(default=None, description="Your own reference, repeated in the reply.")
+    application_id: Id | None = Field(
+        default=None, description="Your own reference, repeated in the reply."
+    )
+    customer_id: Id | None = Field(
+        default=None, description="Your reference for the person, by which their data is erased."
+    )
     features: Features
 
 
@@ -51,6 +57,7 @@ class Outcome(RequestModel):
     loss: float | None = Field(
         default=None, ge=0, le=LARGEST_SUM, description="The money lost, in the amount's currency."
     )
+    correction: bool = Field(default=False, description="Needed to undo a default.")
 
     @model_validator(mode="after")
     def _has_one_id(self) -> Self:
@@ -87,6 +94,7 @@ class StoredDecision(BaseModel):
     outcomes: list[StoredOutcome]
     verdict: str | None = Field(description="The verdict that stands.")
     verdicts: list[Verdict]
+    superseded: bool = Field(description="Whether its application has a later decision.")
     erased_at: str | None
     erased_by: str | None
 
@@ -101,6 +109,29 @@ class StoredDecisions(_Page):
 
 class Referrals(_Page):
     referrals: list[Referral]
+
+
+class EventQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    after: int = Field(default=0, ge=0, le=2**62, description="The last `sequence` that you have.")
+    limit: int = Field(default=100, ge=1, le=1000)
+
+
+class Event(BaseModel):
+    """Its further fields depend on its kind."""
+
+    model_config = ConfigDict(extra="allow")
+
+    sequence: int
+    at: str
+    kind: str = Field(examples=list(get_args(Kind)))
+    by: str
+    reason: str | None
+
+
+class Events(_Page):
+    events: list[Event]
 
 
 class ChampionModel(BaseModel):
@@ -139,6 +170,14 @@ class ChangeTerms(RequestModel):
     @property
     def acceptance(self) -> Acceptance:
         return Acceptance(self.accept, self.reason)
+
+
+class SwitchTerms(RequestModel):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"reason": "The bureau's feed is down"}]}
+    )
+
+    reason: str | None = Field(default=None, description="For the audit log.")
 
 
 class ChallengeTerms(ChangeTerms):

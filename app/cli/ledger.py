@@ -10,21 +10,30 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption
+from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption, WhyOption
 from app.ledger import timestamps
+from model_store import ModelStore
 from model_store.state import actor
+from model_store.store import STATE_FILE
 from scarf_core.errors import ScarfError, SettingsError
+from scarf_core.spelling import printable
 
 if TYPE_CHECKING:
     from app.ledger.decisions import Ledger
     from app.ledger.ownership import Intent, Link
+    from app.loans.retention import Kept
 
 _PATIENCE_SECONDS = 600  # a command may scan the whole ledger, and no applicant is waiting
+_KEPT: "dict[Kept, str]" = {
+    "immature": "immature loan(s), which have not reached their horizon.",
+    "open": "open referral(s). Give them a verdict, or set SCARF_REFERRAL_LAPSE_DAYS.",
+    "doubtfully_dated": "doubtfully dated decision(s), which a wrong clock made look older.",
+}
 
 
 @contextmanager
 def open_ledger(
-    store: Path, intent: "Intent" = "use", link: "Link | None" = None
+    store: Path, intent: "Intent" = "use", link: "Link | None" = None, creates: bool = False
 ) -> Iterator["Ledger"]:
     from app.ledger.database import Database
     from app.ledger.decisions import Ledger
@@ -32,12 +41,22 @@ def open_ledger(
 
     settings = read_settings().model_copy(update={"ledger_timeout_seconds": _PATIENCE_SECONDS})
     with closing(Database.configured(store, settings, intent, link)) as database:
-        if database.is_absent:
+        if database.is_absent and not (creates and (store / STATE_FILE).exists()):
             raise SettingsError(
                 f"The store {store} has no ledger: `scarf serve` has never run on it. "
                 "Name the service's store with --store, or its database with SCARF_DATABASE_URL."
             )
         yield Ledger(database)
+
+
+@contextmanager
+def open_record(store: Path, creates: bool = False) -> Iterator["Ledger"]:
+    """With the store's changes in its audit log."""
+    from app.ledger.events import log_store
+
+    with open_ledger(store, creates=creates) as ledger:
+        log_store(ledger.database, ModelStore(store))
+        yield ledger
 
 
 def _moment(text: str) -> int:
@@ -64,18 +83,22 @@ def export(
     version: MadeBy = None,
     since: Since = None,
     until: Until = None,
+    reason: WhyOption = None,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Write decisions in order, each with its request, reply, verdicts and outcome."""
     from app.cli.ledger_export import write_records
+    from app.ledger.events import NewEvent, log_event
     from app.loans.export import export_pages
     from app.loans.versions import DecidingVersions
     from app.settings import read_settings
-    from model_store import ModelStore
 
     horizon_days = read_settings().outcome_horizon_days
     versions = DecidingVersions(ModelStore(store), timestamps.now(), horizon_days)
-    with open_ledger(store) as ledger:
+    details = {"to": printable(out.name) if out else "standard output", "version": version}
+    details |= {"since": timestamps.to_text(since), "until": timestamps.to_text(until)}
+    with open_record(store) as ledger:
+        log_event(ledger.database, NewEvent("export", actor(), reason, details))
         records = ledger.records(version, since, until)
         written = write_records(export_pages(ledger.database, records, versions), out)
     print(f"Exported {written:,} decision(s).", file=sys.stderr)
@@ -93,7 +116,6 @@ def replay(
 ) -> None:
     """Decide recorded applications again. Fails if a decision's own version now differs."""
     from app.loans.replay import replay as decide_again
-    from model_store import ModelStore
 
     with open_ledger(store) as ledger:
         result = decide_again(ledger.records(version, since, until), ModelStore(store), against)
@@ -121,25 +143,38 @@ def replay(
 
 
 def erase(
+    customer_id: Annotated[
+        list[str] | None, typer.Option(help="Every application of this customer. Repeatable.")
+    ] = None,
     application_id: Annotated[
         list[str] | None, typer.Option(help="Every decision on this application. Repeatable.")
     ] = None,
     decision_id: Annotated[list[str] | None, typer.Option(help="One decision. Repeatable.")] = None,
+    reason: WhyOption = None,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
-    """Erase one applicant's personal data for good, keeping only that a decision was made."""
-    from app.ledger import retention
+    """Erase a person's data for good, keeping only that a decision was made, and its outcome."""
+    from app.loans import retention
 
-    if not application_id and not decision_id:
-        raise SettingsError("Say whose data to erase, with --application-id or --decision-id.")
-    with open_ledger(store) as ledger:
-        erased = retention.erase(ledger.database, application_id or [], decision_id or [], actor())
+    if not (customer_id or application_id or decision_id):
+        raise SettingsError(
+            "Say whose data to erase, with --customer-id, --application-id or --decision-id."
+        )
+    with open_record(store) as ledger:
         is_known = any(ledger.find(given.lower()) for given in decision_id or [])
+        erased = retention.erase(
+            ledger.database,
+            actor(),
+            reason,
+            customer_ids=customer_id or (),
+            application_ids=application_id or (),
+            decision_ids=decision_id or (),
+        )
     print(json.dumps({"erased": erased}) if as_json else f"Erased {erased:,} decision(s).")
     if erased or is_known:
         return
-    if not application_id:
+    if not (customer_id or application_id):
         raise ScarfError("No decision has that id. Check it, and the store.")
     # Erasure removes the id itself, so a repeat cannot be told from a wrong id.
     print(
@@ -155,23 +190,38 @@ def purge(
     yes: Annotated[
         bool, typer.Option("--yes", help="Delete them. Without this, they are only counted.")
     ] = False,
+    reason: WhyOption = None,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
-    """Delete decisions past a retention period for good, with their verdicts and outcomes."""
+    """Delete decisions past a retention period for good, but for immature loans and open cases."""
     from app.cli.console import warn
-    from app.ledger import retention
+    from app.loans import retention
+    from app.loans.versions import DecidingVersions
+    from app.settings import read_settings
 
-    before = timestamps.now() - older_than_days * timestamps.DAY
-    with open_ledger(store) as ledger:
-        warn(retention.clock_warnings(ledger.database, before))
-        count = (retention.purge if yes else retention.count_older)(ledger.database, before)
+    settings, now = read_settings(), timestamps.now()
+    versions = DecidingVersions(ModelStore(store), now, settings.outcome_horizon_days)
+    before, by = now - older_than_days * timestamps.DAY, actor() if yes else None
+    with (open_record if yes else open_ledger)(store) as ledger:
+        found = retention.purge(
+            ledger.database, versions, before, settings.referral_lapse_days, by, reason
+        )
+    if found.stamped_ahead:
+        ahead = f"{found.stamped_ahead:,} decision(s) are stamped in the future, and are kept."
+        warn([f"{ahead} Check the clocks of this machine and of the replicas."])
     if as_json:
-        print(json.dumps({"older": count, "purged": count if yes else 0}))
-    elif yes:
-        print(f"Purged {count:,} decision(s).")
+        kept = {why: found.kept[why] for why in _KEPT}
+        print(json.dumps({"older": found.older, "purged": found.purged, "kept": kept}))
+        return
+    if yes:
+        print(f"Purged {found.purged:,} decision(s).")
     else:
-        print(f"{count:,} decision(s) are older than that. Add --yes to delete them.")
+        print(
+            f"{found.older:,} decision(s) are older than that. Add --yes to delete {found.due:,}."
+        )
+    for why, count in found.kept.items():
+        print(f"Kept {count:,} {_KEPT[why]}")
 
 
 def migrate(store: StoreOption = DEFAULT_STORE) -> None:

@@ -25,7 +25,7 @@ _COLUMNS = (
     "loss",
     "verdict",
 )
-_ADDED = ("verdicts", "loan_status", "matured")
+_ADDED = ("verdicts", "loan_status", "matured", "customer_id")
 
 
 def write_records(pages: Iterator[list[Exported]], out: Path | None) -> int:
@@ -70,6 +70,7 @@ def _write_table(pages: Iterator[list[Exported]], out: Path) -> int:
             columns["loan_status"] = [row.loan_status for row in page]
             matured = np.array([row.matured for row in page], float)
             columns["matured"] = np.ma.masked_array(matured == 1, np.isnan(matured))
+            columns["customer_id"] = [row.record.customer_id for row in page]
             writer.write(columns)
             written += len(page)
     return written

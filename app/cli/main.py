@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from app.cli import (
+    audit,
     backtest,
     backup,
     benchmark,
@@ -38,13 +39,18 @@ _JOBS: dict[str, list[Any]] = {
     "Check a model": [report.report, backtest.backtest, whatif.whatif, compare.compare],
     _DECIDE: [serve.serve, score.score, models.halt, models.resume],
     _WATCH: [monitor.monitor, portfolio.portfolio],
-    _RECORDS: [backup.backup],
+    _RECORDS: [audit.audit, backup.backup],
     "Research from the papers": [benchmark.benchmark, check_loss.check_loss],
 }
 _GROUPS = (
     (_DECIDE, "models", "List, inspect, try, promote and roll back versions.", models.COMMANDS),
     (_WATCH, "outcomes", "Record what became of decisions.", outcomes.COMMANDS),
-    (_RECORDS, "ledger", "Export, replay, erase, purge and migrate the ledger.", ledger.COMMANDS),
+    (
+        _RECORDS,
+        "ledger",
+        "Export, replay, erase, purge, migrate, seal and verify the ledger.",
+        ledger.COMMANDS | audit.COMMANDS,
+    ),
 )
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import model_store  # which loads ModelStore, and so Numba, only on first use
-from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption
+from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption, WhyOption
 from model_store.objections import KINDS, Acceptance, ObjectedError, Objection
 from model_store.state import State, actor
 from scarf_core.certification.certificate import Doubt
@@ -191,15 +191,15 @@ def challenge(
         print(f"There is no challenger now, and {state.champion} decides every application.")
 
 
-def halt(store: StoreOption = DEFAULT_STORE) -> None:
+def halt(reason: WhyOption = None, store: StoreOption = DEFAULT_STORE) -> None:
     """Refer every application to a person, until `scarf resume`."""
-    store_in_use(store).set_halted(True, actor())
+    store_in_use(store).set_halted(True, actor(), reason)
     print("Halted: every application is referred until you run `scarf resume`.")
 
 
-def resume(store: StoreOption = DEFAULT_STORE) -> None:
+def resume(reason: WhyOption = None, store: StoreOption = DEFAULT_STORE) -> None:
     """Decide automatically again."""
-    store_in_use(store).set_halted(False, actor())
+    store_in_use(store).set_halted(False, actor(), reason)
     print("Resumed: applications are decided automatically.")
 
 

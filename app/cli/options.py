@@ -24,6 +24,7 @@ VersionOption = Annotated[str | None, typer.Option(help="The version to use, if 
 PromoteOption = Annotated[
     bool, typer.Option("--promote", help="Make it the champion, or fail on an objection.")
 ]
+WhyOption = Annotated[str | None, typer.Option("--reason", help="Why, for the audit log.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
 Data = Annotated[Path, typer.Argument(help="A CSV, TSV, gzip, Parquet, Excel, SAS or Stata file.")]
 ConfigFile = Annotated[

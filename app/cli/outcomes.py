@@ -43,6 +43,10 @@ def import_file(
         str | None,
         typer.Option(help="The decimal mark, '.' or ',', if the losses leave it in doubt."),
     ] = None,
+    correction: Annotated[
+        bool,
+        typer.Option("--correction", help="Its rows correct earlier ones, and may undo defaults."),
+    ] = False,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
@@ -64,6 +68,7 @@ def import_file(
             from_datetime(row.observed_at) if row.observed_at else None,
             row.loss,
             row.application_id,
+            correction,
         )
         for row in known
     ]
@@ -102,9 +107,13 @@ def _print(receipt: "Receipt") -> None:
     kind = "decision id(s)" if receipt.ambiguous is None else "id(s)"
     _warn_of(receipt.unknown, f"{kind} are not in the ledger", "--json lists them all.")
     _warn_of(
+        receipt.needs_correction or [],
+        "decision(s) keep their outcome, since a row would undo a default or a later report",
+        "If the file is right, and is not merely an old one, import it with --correction.",
+    )
+    _warn_of(
         [unclear.application_id for unclear in receipt.ambiguous or ()],
-        "outcome(s) were not recorded, since it is unclear which decision on the application "
-        "was booked",
+        "application(s) got no outcome, since it is unclear which decision was booked",
         "--json lists their decisions. Give the decision_id of the one that was booked.",
     )
 

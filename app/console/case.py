@@ -88,5 +88,6 @@ def _gather(visit: Visit, decision_id: str) -> dict[str, Any]:
         "offered": offered,
         "related": [other for other in related if other["sequence"] != case["sequence"]],
         "has_more": has_more,
+        "standing": review.standing(application_id, is_admin) if case["superseded"] else None,
         "decided": just_decided(visit),
     }

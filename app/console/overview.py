@@ -50,5 +50,5 @@ async def confirm_switch(action: str, visit: Visit) -> Response:
 
 
 async def throw_switch(action: str, visit: Visit) -> Response:
-    await visit.product.set_halted(action == "halt", visit.name)
+    await visit.product.set_halted(action == "halt", visit.name, visit.form.get("reason"))
     return redirect(f"{visit.home}/overview")

@@ -1,12 +1,15 @@
 """The decisions that share an application id, among which its loan is looked for."""
 
+import hashlib
+import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from app.ledger.database import PAGE_ROWS, Database
+from app.ledger.database import Database
+from app.ledger.paging import PAGE_ROWS, in_order
 from app.ledger.tables import (
     HAS_APPLICATION_ID,
     decisions,
@@ -20,19 +23,22 @@ WIDEST_NUMBER = 20  # digits of an id that is padded with zeros
 
 
 class Candidate(NamedTuple):
-    """`first_seen` is when its first outcome was observed, or failing that, recorded."""
+    """`first_seen` is when its first outcome was observed, or failing that, recorded.
+
+    `content` is the same for two decisions on an application if their features are.
+    """
 
     sequence: int
     decision_id: str
     application_id: str
     decided_at: int
     decision: str
-    features: str
     model_version: str
     model_checksum: str | None
     outcome: str | None
     verdict: str | None
     first_seen: int | None
+    content: bytes = b""
 
 
 def find_candidates(
@@ -43,7 +49,7 @@ def find_candidates(
     An id that is used too often gives only its latest `MOST_CANDIDATES + 1`.
     """
     column, report = decisions.c, outcomes.c
-    stored = [column[name] for name in Candidate._fields[:-3]]
+    stored = [column[name] for name in Candidate._fields[:-4]]
     seen = sa.case(
         (report.observed_at >= column.decided_at, report.observed_at), else_=report.recorded_at
     )
@@ -68,10 +74,24 @@ def find_candidates(
                 meant[given.zfill(width)].append(given)
         with database.connection() as connection:
             rows = connection.execute(query, {"ids": list(meant)}).all()
-        for candidate in sorted(map(Candidate._make, rows)):
+        for candidate in sorted(Candidate(*row) for row in rows):
             for given in meant[candidate.application_id]:
                 found[given].append(candidate)
+    repeated = {given: some for given, some in found.items() if 1 < len(some) <= MOST_CANDIDATES}
+    contents = dict(_contents(database, [c.sequence for some in repeated.values() for c in some]))
+    for given, some in repeated.items():
+        found[given] = [c._replace(content=contents.get(c.sequence, b"")) for c in some]
     return found
+
+
+def _contents(database: Database, sequences: list[int]) -> Iterator[tuple[int, bytes]]:
+    query = sa.select(decisions.c.sequence, decisions.c.features)
+    for start in range(0, len(sequences), PAGE_ROWS):
+        is_asked = decisions.c.sequence.in_(sequences[start : start + PAGE_ROWS])
+        for sequence, features in in_order(database, query.where(is_asked)):
+            # Read with every number as a float, since a retry may write 5 as 5.0.
+            values = sorted(json.loads(features or "{}", parse_int=float).items())
+            yield sequence, hashlib.sha256(repr(values).encode()).digest()
 
 
 def repeated_ids(database: Database) -> Sequence[str]:

@@ -7,7 +7,6 @@ import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -18,7 +17,6 @@ from app.ledger.sqlite import LedgerFile, sqlite_engine
 from app.settings import Settings
 from scarf_core.errors import SettingsError
 
-PAGE_ROWS = 1000
 _ADVISORY_LOCK = int.from_bytes(b"scarf")
 _CLASSES_THAT_QUOTE_DATA = ("22", "23", "P0")  # of SQLSTATE codes
 _UNENCODABLE = ("22P05", "22021")
@@ -77,6 +75,11 @@ class Database:
         return cls(sa.create_engine("sqlite://"), refusal=why)
 
     @property
+    def path(self) -> Path | None:
+        """Of a SQLite file."""
+        return self._file.path if self._file else None
+
+    @property
     def is_absent(self) -> bool:
         """Whether it is a SQLite file that nothing has made yet."""
         return self._file is not None and not self._file.path.exists()
@@ -127,8 +130,9 @@ class Database:
         # PostgreSQL's settings last for one transaction, so nothing runs outside one.
         return self._use(atomic=not self.is_sqlite)
 
-    def transaction(self) -> AbstractContextManager[sa.Connection]:
-        return self._use(atomic=True)
+    def transaction(self, opening: str = "") -> AbstractContextManager[sa.Connection]:
+        """`opening` is a statement for PostgreSQL, sent in the same round trip as the BEGIN."""
+        return self._use(atomic=True, opening=opening)
 
     @contextmanager
     def bulk_step(self) -> Iterator[sa.Connection]:
@@ -138,26 +142,6 @@ class Database:
             yield connection
         if self.is_sqlite:  # whose writers poll for the lock, and would starve
             time.sleep(time.monotonic() - started)
-
-    def in_order(
-        self, query: sa.Select[*tuple[Any, ...]], after: int = 0, newest: int | None = None
-    ) -> Iterator[sa.Row[*tuple[Any, ...]]]:
-        """Streams a query that selects `decisions.sequence`, holding no snapshot between pages.
-
-        It stops at `newest`, by default the decision that was newest when it began.
-        """
-        sequence = tables.decisions.c.sequence
-        if newest is None:
-            with self.connection() as connection:
-                newest = connection.scalar(sa.select(sa.func.max(sequence))) or 0
-        query = query.where(sequence <= newest).order_by(sequence).limit(PAGE_ROWS)
-        while True:
-            with self.connection() as connection:
-                page = connection.execute(query.where(sequence > after)).all()
-            yield from page
-            if len(page) < PAGE_ROWS:
-                return
-            after = page[-1].sequence
 
     def require_room(self) -> None:
         if self._file:
@@ -169,20 +153,24 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
 
-    def _use(self, atomic: bool, exclusive: bool = False) -> AbstractContextManager[sa.Connection]:
+    def _use(
+        self, atomic: bool, exclusive: bool = False, opening: str = ""
+    ) -> AbstractContextManager[sa.Connection]:
         if not self._prepared:
             self.prepare()
-        return self._connect(atomic, exclusive)
+        return self._connect(atomic, exclusive, opening)
 
     @contextmanager
-    def _connect(self, atomic: bool = False, exclusive: bool = False) -> Iterator[sa.Connection]:
+    def _connect(
+        self, atomic: bool = False, exclusive: bool = False, opening: str = ""
+    ) -> Iterator[sa.Connection]:
         if self._refusal:
             raise WrongLedgerError(self._refusal)
         try:
             with (
                 self._engine.connect() as connection,
                 self._file.staying_in_place(connection) if self._file else nullcontext(),
-                self._atomically(connection, exclusive) if atomic else nullcontext(),
+                self._atomically(connection, exclusive, opening) if atomic else nullcontext(),
             ):
                 yield connection
         except (sa.exc.DBAPIError, sa.exc.TimeoutError, OSError) as error:
@@ -192,9 +180,11 @@ class Database:
             raise LedgerUnavailableError(_cause(error)) from None
 
     @contextmanager
-    def _atomically(self, connection: sa.Connection, exclusive: bool) -> Iterator[None]:
+    def _atomically(
+        self, connection: sa.Connection, exclusive: bool, opening: str
+    ) -> Iterator[None]:
         try:
-            self._begin(connection)
+            _begin(connection, f"{self._begin_statement};{opening}")
             if exclusive and self._ownership:
                 # Advisory locks span a database, so each product's schema has its own key.
                 schema = self._ownership.link.postgres_schema or ""
@@ -206,15 +196,16 @@ class Database:
             connection.invalidate()  # closing rolls back, and cannot fail or hang
             raise
 
-    def _begin(self, connection: sa.Connection) -> None:
-        """Doubles as the ping that finds a pooled connection dead, which saves a round trip."""
-        try:
-            connection.exec_driver_sql(self._begin_statement)
-        except sa.exc.DBAPIError as error:
-            if not error.connection_invalidated:
-                raise
-            connection.rollback()  # lets it connect again
-            connection.exec_driver_sql(self._begin_statement)
+
+def _begin(connection: sa.Connection, statement: str) -> None:
+    """Doubles as the ping that finds a pooled connection dead, which saves a round trip."""
+    try:
+        connection.exec_driver_sql(statement)
+    except sa.exc.DBAPIError as error:
+        if not error.connection_invalidated:
+            raise
+        connection.rollback()  # lets it connect again
+        connection.exec_driver_sql(statement)
 
 
 def _cause(error: sa.exc.DBAPIError | sa.exc.TimeoutError | OSError) -> str:

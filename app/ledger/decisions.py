@@ -1,6 +1,7 @@
 """Writes decisions, and reads them back."""
 
-from collections.abc import Collection, Iterator, Sequence
+import hashlib
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import fields
 from functools import cache
 from itertools import chain
@@ -9,12 +10,14 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.errors import KeyTakenError
-from app.ledger import timestamps, trial
+from app.ledger import standing, timestamps, trial
 from app.ledger.database import Database
+from app.ledger.paging import in_order
 from app.ledger.records import EarlierCall, Entry, Record
 from app.ledger.tables import (
     decided_in,
     decisions,
+    erased_keys,
     latest_loss,
     latest_outcome,
     latest_verdict,
@@ -30,11 +33,14 @@ class Ledger:
     def __init__(self, database: Database) -> None:
         self.database = database
         column = decisions.c
-        self._by_key = (
-            sa.select(column.request_key, column.request_digest, column.reply)
-            .where(column.request_key.in_(sa.bindparam("keys", expanding=True)))
-            .order_by(column.request_key, column.position)
-        )
+        self._by_key: sa.Executable = sa.union_all(
+            sa.select(*column["request_key", "request_digest", "reply", "position"]).where(
+                column.request_key.in_(sa.bindparam("keys", expanding=True))
+            ),
+            sa.select(erased_keys.c.digest, sa.null(), sa.null(), sa.null()).where(
+                erased_keys.c.digest.in_(sa.bindparam("erased", expanding=True))
+            ),
+        ).order_by("request_key", "position")
         latest = (
             sa.select(sa.func.max(column.sequence))
             .where(column.application_id.in_(sa.bindparam("ids", expanding=True)))
@@ -45,10 +51,22 @@ class Ledger:
             column.sequence.in_(latest)
         )
 
-    def append(self, entries: Sequence[Entry]) -> None:
-        """Commit all the entries durably, or none."""
-        database, single = self.database, len(entries) <= ROWS_PER_STATEMENT
-        with database.connection() if single else database.transaction() as connection:
+    def append(
+        self,
+        entries: Sequence[Entry],
+        revise: Callable[[set[str]], Sequence[Entry]] | None = None,
+        confirm: Callable[[], None] | None = None,
+    ) -> None:
+        """Commit all the entries durably, or none.
+
+        If a person has declined some of the applications, `revise` gets their ids and gives the
+        entries anew. `confirm` may raise, once every lock is held and only the commit is left.
+        """
+        database = self.database
+        ids = {entry.application_id for entry in entries if entry.application_id}
+        with database.transaction(standing.shared_locks(database, ids)) as connection:
+            if revise and (declined := standing.declined_by_people(connection, ids)):
+                entries = revise(declined)
             for start in range(0, len(entries), ROWS_PER_STATEMENT):
                 part = entries[start : start + ROWS_PER_STATEMENT]
                 statement = _insert(len(part), connection.dialect.paramstyle)
@@ -58,13 +76,17 @@ class Ledger:
                     if any(entry.request_key for entry in part):
                         raise KeyTakenError from None
                     raise
+            if confirm:
+                confirm()
         database.note_write()
 
     def earlier_calls(self, keys: Collection[str]) -> dict[str, EarlierCall]:
         found: dict[str, EarlierCall] = {}
+        erased = {tombstone(key): key for key in keys}
+        asked = {"keys": list(keys), "erased": list(erased)}
         with self.database.connection() as connection:
-            for key, digest, reply in connection.execute(self._by_key, {"keys": list(keys)}).all():
-                call = found.setdefault(key, EarlierCall(set(), []))
+            for key, digest, reply, _ in connection.execute(self._by_key, asked).all():
+                call = found.setdefault(erased.get(key, key), EarlierCall(set(), []))
                 call.digests.add(digest)
                 call.replies.append(reply)
         return found
@@ -87,6 +109,19 @@ class Ledger:
             row = connection.execute(query).first()
         return Record(*row) if row else None
 
+    def standing(self, application_id: str) -> Record | None:
+        """The last decision on an application."""
+        if not application_id or "\0" in application_id:
+            return None
+        sequence = decisions.c.sequence
+        latest = sa.select(sa.func.max(sequence)).where(
+            decisions.c.application_id == application_id
+        )
+        query = _select_records().where(sequence == latest.correlate(None).scalar_subquery())
+        with self.database.connection() as connection:
+            row = connection.execute(query).first()
+        return Record(*row) if row else None
+
     def of_application(self, application_id: str, after: int, most: int) -> list[Record]:
         """In decision order, from the first whose sequence is past `after`."""
         column = decisions.c
@@ -106,7 +141,7 @@ class Ledger:
         query = _select_records().where(*decided_in(since, until))
         if version is not None:
             query = query.where(decisions.c.model_version == version)
-        return (Record(*row) for row in self.database.in_order(query))
+        return (Record(*row) for row in in_order(self.database, query))
 
     def recent_counts(self, window: int) -> dict[str, int]:
         """How many of the last `window` decisions took each action."""
@@ -117,9 +152,16 @@ class Ledger:
             return dict(connection.execute(query).all())
 
 
+def tombstone(request_key: str) -> str:
+    """What is kept of an erased decision's key."""
+    return hashlib.sha256(request_key.encode()).hexdigest()[:20]
+
+
 def _select_records() -> sa.Select[*tuple[Any, ...]]:
     stored = [decisions.c[field.name] for field in fields(Record) if field.name in decisions.c]
-    return sa.select(*stored, latest_outcome(), latest_loss(), latest_verdict())
+    return sa.select(
+        *stored, latest_outcome(), latest_loss(), latest_verdict(), standing.latest_decision()
+    )
 
 
 @cache

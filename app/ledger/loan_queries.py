@@ -1,11 +1,13 @@
 """Decisions with the outcome and the verdict that stand, for `app.loans` to interpret."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from app.ledger import timestamps
 from app.ledger.database import Database
+from app.ledger.paging import in_order, pages
 from app.ledger.review_queries import VerdictWindow, reviewed_cases
 from app.ledger.tables import IS_APPROVAL, decided_in, decisions, made_by, outcomes, verdicts
 from model_store.version import Summary
@@ -13,14 +15,37 @@ from model_store.version import Summary
 LoanRow = sa.Row[*tuple[Any, ...]]  # with the columns of `_select`
 
 
-def all_decisions(database: Database, since: int | None, until: int | None) -> Iterator[LoanRow]:
-    return database.in_order(_select().where(*decided_in(since, until)))
+def decision_pages(
+    database: Database, since: int | None, until: int | None
+) -> Iterator[Sequence[LoanRow]]:
+    return pages(database, _select().where(*decided_in(since, until)))
+
+
+class Stamps(NamedTuple):
+    """The sequences of the first decision that is clearly younger than a cutoff, and of the last
+    that is believably older. `ahead` counts those that are stamped in the future.
+    """
+
+    first_young: int | None
+    last_old: int | None
+    ahead: int
+
+
+def survey_stamps(database: Database, cutoff: int, now: int) -> Stamps:
+    sequence, stamp, future = decisions.c.sequence, decisions.c.decided_at, now + timestamps.SKEW
+    query = sa.select(
+        sa.func.min(sequence).filter(stamp.between(cutoff + timestamps.SKEW, future)),
+        sa.func.max(sequence).filter(stamp.between(timestamps.EARLIEST, cutoff)),
+        sa.func.count().filter(stamp > future),
+    )
+    with database.connection() as connection:
+        return Stamps(*connection.execute(query).one())
 
 
 def approvals(database: Database, version: Summary, up_to: int) -> Iterator[LoanRow]:
     """One version's automatic approvals, in decision order, including those stamped `up_to`."""
     query = _select().where(IS_APPROVAL, made_by(version), decisions.c.decided_at <= up_to)
-    return database.in_order(query)
+    return in_order(database, query)
 
 
 def count_approvals_after(database: Database, version: Summary, moment: int) -> int:

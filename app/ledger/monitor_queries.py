@@ -5,14 +5,17 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from app.ledger.database import PAGE_ROWS, Database
+from app.ledger.database import Database
+from app.ledger.paging import Query, in_order, pages, rows_that_fit
 from app.ledger.tables import (
     IS_APPROVAL,
     decisions,
+    events,
     latest_loss,
     latest_outcome,
     latest_verdict,
     made_by,
+    newest_removal,
     outcomes,
     verdicts,
 )
@@ -31,9 +34,10 @@ class Span(NamedTuple):
 
 
 class Bookmark(NamedTuple):
-    """A purge moves the first number, a report the second, and a verdict the third."""
+    """An erasure or a purge moves `newest_removal`."""
 
     oldest_decision: int
+    newest_removal: int
     newest_outcome: int
     newest_verdict: int
 
@@ -71,13 +75,12 @@ def latest_span(database: Database, window: int) -> Span:
 
 
 def requests_in(database: Database, span: Span) -> Iterator[Request]:
-    return (Request(*row) for row in database.in_order(_requests(), span.first - 1, span.last))
+    return (Request(*row) for row in in_order(database, _requests(), span.first - 1, span.last))
 
 
-def requests_at(database: Database, sequences: Sequence[int]) -> list[Request]:
-    query = _requests().where(decisions.c.sequence.in_(sequences)).order_by(decisions.c.sequence)
-    with database.connection() as connection:
-        return [Request(*row) for row in connection.execute(query)]
+def requests_at(database: Database, sequences: Sequence[int]) -> Iterator[Request]:
+    query = _requests().where(decisions.c.sequence.in_(sequences))
+    return (Request(*row) for row in in_order(database, query, newest=max(sequences, default=0)))
 
 
 def requests_before(database: Database, champion: Summary, count: int) -> list[str]:
@@ -94,7 +97,7 @@ def requests_before(database: Database, champion: Summary, count: int) -> list[s
         if any(found["name"] == "model_checksum" for found in stored.get_columns(decisions.name)):
             by_champion = made_by(champion)
         query = query.where(by_champion.is_not(True)).order_by(column.sequence.desc())
-        return list(connection.scalars(query.limit(count)))
+        return list(connection.scalars(query.limit(rows_that_fit(connection, query, count))))
 
 
 def stamps_at(database: Database, sequences: Sequence[int]) -> dict[int, int]:
@@ -108,6 +111,7 @@ def stamps_at(database: Database, sequences: Sequence[int]) -> dict[int, int]:
 def bookmark(database: Database) -> Bookmark:
     query = sa.select(
         sa.select(sa.func.min(decisions.c.sequence)).scalar_subquery(),
+        newest_removal().scalar_subquery(),
         sa.select(sa.func.max(outcomes.c.sequence)).scalar_subquery(),
         sa.select(sa.func.max(verdicts.c.sequence)).scalar_subquery(),
     )
@@ -115,20 +119,22 @@ def bookmark(database: Database) -> Bookmark:
         return Bookmark(*(value or 0 for value in connection.execute(query).one()))
 
 
-def next_reports(database: Database, after: int, up_to: int) -> list[Reported]:
-    """One page of the reports on automatic approvals that are not outdated, as they came."""
+def new_reports(database: Database, after: int, up_to: int) -> Iterator[list[Reported]]:
+    """Pages of the reports on automatic approvals that are not outdated, as they came."""
     report = outcomes.c
-    query = _on_approvals(outcomes, after, up_to).add_columns(report.outcome, report.loss)
-    with database.connection() as connection:
-        return [Reported(*row) for row in connection.execute(query.where(~report.outdated)).all()]
+    query = _on_approvals(outcomes).add_columns(report.outcome, report.loss).where(~report.outdated)
+    return _reported(database, query, after, up_to, outcomes)
 
 
-def next_overrides(database: Database, after: int, up_to: int) -> list[Reported]:
-    """One page of the verdicts on automatic approvals, each as its decision now stands."""
-    standing = latest_outcome(), latest_loss(), latest_verdict()
-    query = _on_approvals(verdicts, after, up_to).add_columns(*standing)
+def new_overrides(database: Database, after: int, up_to: int) -> Iterator[list[Reported]]:
+    """Pages of the verdicts on automatic approvals, each as its decision now stands."""
+    query = _on_approvals(verdicts).add_columns(latest_outcome(), latest_loss(), latest_verdict())
+    return _reported(database, query, after, up_to, verdicts)
+
+
+def has_purged(database: Database) -> bool:
     with database.connection() as connection:
-        return [Reported(*row) for row in connection.execute(query).all()]
+        return bool(connection.scalar(sa.select(sa.exists().where(events.c.kind == "purge"))))
 
 
 def last_reported(database: Database, version: Summary) -> int:
@@ -144,10 +150,10 @@ def last_reported(database: Database, version: Summary) -> int:
         return connection.scalar(latest) or 0
 
 
-def next_approvals(
-    database: Database, version: Summary, after: int, with_money: bool = False
-) -> Sequence[Sequence[Any]]:
-    """One page of a version's automatic approvals, in decision order.
+def approval_pages(
+    database: Database, version: Summary, after: int, up_to: int, with_money: bool
+) -> Iterator[Sequence[Sequence[Any]]]:
+    """A version's automatic approvals, in decision order.
 
     Each has its sequence, stamp, outcome and verdict, and `with_money` its loss and features.
     """
@@ -155,16 +161,21 @@ def next_approvals(
     query = sa.select(column.sequence, column.decided_at, latest_outcome(), latest_verdict())
     if with_money:
         query = query.add_columns(latest_loss(), column.features)
-    query = query.where(IS_APPROVAL, made_by(version), column.sequence > after)
-    with database.connection() as connection:
-        return connection.execute(query.order_by(column.sequence).limit(PAGE_ROWS)).all()
+    return pages(database, query.where(IS_APPROVAL, made_by(version)), after, up_to)
 
 
-def _on_approvals(table: sa.Table, after: int, up_to: int) -> sa.Select[*tuple[Any, ...]]:
-    sequence, decision = table.c.sequence, decisions.c
-    query = sa.select(sequence, decision.model_version, decision.model_checksum, decision.sequence)
-    query = query.join_from(table, decisions).where(sequence.between(after + 1, up_to), IS_APPROVAL)
-    return query.order_by(sequence).limit(PAGE_ROWS)
+def _on_approvals(table: sa.Table) -> Query:
+    decision = decisions.c
+    version = decision.model_version, decision.model_checksum
+    query = sa.select(table.c.sequence, *version, decision.sequence.label("decision_sequence"))
+    return query.join_from(table, decisions).where(IS_APPROVAL)
+
+
+def _reported(
+    database: Database, query: Query, after: int, up_to: int, table: sa.Table
+) -> Iterator[list[Reported]]:
+    found = pages(database, query, after, up_to, table)
+    return ([Reported(*row) for row in page] for page in found)
 
 
 def _requests() -> sa.Select[*tuple[Any, ...]]:

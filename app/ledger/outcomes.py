@@ -9,21 +9,11 @@ import sqlalchemy as sa
 
 from app.ledger import timestamps
 from app.ledger.database import Database
+from app.ledger.events import NewEvent, add_event
+from app.ledger.outcome_history import Claim, History, Report
 from app.ledger.tables import decisions, outcomes
 
 STEP = 500  # reports
-
-
-class Claim(NamedTuple):
-    outcome: str
-    observed_at: int | None
-    loss: float | None = None
-
-    def agrees_with(self, known: "Claim") -> bool:
-        return self.outcome == known.outcome and self.loss in (None, known.loss)
-
-    def repeats(self, known: "Claim") -> bool:
-        return self.agrees_with(known) and self.observed_at == known.observed_at
 
 
 class Target(NamedTuple):
@@ -46,7 +36,9 @@ class Receipt:
 
     `unknown` lists the ids that the ledger does not hold. `pending` reports have a label that the
     version's definition of default leaves out, and are not kept. Nor are the `ambiguous` ones,
-    a list that only a call with an application id gets.
+    a list that only a call with an application id gets, and that names each id once.
+    `needs_correction` lists the decisions on which a report was not kept, because it would have
+    undone a default or a correction.
     """
 
     recorded: int = 0
@@ -56,12 +48,13 @@ class Receipt:
     unknown: list[str] = field(default_factory=list)
     pending: int = 0
     ambiguous: list[Ambiguity] | None = None
+    needs_correction: list[str] | None = None
 
     @property
     def knows_no_id(self) -> bool:
         """A servicing file may well list other loans too, but not only those."""
         matched = self.recorded + self.corrected + self.repeated + self.outdated + self.pending
-        return bool(self.unknown) and not matched
+        return bool(self.unknown) and not (matched or self.needs_correction)
 
     def describe(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
@@ -80,13 +73,18 @@ def find_targets(database: Database, decision_ids: Iterable[str]) -> dict[str, T
 
 
 def add_claims(
-    database: Database, claims: Mapping[int, list[Claim]], by: str, receipt: Receipt
+    database: Database,
+    claims: Mapping[int, list[Claim]],
+    by: str,
+    receipt: Receipt,
+    default_labels: Mapping[int, str] = {},
 ) -> None:
-    """`claims` are by their decision's sequence. Each is counted in the receipt."""
+    """Both mappings are by a decision's sequence. Each claim is counted in the receipt."""
     keys = sorted(claims)
     for start in range(0, len(keys), STEP):
         with database.bulk_step() as connection:
-            _add(connection, {key: claims[key] for key in keys[start : start + STEP]}, by, receipt)
+            some = {key: claims[key] for key in keys[start : start + STEP]}
+            _add(connection, some, default_labels, by, receipt)
 
 
 def reports_on(database: Database, sequence: int) -> list[dict[str, Any]]:
@@ -108,59 +106,38 @@ def reports_on(database: Database, sequence: int) -> list[dict[str, Any]]:
 
 
 def _add(
-    connection: sa.Connection, claims: dict[int, list[Claim]], by: str, receipt: Receipt
+    connection: sa.Connection,
+    claims: dict[int, list[Claim]],
+    default_labels: Mapping[int, str],
+    by: str,
+    receipt: Receipt,
 ) -> None:
-    histories: dict[int, list[tuple[Claim, bool]]] = defaultdict(list)
+    histories: dict[int, list[Report]] = defaultdict(list)
     query = sa.select(outcomes).where(outcomes.c.decision_sequence.in_(claims))
     for row in connection.execute(query.order_by(outcomes.c.sequence)).all():
         claim = Claim(row.outcome, row.observed_at, row.loss)
-        histories[row.decision_sequence].append((claim, row.outdated))
-    is_erased = decisions.c.sequence.in_(claims) & decisions.c.erased_at.is_not(None)
-    for key in connection.scalars(sa.select(decisions.c.sequence).where(is_erased)).all():
-        claims[key] = [claim._replace(loss=None) for claim in claims[key]]
-    stamp = {"recorded_at": timestamps.now(), "recorded_by": by}
-    rows = [
-        {"decision_sequence": key, "outdated": outdated, **claim._asdict(), **stamp}
-        for key, new in claims.items()
-        for claim, outdated in _additions(histories[key], new, receipt)
-    ]
+        histories[row.decision_sequence].append(Report(claim, row.outdated))
+    named = sa.select(*decisions.c["sequence", "decision_id", "erased_at"])
+    now, rows = timestamps.now(), []
+    for key, decision_id, erased_at in connection.execute(
+        named.where(decisions.c.sequence.in_(claims)).order_by(decisions.c.sequence)
+    ).all():
+        new = [claim._replace(loss=None) for claim in claims[key]] if erased_at else claims[key]
+        history = History(histories[key], default_labels.get(key), now)
+        effects = history.take(new)
+        for effect in effects:
+            if effect != "needs_correction":
+                setattr(receipt, effect, getattr(receipt, effect) + 1)
+        if "needs_correction" in effects:
+            receipt.needs_correction = receipt.needs_correction or []
+            receipt.needs_correction.append(decision_id)
+        for was, outcome in history.corrections:
+            details = {"decision_id": decision_id, "was": was, "outcome": outcome}
+            add_event(connection, NewEvent("correction", by, None, details, now))
+        rows += [
+            {"decision_sequence": key, "outdated": outdated, "recorded_at": now, "recorded_by": by}
+            | {"outcome": claim.outcome, "observed_at": claim.observed_at, "loss": claim.loss}
+            for claim, outdated in history.added
+        ]
     if rows:
         connection.execute(outcomes.insert(), rows)
-
-
-def _additions(
-    history: list[tuple[Claim, bool]], claims: list[Claim], receipt: Receipt
-) -> list[tuple[Claim, bool]]:
-    """The claims on one decision that say something new, each with whether it is outdated."""
-    seen = [claim for claim, _ in history]
-    # The same call again, corrections and all.
-    if len(seen) >= len(claims) and all(map(Claim.repeats, claims, seen[-len(claims) :])):
-        receipt.repeated += len(claims)
-        return []
-    standing = next((claim for claim, outdated in reversed(history) if not outdated), None)
-    # By outcome and date, the losses that would say nothing new.
-    dated: dict[tuple[str, int | None], set[float | None]] = defaultdict(set)
-    for claim in seen:
-        dated[claim[:2]] |= {None, claim.loss}
-    newest = max((c.observed_at for c in seen if c.observed_at is not None), default=None)
-    added = []
-    for claim in claims:
-        when = claim.observed_at
-        agrees = standing is not None and claim.agrees_with(standing)
-        if agrees if when is None else claim.loss in dated[claim[:2]]:
-            receipt.repeated += 1
-            continue
-        outdated = when is not None and newest is not None and when < newest
-        if standing and agrees and not outdated:  # a loss stands until another is given
-            claim = claim._replace(loss=standing.loss)
-        added.append((claim, outdated))
-        dated[claim[:2]] |= {None, claim.loss}
-        if outdated:
-            receipt.outdated += 1
-            continue
-        if standing is None or agrees:
-            receipt.recorded += 1
-        else:
-            receipt.corrected += 1
-        standing, newest = claim, newest if when is None else when
-    return added

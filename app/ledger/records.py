@@ -1,12 +1,13 @@
 """What goes into the ledger, and what comes out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import orjson
 
 from app.ledger import timestamps
+from app.ledger.paging import PAGE_BYTES, PAGE_ROWS
 from scarf_client import Verdict
 
 
@@ -24,6 +25,7 @@ class Entry(NamedTuple):
     features: str
     reply: str
     model_checksum: str | None = None
+    customer_id: str | None = None
 
 
 class EarlierCall(NamedTuple):
@@ -48,9 +50,11 @@ class Record:
     erased_at: int | None
     erased_by: str | None
     model_checksum: str | None
+    customer_id: str | None
     outcome: str | None
     loss: float | None = None
     verdict: str | None = None
+    latest: int | None = None  # the sequence of the last decision on its application
 
     @property
     def has_current_reasons(self) -> bool:
@@ -62,6 +66,7 @@ class Record:
         if self.features is not None:
             features = orjson.loads(self.features)
             request = {"application_id": self.application_id, "features": features}
+            request |= {"customer_id": self.customer_id} if self.customer_id is not None else {}
         return {
             "decision_id": self.decision_id,
             "sequence": self.sequence,
@@ -74,6 +79,19 @@ class Record:
             "loss": self.loss,
             "verdict": self.verdict,
             "verdicts": list(map(asdict, verdicts)),
+            "superseded": self.latest not in (None, self.sequence),
             "erased_at": timestamps.to_text(self.erased_at),
             "erased_by": self.erased_by,
         }
+
+
+def in_pages(records: Iterable[Record]) -> Iterator[list[Record]]:
+    page, size = [], 0
+    for record in records:
+        page.append(record)
+        size += len(record.features or "")
+        if len(page) == PAGE_ROWS or size >= PAGE_BYTES:
+            yield page
+            page, size = [], 0
+    if page:
+        yield page

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from app.ledger import timestamps
 from app.ledger.database import Database
+from app.ledger.standing import latest_decision
 from app.ledger.tables import decisions, open_referrals
 from scarf_client import Referral
 
@@ -56,10 +57,20 @@ def count_open(database: Database, chosen: Selection, most: int) -> int:
         return connection.scalar(query) or 0
 
 
+def open_among(database: Database, sequences: list[int], since: int | None) -> set[int]:
+    query = _places(Selection(since=since)).where(open_referrals.c.decision_sequence.in_(sequences))
+    with database.connection() as connection:
+        return {sequence for _, sequence in connection.execute(query)}
+
+
 def _places(chosen: Selection, after: Place | None = None) -> sa.Select[*tuple[Any, ...]]:
     column = open_referrals.c
     place = column.decided_at, column.decision_sequence
+    # The trigger misses a referral that was committed at the same moment as the later decision.
+    is_own = decisions.c.sequence == column.decision_sequence
+    latest = sa.select(latest_decision()).select_from(decisions).where(is_own).scalar_subquery()
     query = sa.select(*place).distinct().order_by(*place)
+    query = query.where(sa.func.coalesce(latest, 0) <= column.decision_sequence)
     if chosen.cause is not None:
         query = query.where(column.cause == chosen.cause)
     # One lower bound, since SQLite would seek by only one of two.

@@ -6,14 +6,19 @@ import sqlalchemy as sa
 
 from model_store.version import Summary
 
-REVISION = "0004"
+REVISION = "0005"
 # Spelt out, since a database uses a partial index only if it sees the same words in the query.
 IS_APPROVAL = sa.text("decision = 'approve'")
-HAS_KEY = sa.text("request_key IS NOT NULL")
 HAS_APPLICATION_ID = sa.text("application_id IS NOT NULL")
 _SEQUENCE = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 metadata = sa.MetaData()
+
+
+def _index_where_given(name: str, *columns: str, unique: bool = False) -> sa.Index:
+    given = sa.text(f"{columns[0]} IS NOT NULL")
+    return sa.Index(name, *columns, unique=unique, sqlite_where=given, postgresql_where=given)
+
 
 decisions = sa.Table(
     "decisions",
@@ -32,15 +37,9 @@ decisions = sa.Table(
     sa.Column("features", sa.Text),
     sa.Column("reply", sa.Text, nullable=False),
     sa.Column("model_checksum", sa.Text),
+    sa.Column("customer_id", sa.Text),
     sa.Index("decisions_by_id", "decision_id", unique=True),
-    sa.Index(
-        "decisions_by_key",
-        "request_key",
-        "position",
-        unique=True,
-        sqlite_where=HAS_KEY,
-        postgresql_where=HAS_KEY,
-    ),
+    _index_where_given("decisions_by_key", "request_key", "position", unique=True),
     sa.Index(
         "approvals_by_version",
         "model_version",
@@ -49,12 +48,8 @@ decisions = sa.Table(
         sqlite_where=IS_APPROVAL,
         postgresql_where=IS_APPROVAL,
     ),
-    sa.Index(
-        "decisions_by_application",
-        "application_id",
-        sqlite_where=HAS_APPLICATION_ID,
-        postgresql_where=HAS_APPLICATION_ID,
-    ),
+    _index_where_given("decisions_by_application", "application_id", "sequence"),
+    _index_where_given("decisions_by_customer", "customer_id"),
     sqlite_autoincrement=True,
 )
 
@@ -89,12 +84,14 @@ verdicts = sa.Table(
     sa.Column("recorded_at", sa.BigInteger, nullable=False),
     sa.Column("reasons", sa.Text),
     sa.Column("note", sa.Text),
+    sa.Column("application_id", sa.Text),
+    _index_where_given("verdicts_by_application", "application_id", "sequence"),
     sa.Index("verdicts_by_decision", "decision_sequence", "sequence", "verdict"),
     sa.Index("verdicts_by_time", "recorded_at", "sequence"),
     sqlite_autoincrement=True,
 )
 
-# A row for each cause of each open referral. Only the triggers of revision 0004 write it.
+# A row for each cause of each open referral. Only the migrations' triggers write it.
 open_referrals = sa.Table(
     "open_referrals",
     metadata,
@@ -106,6 +103,47 @@ open_referrals = sa.Table(
     sa.Index("referrals_by_cause", "cause", "decided_at", "decision_sequence"),
     sqlite_with_rowid=False,
 )
+
+events = sa.Table(
+    "events",
+    metadata,
+    sa.Column("sequence", _SEQUENCE, primary_key=True),
+    sa.Column("at", sa.BigInteger, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("actor", sa.Text, nullable=False),
+    sa.Column("reason", sa.Text),
+    sa.Column("details", sa.Text, nullable=False),
+    sa.Column("origin", sa.Text),
+    sa.Column("verdict_sequence", sa.BigInteger),
+    sa.Column("covers", sa.Text),
+    sa.Index("events_by_kind", "kind", "sequence"),
+    _index_where_given("events_by_origin", "origin", unique=True),
+    sqlite_autoincrement=True,
+)
+IS_REMOVAL = events.c.kind.in_(("erasure", "purge"))
+
+seals = sa.Table(
+    "seals",
+    metadata,
+    sa.Column("sequence", _SEQUENCE, primary_key=True, autoincrement=False),
+    sa.Column("sealed_at", sa.BigInteger, nullable=False),
+    sa.Column("table_name", sa.Text, nullable=False),
+    sa.Column("last_row", sa.BigInteger, nullable=False),
+    sa.Column("digest", sa.Text, nullable=False),
+    sa.Column("salts", sa.LargeBinary, nullable=False),
+    sa.Column("leaves", sa.LargeBinary, nullable=False),
+    sa.Index("seals_by_row", "table_name", "last_row", unique=True),
+)
+
+# So that a repeat of an erased call is refused. Nothing ties one of these to its decision.
+erased_keys = sa.Table(
+    "erased_keys", metadata, sa.Column("digest", sa.Text, primary_key=True), sqlite_with_rowid=False
+)
+
+
+def newest_removal() -> sa.Select[int]:
+    """The sequence of the last erasure or purge, or null."""
+    return sa.select(sa.func.max(events.c.sequence)).where(IS_REMOVAL)
 
 
 def made_by(version: Summary) -> sa.ColumnElement[bool]:

@@ -12,6 +12,8 @@ SECOND = 1_000_000
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
 SKEW = HOUR  # clocks that differ by less are not taken for wrong
+FURTHEST_AHEAD = DAY  # of a local date or time that is read as UTC
+EARLIEST = 978_307_200 * SECOND  # 2001, since a clock that resets goes to 1970, 1980 or 2000
 DECISION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")

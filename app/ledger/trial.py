@@ -19,6 +19,7 @@ _INSERT = decisions.insert().values(
     request_key="trial",
     position=0,
     application_id="trial",
+    customer_id="trial",
     reply=" " * 1800,  # about the most that PostgreSQL stores in a row uncompressed
 )
 _MAY_NUMBER = sa.text(

@@ -7,12 +7,20 @@ from typing import Any, NamedTuple
 import orjson
 import sqlalchemy as sa
 
-from app.errors import ErasedError, NotFoundError, RequestError, StandingVerdictError
+from app.errors import (
+    ErasedError,
+    NotFoundError,
+    RequestError,
+    StandingVerdictError,
+    SupersededError,
+)
 from app.ledger import timestamps
 from app.ledger.database import Database
+from app.ledger.events import NewEvent, add_event
+from app.ledger.standing import latest_decision, lock_for_verdict
 from app.ledger.tables import decisions, verdicts
 from scarf_client import Reason, Verdict
-from scarf_core.reasons.phrasebook import HALTED, POLICY
+from scarf_core.reasons.phrasebook import DECLINED_BEFORE, HALTED, POLICY
 
 NO_DECISION = "The ledger has no decision with this id."
 
@@ -30,7 +38,7 @@ class NewVerdict(NamedTuple):
 def offered_reasons(reply: dict[str, Any]) -> list[Reason]:
     """The model's reasons, without those that say nothing of the applicant."""
     given = map(Reason.read, reply.get("reasons", ()))
-    vague = {(reason.code, reason.text) for reason in (HALTED, POLICY)}
+    vague = {(reason.code, reason.text) for reason in (HALTED, POLICY, DECLINED_BEFORE)}
     return [reason for reason in given if (reason.code, reason.text) not in vague]
 
 
@@ -47,7 +55,7 @@ def record_verdict(
     if not timestamps.DECISION_ID.fullmatch(decision_id):
         raise NotFoundError(NO_DECISION, "decision_id")
     column = decisions.c
-    query = sa.select(column.sequence, column.decision, column.reply, column.erased_at)
+    query = sa.select(*column["sequence", "decision", "reply", "erased_at", "application_id"])
     # The lock also keeps an erasure from coming between the check and the note.
     with database.bulk_step() as connection:
         case = connection.execute(query.where(column.decision_id == decision_id)).first()
@@ -58,20 +66,28 @@ def record_verdict(
         reply = orjson.loads(case.reply)
         new = _checked(new, case.decision, reply)
         earlier = _read(connection, [case.sequence])[case.sequence]
+        if not (earlier and _repeats(new, earlier[-1])):
+            _require_latest(connection, case.sequence, case.application_id)
         if earlier and not _replaces(new, earlier[-1]):
             return earlier[-1], False
         texts = {reason.code: reason.text for reason in reversed(offered_reasons(reply))}
         worded = [(given, texts.get(given, given)) for given in new.reasons]
-        connection.execute(
-            verdicts.insert().values(
+        now = timestamps.now()
+        added = connection.execute(
+            verdicts.insert()
+            .returning(verdicts.c.sequence)
+            .values(
                 decision_sequence=case.sequence,
+                application_id=case.application_id,
                 verdict=new.verdict,
                 reviewer=reviewer,
-                recorded_at=timestamps.now(),
+                recorded_at=now,
                 reasons=orjson.dumps(worded).decode(),
                 note=new.note,
             )
-        )
+        ).scalar_one()
+        details = {"decision_id": decision_id, "verdict": new.verdict}
+        add_event(connection, NewEvent("verdict", reviewer, None, details, now, added))
         return _read(connection, [case.sequence])[case.sequence][-1], True
 
 
@@ -99,11 +115,30 @@ def _checked(new: NewVerdict, decision: str, reply: dict[str, Any]) -> NewVerdic
     return new._replace(reasons=reasons, note=note)
 
 
+def _require_latest(connection: sa.Connection, sequence: int, application_id: str | None) -> None:
+    if not application_id:
+        return
+    lock_for_verdict(connection, application_id)
+    latest = connection.scalar(sa.select(latest_decision()).where(decisions.c.sequence == sequence))
+    if latest != sequence:
+        later = connection.scalar(sa.select(decisions.c.decision_id).filter_by(sequence=latest))
+        raise SupersededError(
+            f"The application was decided again, so give the verdict on the decision {later}.",
+            "decision_id",
+        )
+
+
+def _repeats(new: NewVerdict, standing: Verdict) -> bool:
+    return (new.verdict, new.reasons, new.note) == (
+        standing.verdict,
+        standing.reasons,
+        standing.note,
+    )
+
+
 def _replaces(new: NewVerdict, standing: Verdict) -> bool:
     """False for a repeat or an agreement. A disagreement that is no correction raises."""
-    agrees = new.verdict == standing.verdict
-    is_repeat = agrees and (new.reasons, new.note) == (standing.reasons, standing.note)
-    if is_repeat or (agrees and not new.correction):
+    if _repeats(new, standing) or (new.verdict == standing.verdict and not new.correction):
         return False
     given = f"{standing.reviewer} gave the verdict {standing.verdict!r}, number {standing.number}"
     if not new.correction:

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import orjson
-
 from app.ledger.candidates import MOST_CANDIDATES, Candidate, find_candidates, repeated_ids
 from app.ledger.database import Database
 from app.ledger.timestamps import DAY
@@ -15,15 +13,22 @@ DATE_LASTS = 3 * DAY // 2  # a date is read as midnight UTC, but its day can end
 _IDS_A_STEP = 200
 
 
-def booked(every: Sequence[Candidate], observed_at: int | None, is_loan: bool) -> Candidate | None:
+def decided_by(every: Sequence[Candidate], observed_at: int | None) -> tuple[Candidate, ...]:
+    """Those that had been made when a report's outcome was observed."""
+    return tuple(c for c in every if observed_at is None or c.decided_at < observed_at + DATE_LASTS)
+
+
+def booked(
+    every: Sequence[Candidate], before: Sequence[Candidate], is_loan: bool
+) -> Candidate | None:
     """The decision that a report on this application is about, or None if that is not clear.
 
-    `every` is in decision order. `is_loan` is false for a report of `not_booked`.
+    `every` is in decision order, and `before` are those that the report's date allows. `is_loan`
+    is false for a report of `not_booked`.
     """
     # 7 is not the same application as 007.
     if len(every) > MOST_CANDIDATES or len({c.application_id for c in every}) > 1:
         return None
-    before = [c for c in every if observed_at is None or c.decided_at < observed_at + DATE_LASTS]
     left = _without_retries(before or every)
     if is_loan and any(_approves(c) and c.outcome != NOT_BOOKED for c in left):
         left = [c for c in left if c.outcome != NOT_BOOKED]
@@ -46,15 +51,15 @@ def open_retries(every: Sequence[Candidate], loan: Candidate) -> list[int]:
     return [c.sequence for c in _open_approvals(every, loan) if _is_retry(c, loan)]
 
 
-def superseded_approvals(database: Database) -> set[int]:
+def superseded_approvals(database: Database, ids: Sequence[str] | None = None) -> set[int]:
     """The sequences of those with no outcome, which a report by application id would pass over.
 
     Where it is unclear which was booked there are none, so that no missing outcome is hidden.
     """
-    ids, found = repeated_ids(database), set[int]()
+    ids, found = repeated_ids(database) if ids is None else ids, set[int]()
     for start in range(0, len(ids), _IDS_A_STEP):
         for every in find_candidates(database, ids[start : start + _IDS_A_STEP]).values():
-            if loan := booked(every, None, is_loan=True):
+            if loan := booked(every, every, is_loan=True):
                 found.update(c.sequence for c in _open_approvals(every, loan))
     return found
 
@@ -72,7 +77,7 @@ def _is_retry(one: Candidate, other: Candidate) -> bool:
         one.decision == other.decision
         and len({one.verdict, other.verdict} - {None}) < 2
         and abs(one.decided_at - other.decided_at) <= RETRY_WITHIN
-        and orjson.loads(one.features) == orjson.loads(other.features)
+        and one.content == other.content
     )
 
 

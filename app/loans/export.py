@@ -1,12 +1,11 @@
 """Stored decisions as `scarf ledger export` gives them."""
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any, NamedTuple
 
 from app.ledger import timestamps
-from app.ledger.database import PAGE_ROWS, Database
-from app.ledger.records import Record
+from app.ledger.database import Database
+from app.ledger.records import Record, in_pages
 from app.ledger.verdicts import verdicts_on
 from app.loans.maturity import has_matured
 from app.loans.status import BOOKED, Status
@@ -30,7 +29,7 @@ class Exported(NamedTuple):
 def export_pages(
     database: Database, records: Iterator[Record], versions: DecidingVersions
 ) -> Iterator[list[Exported]]:
-    while page := list(islice(records, PAGE_ROWS)):
+    for page in in_pages(records):
         verdicts = verdicts_on(database, [record.sequence for record in page if record.verdict])
         yield [_exported(record, verdicts[record.sequence], versions) for record in page]
 

@@ -2,13 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
 
 import numpy as np
 import orjson
 
-from app.ledger.database import PAGE_ROWS
-from app.ledger.records import Record
+from app.ledger.records import Record, in_pages
 from app.loans.features import code_applications
 from app.loans.status import shows_loan
 from scarf_core.metrics.comparison import Coded, PairedBatch, Side
@@ -31,7 +29,7 @@ class PairedRecords:
         self._stored = 0
 
     def __iter__(self) -> Iterator[PairedBatch]:
-        while page := list(islice(self._records, PAGE_ROWS)):
+        for page in in_pages(self._records):
             whole = [record for record in page if record.features is not None]
             self.left_out["erased"] += len(page) - len(whole)
             applications = [orjson.loads(record.features or "") for record in whole]

@@ -1,6 +1,7 @@
 """Decisions, each with what became of it."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import orjson
@@ -39,7 +40,14 @@ def all_loans(
     database: Database, versions: DecidingVersions, since: int | None, until: int | None
 ) -> Iterator[Loan]:
     """Every decision of the period, in order."""
-    return _read(loan_queries.all_decisions(database, since, until), versions)
+    return chain.from_iterable(loan_pages(database, versions, since, until))
+
+
+def loan_pages(
+    database: Database, versions: DecidingVersions, since: int | None, until: int | None
+) -> Iterator[list[Loan]]:
+    pages = loan_queries.decision_pages(database, since, until)
+    return (list(_read(page, versions)) for page in pages)
 
 
 def matured_approvals(

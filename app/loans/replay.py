@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import compress, islice
+from itertools import compress
 from typing import Any
 
 import orjson
 
-from app.ledger.database import PAGE_ROWS
-from app.ledger.records import Record
+from app.ledger.records import Record, in_pages
+from app.loans import standing
 from app.loans.features import code_applications
 from app.loans.versions import load_version
 from model_store import ModelStore
@@ -54,8 +54,8 @@ def replay(
         return Scorer(version.model) if version else None
 
     instead = None if challenger is None else (challenger, store.load(challenger).summary.checksum)
-    result, stream = ReplayResult(), iter(records)
-    while page := list(islice(stream, PAGE_ROWS)):
+    result = ReplayResult()
+    for page in in_pages(records):
         groups = defaultdict(list)
         for record in page:
             if record.features is None:
@@ -88,8 +88,11 @@ def _compare(
     result.unreadable += len(cases) - len(replies)
     if not replies:
         return
-    answers = orjson.loads(orjson.dumps(scorer.answer(rows[readable], halted)))
+    answers = scorer.answer(rows[readable], halted)
     for reply, answer in zip(replies, answers, strict=True):
+        if standing.CAUSE in reply["referral_causes"]:
+            standing.refer_as_declined_before(answer)
+    for reply, answer in zip(replies, orjson.loads(orjson.dumps(answers)), strict=True):
         compared = ("decision",) if is_challenger else reply.keys() - _FOR_THE_RECORD
         if _agrees({name: reply[name] for name in compared}, answer):
             result.same += 1

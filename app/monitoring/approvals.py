@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
 
 from app.ledger import monitor_queries, timestamps
-from app.ledger.database import PAGE_ROWS, Database
+from app.ledger.database import Database
 from app.loans.features import amount_reader
 from app.loans.maturity import maturity_cutoff
 from app.loans.status import loan_status
@@ -101,10 +102,12 @@ class Approvals:
         self._held = np.empty(0, _WITH_MONEY if self._amount else _APPROVAL)
         self._last_reported = monitor_queries.last_reported(database, version.summary)
         self._tested: list[_Tests] = []  # their state after each block of `_TEST_ROWS` rows
+        self._settled = 0
+        self._corrections_undid_breach: bool | None = None
 
     @property
     def first_decided_at(self) -> int | None:
-        """The earliest stamp. A purge goes by stamps, so it always removes this approval first."""
+        """The earliest stamp, which changes if older approvals are lost."""
         return int(self._held["decided_at"].min()) if len(self._held) else None
 
     def note(self, reports: Sequence[monitor_queries.Reported]) -> None:
@@ -115,16 +118,43 @@ class Approvals:
                 self._held["outcome"][place] = self._code_of(report.outcome, report.verdict)
                 if self._amount:
                     self._held["loss"][place] = math.nan if report.loss is None else report.loss
-            else:  # not read yet, or committed after its successors were
-                self._held = self._held[:place]
             self._last_reported = max(self._last_reported, report.decision)
             del self._tested[place // _TEST_ROWS :]
+            self._corrections_undid_breach = None
 
-    def count(self, stopping: threading.Event) -> None:
+    @property
+    def lags(self) -> bool:
+        """Whether an approval that has an outcome lies past a commit that is still open."""
+        return self._last_reported > self._settled
+
+    def corrections_undid_breach(self) -> bool:
+        """Whether these approvals would prove a breach, had no report on them been corrected."""
+        if self._corrections_undid_breach is None:
+            held, newest = (
+                self._held.copy(),
+                monitor_queries.bookmark(self._database).newest_outcome,
+            )
+            sequences = held["sequence"].copy()
+            for report in chain.from_iterable(
+                monitor_queries.new_reports(self._database, 0, newest)
+            ):
+                at = sequences.searchsorted(report.decision)
+                if at < len(held) and sequences[at] == report.decision:
+                    if self._code_of(report.outcome, None) == _DEFAULTED:
+                        held["outcome"][at] = _DEFAULTED
+                    if self._amount and report.loss is not None:
+                        held["loss"][at] = np.fmax(held["loss"][at], report.loss)
+            tests = self._new_tests()
+            for start in range(0, len(held), _TEST_ROWS):
+                tests = self._observed(tests, held[start : start + _TEST_ROWS])
+            self._corrections_undid_breach = any(t and t.breached_at for t in tests[:2])
+        return self._corrections_undid_breach
+
+    def count(self, settled: int, stopping: threading.Event) -> None:
+        """Reads no further than `settled`, so that no approval is ever skipped."""
+        self._settled = settled
         now, days = timestamps.now(), self._horizon_days
         cutoff = None if days is None else maturity_cutoff(now, days)
-        if self._was_purged():
-            self._held, self._tested = self._held[:0], []
         self._read_on(now, cutoff, stopping)
         self._test()
         if cutoff is not None:
@@ -138,27 +168,18 @@ class Approvals:
             first = min(self.breaches.values(), default=None)
             self.matured = Matured(repaid, defaulted, not_booked, unknown, first, money)
 
-    def _was_purged(self) -> bool:
-        """Looks for the earliest stamp, since a purge keeps a first row that is stamped ahead."""
-        if not len(self._held):
-            return False
-        lowest = int(self._held["sequence"][self._held["decided_at"].argmin()])
-        return not monitor_queries.stamps_at(self._database, [lowest])
-
     def _read_on(self, now: int, cutoff: int | None, stopping: threading.Event) -> None:
-        pages = [self._held]
+        pages, after = [self._held], int(self._held["sequence"][-1]) if len(self._held) else 0
+        unread = monitor_queries.approval_pages(
+            self._database, self.summary, after, self._settled, self._amount is not None
+        )
         while not stopping.is_set():
             last, decided_at = pages[-1][-1].item()[:2] if len(pages[-1]) else (0, 0)
             # A stamp from the future says nothing of the approvals after it.
             is_young = cutoff is None or cutoff < decided_at <= now
-            if last >= self._last_reported and is_young:
+            if (last >= self._last_reported and is_young) or not (page := next(unread, None)):
                 break
-            page = monitor_queries.next_approvals(
-                self._database, self.summary, last, self._amount is not None
-            )
             pages.append(np.array(list(map(self._code, page)), self._held.dtype))
-            if len(page) < PAGE_ROWS:
-                break
         if any(map(len, pages[1:])):
             del self._tested[len(self._held) // _TEST_ROWS :]
             self._held = np.concatenate(pages)

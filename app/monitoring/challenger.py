@@ -82,7 +82,11 @@ class ChallengerMonitor:
     def _compare(self, *versions: Version) -> Comparison:
         span = monitor_queries.latest_span(self._database, COMPARED_DECISIONS)
         requests = monitor_queries.requests_in(self._database, span)
-        applications = [orjson.loads(request.features) for request in requests]
+        read = {name for version in versions for name in version.model.schema.sent}
+        applications = [
+            {name: value for name, value in orjson.loads(request.features).items() if name in read}
+            for request in requests
+        ]
         coded = [code_applications(version.model.schema, applications) for version in versions]
         by_both = coded[0].readable & coded[1].readable
         counts = Counter(

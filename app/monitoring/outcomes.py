@@ -6,16 +6,22 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
-from app.ledger import monitor_queries, timestamps
-from app.ledger.database import PAGE_ROWS, Database
+from app.errors import LedgerUnavailableError
+from app.ledger import monitor_queries, tables, timestamps
+from app.ledger.database import Database
+from app.ledger.events import NewEvent, log_once
+from app.ledger.following import Frontier
 from app.loans.maturity import horizon_of
 from app.monitoring.approvals import Approvals, Matured
 from app.settings import Settings
 from model_store import ModelStore, Version
 from model_store.errors import StoreError
 from model_store.findings import Finding
+from model_store.state import MONITOR
+from model_store.version import Summary
 from scarf_core.certification.limits import LIMITS
 from scarf_core.certification.limits.loss import LossRate
 from scarf_core.formats import percent
@@ -39,12 +45,16 @@ class OutcomeFollower:
         self._approvals: dict[str, Approvals] = {}
         self._bookmark: monitor_queries.Bookmark | None = None
         self._uncounted: set[str] = set()  # kept, so that a count that fails is made again
-        self._problem = ""
+        self._problem, self._logged = "", set[str]()
+        self._decisions, self._outcomes, self._verdicts = (
+            Frontier(database, table)
+            for table in (tables.decisions, tables.outcomes, tables.verdicts)
+        )
 
     def catch_up(self, versions: Iterable[Version] = ()) -> None:
         """Counts these versions, and any other that was reported on since the last call."""
         self._read_reports()
-        names = self._uncounted
+        names, settled = self._uncounted, self._decisions.advance()
         for version in versions:
             self._follow(version)
             names.add(version.name)
@@ -53,12 +63,12 @@ class OutcomeFollower:
                 self._follow(self._store.load(name))
         for name in names & self._approvals.keys():
             approvals = self._approvals[name]
-            approvals.count(self.stopping)
+            approvals.count(settled, self.stopping)
             if self.stopping.is_set():
                 return
             finding = self._settle(approvals)
             self.counts[approvals.summary.checksum] = OutcomeCount(approvals.matured, finding)
-        names.clear()
+        self._uncounted = {name for name, known in self._approvals.items() if known.lags}
 
     def breaches(self) -> Iterator[tuple[str, Finding]]:
         for name, approvals in self._approvals.items():
@@ -74,18 +84,21 @@ class OutcomeFollower:
             self._approvals[version.name] = Approvals(self._database, version, horizon)
 
     def _read_reports(self) -> None:
-        now = monitor_queries.bookmark(self._database)
+        now = monitor_queries.bookmark(self._database)._replace(
+            newest_outcome=self._outcomes.advance(), newest_verdict=self._verdicts.advance()
+        )
         before = self._bookmark or now
-        if before.oldest_decision != now.oldest_decision or any(map(operator.gt, before, now)):
+        if before[:2] != now[:2] or any(map(operator.gt, before, now)):
             self._approvals.clear()
-        for read, after, newest in (
-            (monitor_queries.next_reports, before.newest_outcome, now.newest_outcome),
-            (monitor_queries.next_overrides, before.newest_verdict, now.newest_verdict),
+        for page in chain(
+            monitor_queries.new_reports(self._database, before.newest_outcome, now.newest_outcome),
+            monitor_queries.new_overrides(
+                self._database, before.newest_verdict, now.newest_verdict
+            ),
         ):
-            while after < newest and not self.stopping.is_set():
-                page = read(self._database, after, newest)
-                self._note(page)
-                after = page[-1].sequence if len(page) == PAGE_ROWS else newest
+            if self.stopping.is_set():
+                return
+            self._note(page)
         self._bookmark = now
 
     def _note(self, reports: list[monitor_queries.Reported]) -> None:
@@ -98,25 +111,61 @@ class OutcomeFollower:
 
     def _settle(self, approvals: Approvals) -> Finding | None:
         """Stores the finding. If the store cannot be used, only this process knows of it."""
-        standing = _finding_of(approvals)
+        standing, stored = _finding_of(approvals), None
         try:
             stored = self._store.finding(approvals.summary)
-            if stored and (_stays(stored, standing, approvals) or self._is_behind(stored)):
+            if stored and (
+                self._is_behind(stored, approvals) or self._stays(stored, standing, approvals)
+            ):
                 standing = stored
             if standing != stored:
                 self._store.record_finding(approvals.summary, standing)
             if standing and standing.state == "breached":
                 self._store.end_breached_share(approvals.summary.name, standing)
-        except StoreError as error:
+            self._log_breach(approvals.summary, stored, standing)
+        except (StoreError, LedgerUnavailableError) as error:
             if str(error) != self._problem:
                 logging.getLogger("scarf").error("What outcomes show is not kept. %s", error)
             self._problem = str(error)
         return standing
 
-    def _is_behind(self, stored: Finding) -> bool:
-        """Whether another process may have found this breach in reports that came since."""
+    def _log_breach(self, version: Summary, before: Finding | None, now: Finding | None) -> None:
+        found, about = {}, {"version": version.name}
+        for finding in (before, now):
+            if finding and finding.state == "breached":
+                origin, at = f"{version.checksum} {finding.at}", timestamps.from_text(finding.at)
+                found[origin] = NewEvent("breach", MONITOR, finding.text, about, at)
+        if found and not (now and now.state == "breached"):
+            why = "Its outcomes were corrected."
+            found[f"{origin} undone"] = NewEvent("breach_undone", MONITOR, why, about)
+        if found.keys() - self._logged:
+            log_once(self._database, found)
+            self._logged.update(found)
+
+    def _is_behind(self, stored: Finding, approvals: Approvals) -> bool:
+        """Whether another process may have found this breach in rows that this one lacks."""
         is_breach = stored.state == "breached"
-        return is_breach and monitor_queries.bookmark(self._database) != self._bookmark
+        return is_breach and (
+            approvals.lags or monitor_queries.bookmark(self._database) != self._bookmark
+        )
+
+    def _stays(self, stored: Finding, counted: Finding | None, approvals: Approvals) -> bool:
+        """Corrected outcomes can undo a stored finding, but lost evidence cannot.
+
+        Evidence is lost by a purge, an erasure, a change of ledger or the lack of a horizon.
+        """
+        if counted and counted.state == "breached" and stored.state != "breached":
+            return False
+        if counted and counted.state == stored.state and set(counted.limits) >= set(stored.limits):
+            return counted.limits == stored.limits
+        has_lost_rows = stored.first_approval != approvals.first_decided_at
+        if stored.state != "breached":
+            return has_lost_rows or approvals.matured is None
+        if LossRate.name in stored.limits and approvals.erasure_may_hide_breach:
+            return True
+        if has_lost_rows or monitor_queries.has_purged(self._database):
+            return bool(approvals.breaches) or not approvals.corrections_undid_breach()
+        return False
 
 
 def _finding_of(approvals: Approvals) -> Finding | None:
@@ -137,18 +186,3 @@ def _finding_of(approvals: Approvals) -> Finding | None:
         )
         return Finding("confirmed", f"Its matured approvals prove {proved}.", *found, tuple(limits))
     return None
-
-
-def _stays(stored: Finding, counted: Finding | None, approvals: Approvals) -> bool:
-    """Whether the stored finding stays. Corrected outcomes can undo it, but lost evidence cannot.
-
-    Evidence is lost by a purge, an erasure, a change of ledger or the lack of a horizon.
-    """
-    if counted and counted.state == "breached" and stored.state != "breached":
-        return False
-    if counted and counted.state == stored.state and set(counted.limits) >= set(stored.limits):
-        return counted.limits == stored.limits
-    is_blind = approvals.matured is None
-    if stored.state == "breached":
-        is_blind = LossRate.name in stored.limits and approvals.erasure_may_hide_breach
-    return is_blind or stored.first_approval != approvals.first_decided_at

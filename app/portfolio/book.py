@@ -9,7 +9,7 @@ from app.ledger import timestamps
 from app.ledger.database import Database
 from app.loans.booking import superseded_approvals
 from app.loans.reading import Loan, all_loans
-from app.loans.status import BOOKED, outcome_class, outcome_status, shows_loan
+from app.loans.status import BOOKED, Status, outcome_class, outcome_status, shows_loan
 from app.loans.versions import DecidingVersion, DecidingVersions
 from app.monitoring.review_outcomes import ReviewTally, is_trusted
 from app.portfolio.groups import GroupCounts
@@ -20,7 +20,7 @@ from scarf_core.errors import DataError
 from scarf_core.labels import NOT_BOOKED
 
 BAND_EDGES = (0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5)
-EARLIEST = timestamps.from_text("2001-01-01")  # a clock that resets goes to 1970, 1980 or 2000
+NO_BAND = -1  # of an erased loan
 MISDATED = "decision(s) are stamped before 2001 or in the future"
 
 
@@ -49,7 +49,7 @@ class Month:
 class Book:
     """`overruled` are referrals and declines with an outcome that nobody approved, by that action.
 
-    `erased_loans` have lost their prediction and amount, so they are in no vintage.
+    `erased_loans` are counted in their vintages too, but have lost their prediction and amount.
     """
 
     now: int
@@ -78,8 +78,9 @@ class Book:
         return sum(month.halted for month in self.months.values())
 
     def add_all(self, loans: Iterable[Loan], superseded: Container[int]) -> None:
+        erased: list[tuple[Loan, Month]] = []
         for loan in loans:
-            if not EARLIEST <= loan.decided_at <= self.now + timestamps.SKEW:
+            if not timestamps.EARLIEST <= loan.decided_at <= self.now + timestamps.SKEW:
                 self.misdated += 1
                 continue
             at = month_of(loan.decided_at // timestamps.DAY)
@@ -98,7 +99,24 @@ class Book:
             elif not loan.version.is_binary:
                 self._add_classified(loan, month)
             elif loan.status in BOOKED or shows_loan(loan.outcome):
-                self._add_loan(loan, month)
+                if (risk := loan.reply.get("probability_of_default")) is None:
+                    erased.append((loan, month))
+                else:
+                    self._add_loan(loan, month, risk, bisect_right(BAND_EDGES, risk))
+        risks = [self._typical_risk(*pair) for pair in erased]
+        for (loan, month), risk in zip(erased, risks, strict=True):
+            self.erased_loans.add(loan, self._add_loan(loan, month, risk, NO_BAND), risk)
+
+    def _typical_risk(self, loan: Loan, month: Month) -> float:
+        """The mean prediction for the same action, in its month or else in the whole book."""
+        for months in ([month], self.months.values()):
+            if loan.action == "approve":
+                parts = [totals for one in months for totals in one.bands.values()]
+            else:
+                parts = [m.by_people[loan.action] for m in months if loan.action in m.by_people]
+            if (alike := total(parts)).count:
+                return alike.risk / alike.count
+        return 0.0
 
     def _add_traffic(self, loan: Loan, at: int) -> None:
         month, version, reply = self.months[at], loan.version, loan.reply
@@ -124,20 +142,18 @@ class Book:
         if loan.matured is not False and loan.version.is_binary and is_trusted(loan.reply):
             self.trusted_referrals.add(loan.status, loan.reply["probability_of_default"])
 
-    def _add_loan(self, loan: Loan, month: Month) -> None:
+    def _add_loan(self, loan: Loan, month: Month, risk: float, band: int) -> Status:
         is_approved, schema = loan.status in BOOKED, loan.version.schema
         status = loan.status if is_approved else outcome_status(schema, loan.outcome)
         self.unread_outcomes += status == "unknown" and loan.outcome is not None
-        risk = loan.reply.get("probability_of_default")
-        if risk is None:
-            totals = self.erased_loans
-        elif loan.action == "approve":
-            totals = month.bands[bisect_right(BAND_EDGES, risk)]
+        if loan.action == "approve":
+            totals = month.bands[band]
         elif is_approved:
             totals = month.by_people[loan.action]
         else:
             totals = self.overruled[loan.action]
-        totals.add(loan, status, risk or 0.0)
+        totals.add(loan, status, risk)
+        return status
 
     def _add_classified(self, loan: Loan, month: Month) -> None:
         if loan.action == "refer" or loan.outcome == NOT_BOOKED:
@@ -164,7 +180,7 @@ def read_book(
         raise DataError(f"{why}, so there is no portfolio to show. No page was written.")
     kinds = (kind for month in book.months.values() for kind in (month.bands, month.by_people))
     loans = total(totals for kind in kinds for totals in kind.values())
-    if amount is not None and loans.count and not loans.priced:
+    if amount is not None and loans.count > book.erased_loans.count and not loans.priced:
         raise DataError(
             f"No approved application has an amount in the field {amount!r}. Check --amount. "
             "No page was written."

@@ -46,7 +46,7 @@ def gather_vintages(book: Book, periods: list[AxisMonth]) -> Vintages:
     return Vintages(
         by_month,
         total(by_month),
-        total(bands.values()),
+        total(totals for month in aged for totals in month.values()),
         {name: loans for name, loans in bands.items() if loans.count},
         find_bad_runs([month.comparison for month in by_month], range(len(periods))),
     )

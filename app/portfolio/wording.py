@@ -153,8 +153,9 @@ def notes(book: Book) -> Iterator[str]:
         )
     if erased.count:
         yield (
-            f"{erased.count:,} of those were loans, which are in no vintage. They had "
-            f"{erased.defaults:,} default(s), and their losses were erased with them."
+            f"{erased.count:,} of those were loans, with {erased.defaults:,} default(s). They stay "
+            "in their vintages' default rates, where the month's mean stands in for their "
+            "prediction. They are in no score band, and in no sum of money."
         )
     if gone := [version for version in versions if not version.stored]:
         how = "The champion's labels, columns and horizon stand in for theirs."

@@ -11,11 +11,13 @@ from app import promotion
 from app.errors import BusyError
 from app.ledger.database import Database
 from app.ledger.decisions import Ledger
+from app.ledger.events import events_after, log_store
 from app.ledger.outcomes import Receipt
 from app.loans.reports import Report, record_outcomes
 from app.monitoring.metrics import Metrics
 from app.product.health import Health
 from app.product.lineup import log_of
+from app.product.record_keeper import RecordKeeper
 from app.recalibration import child_process
 from app.review.cases import ReviewCases
 from app.serving.batcher import DecisionBatcher
@@ -47,18 +49,21 @@ class Product:
             log,
         )
         self.health = Health(self.ledger, self.store, self.watcher, settings, log)
+        self._keeper = RecordKeeper(self.ledger.database, self.watcher.switch, log)
         self._recalibrating = asyncio.Lock()
         self._ledger_threads = ThreadPoolExecutor(4, "ledger")
         self._switch_threads = ThreadPoolExecutor(4, "switch")  # so that no flood delays a halt
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        with closing(self.ledger.database), closing(self.health):
+        with closing(self.ledger.database), closing(self.health), closing(self._keeper):
             try:
                 async with self.watcher.running():
-                    following = asyncio.create_task(self.health.follow_outcomes())
+                    jobs = self.health.follow_outcomes(), self._keeper.run()
+                    tasks = list(map(asyncio.create_task, jobs))
                     yield
-                    following.cancel()
+                    for task in tasks:
+                        task.cancel()
                     await self.batcher.close()
             finally:
                 self._ledger_threads.shutdown(wait=False, cancel_futures=True)
@@ -75,6 +80,19 @@ class Product:
         )
         await self.health.count_outcomes()
         return receipt
+
+    async def events(self, after: int, most: int, is_admin: bool) -> list[dict[str, Any]]:
+        """Others see only the verdicts, and not the reviewer's words."""
+
+        def read() -> list[dict[str, Any]]:
+            database = self.ledger.database
+            if is_admin:
+                log_store(database, self.store)
+                return events_after(database, after, most)
+            found = events_after(database, after, most, ["verdict"])
+            return [event | {"reason": None, "note": None} for event in found]
+
+        return await self.on_ledger_thread(read)
 
     async def promote(self, version: str, by: str, acceptance: Acceptance) -> Promoted:
         asked = self.store, self.settings, version, by, acceptance
@@ -101,9 +119,9 @@ class Product:
         await self.watcher.refresh_challenger()
         return changed
 
-    async def set_halted(self, halted: bool, by: str) -> State:
+    async def set_halted(self, halted: bool, by: str, reason: str | None = None) -> State:
         loop, threads = asyncio.get_running_loop(), self._switch_threads
-        changed = await loop.run_in_executor(threads, self.store.set_halted, halted, by)
+        changed = await loop.run_in_executor(threads, self.store.set_halted, halted, by, reason)
         await self.watcher.read_state()
         return changed
 

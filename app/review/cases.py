@@ -7,10 +7,12 @@ from typing import Any
 from app.errors import NotFoundError
 from app.ledger import referrals, timestamps
 from app.ledger.decisions import Ledger
+from app.ledger.events import log_store
 from app.ledger.outcomes import reports_on
 from app.ledger.records import Record
 from app.ledger.referrals import QueuePage, Selection
 from app.ledger.verdicts import NO_DECISION, NewVerdict, record_verdict, verdicts_on
+from app.loans.standing import standing_on
 from app.loans.versions import find_version
 from app.review.schemas import ApplicationQuery, GivenVerdict, QueueQuery
 from app.review.version_details import VersionDetails
@@ -18,7 +20,7 @@ from app.settings import Settings
 from model_store import ModelStore
 from model_store.errors import StoreError
 from model_store.version import Outline
-from scarf_client import Verdict
+from scarf_client import Standing, Verdict
 
 Case = dict[str, Any]
 
@@ -54,11 +56,18 @@ class ReviewCases:
         found = self._ledger.of_application(asked.application_id, asked.after, asked.limit + 1)
         return self._describe(found[: asked.limit], sees_protected), len(found) > asked.limit
 
+    def standing(self, application_id: str, sees_protected: bool) -> Standing:
+        if (found := standing_on(self._ledger, application_id)) is None:
+            raise NotFoundError("The ledger has no decision on this application.", "application_id")
+        withheld = () if sees_protected else self._protected_now() or ()
+        return replace(found, reasons=[r for r in found.reasons if r.feature not in withheld])
+
     def record_verdict(
         self, decision_id: str, given: GivenVerdict, reviewer: str
     ) -> tuple[Verdict, bool]:
         """The verdict that then stands, and whether this call added it."""
         new = NewVerdict(**given.model_dump(exclude_none=True))
+        log_store(self._ledger.database, self._store)
         return record_verdict(self._ledger.database, decision_id.lower(), new, reviewer)
 
     def version_details(self, case: Case, sees_protected: bool) -> VersionDetails | None:

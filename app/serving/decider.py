@@ -1,5 +1,6 @@
 """Decides a group of calls together: one pass of each version, and one commit."""
 
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -19,16 +20,19 @@ from app.errors import (
 from app.ledger import timestamps
 from app.ledger.decisions import Ledger
 from app.ledger.records import EarlierCall, Entry
+from app.loans.standing import refer_as_declined_before
 from app.monitoring.metrics import Metrics
 from app.serving.champion import ChampionWatcher
 from app.serving.served import Served
 from app.serving.stopwatch import Stopwatch
 from app.serving.submission import Submission, in_batch
+from app.serving.switch import TRUSTED_SECONDS
 from scarf_core.errors import FeatureError, ScarfError
 from scarf_core.schema import Schema
 from scarf_core.scorer import Answer
 
 ROWS_AT_ONCE = 512  # bounds how long a large batch holds the GIL
+NO_WAIT_SECONDS = 0.05
 FAULT = "A fault stopped this decision, and none was made. The service's log has the details."
 
 
@@ -43,6 +47,10 @@ Result = Recorded | ScarfError
 _Rows = dict[int, list[float]]  # coded applications, by their place in the group
 
 
+class _HaltedMeanwhileError(Exception):
+    """The calls waited for the ledger, and must be decided again. Nothing was written."""
+
+
 class Decider:
     def __init__(self, watcher: ChampionWatcher, ledger: Ledger, metrics: Metrics) -> None:
         self._watcher, self._ledger, self._metrics = watcher, ledger, metrics
@@ -51,8 +59,8 @@ class Decider:
         """One result for each call. Raises only if there is no champion or no ledger."""
         results: dict[Submission, Result] = {}
         try:
-            # A further round follows only a contested key, and settles that key for good.
-            for _ in range(2 * len(group)):
+            # A further round follows only a halt, or a contested key, which it settles for good.
+            for _ in range(2 * len(group) + 1):
                 self._record_some(
                     [call for call in group if call not in results], results, on_ledger
                 )
@@ -93,12 +101,10 @@ class Decider:
                 fresh.append(call)
                 keys.discard(call.key or "")
         answers, deciders = self._answer(fresh, rows, champion, halted, on_ledger)
-        entries = _entries(fresh, answers, deciders)
         try:
-            if entries:
-                with on_ledger:
-                    self._ledger.append(entries)
-        except KeyTakenError:
+            with on_ledger:
+                entries = self._commit(fresh, answers, deciders, halted) if answers else []
+        except (KeyTakenError, _HaltedMeanwhileError):
             return
         replies = (entry.reply for entry in entries)
         for call in fresh:
@@ -107,6 +113,30 @@ class Decider:
             self._metrics.count_decisions(answers)
         except Exception as error:
             log_fault("counting decisions", error)
+
+    def _commit(
+        self, calls: list[Submission], answers: list[Answer], deciders: list[Served], halted: bool
+    ) -> list[Entry]:
+        entries, started = _entries(calls, answers, deciders), time.monotonic()
+
+        def revise(declined: set[str]) -> list[Entry]:
+            for answer in answers:
+                if answer["application_id"] in declined:
+                    refer_as_declined_before(answer)
+            entries[:] = _entries(calls, answers, deciders)
+            return entries
+
+        def confirm() -> None:
+            if time.monotonic() - started > NO_WAIT_SECONDS:
+                self._watcher.switch.read()
+            if not halted and self._watcher.switch.is_on:
+                raise _HaltedMeanwhileError
+
+        self._ledger.append(entries, revise, confirm)
+        # The commit itself may have waited, for a disk or a standby.
+        if time.monotonic() - started > TRUSTED_SECONDS and not halted and self._watcher.halted:
+            raise UnavailableError("The stop switch came on while this call was being recorded.")
+        return entries
 
     def _answer(
         self,
@@ -217,6 +247,7 @@ def _entries(calls: list[Submission], answers: list[Answer], deciders: list[Serv
                     application.features_json.decode(),
                     orjson.dumps(answer).decode(),
                     summary.checksum,
+                    application.customer_id,
                 )
             )
     return entries

@@ -17,7 +17,7 @@ from scarf_core.sources import DEEPEST
 from scarf_core.spelling import suggestion
 
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
-_APPLICATION_FIELDS = frozenset(("application_id", "features"))
+_APPLICATION_FIELDS = frozenset(("application_id", "customer_id", "features"))
 _BATCH_FIELDS = frozenset(("applications",))
 _KINDS = {dict: "an object", list: "a list", str: "text", bool: "a boolean", type(None): "nothing"}
 # What `str` makes of the missing values of Python, NumPy and pandas.
@@ -28,6 +28,7 @@ class Application(NamedTuple):
     id: str | None
     features: dict[str, Any]
     features_json: bytes
+    customer_id: str | None
 
 
 @dataclass(slots=True, eq=False)
@@ -68,7 +69,9 @@ class Submission:
             raise FeatureError(schema.place_in(sent.features, error.feature), str(error)) from None
         is_as_sent = features is sent.features
         self.applications[position] = (
-            sent if is_as_sent else Application(sent.id, features, orjson.dumps(features))
+            sent
+            if is_as_sent
+            else Application(sent.id, features, orjson.dumps(features), sent.customer_id)
         )
         return row
 
@@ -110,25 +113,30 @@ def _batch(document: Any) -> list[Application]:
 
 def _application(document: Any) -> Application:
     _require_object(document, _APPLICATION_FIELDS)
-    given_id, features = document.get("application_id"), document.get("features")
+    features = document.get("features")
     if type(features) is not dict:
         raise _wrong_kind("features", features, "an object of feature names and values")
-    if given_id is not None:
-        if type(given_id) is not str:
-            raise _wrong_kind("application_id", given_id, "text in quotes, or leave it out")
-        if len(given_id) > limits.ID_CHARACTERS or _CONTROL_CHARACTER.search(given_id):
-            raise RequestError(
-                f"'application_id' takes at most {limits.ID_CHARACTERS} characters, "
-                "and no control characters.",
-                "application_id",
-            )
+    given_id, customer_id = _id_in(document, "application_id"), _id_in(document, "customer_id")
     features_json = orjson.dumps(features)
     if len(features_json) > limits.APPLICATION_BYTES:
         limit = limits.in_words(limits.APPLICATION_BYTES)
         raise TooLargeError(f"One application may take at most {limit}.", "features")
     if features_json.count(b"{") + features_json.count(b"[") > DEEPEST and _is_too_deep(features):
         raise RequestError(f"'features' may be nested at most {DEEPEST} levels deep.", "features")
-    return Application(given_id, features, features_json)
+    return Application(given_id, features, features_json, customer_id)
+
+
+def _id_in(document: dict[str, Any], field: str) -> str | None:
+    if (given := document.get(field)) is None:
+        return None
+    if type(given) is not str:
+        raise _wrong_kind(field, given, "text in quotes, or leave it out")
+    if len(given) > limits.ID_CHARACTERS or _CONTROL_CHARACTER.search(given):
+        raise RequestError(
+            f"{field!r} takes at most {limits.ID_CHARACTERS} characters, and no control ones.",
+            field,
+        )
+    return given
 
 
 def _is_too_deep(features: dict[str, Any]) -> bool:
@@ -142,7 +150,7 @@ def _is_too_deep(features: dict[str, Any]) -> bool:
 def _require_object(document: Any, fields: frozenset[str]) -> None:
     if type(document) is dict and document.keys() <= fields:
         return
-    expected = " and ".join(map(repr, sorted(fields)))
+    expected = " and ".join(", ".join(map(repr, sorted(fields))).rsplit(", ", 1))
     if type(document) is not dict:
         raise RequestError(f"Got {_kind(document)}. Send an object with {expected}.")
     name = next(name for name in document if name not in fields)[:100]

@@ -19,6 +19,7 @@ class Reason:
 
 
 HALTED = Reason(None, "halted", wording.HALTED_TEXT)
+DECLINED_BEFORE = Reason(None, "declined_before", wording.DECLINED_BEFORE_TEXT)
 POLICY = Reason(None, "policy", wording.POLICY_TEXT)
 
 

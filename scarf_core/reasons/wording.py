@@ -26,6 +26,7 @@ STATE_TEXTS = {
 
 # Reasons that name no feature.
 HALTED_TEXT = "Automatic decisions are paused"
+DECLINED_BEFORE_TEXT = "An underwriter has already declined this application"
 POLICY_TEXT = "The lender's policy does not approve this level of risk automatically"
 
 

@@ -3,12 +3,12 @@
 import json
 
 import pandas as pd
+from app.ledger.retention import erase, purge
 
 from app.ledger import timestamps
 from app.ledger.candidates import find_candidates
 from app.ledger.outcomes import reports_on
 from app.ledger.records import Entry
-from app.ledger.retention import erase, purge
 from app.ledger.verdicts import NewVerdict, record_verdict
 from app.loans.reports import Report, record_outcomes
 from scarf_client import Client, Outcome

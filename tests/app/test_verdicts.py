@@ -6,12 +6,12 @@ import random
 
 import pandas as pd
 import pytest
+from app.ledger.retention import erase, purge
 from typer.testing import CliRunner
 
 from app.cli.main import build_cli
 from app.errors import ErasedError
 from app.ledger import referrals, timestamps
-from app.ledger.retention import erase, purge
 from app.ledger.verdicts import NewVerdict, record_verdict, verdicts_on
 from app.loans.reports import Report, record_outcomes
 from app.recalibration.evidence import recorded

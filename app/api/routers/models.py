@@ -1,6 +1,7 @@
 """The versions, the challenge and the stop switch. Each change is recorded with who and when."""
 
 import asyncio
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Depends
@@ -10,6 +11,7 @@ from app.api import schemas
 from app.api.dependencies import AdminRole, CalledProduct, DecideRole, Unparsed
 from app.api.errors import problems
 from app.api.routing import GuardedRoute
+from app.errors import RequestError
 from app.monitoring.monitor import track_record_of
 from app.recalibration.schemas import Recalibrated, Recalibration
 
@@ -22,6 +24,7 @@ _REFUSED = _NO_STORE | problems(
 )
 
 ChangeBody = Annotated[bytes, Depends(Unparsed(schemas.ChangeTerms))]
+SwitchBody = Annotated[bytes, Depends(Unparsed(schemas.SwitchTerms))]
 
 router = APIRouter(route_class=GuardedRoute)
 
@@ -96,15 +99,22 @@ async def end_challenge(caller: AdminRole, product: CalledProduct) -> schemas.Ch
 
 
 @router.post("/halt", responses=_NO_STORE)
-async def halt(caller: AdminRole, product: CalledProduct) -> schemas.LiveState:
+async def halt(caller: AdminRole, body: SwitchBody, product: CalledProduct) -> schemas.LiveState:
     """Refer every application"""
-    return schemas.LiveState(**(await product.set_halted(True, caller)).describe())
+    return schemas.LiveState(**(await product.set_halted(True, caller, _reason(body))).describe())
 
 
 @router.post("/resume", responses=_NO_STORE)
-async def resume(caller: AdminRole, product: CalledProduct) -> schemas.LiveState:
+async def resume(caller: AdminRole, body: SwitchBody, product: CalledProduct) -> schemas.LiveState:
     """Decide automatically again"""
-    return schemas.LiveState(**(await product.set_halted(False, caller)).describe())
+    return schemas.LiveState(**(await product.set_halted(False, caller, _reason(body))).describe())
+
+
+def _reason(body: bytes) -> str | None:
+    """A faulty body is passed over, since nothing may stand in the way of a halt."""
+    with suppress(RequestError):
+        return bodies.parse_as(schemas.SwitchTerms, body or b"{}").reason
+    return None
 
 
 @router.post(

@@ -24,11 +24,8 @@ async def record_outcomes(
 ) -> Receipt:
     """Report what became of decisions
 
-    Repeats are harmless and corrections are kept. Unknown and ambiguous ids are listed, and the
-    rest recorded. An unknown label fails the call, and nothing is recorded.
+    Repeats are harmless, and only a correction undoes a default. Unknown and ambiguous ids are
+    listed, and the rest recorded. An unknown label or a future date fails the whole call.
     """
-    reports = (
-        Report(sent.decision_id, sent.outcome, sent.observed_at, sent.loss, sent.application_id)
-        for sent in body.outcomes
-    )
+    reports = (Report(**vars(sent)) for sent in body.outcomes)
     return await product.record_outcomes(reports, caller)

@@ -15,26 +15,27 @@ from app.product.product import Product
 from app.review.schemas import ApplicationQuery, GivenVerdict, QueueQuery
 from scarf_client import Verdict
 
-_NO_LEDGER = problems({503: "The ledger cannot be used."})
-_NO_CASE = _NO_LEDGER | problems({404: "No decision has this id."})
+NO_LEDGER = problems({503: "The ledger cannot be used."})
+_NO_CASE = NO_LEDGER | problems({404: "No decision has this id."})
 
 router = APIRouter(route_class=GuardedRoute)
 
 
-@router.get("/referrals", responses=_NO_LEDGER)
+@router.get("/referrals", responses=NO_LEDGER)
 async def list_referrals(
     _: ReviewRole, is_admin: IsAdmin, asked: Annotated[QueueQuery, Query()], product: CalledProduct
 ) -> schemas.Referrals:
     """Open referrals, oldest first
 
-    A referral is open until it has a verdict or an outcome, or is erased.
+    A referral is open until it has a verdict or an outcome, or is erased, or its application is
+    decided again.
     """
     found, last = await product.on_ledger_thread(lambda: product.review.queue(asked, is_admin))
-    following = _address(product, "/referrals", asked.following(last)) if last else None
+    following = address_of(product, "/referrals", asked.following(last)) if last else None
     return schemas.Referrals(referrals=found, next=following)
 
 
-@router.get("/decisions", responses=_NO_LEDGER)
+@router.get("/decisions", responses=NO_LEDGER)
 async def find_decisions(
     _: ReviewRole,
     is_admin: IsAdmin,
@@ -48,7 +49,7 @@ async def find_decisions(
     following = None
     if has_more:
         rest = asked.model_copy(update={"after": cases[-1]["sequence"]})
-        following = _address(product, "/decisions", rest)
+        following = address_of(product, "/decisions", rest)
     return schemas.StoredDecisions.model_validate({"decisions": cases, "next": following})
 
 
@@ -71,7 +72,7 @@ async def show_decision(
     | {200: {"model": Verdict, "description": "The same verdict stands, and nothing was added."}}
     | problems(
         {
-            409: "Another verdict stands.",
+            409: "Another verdict stands, or the application was decided again.",
             410: "The decision was erased.",
             422: "A field is wrong, a decline has no reasons, or an override has no note.",
         }
@@ -94,5 +95,5 @@ async def give_verdict(
     return standing
 
 
-def _address(product: Product, path: str, query: BaseModel) -> str:
+def address_of(product: Product, path: str, query: BaseModel) -> str:
     return f"{prefix_of(product)}{path}?{urlencode(query.model_dump(exclude_defaults=True))}"

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from app.ledger.retention import erase
 
 from app.console import queue
 from app.errors import LedgerUnavailableError
 from app.ledger import mix, timestamps
 from app.ledger.database import Database
-from app.ledger.retention import erase
 from app.review.version_details import VersionDetails
 from scarf_core.causes import CAUSES
 from scarf_core.certification.certificate import Doubt

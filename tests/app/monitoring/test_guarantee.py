@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from app.ledger.retention import purge
 
 from app.ledger import monitor_queries, timestamps
-from app.ledger.retention import purge
 from app.loans.reports import Report, record_outcomes
 from app.monitoring.approvals import Matured
 from app.monitoring.guarantee import judge_guarantee

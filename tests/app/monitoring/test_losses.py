@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import pytest
-
 from app.ledger.retention import erase
+
 from app.loans.reports import Report, record_outcomes
 from app.monitoring import approvals
 from app.monitoring.gauges import monitor_gauges

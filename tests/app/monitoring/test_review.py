@@ -5,12 +5,12 @@ from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
+from app.ledger.retention import erase, purge
 from prometheus_client.parser import text_string_to_metric_families
 from typer.testing import CliRunner
 
 from app.cli.main import build_cli
 from app.ledger import review_queries, timestamps
-from app.ledger.retention import erase, purge
 from app.monitoring import review
 from app.monitoring.monitor import Monitor
 from app.settings import Settings

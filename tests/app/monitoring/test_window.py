@@ -3,8 +3,8 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 import sqlalchemy as sa
-
 from app.ledger.retention import erase
+
 from app.monitoring import window
 from model_store import ModelStore
 from scarf_core.decision import decide

@@ -6,6 +6,8 @@ With triggers, a decision is still one statement, and no writer can forget the q
 import sqlalchemy as sa
 from alembic import op
 
+from app.ledger.migrations.triggers import function, run
+
 revision = "0004"
 down_revision = "0003"
 
@@ -39,9 +41,9 @@ def upgrade() -> None:
             _CLOSE.format("sequence"),
         ),
     ):
-        action = f"BEGIN {statement}; END" if dialect == "sqlite" else _function(name, statement)
-        _run(f"CREATE TRIGGER {name} AFTER {event} FOR EACH ROW WHEN ({condition}) {action}")
-    _run(
+        action = f"BEGIN {statement}; END" if dialect == "sqlite" else function(name, statement)
+        run(f"CREATE TRIGGER {name} AFTER {event} FOR EACH ROW WHEN ({condition}) {action}")
+    run(
         f"{queue}decisions, {_CAUSES[dialect]}".format("decisions")
         + " WHERE decision = 'refer' AND erased_at IS NULL AND NOT EXISTS"
         " (SELECT 1 FROM outcomes WHERE outcomes.decision_sequence = decisions.sequence)"
@@ -81,22 +83,3 @@ def _create_tables() -> None:
     by_age = ["decided_at", "decision_sequence"]
     op.create_index("referrals_by_age", "open_referrals", by_age)
     op.create_index("referrals_by_cause", "open_referrals", ["cause", *by_age])
-
-
-def _function(name: str, statement: str) -> str:
-    """It runs as the tables' owner, so a role that could record decisions before still can.
-
-    A session keeps its plan, which must not be a scan because the queue was once empty.
-    """
-    schema = op.get_bind().scalar(sa.text("SELECT quote_ident(current_schema())"))
-    _run(
-        f"CREATE OR REPLACE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER"
-        f" SET search_path = {schema}, pg_temp SET enable_seqscan = off"
-        f" AS $$ BEGIN {statement}; RETURN NULL; END $$"
-    )
-    _run(f"REVOKE ALL ON FUNCTION {name}() FROM PUBLIC")
-    return f"EXECUTE FUNCTION {name}()"
-
-
-def _run(statement: str) -> None:
-    op.get_bind().exec_driver_sql(statement)
