@@ -4,8 +4,9 @@ import json
 import math
 from contextlib import closing, contextmanager
 
-from app.ledger import timestamps
+from app.ledger import erasure, loan_queries, timestamps
 from app.ledger.records import Entry
+from app.loans import retention
 from app.monitoring.monitor import Monitor
 from app.settings import Settings
 
@@ -58,3 +59,13 @@ def monitoring(ledger, store, **settings):
 
 def firing(snapshot):
     return {kind: alarm.features for kind, alarm in snapshot.drift.alarms.items() if alarm.firing}
+
+
+def erase(database, **ids):
+    return retention.erase(database, "test", **ids)
+
+
+def purge(database, before):
+    """Every decision stamped before then, even one that the command would keep."""
+    pages = loan_queries.decision_pages(database, None, before)
+    return sum(erasure.purge(database, [row[0] for row in page], "test", None) for page in pages)

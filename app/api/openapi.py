@@ -19,7 +19,7 @@ from scarf_core.causes import CAUSES
 from scarf_core.features.severity import PARTS
 
 _REFERENCE = "#/components/schemas/{model}"
-_PATH_EXAMPLES = {"model": "scarf", "version": "v1"}
+_PATH_EXAMPLES = {"model": "scarf", "version": "v1", "application_id": "A-1042"}
 
 
 def build_document(
@@ -47,15 +47,15 @@ def build_document(
     bearer = {"bearer": {"type": "http", "scheme": "bearer"}}
     document["components"] = {"schemas": schemas, "securitySchemes": bearer}
     for route in routes:
-        _complete(document["paths"][route.path][route.method.lower()], route, access, schemas)
+        operation = document["paths"][route.path_format][route.method.lower()]
+        _complete(operation, route, access, schemas)
     return document
 
 
 def _tighten(schemas: dict[str, Any]) -> None:
     """What the service always sends is more exact than what the classes allow."""
-    schemas["Receipt"]["required"] = [
-        n for n in schemas["Receipt"]["properties"] if n != "ambiguous"
-    ]
+    receipt, occasional = schemas["Receipt"], ("ambiguous", "needs_correction")
+    receipt["required"] = [name for name in receipt["properties"] if name not in occasional]
     for shape in (schemas["Decision"], schemas["Problem"]):
         for name in shape["properties"].keys() - shape["required"]:  # left out, and never null
             field = shape["properties"][name]
@@ -90,7 +90,10 @@ def _complete(
         content = {"schema": {"$ref": _REFERENCE.format(model=name)}}
         if examples := schemas[name].get("examples"):
             content["example"] = examples[0]
-        operation["requestBody"] = {"required": True, "content": {"application/json": content}}
+        operation["requestBody"] = {
+            "required": bool(schemas[name].get("required")),
+            "content": {"application/json": content},
+        }
     if 422 not in route.responses:  # FastAPI's own is no problem document
         operation["responses"].pop("422", None)
     responses = {str(status): problem for status, problem in problems(implied).items()}
@@ -101,8 +104,8 @@ def _complete(
     operation["parameters"] = [
         {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
         | ({"example": _PATH_EXAMPLES[name]} if name in _PATH_EXAMPLES else {})
-        for name in re.findall(r"{(\w+)}", route.path)
+        for name in re.findall(r"{(\w+)}", route.path_format)
     ] + [given for given in operation.get("parameters", ()) if given["in"] != "path"]
     operation["summary"], _, operation["description"] = route.description.partition("\n\n")
     operation["operationId"] = route.name + "_of_version" * ("/versions/" in route.path)
-    operation["tags"] = [role or "open"]
+    operation["tags"] = [role or "open", *filter(None, [route.requires.other])]

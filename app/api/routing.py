@@ -51,7 +51,7 @@ class GuardedRoute(APIRoute):
         self, request: Request, handle: Callable[[Request, bytes], Awaitable[Response]]
     ) -> Response:
         call = call_of(request.scope)
-        call.route = self.path
+        call.route = self.path_format
         self.requires.admit(request.scope)
         if self.body_model is None:
             return await handle(request, b"")

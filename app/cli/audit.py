@@ -103,15 +103,15 @@ def verify(
         counts = {"sealed": dict(found.sealed), "unsealed": dict(found.unsealed), "faults": faults}
         print(json.dumps(vars(found) | counts))
     else:
-        for fault in found.faults:
-            print(f"{fault.place.capitalize()} {fault.sequence} {fault.problem}.")
         sealed = ", ".join(f"{found.sealed[name]:,} {name}" for name in found.unsealed)
         print(f"Checked {sealed}.")
         print(f"The audit log accounts for {found.erased:,} erased and {found.purged:,} purged.")
         if count := found.unsealed.total():
             print(f"{count:,} later row(s) are not sealed yet, so nothing is proved of them.")
     if found.fault_count:
-        raise ScarfError(f"Sealed history was altered, in {found.fault_count:,} place(s).")
+        places = (f"{place.capitalize()} {at} {what}." for place, at, what in found.faults)
+        headline = f"Sealed history was altered, in {found.fault_count:,} place(s)."
+        raise ScarfError("\n  ".join([headline, *places]))
     if not as_json:
         print(
             f"Sealed history is whole, and has the checkpoint's seal {kept.seal:,}."

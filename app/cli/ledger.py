@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import model_store  # which loads ModelStore, and so Numba, only on first use
 from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption, WhyOption
 from app.ledger import timestamps
-from model_store import ModelStore
 from model_store.state import actor
-from model_store.store import STATE_FILE
 from scarf_core.errors import ScarfError, SettingsError
 from scarf_core.spelling import printable
 
@@ -41,7 +40,7 @@ def open_ledger(
 
     settings = read_settings().model_copy(update={"ledger_timeout_seconds": _PATIENCE_SECONDS})
     with closing(Database.configured(store, settings, intent, link)) as database:
-        if database.is_absent and not (creates and (store / STATE_FILE).exists()):
+        if database.is_absent and not (creates and model_store.ModelStore(store).names()):
             raise SettingsError(
                 f"The store {store} has no ledger: `scarf serve` has never run on it. "
                 "Name the service's store with --store, or its database with SCARF_DATABASE_URL."
@@ -55,7 +54,7 @@ def open_record(store: Path, creates: bool = False) -> Iterator["Ledger"]:
     from app.ledger.events import log_store
 
     with open_ledger(store, creates=creates) as ledger:
-        log_store(ledger.database, ModelStore(store))
+        log_store(ledger.database, model_store.ModelStore(store))
         yield ledger
 
 
@@ -94,7 +93,7 @@ def export(
     from app.settings import read_settings
 
     horizon_days = read_settings().outcome_horizon_days
-    versions = DecidingVersions(ModelStore(store), timestamps.now(), horizon_days)
+    versions = DecidingVersions(model_store.ModelStore(store), timestamps.now(), horizon_days)
     details = {"to": printable(out.name) if out else "standard output", "version": version}
     details |= {"since": timestamps.to_text(since), "until": timestamps.to_text(until)}
     with open_record(store) as ledger:
@@ -118,7 +117,9 @@ def replay(
     from app.loans.replay import replay as decide_again
 
     with open_ledger(store) as ledger:
-        result = decide_again(ledger.records(version, since, until), ModelStore(store), against)
+        result = decide_again(
+            ledger.records(version, since, until), model_store.ModelStore(store), against
+        )
     if as_json:
         print(json.dumps(result.describe()))
     else:
@@ -201,7 +202,7 @@ def purge(
     from app.settings import read_settings
 
     settings, now = read_settings(), timestamps.now()
-    versions = DecidingVersions(ModelStore(store), now, settings.outcome_horizon_days)
+    versions = DecidingVersions(model_store.ModelStore(store), now, settings.outcome_horizon_days)
     before, by = now - older_than_days * timestamps.DAY, actor() if yes else None
     with (open_record if yes else open_ledger)(store) as ledger:
         found = retention.purge(

@@ -39,7 +39,7 @@ class Database:
         self._ownership, self._refusal = ownership, refusal
         self.written_at = -math.inf  # when a write last succeeded, if nothing has failed since
         self.is_sqlite = engine.dialect.name == "sqlite"
-        self._prepared = False
+        self._prepared = self._is_closed = False
 
     @classmethod
     def configured(
@@ -122,7 +122,7 @@ class Database:
                     _migrate(connection)
                 if ownership and is_unclaimed:
                     ownership.claim(connection)
-            self._engine.dispose()  # so that no connection stays so patient
+            self.disconnect()  # so that no connection stays so patient
         self._prepared = True
 
     def connection(self) -> AbstractContextManager[sa.Connection]:
@@ -150,8 +150,13 @@ class Database:
     def note_write(self) -> None:
         self.written_at = time.monotonic()
 
-    def close(self) -> None:
+    def disconnect(self) -> None:
+        """It connects anew when it is next used."""
         self._engine.dispose()
+
+    def close(self) -> None:
+        self._is_closed = True
+        self.disconnect()
 
     def _use(
         self, atomic: bool, exclusive: bool = False, opening: str = ""
@@ -168,7 +173,7 @@ class Database:
             raise WrongLedgerError(self._refusal)
         try:
             with (
-                self._engine.connect() as connection,
+                self._borrowed() as connection,
                 self._file.staying_in_place(connection) if self._file else nullcontext(),
                 self._atomically(connection, exclusive, opening) if atomic else nullcontext(),
             ):
@@ -178,6 +183,17 @@ class Database:
                 raise UnstorableValueError from None
             self.written_at = -math.inf
             raise LedgerUnavailableError(_cause(error)) from None
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[sa.Connection]:
+        pool = self._engine.pool
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        finally:
+            # Background work may outlive its pool, which would then keep this connection open.
+            if self._is_closed or pool is not self._engine.pool:
+                pool.dispose()
 
     @contextmanager
     def _atomically(

@@ -28,7 +28,7 @@ def find_decisions(database: Database, column: str, ids: Collection[str]) -> dic
     with database.connection() as connection:
         for start in range(0, len(given), _IDS_A_STEP):
             is_named = decisions.c[column].in_(given[start : start + _IDS_A_STEP])
-            found.update(connection.execute(query.where(is_named)).tuples().all())
+            found.update(connection.execute(query.where(is_named)).all())
     return found
 
 

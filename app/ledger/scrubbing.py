@@ -9,7 +9,7 @@ import os
 import struct
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack
 from functools import partial
 
 from app.errors import LedgerUnavailableError
@@ -35,7 +35,8 @@ def scrub(database: Database) -> None:
             connection.exec_driver_sql("VACUUM")
             count = 0
     # The file is closed last, since that drops every lock that this process has on it.
-    with database.path.open("r+b", buffering=0) as file, closing(database):
+    with database.path.open("r+b", buffering=0) as file, ExitStack() as ending:
+        ending.callback(database.disconnect)
         for start in range(size, count * size, STEP_BYTES):  # the first page holds no rows
             _keep_trying(partial(_zero_gaps, database, file.fileno(), start, size))
         _keep_trying(partial(_checkpoint, database, "TRUNCATE"))

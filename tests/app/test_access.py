@@ -26,7 +26,9 @@ FOR_REVIEWERS = {
 
 
 def status(http, route, token):
-    path = route.path.format(model="scarf", version="v1", decision_id="none")
+    path = route.path_format.format(
+        model="scarf", version="v1", decision_id="x", application_id="x"
+    )
     headers = {"Authorization": f"Bearer {token}" if token else ""}
     return http.request(route.method, path, headers=headers).status_code
 
@@ -71,7 +73,8 @@ def test_each_route_admits_its_own_role_and_the_admin(serve, store):
             http.cookies.clear()
             is_sent_away = reply.headers.get("location", "").startswith("/console/sign-in")
             found = 401 if is_sent_away and path != "/console/sign-out" else reply.status_code
-            if needed is None or role in (needed, "admin"):
+            is_reviewers_too = role == "review" and path.startswith("/applications/")
+            if needed is None or role in (needed, "admin") or is_reviewers_too:
                 assert found not in (401, 403, 405, 500), (token, path)
             else:
                 assert found == (403 if role in ("decide", "outcomes", "review") else 401), path

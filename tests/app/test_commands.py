@@ -143,11 +143,13 @@ def test_erased_data_is_gone_from_the_files_and_from_retries(scarf, store, decid
 
 
 def test_a_purge_only_counts_until_it_is_confirmed(scarf, store, decided):
-    change_decisions(store, decisions.c.sequence <= 30, decided_at=0)
+    change_decisions(store, decisions.c.sequence <= 30, decided_at=1_600_000_000 * 10**6)
     purge = ("ledger", "purge", "--older-than-days", 365, "--json")
-    assert scarf(*purge) == {"older": 30, "purged": 0}
-    assert scarf(*purge, "--yes") == {"older": 30, "purged": 30}
-    assert len(scarf("ledger", "export").splitlines()) == 170
+    waiting = [own["decision"] for own in decided[:30]].count("refer")
+    counts = {"older": 30, "kept": {"immature": 0, "open": waiting, "doubtfully_dated": 0}}
+    assert scarf(*purge) == counts | {"purged": 0}
+    assert scarf(*purge, "--yes") == counts | {"purged": 30 - waiting}
+    assert len(scarf("ledger", "export").splitlines()) == 170 + waiting
 
 
 def test_the_monitor_shows_no_drift_figures_for_a_few_decisions(scarf, decide, applications):

@@ -8,10 +8,9 @@ import pytest
 from typer.testing import CliRunner
 
 from app.cli.main import build_cli
-from app.ledger import retention
 from app.loans.reports import Report, record_outcomes
 from scarf_core.errors import ScarfError
-from tests.ledger_traffic import record
+from tests.ledger_traffic import erase, record
 from tests.models import simulated_applications, small_version
 from tests.servers import database_url, open_ledger
 from training.simulation import TARGET, simulate_loans
@@ -96,7 +95,7 @@ def test_fitting_rows_too_coarse_to_recognise_are_still_pointed_out(scarf, store
 
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
 def test_the_ledger_gives_the_same_swap_sets(scarf, store, tmp_path, monkeypatch, database):
-    monkeypatch.setattr("app.loans.paired.PAGE_ROWS", 128)
+    monkeypatch.setattr("app.ledger.records.PAGE_ROWS", 128)
     applications, path = simulated_applications(500), tmp_path / "sent.csv"
     pd.DataFrame(applications).to_csv(path, index=False)
     joined = by_hand(scarf, path)
@@ -107,7 +106,7 @@ def test_the_ledger_gives_the_same_swap_sets(scarf, store, tmp_path, monkeypatch
         with pytest.raises(ScarfError, match="ledger has no decisions"):
             scarf("compare", "v1", "v2")
         odd = record(ledger, [{"late_payments": "several"}, {}], days_ago=4000)
-        retention.erase(ledger.database, [], odd[1:], "test")
+        erase(ledger.database, decision_ids=odd[1:])
         ids = pd.Series(record(ledger, applications))[joined.decision_a == "approve"]
         labels = ["not_booked", 1, 1, *[0] * (len(ids) - 3)]
         record_outcomes(ledger.database, store, [*map(Report, ids, labels)], "test")

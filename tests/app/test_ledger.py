@@ -11,12 +11,13 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from app.errors import KeyTakenError
-from app.ledger import retention, tables, timestamps
+from app.ledger import tables, timestamps
 from app.ledger.records import Entry
 from app.loans.reading import matured_approvals
 from app.loans.reports import Report, record_outcomes
 from app.loans.versions import DecidingVersions
 from scarf_core.errors import SettingsError
+from tests.ledger_traffic import erase, purge
 from tests.servers import Postgres, database_url, on_both_databases, open_ledger
 
 REPLY = '{"decision":"approve","abstained":false,"decision_id":"","model_version":"","score":1}'
@@ -52,7 +53,7 @@ def ledger(request, store):
     with open_ledger(store.root, url) as ledger:
         yield ledger
         with ledger.database.connection() as connection:
-            for table in ("verdicts", "open_referrals", "outcomes", "decisions", "alembic_version"):
+            for table in (*reversed(tables.metadata.sorted_tables), "alembic_version"):
                 connection.exec_driver_sql(f"DROP TABLE {table}")
 
 
@@ -108,7 +109,9 @@ def test_approvals_come_in_order_with_the_outcome_that_stands(ledger, store):
 def test_erasure_keeps_only_that_a_decision_was_made(ledger):
     written = entries(3)
     ledger.append(written)
-    assert retention.erase(ledger.database, ["A-0"], [written[2].decision_id], by="test") == 2
+    assert (
+        erase(ledger.database, application_ids=["A-0"], decision_ids=[written[2].decision_id]) == 2
+    )
     erased, kept, _ = (record.describe() for record in ledger.records())
     assert (erased["request"], erased["erased_by"]) == (None, "test")
     assert "score" not in erased["reply"]
@@ -119,7 +122,7 @@ def test_a_purge_takes_outcomes_too_and_no_sequence_number_is_reused(ledger, sto
     old = entries(1200)
     ledger.append(entries(1, year=2024) + old)
     record_outcomes(ledger.database, store, [Report(old[0].decision_id, 1)], by="test")
-    assert retention.purge(ledger.database, timestamps.from_text("2022-01-01")) == 1200
+    assert purge(ledger.database, timestamps.from_text("2022-01-01")) == 1200
     ledger.append(entries(1, year=2025))
     assert [record.sequence for record in ledger.records()] == [1, 1202]
     with ledger.database.connection() as connection:

@@ -12,7 +12,7 @@ import pytest
 from typer.testing import CliRunner
 
 from app.cli.main import build_cli
-from app.ledger import retention, timestamps
+from app.ledger import timestamps
 from app.ledger.records import Entry
 from app.ledger.timestamps import DAY
 from app.loans.reports import Report, record_outcomes
@@ -23,6 +23,7 @@ from app.portfolio.totals import total
 from app.recalibration import evidence
 from app.settings import Settings
 from model_store import ModelStore
+from tests.ledger_traffic import erase
 from tests.models import small_version
 from tests.servers import database_url, open_ledger
 from tests.simulated_book import give_verdicts, report, with_horizon
@@ -135,7 +136,7 @@ def follow_up(ledger, stories, ids):
     assert min(receipt.corrected, receipt.outdated, receipt.pending) > 0
     report(ledger, [(row, story.stray_label, None) for row, story in rows if story.stray_label])
     give_verdicts(ledger, [(row, given, at) for row, story in rows for at, given in story.verdicts])
-    retention.erase(ledger.database, [], [one for one, story in by_id if story.is_erased], "test")
+    erase(ledger.database, decision_ids=[one for one, story in by_id if story.is_erased])
 
 
 def statuses(stories):

@@ -43,10 +43,10 @@ def test_every_route_answers_as_documented(http, decided):
     document = http.get("/openapi.json").json()
     outcomes = {"outcomes": [{"decision_id": decided[0]["decision_id"], "outcome": 1}]}
     for route in ROUTES:
-        path = route.path.format(model="scarf", version="v1", decision_id=decided[0]["decision_id"])
+        path = route.path_format.format(model="scarf", version="v1", **decided[0])
         for headers in ({}, {"Authorization": ""}):
             reply = http.request(route.method, path, json=outcomes, headers=headers)
-            assert_documented(document, route.method.lower(), route.path, reply)
+            assert_documented(document, route.method.lower(), route.path_format, reply)
 
 
 def test_the_document_follows_the_champion(http, store):

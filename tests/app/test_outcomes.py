@@ -8,9 +8,9 @@ def report(http, decided):
     """Sends outcomes of the first decision, and gives what was counted and what now stands."""
     decision_id = decided[0]["decision_id"]
 
-    def send(*claims):
+    def send(*claims, **more):
         given = [{"decision_id": decision_id, "outcome": o, "observed_at": at} for o, at in claims]
-        receipt = http.post("/outcomes", json={"outcomes": given}).json()
+        receipt = http.post("/outcomes", json={"outcomes": [one | more for one in given]}).json()
         stored = http.get(f"/decisions/{decision_id}").json()
         history = [entry["outcome"] for entry in stored["outcomes"]]
         return {name: n for name, n in receipt.items() if n}, stored["outcome"], history
@@ -28,7 +28,7 @@ def test_repeats_are_harmless_and_corrections_are_kept(report):
     assert report((0, None)) == ({"recorded": 1}, "0", ["0"])
     assert report(("0.0", None)) == ({"repeated": 1}, "0", ["0"])
     assert report((1, None)) == ({"corrected": 1}, "1", ["0", "1"])
-    assert report((0, None)) == ({"corrected": 1}, "0", ["0", "1", "0"])
+    assert report((0, None), correction=True) == ({"corrected": 1}, "0", ["0", "1", "0"])
 
 
 def test_a_call_with_its_own_correction_can_be_repeated(report):

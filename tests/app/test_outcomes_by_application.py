@@ -3,7 +3,6 @@
 import json
 
 import pandas as pd
-from app.ledger.retention import erase, purge
 
 from app.ledger import timestamps
 from app.ledger.candidates import find_candidates
@@ -12,7 +11,7 @@ from app.ledger.records import Entry
 from app.ledger.verdicts import NewVerdict, record_verdict
 from app.loans.reports import Report, record_outcomes
 from scarf_client import Client, Outcome
-from tests.ledger_traffic import DAY, REPLY
+from tests.ledger_traffic import DAY, REPLY, erase, purge
 from tests.servers import database_url, on_both_databases, open_ledger, run_scarf
 
 ACTIONS = {"A": "approve", "D": "decline", "R": "refer"}
@@ -29,8 +28,8 @@ def decide(ledger, application_id, *made):
         (decision_id,) = timestamps.new_decision_ids(at, 1)
         given = application_id, json.dumps({"x": own[1]}), REPLY, ledger.store.checksum("v1")
         entries.append(Entry(decision_id, at, "v1", ACTIONS[own[0]], None, None, 0, *given))
-    ledger.append(entries)
     for own, entry in zip(made, entries, strict=True):
+        ledger.append([entry])
         if verdict := {"+": "approve", "-": "decline"}.get(own[2:3]):
             record_verdict(
                 ledger.database, entry.decision_id, NewVerdict(verdict, ["x"], "x"), "test"
@@ -38,9 +37,11 @@ def decide(ledger, application_id, *made):
     return [entry.decision_id for entry in entries]
 
 
-def report(ledger, application_id, outcome, days_ago=None, loss=None, decision_id=None):
+def report(
+    ledger, application_id, outcome, days_ago=None, loss=None, decision_id=None, correction=False
+):
     at = None if days_ago is None else timestamps.now() // DAY * DAY - days_ago * DAY
-    given = Report(decision_id, outcome, at, loss, application_id)
+    given = Report(decision_id, outcome, at, loss, application_id, correction)
     receipt = record_outcomes(ledger.database, ledger.store, [given], "test")
     return {name: value for name, value in receipt.describe().items() if value}
 
@@ -105,7 +106,7 @@ def test_a_correction_never_lands_on_another_decision(ledger):
     assert "ambiguous" in report(ledger, "a", 0)
     report(ledger, None, "not_booked", decision_id=ids[-1])
     assert "ambiguous" in report(ledger, "a", "not_booked")
-    assert report(ledger, "a", 0) == {"corrected": 1}
+    assert report(ledger, "a", 0, correction=True) == {"corrected": 1}
     assert standing(ledger, ids) == [None, "0", "not_booked", None, "not_booked"]
 
     ids = decide(ledger, "b", "A1@5", "A2@5")
@@ -133,13 +134,15 @@ def test_a_loss_stands_until_it_is_corrected_erased_or_purged(database, store):
             (0, None, None, "corrected", None),
             (1, None, 70, "corrected", 70),
         ]:
-            assert report(ledger, "007", outcome, days_ago, loss) == {counted: 1}
+            assert report(ledger, "007", outcome, days_ago, loss, correction=not outcome) == {
+                counted: 1
+            }
             assert ledger.find(one).loss == stands
         again = [Report(None, 1, None, 70, "7")]
         assert record_outcomes(ledger.database, store, again, "test", from_file=True).repeated == 1
         assert report(ledger, "7", 1) == {"unknown": ["7"]}
 
-        erase(ledger.database, ["007"], [], "test")
+        erase(ledger.database, application_ids=["007"])
         assert report(ledger, None, 1, loss=70, decision_id=one) == {"repeated": 1}
         kept = reports_on(ledger.database, ledger.find(one).sequence)
         assert {row["loss"] for row in kept} == {None}
@@ -182,7 +185,9 @@ def test_a_workbook_of_numbers_finds_its_padded_ids_and_is_exported(ledger, scar
     assert done.returncode == 1
     assert (receipt["recorded"], receipt["unknown"]) == (2, ["5"])
     assert receipt["ambiguous"] == [{"application_id": "7", "decision_ids": [ids["7"], ids["007"]]}]
-    assert "1 outcome(s) were not" in scarf("outcomes", "import", tmp_path / "o.xlsx", status=1)
+    assert "1 application(s) got no outcome" in scarf(
+        "outcomes", "import", tmp_path / "o.xlsx", status=1
+    )
     (tmp_path / "o.csv").write_text("application_id,outcome\nelsewhere,1\n")
     assert "none of the file's ids" in scarf("outcomes", "import", tmp_path / "o.csv", status=1)
 

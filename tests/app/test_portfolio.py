@@ -11,7 +11,7 @@ from sklearn.base import clone
 from typer.testing import CliRunner
 
 from app.cli.main import build_cli
-from app.ledger import retention, timestamps
+from app.ledger import timestamps
 from app.loans.versions import DecidingVersions
 from app.portfolio import months, plots
 from app.portfolio.groups import GroupCounts
@@ -21,7 +21,7 @@ from model_store import ModelStore
 from scarf_core.errors import ScarfError
 from scarf_core.metrics.fairness import compare_groups
 from tests.browser import visit
-from tests.ledger_traffic import monitoring
+from tests.ledger_traffic import erase, monitoring
 from tests.models import SMALL, simulated_applications, small_version
 from tests.ruled_book import as_json, loans, ruled_classifier
 from tests.servers import database_url, on_both_databases, open_ledger
@@ -224,7 +224,7 @@ def test_verdicts_move_loans_to_where_they_belong(database, ruled, sample, tmp_p
         losses = (referred[0], 100.0), (referred[5], 7.0), (approved[1], 20.0), (declined[0], 3.0)
         report(ledger, [(own, "1", loss) for own, loss in losses])
         report(ledger, [(referred[1], "0", None), (referred[3], "not_booked", None)])
-        retention.erase(ledger.database, [], [referred[4]["decision_id"]], "test")
+        erase(ledger.database, decision_ids=[referred[4]["decision_id"]])
         page = portfolio(tmp_path, "--amount", "amount")
 
     reviews = ["8", "7 (87.5%)", "42.9%", "4 h", "2 (50.0%)", "1 (50.0%)"]
@@ -233,7 +233,7 @@ def test_verdicts_move_loans_to_where_they_belong(database, ruled, sample, tmp_p
     loans = table(page, "people-refer")
     risk = np.mean([own["probability_of_default"] for own in referred[:2]])
     lent = sum(own["amount"] for own in sample["refer"][:2])
-    assert loans[month(12)][:4] == ["2", "0", "1", f"{risk:.1%}"]
+    assert loans[month(12)][:4] == ["3", "1", "1", f"{risk:.1%}"]
     assert loans[month(12)][5:] == [f"{lent:,.0f}", "100", ""]
     assert (loans[month(11)][-1], loans["Old enough"]) == ("immature", loans[month(12)])
     assert table(page, "people-decline")["All"][:3] == ["1", "0", "1"]
@@ -283,14 +283,14 @@ def test_halted_and_erased_decisions_and_a_lost_version_are_explained(
     gone = replace(ruled, summary=replace(ruled.summary, name="v9"))
     made += decide_at(ledger, gone, months_ago(10), sample["approve"][:1])
     report(ledger, [(made[0], "1", 100.0), (made[-1], "1", None)])
-    retention.erase(ledger.database, [], [made[0]["decision_id"]], "test")
+    erase(ledger.database, decision_ids=[made[0]["decision_id"]])
     page = portfolio(tmp_path)
     assert table(page, "volumes")["All"][:4] == ["41", "31 75.6%", "0 0.0%", "10 24.4%"]
     assert [table(page, "vintages")[month(ago)][:3] for ago in (12, 10)] == [
-        ["29", "29", "0"],
+        ["30", "29", "1"],
         ["1", "0", "1"],
     ]
-    for note in ("They had 1 default(s)", "no longer holds v9", "age 30 decisions"):
+    for note in ("with 1 default(s)", "no longer holds v9", "age 30 decisions"):
         assert note in text(page)
 
 

@@ -6,7 +6,6 @@ import random
 
 import pandas as pd
 import pytest
-from app.ledger.retention import erase, purge
 from typer.testing import CliRunner
 
 from app.cli.main import build_cli
@@ -18,7 +17,7 @@ from app.recalibration.evidence import recorded
 from app.settings import read_settings
 from scarf_client import AsyncClient, Client, RefusedError
 from scarf_core.errors import SettingsError
-from tests.ledger_traffic import monitoring, record
+from tests.ledger_traffic import erase, monitoring, purge, record
 from tests.servers import database_url, on_both_databases, open_ledger
 
 ANA, BEN = ({"Authorization": f"Bearer {name}-token"} for name in ("ana", "ben"))
@@ -87,7 +86,7 @@ def test_the_queue_is_what_the_ledger_implies_whatever_happens(store, database):
         held = ledger.database
         closings = [
             lambda case: record_verdict(held, case, NewVerdict("approve"), "ana"),
-            lambda case: erase(held, [], [case], "test"),
+            lambda case: erase(held, decision_ids=[case]),
             lambda case: record_outcomes(held, store, [Report(case, "not_booked")], "t"),
         ]
         for step in range(60):
@@ -228,7 +227,7 @@ def test_erasure_leaves_no_note_or_reason_and_a_purge_no_verdict(store, database
             for verdict in ("approve", "decline"):
                 ruling = NewVerdict(verdict, [word], word * 600, correction=True)
                 record_verdict(ledger.database, case, ruling, "ana")
-        assert erase(ledger.database, [], [gone], "test") == 1
+        assert erase(ledger.database, decision_ids=[gone]) == 1
         with pytest.raises(ErasedError):
             record_verdict(ledger.database, gone, NewVerdict("approve", note="SECRET"), "ana")
         left = verdicts_on(ledger.database, [1, 2])
@@ -255,14 +254,18 @@ def test_exports_hold_the_verdicts(http, decided, scarf, tmp_path):
 def test_both_clients_work_through_the_queue(http, applications):
     url, name = str(http.base_url), "a/b&c=d é"
     http.post("/halt")
-    batch = [{"application_id": name, "features": own} for own in applications[:101]]
+    names = [name] * 101 + [f"B-{n}" for n in range(100)]
+    batch = [{"application_id": given, "features": applications[0]} for given in names]
     made = http.post("/decide/batch", json={"applications": batch}).json()["decisions"]
-    ids = [own["decision_id"] for own in made]
+    ids = [own["decision_id"] for own in made][100:]
     with Client(url, "ana-token", trust_env=False) as client:
         assert [own.decision_id for own in client.referrals(cause="halted")] == ids
-        assert [own["decision_id"] for own in client.decisions(name)] == ids
+        assert [own["decision_id"] for own in client.decisions(name)] == [
+            own["decision_id"] for own in made[:101]
+        ]
         assert client.give_verdict(ids[0], "decline", ["Why"]).reason_texts == ["Why"]
         assert client.decision(ids[0])["verdict"] == "decline"
+        assert client.standing(name).decided_by == "ana"
         with pytest.raises(RefusedError) as refusal:
             client.give_verdict(ids[0], "approve")
         assert refusal.value.status == 409
@@ -271,7 +274,7 @@ def test_both_clients_work_through_the_queue(http, applications):
         async with AsyncClient(url, "ben-token", trust_env=False) as client:
             assert [own.decision_id async for own in client.referrals()] == ids[1:]
             assert (await client.give_verdict(ids[0], "approve", correction=True)).number == 2
-            assert (await client.decisions(name))[0] == await client.decision(ids[0])
+            assert (await client.decisions(name))[-1] == await client.decision(ids[0])
 
     asyncio.run(correct())
 

@@ -29,7 +29,7 @@ Database.configured(pathlib.Path(sys.argv[1]), Settings()).prepare()
 @on_both_databases
 def test_a_migration_that_is_killed_loses_nothing(database, tmp_path):
     written = entries(50)
-    old = [name for name in Entry._fields if name != "model_checksum"]
+    old = [name for name in Entry._fields if name not in ("model_checksum", "customer_id")]
     with database_url(database) as url:
         settings = Settings(database_url=url)
         with closing(Database.configured(tmp_path, settings)) as own, own._connect() as connection:

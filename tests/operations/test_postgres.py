@@ -9,13 +9,13 @@ import psycopg
 import pytest
 
 from app.errors import LedgerUnavailableError
-from app.ledger import retention, timestamps, trial
+from app.ledger import timestamps, trial
 from app.ledger.postgres import postgres_engine
 from app.ledger.referrals import Selection, count_open
 from app.ledger.verdicts import NewVerdict, record_verdict
 from app.loans.reports import Report, record_outcomes
 from tests.disks import filled, small_disk
-from tests.ledger_traffic import record
+from tests.ledger_traffic import erase, purge, record
 from tests.servers import PgBouncer, Postgres, Server, free_port, open_ledger, run_scarf, wait_until
 from tests.traffic import traffic
 
@@ -130,9 +130,9 @@ def test_the_documented_grants_are_enough_and_all_needed(url, store):
 
     def retire(made):
         with open_ledger(store.root, keeper) as ledger:
-            assert retention.erase(ledger.database, [], [made], by="test") == 1
+            assert erase(ledger.database, decision_ids=[made]) == 1
             assert ledger.find(made).features is None
-            assert retention.purge(ledger.database, timestamps.now())
+            assert purge(ledger.database, timestamps.now())
 
     run_sql(owner, "".join(grants))
     retire(serve())

@@ -50,15 +50,15 @@ def test_a_recalibration_names_the_approvals_that_are_stamped_ahead(ledger, stor
     assert evidence.left_out == {"stamped_ahead": 70}
 
 
-def test_a_purge_warns_of_stamps_that_the_order_contradicts(store, approve):
+def test_a_purge_keeps_stamps_that_the_order_contradicts(store, approve):
     approve(2, days_ago=-365)
+    approve(3, days_ago=20_000)
     approve(30, days_ago=400)
+    approve(1, days_ago=20_000)
     approve(10, days_ago=5)
-    assert "follow" not in purge(store)[1]
     approve(4, days_ago=3650)
-    counts, warnings = purge(store)
-    assert counts == {"older": 34, "purged": 0}
-    assert "4 decision(s) that are stamped as older" in warnings
+    counts, warnings = purge(store, "--yes")
+    assert (counts["purged"], counts["kept"]["doubtfully_dated"]) == (33, 5)
     assert "2 decision(s) are stamped in the future" in warnings
 
 

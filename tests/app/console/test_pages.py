@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from app.ledger.retention import erase
 
 from app.console import queue
 from app.errors import LedgerUnavailableError
@@ -19,7 +18,7 @@ from scarf_core.drift.detection import ALARM_KINDS
 from scarf_pages import wording
 from tests.app.test_openapi import three_classes
 from tests.console import Page, fields_of, signed_in
-from tests.ledger_traffic import record
+from tests.ledger_traffic import erase, record
 from tests.models import SMALL, simulated_applications, small_version
 from tests.reviewed_book import write_reviews
 from tests.servers import database_url, on_both_databases, open_ledger, wait_until
@@ -161,7 +160,7 @@ def test_cases_of_a_pruned_version_and_erased_ones_say_so(serve, store, applicat
     store.promote(store.publish(small_version(seed=1), "t").name, "t")
     with open_ledger(store.root) as ledger:
         pruned, erased = record(ledger, [applications[0] | {"amount": 4321}] * 2)
-        erase(ledger.database, [], [erased], "test")
+        erase(ledger.database, decision_ids=[erased])
     shutil.rmtree(store.root / "v1")
     http = serve(store.root, review_token="ana:ana-token")
     ana, case = signed_in(http, "ana-token"), f"/console/cases/{pruned}"
@@ -183,7 +182,7 @@ def test_markup_stays_text(serve, store):
     http = serve(store.root, review_token=f"name{MARKUP}:ana-token")
     ana, features = signed_in(http, "ana-token"), {column: category, "purpose": f"new{MARKUP}"}
     sent = {"application_id": f"id{MARKUP}", "features": features}
-    case, _ = (http.post("/decide", json=sent).json()["decision_id"] for _ in range(2))
+    _, case = (http.post("/decide", json=sent).json()["decision_id"] for _ in range(2))
     case, typed = f"/console/cases/{case}", {"note": f"note{MARKUP}", "words": f"words{MARKUP}"}
     refused = send(http, case, ana, **typed)
     given = send(http, case, ana, verdict="decline", **typed)

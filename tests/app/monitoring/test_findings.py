@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from app.cli.main import build_cli
 from app.errors import LedgerUnavailableError
-from app.ledger import monitor_queries, retention, timestamps
+from app.ledger import monitor_queries, timestamps
 from app.loans.reports import Report, record_outcomes
 from app.monitoring.approvals import Approvals
 from app.monitoring.outcomes import OutcomeFollower
@@ -17,7 +17,7 @@ from app.recalibration.child_process import answer
 from app.settings import Settings
 from model_store import ModelStore
 from scarf_core.certification.certificate import Certificate, Doubt, LimitResult
-from tests.ledger_traffic import record
+from tests.ledger_traffic import purge, record
 from tests.models import simulated_applications
 from tests.servers import open_ledger, wait_until
 from training.report.page import render
@@ -96,7 +96,8 @@ def test_an_import_finds_a_breach_and_a_correction_undoes_it(store, tmp_path):
     for one_bad_in, is_breached in ((3, True), (10, False)):
         rows = (f"{own['decision_id']},{own['outcome']}" for own in outcomes(ids, one_bad_in))
         file.write_text("\n".join(["decision_id,outcome", *rows]))
-        assert ("v1 is breached" in scarf(store, "outcomes", "import", file)) == is_breached
+        said = scarf(store, "outcomes", "import", file, *["--correction"] * (not is_breached))
+        assert ("v1 is breached" in said) == is_breached
         assert ("breached" in scarf(store, "models", "list")) == is_breached
 
 
@@ -137,7 +138,7 @@ def test_a_retired_version_is_counted_again_after_an_outage(store, ledger, monke
     follower, ids = OutcomeFollower(ledger.database, store, Settings()), approved(store, 100)
     follower.catch_up()
     report_defaults(ledger, store, ids)
-    monkeypatch.setattr(monitor_queries, "next_approvals", down)
+    monkeypatch.setattr(monitor_queries, "approval_pages", down)
     with pytest.raises(LedgerUnavailableError):
         follower.catch_up()
     monkeypatch.undo()
@@ -151,4 +152,4 @@ def test_a_purge_undoes_no_breach_when_the_first_approval_is_stamped_ahead(store
     for _ in range(2):
         OutcomeFollower(ledger.database, store, Settings()).catch_up([store.load()])
         assert is_breached(store)
-        retention.purge(ledger.database, timestamps.now())
+        purge(ledger.database, timestamps.now())

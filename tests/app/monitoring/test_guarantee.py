@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from app.ledger.retention import purge
 
 from app.ledger import monitor_queries, timestamps
 from app.loans.reports import Report, record_outcomes
@@ -12,7 +11,7 @@ from model_store import ModelStore
 from model_store.findings import Finding, TrackRecord
 from scarf_core.certification.certificate import Certificate, Doubt, LimitResult
 from scarf_core.drift.breach import BreachTest
-from tests.ledger_traffic import DAY, monitoring, record
+from tests.ledger_traffic import DAY, monitoring, purge, record
 from tests.models import simulated_applications
 from tests.servers import database_url, on_both_databases, open_ledger
 from training.data import ColumnRules, table_from_frame
@@ -112,7 +111,7 @@ def test_outcomes_are_followed_through_reports_corrections_and_a_purge(
     ):
 
         def report(ids, outcome):
-            reports = [Report(one, outcome) for one in ids]
+            reports = [Report(one, outcome, correction=True) for one in ids]
             record_outcomes(ledger.database, certified, reports, by="test")
 
         def state():
@@ -133,9 +132,13 @@ def test_outcomes_are_followed_through_reports_corrections_and_a_purge(
         report(set(ids) - set(ids[::40]), 0)
         assert (state(), look().matured) == ("holding", Matured(3412, 88, 100))
 
-        pages, read = [], monitor_queries.next_approvals
+        pages, read = [], monitor_queries.approval_pages
         with monkeypatch.context() as patch:
-            patch.setattr(monitor_queries, "next_approvals", lambda *a: pages.append(a) or read(*a))
+            patch.setattr(
+                monitor_queries,
+                "approval_pages",
+                lambda *a: (pages.append(page) or page for page in read(*a)),
+            )
             report(ids[-200::4], 1)
             assert (look().certificate.state, len(pages)) == ("breached", 0)
         assert state() == "breached"

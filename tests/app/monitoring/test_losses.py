@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import pytest
-from app.ledger.retention import erase
 
 from app.loans.reports import Report, record_outcomes
 from app.monitoring import approvals
@@ -11,7 +10,7 @@ from app.monitoring.gauges import monitor_gauges
 from app.recalibration.evidence import recorded
 from model_store import ModelStore
 from scarf_core.certification.certificate import LimitResult
-from tests.ledger_traffic import monitoring, record
+from tests.ledger_traffic import erase, monitoring, record
 from tests.models import simulated_applications, small_version
 from tests.servers import database_url, on_both_databases, open_ledger
 
@@ -109,7 +108,7 @@ def test_losses_breach_their_limit_while_the_bad_rate_holds(
         assert look().certificate.confirmed
         report(ledger, defaults[50:], 1, loss=10_000)
         assert look().certificate.state == "breached"
-        erase(ledger.database, [], defaults[50:], "test")
+        erase(ledger.database, decision_ids=defaults[50:])
         seen = restarted()
         assert (seen.certificate.state, seen.matured.money.erased) == ("breached", 100)
 
@@ -129,7 +128,7 @@ def test_losses_that_are_not_known_neither_breach_nor_confirm(version, tmp_path)
         )
         report(ledger, defaults, 1, loss=1000)
         assert look().certificate.confirmed
-        erase(ledger.database, [], defaults[:90], "test")
+        erase(ledger.database, decision_ids=defaults[:90])
         guarantee = look().certificate
         assert guarantee.state == "unverified"
         assert "90 matured approval(s) are erased" in guarantee.reason

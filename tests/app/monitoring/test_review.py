@@ -5,7 +5,6 @@ from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
-from app.ledger.retention import erase, purge
 from prometheus_client.parser import text_string_to_metric_families
 from typer.testing import CliRunner
 
@@ -14,7 +13,7 @@ from app.ledger import review_queries, timestamps
 from app.monitoring import review
 from app.monitoring.monitor import Monitor
 from app.settings import Settings
-from tests.ledger_traffic import monitoring
+from tests.ledger_traffic import erase, monitoring, purge
 from tests.reviewed_book import decide, rule, settle, write_reviews
 from tests.servers import database_url, on_both_databases, open_ledger, wait_until
 
@@ -74,7 +73,7 @@ def test_every_figure_of_a_small_book_and_a_fresh_process_agrees(store, database
 
         rule(ledger, old[2:3], "decline", 199 * 24)
         assert agreed().matured.referrals == loans, "a correction hid a default"
-        erase(ledger.database, [], [old[2].decision_id], "test")
+        erase(ledger.database, decision_ids=[old[2].decision_id])
         loans = agreed().matured.referrals
         assert (counts(loans), loans.erased_defaults) == ((3, 0, 0, 1, 1), 1)
         purge(ledger.database, timestamps.now() - 160 * timestamps.DAY)

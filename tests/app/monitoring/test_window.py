@@ -3,13 +3,12 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 import sqlalchemy as sa
-from app.ledger.retention import erase
 
 from app.monitoring import window
 from model_store import ModelStore
 from scarf_core.decision import decide
 from scarf_core.schema import BAD, GOOD
-from tests.ledger_traffic import firing, monitoring, record
+from tests.ledger_traffic import erase, firing, monitoring, record
 from tests.models import simulated_applications, small_version
 from tests.servers import open_ledger
 
@@ -57,7 +56,7 @@ def test_an_unchanged_window_is_not_assessed_again_but_an_erasure_shows(
     ids = record(ledger, applications)
     with monitoring(ledger, store, window=150) as look:
         assert look().drift is look().drift
-        erase(ledger.database, [], ids[-30:], by="test")
+        erase(ledger.database, decision_ids=ids[-30:])
         snapshot = look()
     assert (snapshot.drift.rows, snapshot.skipped, firing(snapshot)) == (120, 30, {})
 
