@@ -20,8 +20,11 @@ def test_each_worker_counts_as_a_fresh_process_does_at_every_quiet_moment(store,
         Postgres() as postgres,
         Server(store.root, 2, database_url=postgres.url, outcome_horizon_days="0") as server,
         open_ledger(store.root, postgres.url) as ledger,
+        ExitStack() as clients,
     ):
         workers, sealer, approvals = server.worker_clients(), Sealer(ledger.database), 0
+        for worker in workers:
+            clients.callback(worker.close)
         for _ in range(4):
             slow, ids = [], []
             for _ in range(rng.randint(1, 3)):
