@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from scarf_core.arrays.widening import float32_forms
 from scarf_core.errors import FeatureError
 from scarf_core.sources import Sources, path_text
 from scarf_core.spelling import TRUTHS, label_key, suggestion, text_key
@@ -83,6 +84,10 @@ class Feature:
     def _digests(self) -> frozenset[str]:
         return frozenset(self.digests)
 
+    @cached_property
+    def code_forms(self) -> dict[float, float]:
+        return float32_forms(self.special_codes)
+
     def digest(self, key: str) -> str:
         padded = key.zfill(self.digits) if key.isdigit() else key
         return hashlib.blake2b(padded.encode(errors="replace"), digest_size=8).hexdigest()
@@ -126,7 +131,7 @@ class Feature:
             number = math.inf
         if not math.isfinite(number):
             raise self._refusal("a number that is not finite")
-        return number
+        return self.code_forms.get(number, number)
 
     def _refusal(self, arrived: str) -> FeatureError:
         expected = "a finite number" if self.kind == "number" else "a category, as text or a code"
@@ -290,7 +295,8 @@ class Schema:
 
     @cached_property
     def _number_positions(self) -> dict[str, int]:
-        return {name: self.positions[name] for name, f in self.sent.items() if f.kind == "number"}
+        plain = (n for n, f in self.sent.items() if f.kind == "number" and not f.code_forms)
+        return {name: self.positions[name] for name in plain}
 
     @cached_property
     def _named(self) -> frozenset[str]:

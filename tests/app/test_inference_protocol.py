@@ -1,12 +1,18 @@
 import json
+from typing import get_args
 
 import numpy as np
 import pytest
 import tritonclient.http as triton
 
 from model_store import ModelStore
-from tests.models import small_version
+from model_store.objections import ObjectionKind
+from tests.models import SMALL, small_version
 from tests.servers import ADMIN_TOKEN
+from training.data import ColumnRules, table_from_frame
+from training.pipeline import train
+from training.settings import Settings
+from training.simulation import TARGET, simulate_loans
 
 INFER = "/v2/models/scarf/infer"
 TOKEN = {"Authorization": f"Bearer {ADMIN_TOKEN}"}
@@ -99,3 +105,44 @@ def test_outputs_keep_their_order(serve, tmp_path):
     ModelStore(tmp_path).publish(small_version(robust_budget=0.1), by="test")
     names = [own["name"] for own in serve(tmp_path).get("/v2/models/scarf").json()["outputs"]]
     assert names[4:8] == ["probability_of_default", "robust_radius", "cost_approve", "cost_decline"]
+
+
+@pytest.mark.parametrize(
+    ("datatype", "sent", "meant"),
+    [
+        (
+            "FP32",
+            [0.4000000059604645, 0.400000006, 0.4, 250000.01, 1e39],
+            [0.4] * 3 + [250000.01, 1e39],
+        ),
+        ("FP16", [0.39990234375, 0.4, -999.9, 7], [0.4, 0.4, -999.9, 7]),
+        ("FP64", [0.4000000059604645], [0.4000000059604645]),
+    ],
+)
+def test_a_narrow_float_in_json_is_the_decimal_that_was_meant(http, datatype, sent, meant):
+    reply = http.post(INFER, json={"inputs": [tensor("card_utilisation", sent, datatype)]})
+    stored = (http.get(f"/decisions/{own}").json() for own in outputs(reply)["decision_id"])
+    assert [own["request"]["features"]["card_utilisation"] for own in stored] == meant
+
+
+def test_a_matrix_needs_a_version_once_champions_differ_in_their_order(serve, store, applications):
+    def ask(http, path):
+        names = [about["name"] for about in http.get("/v2/models/scarf").json()["inputs"]]
+        row = [applications[0][name] for name in names]
+        return http.post(path, json={"inputs": [tensor("x", row, "BYTES", [1, len(row)])]})
+
+    def promoted(version):
+        name = store.publish(version, by="test").name
+        terms = {"accept": get_args(ObjectionKind), "reason": "A test"}
+        http.post(f"/models/{name}/promote", json=terms).raise_for_status()
+
+    http = serve(store.root)
+    promoted(small_version(seed=1))
+    assert ask(http, INFER).json()["model_version"] == "v2"
+    table = table_from_frame(simulate_loans(4000).iloc[:, ::-1], ColumnRules(TARGET))
+    promoted(train(table, Settings(**SMALL)))
+    refused = ask(http, INFER)
+    assert refused.status_code == 422
+    assert "/versions/v3" in refused.json()["error"]
+    assert ask(http, "/v2/models/scarf/versions/v3/infer").json()["model_version"] == "v3"
+    assert http.post(INFER, json={"inputs": [tensor("amount", [900])]}).is_success

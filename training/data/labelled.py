@@ -15,6 +15,7 @@ from training.data.cells.column import Column
 from training.data.cells.numbers import DecimalEvidence, read_numbers
 from training.data.files.source import Layout
 from training.data.inference.features import code_losses
+from training.data.inference.gap_words import without_words
 from training.data.inference.loan_date import read_loan_dates
 from training.data.load import read_columns
 from training.data.named_labels import NamedLabels
@@ -56,6 +57,7 @@ def read_labelled(
             if problems:
                 raise DataError(problems[min(problems)])
             column = Column.of(schema.target, source.cells(batch, target))
+            column = without_words(column, schema.missing_words)
             places = np.array([labels.setdefault(text, len(labels)) for text in column.texts])
             rows.append(coded)
             outcomes += places[column.index].tolist()

@@ -103,6 +103,8 @@ class RowCoder:
                 "--decimal names another."
             )
         values = cells.values(mark)
+        for form, code in feature.code_forms.items():
+            values[values == form] = code
         if (odd := in_other_units(column, cells)).any():
             # Where many differ, nothing says which unit the training table had.
             faults.append((odd if are_few(column, cells, odd) else abs(values) > 0, MIXED_UNITS))

@@ -49,7 +49,6 @@ def _reading(found: Survey) -> Iterator[str]:
         "encoding": rules.encoding,  # one that was detected would garble a later export in UTF-8
         "sheet": source.sheet,
         "no_header": rules.no_header or None,
-        "missing_words": rules.missing_words or None,
         "decimal": rules.decimal or (marks.pop() if len(marks) == 1 else None),
         "day_first": schema.day_first if rules.day_first is None else rules.day_first,
     }

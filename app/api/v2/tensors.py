@@ -11,7 +11,7 @@ import orjson
 from app import limits
 from app.api.v2.schemas import Datatype, InputTensor
 from app.errors import RequestError, TooLargeError
-from scarf_core.arrays.widening import widen
+from scarf_core.arrays.widening import as_meant, widen
 from scarf_core.model import Model
 from scarf_core.scorer import Answer, flat_numbers
 
@@ -71,7 +71,7 @@ def _values(tensor: InputTensor, rows: int, width: int, stream: io.BytesIO) -> l
     if tensor.data is not None:
         values = [x for item in tensor.data for x in (item if type(item) is list else [item])]
         if tensor.datatype in ("FP16", "FP32"):
-            values = _narrowed(values, tensor.datatype)
+            values = _as_meant(values, tensor.datatype)
     elif type(size) is int and 0 <= size <= limits.BATCH_BYTES:
         values = _unpack(stream.read(size), tensor.datatype, rows * width)
     else:
@@ -82,13 +82,10 @@ def _values(tensor: InputTensor, rows: int, width: int, stream: io.BytesIO) -> l
     return [None if value == "" else value for value in values]
 
 
-def _narrowed(values: list[Any], datatype: str) -> list[Any]:
-    """As the binary form is read, since clients write a float32 0.4 as 0.4000000059604645."""
-    with np.errstate(over="ignore"):
-        stored = np.array([value for value in values if type(value) is float], _dtype(datatype))
-    if np.isinf(stored).any():
-        raise ValueError(f"it holds a number that is too large for {datatype}. Send it as FP64")
-    meant = iter(widen(stored).tolist())
+def _as_meant(values: list[Any], datatype: str) -> list[Any]:
+    """Clients write a float32 0.4 into JSON as 0.4000000059604645."""
+    sent = np.array([value for value in values if type(value) is float])
+    meant = iter(as_meant(sent, _dtype(datatype)).tolist())
     return [next(meant) if type(value) is float else value for value in values]
 
 

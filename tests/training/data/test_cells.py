@@ -64,7 +64,8 @@ def test_float_columns_of_a_frame_lose_nothing():
     numbers = np.random.default_rng(1).standard_cauchy(ROWS)
     frame = book(x=numbers, y=numbers.astype(np.float32))
     table = learn(frame)
-    np.testing.assert_array_equal(table.rows[:, -2:], frame[["x", "y"]].to_numpy(float))
+    np.testing.assert_array_equal(values(table, "x"), frame.x)
+    np.testing.assert_array_equal(values(table, "y").astype(np.float32), frame.y)
     np.testing.assert_array_equal(code_frame(frame, table.schema), table.rows)
 
 

@@ -227,7 +227,7 @@ def test_a_postcode_is_pointed_out(name, cells, is_warned):
 
 @pytest.mark.parametrize("columns", [["defaulted", "balance", "amount"], list(book())])
 def test_a_file_with_no_header_needs_the_flag(columns, tmp_path):
-    frame = book()[columns]
+    frame = book(region=["North", "South", "East"])[columns]
     path = saved(tmp_path, frame.to_csv(index=False, header=False))
     target = f"column_{columns.index('defaulted') + 1}"
     for wanted in ("0", "1", target):

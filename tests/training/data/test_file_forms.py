@@ -50,6 +50,14 @@ def written(write, **options):
     return content.getvalue()
 
 
+def zipped(members, method=zipfile.ZIP_DEFLATED):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", method) as archive:
+        for name, member in members.items():
+            archive.writestr(name, member)
+    return content.getvalue()
+
+
 def with_line(text, place, line):
     lines = text.splitlines()
     lines.insert(place, line)
@@ -69,6 +77,10 @@ FORMS = {
     "utf-16 unmarked": lambda b: as_text(b).encode("utf-16-le"),
     "windows-1252": lambda b: as_text(b).encode("cp1252"),
     "gzip": lambda b: gzip.compress(as_text(b).encode()),
+    "zip": lambda b: zipped({"export.txt": as_text(b, "\t").encode("utf-16")}),
+    "zipped folder": lambda b: zipped(
+        {"q1/": "", "q1/a.CSV": as_text(b), "q1/notes.txt": "Ours", "__MACOSX/q1/._a.CSV": "x"}
+    ),
     "sep line": lambda b: "sep=^\n" + as_text(b, "^"),
     "titles": lambda b: "Loans that defaulted\nTarget,defaulted\n\n" + as_text(b),
     "group names": lambda b: ",Loan,,,Outcome\n" + as_text(b),
@@ -144,6 +156,28 @@ def test_two_likely_sheets_need_a_choice(tmp_path):
     assert len(load(tmp_path, content, sheet="b").rows) == 150
 
 
+def with_hidden(content, name, state):
+    excel = openpyxl.load_workbook(io.BytesIO(content))
+    excel[name].sheet_state, excel.active = state, 1
+    return written(excel.save)
+
+
+@pytest.mark.parametrize("state", ["hidden", "veryHidden"])
+def test_a_hidden_sheet_is_read_only_if_it_is_named(state, tmp_path):
+    old, new = ("Old", sheet_rows(book())), ("New", sheet_rows(book()[:150]))
+    table = load(tmp_path, content := with_hidden(workbook(old, new), "Old", state))
+    assert len(table.rows) == len(scored_rows(tmp_path / "loans.csv", table.schema)) == 150
+    assert warned(table, "sheet 'New'")
+    assert len(load(tmp_path, content, sheet="old").rows) == ROWS
+
+    short = ("New", sheet_rows(book().drop(columns="balance")))
+    path = saved(tmp_path, with_hidden(workbook(old, short), "Old", state))
+    with pytest.raises(DataError, match=r"lacks the column.*'balance'"):
+        scored_rows(path, table.schema)
+    with pytest.raises(DataError, match="hidden sheet 'Old'"):
+        load(tmp_path, with_hidden(workbook(old, ("Notes", [["Ask Jo"]])), "Old", state))
+
+
 def far_off_cell():
     excel, content = openpyxl.Workbook(), io.BytesIO()
     excel.active["A1"] = excel.active["XFD1048576"] = "x"
@@ -177,13 +211,6 @@ def long_text(kind):
     return pa.chunked_array([pa.array([b"x" * 200_000] * 10, kind)] * 40)
 
 
-def zipped():
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w") as archive:
-        archive.writestr("loans.csv", as_text(book()))
-    return content.getvalue()
-
-
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -194,7 +221,11 @@ def zipped():
         (lambda: gzip.compress(as_text(book()).encode())[:-200], "damaged"),
         (lambda: book().to_parquet()[:-50], "damaged"),
         (lambda: workbook(("A", [[1]]))[:-50], "damaged"),
-        (zipped, "another kind of archive"),
+        (lambda: zipped({"a.csv": as_text(book()), "b.csv": as_text(book())}), "2 files"),
+        (lambda: zipped({"a.parquet": book().to_parquet()}), "Parquet in a zip"),
+        (lambda: zipped({"a.csv": as_text(book())})[:-50], "damaged"),
+        (lambda: zipped({"a.csv": as_text(book())}, zipfile.ZIP_BZIP2), "Unpack it"),
+        (lambda: zipped({"a.csv": b"\n" * (80 << 20)}), "unpacks"),
         (lambda: gzip.compress(b"\n" * (1 << 20)) * 80, "unpacks"),
         (lambda: gzip.compress(b"\n" * (1 << 20)) * 80 + b"never reached" * 100_000, "unpacks"),
         (lambda: "defaulted" + ",x" * 6000, "limit is 5,000"),

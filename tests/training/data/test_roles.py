@@ -97,3 +97,18 @@ def test_a_column_that_gives_away_the_outcome_is_named():
 
 def test_row_order_changes_no_feature():
     assert learn(book()[::-1]).schema == learn(book()).schema
+
+
+@pytest.mark.parametrize("name", ["customer_id", "ClientNo", "id_cliente", "borrower"])
+@pytest.mark.parametrize("form", [int, "C-{}".format])
+@pytest.mark.parametrize("borrowers", [20, 70])
+def test_a_borrowers_id_is_set_aside_however_often_it_repeats(name, form, borrowers):
+    frame = book(**{name: [form(7000 + 13 * n) for n in range(borrowers)]})
+    assert note(table := learn(frame), name).role == "set aside"
+    assert warned(table, f"--group {name}")
+    assert name in learn(frame, kinds={name: "category"}).schema.positions
+
+
+@pytest.mark.parametrize(("name", "kinds"), [("customer_type_id", 20), ("customer_code", 5)])
+def test_a_kind_of_customer_is_a_feature(name, kinds):
+    assert name in learn(book(**{name: range(kinds)})).schema.positions

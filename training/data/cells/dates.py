@@ -131,13 +131,10 @@ def numbers_as_days(numbers: Floats, *, years: bool) -> Floats:
 def compact_dates(numbers: Floats) -> tuple[DateCells, str] | None:
     """Reads a column such as 210304 or 04032021, and gives its form.
 
-    None if `numbers_as_days` reads as many of the cells, and it is not by chance that they fit.
+    None if `numbers_as_days` is the better reading.
     """
-    usual = np.isfinite(numbers_as_days(numbers, years=True)) & (numbers != 0)
-    digits = np.where(
-        (numbers > 100) & (numbers < 1e8) & (numbers == np.floor(numbers)), numbers, 0
-    )
-    if digits.max(initial=0) < 10_000 or (usual.sum() == (digits > 0).sum() and _is_usual(digits)):
+    is_whole = (numbers > 100) & (numbers < 1e8) & (numbers == np.floor(numbers))
+    if (digits := np.where(is_whole, numbers, 0)).max(initial=0) < 10_000:
         return None
     texts = pd.Series(digits.astype(int).astype(str))
     six, eight = texts.str.zfill(6).where(digits < 1e6, ""), texts.str.zfill(8)
@@ -148,16 +145,14 @@ def compact_dates(numbers: Floats) -> tuple[DateCells, str] | None:
         (DateCells(_parsed(eight, "%d%m%Y"), _parsed(eight, "%m%d%Y")), "DDMMYYYY or MMDDYYYY"),
     ]
     cells, form = max(readings, key=lambda reading: _merit(reading[0]))
-    read = _merit(cells)[0]
-    if read < max(usual.sum(), 1):
+    read, usual = _merit(cells)[0], numbers_as_days(numbers, years=True)
+    rivals = np.sum(usual > PLACEHOLDER)
+    # Counts of days pass for MMDDYY over years, but for YYMMDD only a month at a time.
+    is_early = form == "YYMMDD" and read >= rivals and np.sum(digits[year_first > 0] < 6e4) > 31
+    if rivals >= 0.9 * read and not is_early:
         return None
     days = np.where(np.isin(numbers, (*_NUMBER_PLACEHOLDERS, 999_999)), PLACEHOLDER, np.nan)
     return DateCells(np.fmax(cells.day_first, days), np.fmax(cells.month_first, days)), form
-
-
-def _is_usual(digits: Floats) -> bool:
-    """Counts of days can pass for the years 2001 to 2005, but not more than a month of them."""
-    return bool(digits.max() >= 60_000 or np.count_nonzero(digits) <= 31)
 
 
 def _merit(cells: DateCells) -> tuple[int, bool, float]:

@@ -117,7 +117,8 @@ def _text_or_numbers(cells: pa.Array) -> pa.Array:
     cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
-    if pa.types.is_decimal(cells.type):  # a direct cast is not correctly rounded
+    # A direct cast misses the decimal that was meant. For float32 this is `widen`, but faster.
+    if pa.types.is_decimal(cells.type) or pa.types.is_float32(cells.type):
         cells = cells.cast(pa.string()).cast(pa.float64())
     if pa.types.is_floating(cells.type):
         return pa.array(widen(cells.to_numpy(zero_copy_only=False)), from_pandas=True)

@@ -1,11 +1,14 @@
 """Excel workbooks: picks the sheet that holds the table."""
 
+import math
 import pickle
 import subprocess
 import sys
 from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
+
+import numpy as np
 
 from scarf_core.errors import DataError
 from scarf_core.spelling import listed, name_key
@@ -81,9 +84,11 @@ def _records(rows: sheets.Rows) -> Iterator[RawRow]:
 
 
 def _text(value: object) -> str:
-    """A formula leaves 0.30000000000000004 where the sheet, which keeps 15 digits, has 0.3."""
+    """A formula leaves 0.3 as 0.30000000000000004, and a float32 as 0.300000011920929."""
     if isinstance(value, float) and not value.is_integer():
-        shown = f"{value:.15g}"
-        # A number that needs most of those digits is no short decimal, and keeps them all.
-        value = float(shown) if shown == f"{value:.11g}" else value
+        shown = f"{value:.15g}"  # all that a sheet keeps
+        if shown == f"{value:.11g}":
+            value = float(shown)
+        elif math.isclose(value, narrow := np.float32(value), rel_tol=1e-14):
+            value = narrow
     return cell_text(value)

@@ -24,10 +24,10 @@ def gap_words(name: str, keys: set[str], is_flag: bool, among_numbers: Collectio
     if is_flag:
         return set(MISSING_WORDS - (_ANSWERS - keys))
     others = keys - MISSING_WORDS
+    are_places = not (_PLACES.isdisjoint(name_words(name)) and _REGIONS.isdisjoint(others))
     is_code = {
         # Namibia or North America, a sign beside its plus, and NAT beside other such codes.
-        "na": not (_PLACES.isdisjoint(name_words(name)) and _REGIONS.isdisjoint(others))
-        or _are_codes(others, 2),
+        "na": "na" not in among_numbers and (are_places or _are_codes(others, 2)),
         "-": "+" in keys,
         "--": "++" in keys,
         "nat": "nat" in keys and _are_codes(others, 3),
@@ -40,9 +40,8 @@ def gap_words(name: str, keys: set[str], is_flag: bool, among_numbers: Collectio
 
 
 def _are_codes(keys: set[str], letters: int) -> bool:
-    return 2 * sum(len(key) == letters and key.isalpha() for key in keys) >= max(
-        len(keys - {""}), 1
-    )
+    codes = sum(len(key) == letters and key.isalpha() for key in keys)
+    return codes > 0 and 2 * codes >= len(keys - {""})
 
 
 def given_words(rules: ColumnRules) -> set[str]:

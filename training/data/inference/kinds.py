@@ -26,8 +26,10 @@ def infer_kind(column: Column, cells: NumberCells) -> Kind:
         return "category"
     if others > numbers and _holds_dates(column):
         return "date"
-    if not numbers or (padded_length(column) and not is_padded_amount(column, cells)):
+    if not numbers:
         return "category"
+    if padded_length(column) and not is_padded_amount(column, cells):
+        return "date" if others < numbers and _holds_date_numbers(column, cells) else "category"
     if cells.readable.sum() <= FEW_VALUES:
         # 36 months, or the 3+ of 0, 1, 2, 3+: the service must accept the same text.
         recurring = column.counts[cells.unreadable].max(initial=0) >= max(10, 0.005 * numbers)
@@ -109,6 +111,6 @@ def _holds_date_numbers(column: Column, cells: NumberCells) -> bool:
     compact = len(numbers) > FEW_VALUES and np.sum(abs(numbers - 20e6) > 1e6) <= 2
     if cells.symbols or names_money(column.name) or not (named or compact):
         return False
-    found = compact_dates(numbers) if names_a_date(column.name) else None
+    found = compact_dates(numbers) if named else None
     days = found[0].either if found else numbers_as_days(numbers, years=False)
     return bool(np.isfinite(days).all() and (days != PLACEHOLDER).any())
