@@ -13,10 +13,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from scarf_core.arrays.widening import float32_forms
 from scarf_core.errors import FeatureError
 from scarf_core.sources import Sources, path_text
-from scarf_core.spelling import TRUTHS, label_key, suggestion, text_key
+from scarf_core.spelling import TRUTHS, float32_forms, label_key, suggestion, text_key
 
 UNSEEN, SEEN = -1.0, -0.5
 GOOD, BAD = 0, 1  # class indices of a two-class model, and those of approve and decline

@@ -3,6 +3,7 @@
 import difflib
 import re
 import unicodedata
+from array import array
 from collections.abc import Collection, Iterable, Sequence
 
 _PADDED_DECIMAL = re.compile(r"(-?(?:0|[1-9]\d*))\.(\d*?)0*", re.ASCII)
@@ -59,6 +60,15 @@ def are_truths(keys: Collection[str]) -> bool:
     initials = {key[0] for key in keys}
     pairs = [used for pair in ("yn", "tf", "10") if (used := initials.intersection(pair))]
     return len(pairs) == 1 or all(len(used) == 2 for used in pairs)
+
+
+def float32_forms(codes: Collection[float]) -> dict[float, float]:
+    """Each code under the other numbers that a float32 makes of it: its cast, and its print."""
+    forms = {}
+    for code, cast in zip(codes, array("f", codes), strict=True):
+        prints = (float(f"{cast:.{digits}g}") for digits in range(1, 10))
+        forms[cast] = forms[next((p for p in prints if array("f", [p])[0] == cast), cast)] = code
+    return {form: code for form, code in forms.items() if form not in codes and abs(form) < 1e39}
 
 
 def name_key(name: str) -> str:

@@ -1,7 +1,5 @@
 """Numbers that were stored with few bits, as the decimals that they stood for."""
 
-from collections.abc import Collection
-
 import numpy as np
 
 from scarf_core.arrays import AnyArray, Floats
@@ -24,11 +22,3 @@ def as_meant(numbers: Floats, narrow: np.dtype[np.generic]) -> Floats:
     with np.errstate(over="ignore"):
         stored = numbers.astype(narrow)
     return np.where(np.isclose(stored, numbers, rtol=5e-9, atol=0), widen(stored), numbers)
-
-
-def float32_forms(codes: Collection[float]) -> dict[float, float]:
-    """Each code under the other numbers that a float32 makes of it: its cast, and its print."""
-    with np.errstate(over="ignore"):
-        stored = {code: np.float32(code) for code in codes}
-    forms = {form: code for code, s in stored.items() for form in (float(s), float(str(s)))}
-    return {form: code for form, code in forms.items() if form not in codes and np.isfinite(form)}
