@@ -226,7 +226,9 @@ class Roles:
             self.protected[column.name] = coded.values
             self.doubts[column.name] += coded.warnings
         else:
-            self.protected[column.name] = np.array(column.keys, dtype=object)[column.index]
+            gaps = set(coded.feature.missing_markers)
+            keys = ["" if key in gaps else key for key in column.keys]
+            self.protected[column.name] = np.array(keys, dtype=object)[column.index]
         self._note(column.name, "protected", "for audit only; the model never sees it")
 
     def _assign_incumbent(self, column: Column) -> None:
