@@ -15,3 +15,10 @@ def widen(numbers: AnyArray) -> Floats:
 
 def is_narrow(dtype: np.dtype[np.generic]) -> bool:
     return dtype.kind == "f" and dtype.itemsize < 8
+
+
+def as_meant(numbers: Floats, narrow: np.dtype[np.generic]) -> Floats:
+    """Undoes a cast from `narrow`, even after printing to nine digits. Other numbers are kept."""
+    with np.errstate(over="ignore"):
+        stored = numbers.astype(narrow)
+    return np.where(np.isclose(stored, numbers, rtol=5e-9, atol=0), widen(stored), numbers)
