@@ -1,9 +1,7 @@
 """Reads outcomes by the id of their decision or application."""
 
 import math
-import re
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,19 +11,18 @@ import pyarrow as pa
 from scarf_core.costs import LARGEST_SUM
 from scarf_core.errors import DataError
 from training.data.cells.column import Column, Places
-from training.data.cells.dates import PLACEHOLDER, numbers_as_days, read_dates
 from training.data.cells.numbers import DecimalEvidence, read_numbers
 from training.data.files.opening import open_table
 from training.data.files.source import Layout, Source
 from training.data.files.typed import cell_text
 from training.data.inference.features import code_losses
+from training.data.moments import read_moments
 from training.data.names import NameIndex
 from training.data.rules import ColumnRules, check_decimal
 
 COLUMNS = ("decision_id", "outcome", "observed_at", "application_id", "loss")
 UNNAMED_COLUMNS = 3
 SPREADSHEET_DIGITS = 15
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class OutcomeRow(NamedTuple):
@@ -49,7 +46,7 @@ def read_outcomes(
 ) -> list[OutcomeRow]:
     """Without a header, the columns are the first three of `COLUMNS`, in that order."""
     check_decimal(decimal)
-    with open_table(path, COLUMNS, Layout(sheet, encoding, no_header)) as source:
+    with open_table(path, COLUMNS, Layout(sheet, encoding, no_header, keeps_times=True)) as source:
         if no_header:
             source.names[:UNNAMED_COLUMNS] = COLUMNS[: min(len(source.names), UNNAMED_COLUMNS)]
         cells, places = _outcome_cells(source)
@@ -64,11 +61,14 @@ def read_outcomes(
         for given, outcome, decision_id in zip(application_ids, outcomes, decision_ids, strict=True)
     ]
     _refuse_rounded_ids(application_ids, cells["application_id"], source, places)
-    moments = _moments(set(dates) - {""}, day_first)
+    moments = read_moments(set(dates) - {""}, day_first)
     named = [f"{source.unit.capitalize()} {line}" for line in places.lines.tolist()]
     for place, when in zip(named, dates, strict=True):
         if when and when not in moments:
-            raise DataError(f"{place}, observed_at: expected a date such as 2026-03-31.")
+            raise DataError(
+                f"{place}, observed_at: expected a date such as 2026-03-31, or a time such as "
+                "2026-03-31 14:00. Write a zone as an offset, such as +01:00."
+            )
     losses = _losses(sums, DecimalEvidence(check_decimal(decimal), source.separator), places)
     columns = named, decision_ids, outcomes, map(moments.get, dates), application_ids, losses
     return [OutcomeRow(*row) for row in zip(*columns, strict=True)]
@@ -124,25 +124,3 @@ def _losses(texts: list[str], decimals: DecimalEvidence, places: Places) -> list
     if len(cells.symbols) > 1:
         raise DataError("The losses are in several currencies. Give them in that of the amount.")
     return [None if math.isnan(loss) else loss for loss in losses.tolist()]
-
-
-def _moments(texts: set[str], day_first: bool | None) -> dict[str, datetime]:
-    """Those that can be read. Only ISO 8601 keeps its time of day."""
-    moments = {}
-    for text in texts:
-        with suppress(ValueError, OverflowError):
-            moment = datetime.fromisoformat(text.upper())
-            moments[text] = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    others = sorted(texts - moments.keys())
-    cells = read_dates(others)
-    if (order := cells.order(day_first)) is None:
-        raise DataError(
-            "The dates in observed_at do not show whether the day or the month comes first. "
-            "Say which with --day-first or --month-first."
-        )
-    serials = np.array(
-        [float(t) if re.fullmatch(r"[3-5]\d{4}(\.\d+)?", t) else np.nan for t in others]
-    )
-    days = np.fmax(cells.days(order), numbers_as_days(serials, years=False))
-    dated = zip(others, days.tolist(), strict=True)
-    return moments | {text: _EPOCH + timedelta(day) for text, day in dated if day > PLACEHOLDER}

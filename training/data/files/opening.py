@@ -58,7 +58,7 @@ def open_table(path: Path, expected: Collection[str], layout: Layout) -> Iterato
                 case "workbook":
                     yield open_workbook(path, expected, layout, allowance)
                 case "Parquet":
-                    yield open_parquet(file, allowance)
+                    yield open_parquet(file, allowance, layout.keeps_times)
                 case "sas7bdat" | "xport" as kind:
                     yield open_sas(file, kind, layout, allowance)
                 case "Stata":

@@ -23,6 +23,7 @@ class Layout(NamedTuple):
     legacy: str = "cp1252"
     missing_words: tuple[str, ...] = ()
     inputs: tuple[Feature, ...] = ()
+    keeps_times: bool = False  # otherwise a stored timestamp is read as its day
 
     @classmethod
     def of(cls, flags: Mapping[str, Any]) -> "Layout":

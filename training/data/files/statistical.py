@@ -49,7 +49,7 @@ def open_sas(file: BinaryIO, kind: Any, layout: Layout, allowance: Allowance) ->
                         frame.isetitem(at, _restored(numbers, int(length), is_xport))
                 yield frame
 
-    return _source(frames(), allowance)
+    return _source(frames(), layout, allowance)
 
 
 def _restored(numbers: Floats, length: int, is_xport: bool) -> Floats:
@@ -77,7 +77,7 @@ def open_stata(path: Path, layout: Layout, allowance: Allowance) -> Source:
                     frame[name] = pd.Series([named.get(x, x) for x in cells], frame.index, object)
                 yield frame
 
-    return _source(frames(), allowance)
+    return _source(frames(), layout, allowance)
 
 
 def _stata_reader(path: Path) -> Any:
@@ -133,12 +133,12 @@ def _reading() -> Iterator[None]:
         raise DataError(f"The SAS or Stata file {cause}. Export it as CSV.") from error
 
 
-def _source(frames: Iterator[pd.DataFrame], allowance: Allowance) -> Source:
+def _source(frames: Iterator[pd.DataFrame], layout: Layout, allowance: Allowance) -> Source:
     def cells(frame: pd.DataFrame) -> list[pa.Array]:
         if "" in frame.columns:  # which pandas gives for some files that SAS did not write
             raise DataError("The SAS file's column names cannot be read. Export it as CSV.")
         allowance.spend(int(frame.memory_usage(deep=True).sum()))
-        return [series_cells(series) for _, series in frame.items()]
+        return [series_cells(series, layout.keeps_times) for _, series in frame.items()]
 
     first = next(frames, pd.DataFrame())
     return typed_source(map(tidy_name, first.columns), map(cells, chain([first], frames)))

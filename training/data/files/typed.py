@@ -20,7 +20,7 @@ from training.data.limits import Allowance
 from training.data.names import tidy_name, unique_names
 
 
-def open_parquet(file: BinaryIO, allowance: Allowance) -> Source:
+def open_parquet(file: BinaryIO, allowance: Allowance, keeps_times: bool) -> Source:
     layout = pq.read_metadata(file)
     groups = map(layout.row_group, range(layout.num_row_groups))
     chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
@@ -45,7 +45,7 @@ def open_parquet(file: BinaryIO, allowance: Allowance) -> Source:
             for column in filter(lambda cells: pa.types.is_dictionary(cells.type), batch.columns):
                 lengths = pc.binary_length(column.dictionary).take(column.indices)
                 allowance.spend(pc.sum(lengths, min_count=0).as_py())
-            yield [_text_or_numbers(column) for column in batch.columns]
+            yield [_text_or_numbers(column, keeps_times) for column in batch.columns]
 
     stored = []
     with suppress(ValueError, LookupError, TypeError):  # pandas notes its types, where it wrote
@@ -98,12 +98,12 @@ def cell_text(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def series_cells(series: "pd.Series[Any]") -> pa.Array:
+def series_cells(series: "pd.Series[Any]", keeps_times: bool = False) -> pa.Array:
     if isinstance(series.dtype, pd.SparseDtype):
         series = pd.Series(series.to_numpy())
     if series.dtype != object and not series.dtype.name.startswith("period"):
         try:
-            return _text_or_numbers(pa.array(series, from_pandas=True))
+            return _text_or_numbers(pa.array(series, from_pandas=True), keeps_times)
         except (pa.ArrowException, TypeError):
             series = series.astype(object)
     texts = (
@@ -113,7 +113,7 @@ def series_cells(series: "pd.Series[Any]") -> pa.Array:
     return pa.array(texts, pa.large_string())
 
 
-def _text_or_numbers(cells: pa.Array) -> pa.Array:
+def _text_or_numbers(cells: pa.Array, keeps_times: bool) -> pa.Array:
     cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
@@ -124,6 +124,8 @@ def _text_or_numbers(cells: pa.Array) -> pa.Array:
     if pa.types.is_integer(cells.type):
         return cells
     if pa.types.is_timestamp(cells.type):
+        if keeps_times:  # without its zone, Arrow gives the time in UTC
+            return cells.cast(pa.timestamp(cells.type.unit)).cast(pa.large_string())
         cells = cells.cast(pa.date32(), safe=False)
     if cells.type in (pa.string(), pa.large_string(), pa.date32(), pa.bool_()):
         return cells.cast(pa.large_string())
