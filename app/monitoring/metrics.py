@@ -79,6 +79,14 @@ _DURATION = _Histogram(
     ("route",),
 )
 _METRICS = (_DECISIONS, _REFERRALS, _REQUESTS, _SEVERITY, _DISTANCE, _MISSING, _DURATION)
+# The alerts take rates over these routes, and `rate` misses all that a series' first sample holds.
+_DECIDING_ROUTES = (
+    "/decide",
+    "/decide/batch",
+    "/v2/models/{model}/infer",
+    "/v2/models/{model}/versions/{version}/infer",
+)
+_STATUSES = (200, 400, 401, 403, 404, 409, 410, 413, 415, 422, 500, 503)
 
 
 class Metrics:
@@ -96,6 +104,10 @@ class Metrics:
                 _REFERRALS.add(counts, 0, cause)
             for histogram in (_SEVERITY, _DISTANCE, _MISSING):
                 histogram.observe(counts, ())
+            for route in _DECIDING_ROUTES:
+                _DURATION.observe(counts, (), route)
+                for status in _STATUSES:
+                    _REQUESTS.add(counts, 0, route, str(status))
 
     def start_counting(self, version: Version) -> None:
         with self._counts.lock:

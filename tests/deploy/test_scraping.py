@@ -56,7 +56,7 @@ def test_counts_are_exact_workers_agree_and_every_panel_has_data(tmp_path, appli
         for action, count in Counter(reply["decision"] for reply in replies).items():
             assert values(f'sum(scarf_decisions_total{{decision="{action}"}})') == [count]
         assert values("sum(scarf_referrals_total)") == [sum(r["abstained"] for r in replies)]
-        assert values('scarf_requests_total{route="/decide"}') == [300]
+        assert values('scarf_requests_total{route="/decide"} > 0') == [300]
         assert values("scarf_severity_count") == [300]
         wait_until(lambda: values('ALERTS{alertname="ScarfDrift", kind="missingness"}'))
 
