@@ -1,7 +1,7 @@
 """The champion, its challenger and the stop switch, with the history of who changed them."""
 
-import getpass
 import os
+import pwd
 import socket
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -105,8 +105,9 @@ def stamp() -> str:
 
 
 def actor() -> str:
+    """The process's real account. Variables such as `USER` are anyone's to set."""
     try:
-        user = getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
+        user = pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:  # a container's user may have no name
         user = f"uid {os.getuid()}"
     return f"{user}@{socket.gethostname()}"
