@@ -5,10 +5,12 @@ import logging
 import re
 from collections import Counter, OrderedDict
 from enum import Enum
+from functools import partial
 from typing import Any
 
 from app import limits
 from app.api.budget import Budget
+from app.api.early_refusal import close_if_refused_early
 from app.api.errors import closing_reply
 from app.api.fast_path import FastPathProtocol
 from app.api.service import Service
@@ -50,10 +52,14 @@ class Connections:
         self.closed_for: Counter[str] = Counter()
 
     def admit(self, newcomer: "Connection") -> None:
-        """At the cap, one that waits on its caller makes way, or else the newcomer is refused."""
+        """At the cap, one that waits on its caller makes way, or else one whose caller may have
+        left, or else the newcomer is refused.
+        """
         self.open[newcomer] = None
         if len(self.open) > self.most:
             idlest = next(connection for connection in self.open if connection.can_make_way)
+            if idlest is newcomer:
+                idlest = next((other for other in self.open if other.is_half_closed), newcomer)
             reason = f"The worker is at its limit of {self.most:,} connections."
             idlest.drop(reason, 503 if idlest is newcomer else None)
 
@@ -76,10 +82,13 @@ class Connection(FastPathProtocol):
 
     def __init__(self, peers: Connections, service: Service, **for_uvicorn: Any) -> None:
         super().__init__(service, **for_uvicorn)
+        self.app = partial(close_if_refused_early, self.app)
+        self.is_half_closed = False
         self._peers = peers
         self._next, self._since = Awaited.CALL, peers.now
         self._unanswered = 0  # -1 while the body of a call that was refused early still comes
-        self._header_bytes = 0
+        self._header_bytes = 0  # received since the last headers or body, up to a read's end
+        self._began_mid_call = False  # of the latest read
         self._unread_bytes = 0
 
     @property
@@ -124,14 +133,30 @@ class Connection(FastPathProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
+        room = limits.HEADER_BYTES - self._header_bytes
+        if len(data) > room:  # the parser has no limit, so it gets no more at once than may come
+            self.data_received(data[:room])
+            if not self.transport.is_closing():
+                self.data_received(data[room:])
+            return
         self._peers.open.move_to_end(self)
         self._header_bytes += len(data)
+        self._began_mid_call = self._next is not Awaited.CALL
         if b"h2c" in data and self._next is not Awaited.BODY:
             head, end, rest = data.partition(b"\r\n\r\n")
             data = _OFFER_OF_HTTP_2.sub(b"", head) + end + rest
         super().data_received(data)
-        if self._header_bytes > limits.HEADER_BYTES and not self.transport.is_closing():
-            self.drop(f"The headers are over {limits.in_words(limits.HEADER_BYTES)}.", 431)
+        if self._header_bytes >= limits.HEADER_BYTES and not self.transport.is_closing():
+            self._refuse_headers()
+
+    def eof_received(self) -> bool:  # type: ignore[override]
+        """True keeps it open. Only a reply can tell a caller that waits from one that left."""
+        self.is_half_closed = self._unanswered > 0
+        return self.is_half_closed
+
+    def send_400_response(self, msg: str) -> None:
+        if not self.transport.is_closing():  # as it is when a callback has stopped the parser
+            super().send_400_response(msg)
 
     def pause_writing(self) -> None:
         super().pause_writing()
@@ -149,6 +174,10 @@ class Connection(FastPathProtocol):
         super().on_message_begin()
 
     def on_headers_complete(self) -> None:
+        # Headers that began in one read with an earlier call are not all in `_header_bytes`.
+        if self._began_mid_call and self._parsed_header_bytes() > limits.HEADER_BYTES:
+            self._refuse_headers()
+            raise ConnectionAbortedError
         self._header_bytes = 0
         self._await(Awaited.BODY)
         super().on_headers_complete()
@@ -167,9 +196,17 @@ class Connection(FastPathProtocol):
         self._since = self._peers.now
         if self in self._peers.open:
             self._peers.open.move_to_end(self)
+        if self.is_half_closed and not self._unanswered:
+            self.transport.close()
         # Otherwise uvicorn would only set a timer, whose work the sweep does.
         if self.pipeline or self.flow.read_paused:
             super().on_response_complete()
+
+    def _parsed_header_bytes(self) -> int:
+        return len(self.url) + sum(len(name + b":\r\n" + value) for name, value in self.headers)
+
+    def _refuse_headers(self) -> None:
+        self.drop(f"The headers are over {limits.in_words(limits.HEADER_BYTES)}.", 431)
 
     def _await(self, part: Awaited) -> None:
         self._next = part
