@@ -21,6 +21,7 @@ import httpx
 import psutil
 
 from app.ledger.ownership import LEDGER_FILE
+from app.ledger.seals.verifying import verify
 from model_store import ModelStore
 from tests.models import simulated_applications, small_version
 from tests.servers import Postgres, Server, open_ledger, wait_until
@@ -192,6 +193,16 @@ def count_lost(site: Site) -> int:
     return len(missing)
 
 
+def count_alarms(site: Site) -> tuple[int, int]:
+    """How many decisions the service had sealed, and the faults that `verify` finds."""
+    sealed = faults = 0
+    for root in [site.store.root] if site.postgres else [root for root, _, _ in site.tenures]:
+        with open_ledger(root, site.url) as ledger:
+            found = verify(ledger.database)
+        sealed, faults = sealed + found.sealed["decisions"], faults + found.fault_count
+    return sealed, faults
+
+
 def run(database: str, events: int, seed: int) -> bool:
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -199,7 +210,7 @@ def run(database: str, events: int, seed: int) -> bool:
     ):
         site = Site(Path(folder), postgres, random.Random(seed))
         happened = endure(site, events)
-        lost = count_lost(site)
+        lost, (sealed, alarms) = count_lost(site), count_alarms(site)
     actions = Counter(action for call in site.calls for action in call.decisions.values())
     halted = Counter(
         action
@@ -210,7 +221,8 @@ def run(database: str, events: int, seed: int) -> bool:
     statuses = Counter(call.status for call in site.calls)
     print(f"{database}: {dict(happened)}\n  statuses {dict(statuses)}, decisions {dict(actions)}")
     print(f"  lost {lost}, and while halted {dict(halted)}", flush=True)
-    return not (lost or halted["approve"] or statuses[500])
+    print(f"  {alarms} alarms among {sealed:,} sealed decisions", flush=True)
+    return not (lost or alarms or halted["approve"] or statuses[500])
 
 
 if __name__ == "__main__":

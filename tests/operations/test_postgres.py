@@ -12,8 +12,10 @@ from app.errors import LedgerUnavailableError
 from app.ledger import timestamps, trial
 from app.ledger.postgres import postgres_engine
 from app.ledger.referrals import Selection, count_open
+from app.ledger.seals.sealing import Sealer
 from app.ledger.verdicts import NewVerdict, record_verdict
 from app.loans.reports import Report, record_outcomes
+from tests.app.test_ledger import entries
 from tests.disks import filled, small_disk
 from tests.ledger_traffic import erase, purge, record
 from tests.servers import PgBouncer, Postgres, Server, free_port, open_ledger, run_scarf, wait_until
@@ -120,12 +122,15 @@ def test_the_documented_grants_are_enough_and_all_needed(url, store):
     def serve():
         with open_ledger(store.root, service) as ledger:
             ledger.check_writable()
-            (made,) = record(ledger, [{}], days_ago=9)
+            (entry,) = entries(1, key=str(timestamps.now()))
+            ledger.append([entry])
+            made = entry.decision_id
             record_outcomes(ledger.database, store, [Report(made, 1, loss=9)], by="test")
             record_verdict(ledger.database, made, NewVerdict("approve", note="Seen"), "test")
             record(ledger, [{}], decision="refer", causes=["halted"])
             assert ledger.find(made).outcome == "1"
             assert count_open(ledger.database, Selection(), 1)
+            assert Sealer(ledger.database).seal()
         return made
 
     def retire(made):

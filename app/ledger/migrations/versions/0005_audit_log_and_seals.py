@@ -21,6 +21,20 @@ _SUPERSEDED = (
     " AND earlier.sequence < {0}.sequence ORDER BY earlier.sequence DESC LIMIT 1)"
 )
 _PAGE_ROWS = 10_000
+# What a role needs from now on, in order to go on doing what it may do to the decisions.
+_LOGGING = "INSERT ON events", "USAGE ON events_sequence_seq"
+_GRANTS = {
+    "SELECT": ("SELECT ON open_referrals, events, seals, erased_keys",),
+    "INSERT": (*_LOGGING, "INSERT ON seals"),
+    "DELETE": (*_LOGGING, "UPDATE (salts) ON seals"),
+    "UPDATE": (
+        *_LOGGING,
+        "UPDATE (salts) ON seals",
+        "UPDATE (application_id) ON verdicts",
+        "INSERT ON erased_keys, outcomes",
+        "USAGE ON outcomes_sequence_seq",
+    ),
+}
 
 
 def upgrade() -> None:
@@ -38,6 +52,8 @@ def upgrade() -> None:
     _log_verdicts(events)
     _log_erasures(events, erased_keys)
     _supersede_referrals()
+    if op.get_bind().dialect.name == "postgresql":
+        _extend_grants()
 
 
 def _index_present(name: str, table: str, *columns: str, unique: bool = False) -> None:
@@ -130,3 +146,13 @@ def _supersede_referrals() -> None:
         " referred.sequence WHERE referred.sequence = decision_sequence"
         " AND referred.application_id <> '')"
     )
+
+
+def _extend_grants() -> None:
+    held = sa.text(
+        "SELECT grantee::regrole::text, privilege_type FROM pg_class, aclexplode(relacl)"
+        " WHERE oid = 'decisions'::regclass AND grantee NOT IN (0, relowner)"
+    )
+    for role, privilege in op.get_bind().execute(held).all():
+        for grant in _GRANTS.get(privilege, ()):
+            run(f"GRANT {grant} TO {role}".replace("%", "%%"))
