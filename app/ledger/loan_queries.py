@@ -23,7 +23,7 @@ def decision_pages(
 
 class Stamps(NamedTuple):
     """The sequences of the first decision that is clearly younger than a cutoff, and of the last
-    that is believably older. `ahead` counts those that are stamped in the future.
+    before it that is believably older. `ahead` counts those that are stamped in the future.
     """
 
     first_young: int | None
@@ -33,13 +33,15 @@ class Stamps(NamedTuple):
 
 def survey_stamps(database: Database, cutoff: int, now: int) -> Stamps:
     sequence, stamp, future = decisions.c.sequence, decisions.c.decided_at, now + timestamps.SKEW
-    query = sa.select(
-        sa.func.min(sequence).filter(stamp.between(cutoff + timestamps.SKEW, future)),
-        sa.func.max(sequence).filter(stamp.between(timestamps.EARLIEST, cutoff)),
-        sa.func.count().filter(stamp > future),
-    )
+    young = sa.func.min(sequence).filter(stamp.between(cutoff + timestamps.SKEW, future))
+    old = sa.select(sa.func.max(sequence)).where(stamp.between(timestamps.EARLIEST, cutoff))
     with database.connection() as connection:
-        return Stamps(*connection.execute(query).one())
+        first, ahead = connection.execute(
+            sa.select(young, sa.func.count().filter(stamp > future))
+        ).one()
+        return Stamps(
+            first, connection.scalar(old.where(sequence < first) if first else old), ahead
+        )
 
 
 def approvals(database: Database, version: Summary, up_to: int) -> Iterator[LoanRow]:

@@ -38,6 +38,7 @@ class History:
         self._stored, self._default, self._latest = stored, default, now + FURTHEST_AHEAD
         self._standing: Claim | None = None
         self._newest: int | None = None
+        self._has_defaulted = False
         # What would say nothing new. Each holds its claims with their loss, and without.
         self._heard: set[tuple[str, int | None, float | None]] = set()
         self._stood: set[tuple[str, int | None, float | None]] = set()
@@ -61,7 +62,9 @@ class History:
         if agrees if when is None else claim[:3] in known:
             return "repeated"
         is_earlier = when is not None and newest is not None and when < newest
-        if is_earlier and (agrees or not claim.is_correction):
+        # In their true order, a later report would not have undone this default either.
+        is_first_default = claim.outcome == self._default and not self._has_defaulted
+        if is_earlier and (agrees or not (claim.is_correction or is_first_default)):
             self._add(Report(claim, True))
             return "outdated"
         if standing is None or agrees:  # a loss stands until another is given
@@ -91,6 +94,7 @@ class History:
         if report.outdated:
             return
         self._standing = claim
+        self._has_defaulted |= claim.outcome == self._default
         self._stood |= forms
         # Release 1.1 took dates in the future, which must not outrank every true report.
         if when is not None and when <= self._latest:

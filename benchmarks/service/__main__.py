@@ -11,6 +11,7 @@ from benchmarks.service import (
     overload,
     products,
     ratio,
+    seals,
     workshop,
 )
 
@@ -21,6 +22,7 @@ RUNS = {
     "overload": overload.run,
     "products": products.run,
     "ratio": ratio.run,
+    "seals": seals.run,
     "backup": backup.run,
 }
 

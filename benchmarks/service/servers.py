@@ -35,7 +35,10 @@ class Running(NamedTuple):
 
 @contextmanager
 def scarf(
-    workshop: Path, database: str = "sqlite", products: Sequence[str] = ()
+    workshop: Path,
+    database: str = "sqlite",
+    products: Sequence[str] = (),
+    program: Sequence[object] = (SCARF,),
 ) -> Iterator[Running]:
     """With empty ledgers. SQLite's are on the same disk as the workshop."""
     with tempfile.TemporaryDirectory(dir=workshop) as name, database_url(database) as url:
@@ -45,7 +48,7 @@ def scarf(
             shutil.copytree(newest, folder / "v1")
             ModelStore(folder).promote("v1", by="benchmark")
         stores = [f"--product={product}={store / product}" for product in products]
-        command = [SCARF, "serve", *(stores or ["--store", store]), "--port", port]
+        command = [*program, "serve", *(stores or ["--store", store]), "--port", port]
         settings = {"SCARF_DECIDE_TOKEN": TOKEN, "SCARF_OUTCOME_HORIZON_DAYS": "0"}
         settings |= {"SCARF_DATABASE_URL": url} if url else {}
         with _started(command, port, "/health/ready", store, settings) as running:

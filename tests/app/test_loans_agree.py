@@ -55,7 +55,8 @@ class Story:
     @property
     def outcome(self):
         kept = [(at, label) for at, label in self.reports if label != UNDECIDED]
-        return self.stray_label or (max(kept)[1] if kept else None)
+        defaults = [report for report in kept if report[1] == READ_AS[self.version][0][1]]
+        return self.stray_label or (max(defaults or kept)[1] if kept else None)
 
     @property
     def label_means(self):
@@ -169,7 +170,7 @@ def check_portfolio(book, stories):
     """It counts young loans too. A retry, which is unknown to the others, it counts apart."""
     dated = [story for story in stories if story.decided_at <= NOW]
     assert book.superseded == sum(story.is_retried for story in dated)
-    loans = [s for s in dated if s.status in LOANS and not s.is_retried and not s.is_erased]
+    loans = [s for s in dated if s.status in LOANS and not s.is_retried]
     for action in ("approve", "refer", "decline"):
         found = total(
             total(month.bands.values()) if action == "approve" else month.by_people[action]

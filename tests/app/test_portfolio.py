@@ -234,7 +234,7 @@ def test_verdicts_move_loans_to_where_they_belong(database, ruled, sample, tmp_p
     risk = np.mean([own["probability_of_default"] for own in referred[:2]])
     lent = sum(own["amount"] for own in sample["refer"][:2])
     assert loans[month(12)][:4] == ["3", "1", "1", f"{risk:.1%}"]
-    assert loans[month(12)][5:] == [f"{lent:,.0f}", "100", ""]
+    assert loans[month(12)][5:] == [f"{lent:,.0f}", "100", "incomplete"]
     assert (loans[month(11)][-1], loans["Old enough"]) == ("immature", loans[month(12)])
     assert table(page, "people-decline")["All"][:3] == ["1", "0", "1"]
     assert {name: cells[-1] for name, cells in table(page, "overruled").items()} == {

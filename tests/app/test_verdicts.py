@@ -265,7 +265,7 @@ def test_both_clients_work_through_the_queue(http, applications):
         ]
         assert client.give_verdict(ids[0], "decline", ["Why"]).reason_texts == ["Why"]
         assert client.decision(ids[0])["verdict"] == "decline"
-        assert client.standing(name).decided_by == "ana"
+        assert client.standing(name).decided_by == "Ana Núñez"
         with pytest.raises(RefusedError) as refusal:
             client.give_verdict(ids[0], "approve")
         assert refusal.value.status == 409

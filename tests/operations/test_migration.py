@@ -44,7 +44,9 @@ def at_revision(revision, folder, url):
 
 @on_both_databases
 def test_what_release_1_1_recorded_gains_its_events_standing_and_grants(database, tmp_path):
-    referred = '{"decision":"refer","referral_causes":["risk_limit"],"reasons":[]}'
+    referred = (
+        '{"decision":"refer","referral_causes":["risk_limit"],"reasons":[],"model_version":""}'
+    )
     rows = [
         {"decision_id": f"{n}", "decided_at": n, "model_version": "v1", "decision": "refer"}
         | {"position": 0, "reply": referred, "application_id": given, "request_key": f"k{n}"}

@@ -123,7 +123,7 @@ def test_the_documented_grants_are_enough_and_all_needed(url, store):
         with open_ledger(store.root, service) as ledger:
             ledger.check_writable()
             (entry,) = entries(1, key=str(timestamps.now()))
-            ledger.append([entry])
+            ledger.append([entry._replace(model_checksum=store.checksum("v1"))])
             made = entry.decision_id
             record_outcomes(ledger.database, store, [Report(made, 1, loss=9)], by="test")
             record_verdict(ledger.database, made, NewVerdict("approve", note="Seen"), "test")

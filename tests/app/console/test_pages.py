@@ -182,7 +182,10 @@ def test_markup_stays_text(serve, store):
     http = serve(store.root, review_token=f"name{MARKUP}:ana-token")
     ana, features = signed_in(http, "ana-token"), {column: category, "purpose": f"new{MARKUP}"}
     sent = {"application_id": f"id{MARKUP}", "features": features}
-    _, case = (http.post("/decide", json=sent).json()["decision_id"] for _ in range(2))
+    others = sent | {"application_id": f"valid{MARKUP}"}
+    *_, case = (
+        http.post("/decide", json=own).json()["decision_id"] for own in (others, sent, sent)
+    )
     case, typed = f"/console/cases/{case}", {"note": f"note{MARKUP}", "words": f"words{MARKUP}"}
     refused = send(http, case, ana, **typed)
     given = send(http, case, ana, verdict="decline", **typed)
