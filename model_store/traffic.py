@@ -59,7 +59,9 @@ def other_shape(name: str, schema: Schema, champion: str, former: Schema) -> Ite
     """The ledger holds values by column, so it shows neither their paths nor any extra fields."""
     paths, old = schema.nesting.paths, former.nesting.paths
     is_needed = set(schema.sent if schema.extra_fields == "ignore" else former.columns)
-    if moved := [n for n in old if n in is_needed and paths.get(n) != old[n]]:
+    may_be_nested = old or former.extra_fields == "ignore"
+    placed = (n for n in former.columns if n in is_needed and may_be_nested)
+    if moved := [n for n in placed if paths.get(n, (n,)) != old.get(n, (n,))]:
         yield (
             f"{name} does not look for {listed(moved)} where callers of {champion} put them. "
             "Train with the same [sources], unless the callers are ready for the change."

@@ -148,7 +148,8 @@ class Model:
     @cached_property
     def rulebook(self) -> Rulebook | None:
         current, *older = (layer.credit_policy for layer in (self.layer, *self.vetoes))
-        is_needed = current or any(older) or any(f.span for f in self.schema.inputs)
+        has_checks = self.schema.derived or any(f.span for f in self.schema.inputs)
+        is_needed = current or any(older) or has_checks
         return Rulebook(current, self.schema, older) if is_needed else None
 
     @cached_property

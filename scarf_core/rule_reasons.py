@@ -52,10 +52,11 @@ class RuleReasons:
         self._missing = [about(name, REQUIRED_TEXT) for name in book.required]
         texts = dict.fromkeys(model.schema.formulas, wording.UNDERIVED_TEXT)
         self._outside = [about(n, texts.get(n, wording.OUT_OF_RANGE_TEXT)) for n in book.spanned]
+        self._unknown = [about(name, wording.UNDERIVED_TEXT) for name in book.derived]
 
     def every_reason(self) -> list[Reason]:
         unsettled = (reason for reasons in self._unsettled for reason in reasons.values())
-        return [*self._fired, *unsettled, *self._missing, *self._outside]
+        return [*self._fired, *unsettled, *self._missing, *self._outside, *self._unknown]
 
     def lead(
         self, decisions: Decisions, reasons: list[list[Reason]], codes: list[tuple[str, ...]]
@@ -72,6 +73,7 @@ class RuleReasons:
                 leading += [by[found & -found] for by, found in obstacles if found]  # the first
                 leading += compress(self._missing, checks.missing[row])
                 leading += compress(self._outside, checks.outside[row])
+                leading += compress(self._unknown, checks.unknown[row])
             elif result.proposed[row] != BAD:  # the model would not have declined
                 others = []
             if leading:

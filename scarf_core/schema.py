@@ -249,15 +249,22 @@ class Schema:
 
     def flatten(self, document: dict[str, Any]) -> dict[str, Any]:
         """An application's values by column, without the extra fields that are to be ignored."""
+        values, is_strict = document, self.extra_fields == "refuse"
         if self.sources and self.nesting.is_nested(document):
             values, extras = self.nesting.gather(document)
             for path in extras:
-                if self.extra_fields == "refuse" or (len(path) == 1 and path[0] in self.formulas):
+                # An input that is only at the top is misplaced, and is no extra field.
+                is_input = len(path) == 1 and path[0] in self.positions and path[0] not in values
+                if is_strict or is_input:
                     raise self._stray(path_text(path), is_nested=True)
-            return values
-        if self.extra_fields == "ignore" and not self._named.issuperset(document):
-            return {name: value for name, value in document.items() if name in self._named}
-        return document
+        elif not (is_strict or self._named.issuperset(document)):
+            values = {name: value for name, value in document.items() if name in self._named}
+        # An object that shares the name of a column which nothing reads holds only extra fields.
+        if not is_strict and (
+            branches := {n for n in self._unread if type(values.get(n)) in (dict, list)}
+        ):
+            return {name: value for name, value in values.items() if name not in branches}
+        return values
 
     def place_in(self, document: Mapping[str, Any], column: str) -> str:
         """Where a caller put a column, for a message."""
@@ -301,6 +308,10 @@ class Schema:
     @cached_property
     def _named(self) -> frozenset[str]:
         return frozenset(self.columns)
+
+    @cached_property
+    def _unread(self) -> frozenset[str]:
+        return self._named.difference(self.positions)
 
     @cached_property
     def _class_indices(self) -> dict[str, int]:

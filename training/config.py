@@ -73,7 +73,7 @@ class Config:
 
 def load_config(path: Path | None, flags: Mapping[str, object]) -> Config:
     """`flags` are named like `cost_review` or like `costs.review`. None means not given."""
-    values = _read(path) if path else {}
+    values = read_toml(path) if path else {}
     at_the_top = {name: values.pop(name) for name in _ALSO_AT_THE_TOP if name in values}
     for flag, value in (*at_the_top.items(), *flags.items()):
         section, _, name = key_of(flag).rpartition(".")
@@ -190,7 +190,7 @@ def _given(table: BaseModel) -> dict[str, Any]:
     return {name: value for name, value in table if value is not None}
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             content = file.read(LARGEST_FILE + 1)

@@ -87,7 +87,7 @@ def recalibrate(
         "limits": {name: flags[name] for name in LIMIT_FLAGS if flags[name] is not None},
         "loss_given_default": flags["loss_given_default"],
         "promote": promote,
-        **(_credit_policy(rules) if rules else {}),
+        **(_credit_policy(rules, models.outline(version).schema) if rules else {}),
     }
     read_rows = None if data is None else lambda schema: _from_file(data, schema, flags)
     asked = validate(Recalibration, request)
@@ -102,11 +102,17 @@ def recalibrate(
         raise typer.Exit(1)
 
 
-def _credit_policy(path: Path) -> dict[str, Any]:
+def _credit_policy(path: Path, schema: "Schema") -> dict[str, Any]:
     """The file may be the one that training was given. Its other settings are not used."""
     from training.config import load_config
 
     given = load_config(path, {}).given
+    for name, formula in given.get("derived", {}).items():
+        if "".join(formula.split()) != "".join(schema.formulas.get(name, "").split()):
+            raise SettingsError(
+                f"{path} defines {name!r} otherwise than the version does, and a recalibration "
+                "cannot change a derived field. Train again, or take it out of the file."
+            )
     asked = {"rules": [asdict(rule) for rule in given["rules"]]} if "rules" in given else {}
     asked |= {"required": list(given["required"])} if "required" in given else {}
     if not asked:

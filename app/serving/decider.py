@@ -188,7 +188,7 @@ class Decider:
         for place in (place for place, given in ids.items() if given in its_ids):
             call, at = places[place]
             with suppress(FeatureError):  # the champion could read it, and keeps it
-                rows[place] = call.code(at, schema)
+                rows[place] = call.code(at, schema, is_second=True)
         return challenger, rows
 
 

@@ -53,8 +53,11 @@ class Submission:
     def __post_init__(self) -> None:
         self.applications = self.sent.copy()
 
-    def code(self, position: int, schema: Schema) -> list[float]:
-        """The coded row of one application. After a `FeatureError`, nothing has changed."""
+    def code(self, position: int, schema: Schema, is_second: bool = False) -> list[float]:
+        """The coded row of one application. After a `FeatureError`, nothing has changed.
+
+        A challenger reads it second, and the champion's other columns are then kept too.
+        """
         sent = self.sent[position]
         features = schema.flatten(sent.features)
         if self.has_gap_words and any(value in _GAP_WORDS for value in features.values()):
@@ -67,6 +70,9 @@ class Submission:
             row = schema.code_row(features)
         except FeatureError as error:
             raise FeatureError(schema.place_in(sent.features, error.feature), str(error)) from None
+        first = self.applications[position].features
+        if is_second and (others := first.keys() - schema.columns):
+            features = features | {name: first[name] for name in first if name in others}
         is_as_sent = features is sent.features
         self.applications[position] = (
             sent

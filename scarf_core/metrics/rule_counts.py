@@ -18,7 +18,12 @@ OFTEN_UNSETTLED, OFTEN_UNKNOWN = 0.1, 0.01
 
 def count_rules(model: Model, rows: Floats, labels: Ints) -> dict[str, Any] | None:
     """JSON as in docs/reference/report.md. A row counts under every rule that catches it."""
-    if (book := model.rulebook) is None or not (book.rules or book.required or book.retired):
+    if (book := model.rulebook) is None:
+        return None
+    schema = model.schema
+    tested = (name for name in schema.positions if name in book.reads and name in book.listed)
+    closed = [name for name in tested if schema.is_closed(schema.inputs[schema.positions[name]])]
+    if not (book.rules or book.required or book.retired or closed):
         return None
     checks = book.check(rows)
 
@@ -40,9 +45,7 @@ def count_rules(model: Model, rows: Floats, labels: Ints) -> dict[str, Any] | No
             for name, missing in zip(book.required, checks.missing.T, strict=True)
         ],
         "unknown_values": [
-            {"column": name, "share": _new_share(rows[:, model.schema.positions[name]])}
-            for name, feature in model.schema.sent.items()
-            if name in book.reads and name in book.listed and model.schema.is_closed(feature)
+            {"column": name, "share": _new_share(rows[:, schema.positions[name]])} for name in closed
         ],
         "passed": tally(~checks.stopped),
     }
@@ -68,7 +71,7 @@ def rule_warnings(counts: dict[str, Any] | None) -> Iterator[str]:
         if new["share"] > OFTEN_UNKNOWN:
             yield (
                 f"About {share(new['share'], 0)} of new applications will have a value in "
-                f"{new['column']!r} that training never saw, and a rule will refer them. If any "
+                f"{new['column']!r} that training never saw, and will be referred. If any "
                 "value is to be expected there, name the column in open_columns."
             )
     for field in counts["required"]:

@@ -92,14 +92,16 @@ class CreditPolicy:
 
 
 class Checks(NamedTuple):
-    """Of each row: `fired` and `obstacles` by rule, `missing` by required column, and `outside` by
-    column with a span. A rule is unsettled where it has any of the program's obstacles.
+    """Of each row: `fired` and `obstacles` by rule, `missing` by required column, `outside` by
+    column with a span, and `unknown` by derived feature. A rule is unsettled where it has any of
+    the program's obstacles.
     """
 
     fired: Bools
     obstacles: Ints
     missing: Bools
     outside: Bools
+    unknown: Bools
 
     @property
     def unsettled(self) -> Bools:
@@ -113,7 +115,8 @@ class Checks(NamedTuple):
 class Rulebook:
     """A credit policy compiled for one schema, and the `retired` parts of its ancestors' ones.
 
-    It also checks the `spanned` columns, whose values the model's own gate does not see.
+    It also checks what the model's own gate does not see: the `spanned` columns, and the values
+    behind the `derived` features.
     """
 
     def __init__(
@@ -142,6 +145,9 @@ class Rulebook:
             raise SettingsError(f"The setting required is wrong. {error}") from None
         self.required = tuple(schema.inputs[at].name for at in required)
         tests += [compiler.values(schema.inputs[at]) for at in required]
+        derived = [feature for feature in schema.model_inputs if feature.name in schema.formulas]
+        self.derived = tuple(feature.name for feature in derived)
+        tests += map(compiler.values, derived)
         self.reads, self.unknown_levels = set(compiler.reads), compiler.unknown_levels
         self.listed, self.thresholds = dict(compiler.listed), dict(compiler.thresholds)
         spans = {feature: feature.span for feature in schema.inputs if feature.span}
@@ -162,15 +168,18 @@ class Rulebook:
         values, obstacles = self._runner.run(rows)
         holds, rules, end = values == 1, len(self.rules), len(self.rules) + len(self.required)
         missing = obstacles[:, rules:end] != 0
-        outside = holds[:, end:] | (obstacles[:, end:] & op.UNDEFINED != 0)
-        return Checks(holds[:, :rules], obstacles[:, :rules], missing, outside)
+        spans = end + len(self.derived)
+        unknown = obstacles[:, end:spans] & op.UNKNOWN_VALUE != 0
+        outside = holds[:, spans:] | (obstacles[:, spans:] & op.UNDEFINED != 0)
+        return Checks(holds[:, :rules], obstacles[:, :rules], missing, outside, unknown)
 
     def gate(self, rows: Floats, checks: Checks) -> Ints:
         """The bits that the rules add to each row's gate."""
         obstacles = np.bitwise_or.reduce(checks.obstacles, axis=1)
         applies = checks.fired.any(axis=1) | (obstacles & ~op.UNKNOWN_VALUE != 0)
         bits = applies * causes.POLICY_RULE
-        bits |= (obstacles & op.UNKNOWN_VALUE != 0) * causes.UNKNOWN_VALUE
+        is_unknown = (obstacles & op.UNKNOWN_VALUE != 0) | checks.unknown.any(axis=1)
+        bits |= is_unknown * causes.UNKNOWN_VALUE
         bits |= (checks.fired @ self._declines) * causes.DECLINED_BY_RULE
         bits |= checks.missing.any(axis=1) * causes.REQUIRED_MISSING
         bits |= checks.outside.any(axis=1) * causes.OUT_OF_RANGE

@@ -9,6 +9,7 @@ import pytest
 from model_store import ModelStore
 from tests.console import signed_in
 from tests.models import simulated_applications
+from tests.servers import open_ledger
 from training.estimator import ScarfClassifier
 from training.simulation import TARGET, simulate_loans
 
@@ -20,6 +21,7 @@ SOURCES = {
     "credit_score": "bureau.`v2.score`",
 }
 EXTRA = "Quillfeather"
+UNTUNED = Path(__file__).parents[1] / "training" / "untuned.toml"
 
 
 @cache
@@ -27,7 +29,7 @@ def trained(extra_fields="ignore", **sources):
     frame = simulate_loans(3000, 0)
     rule = {"code": "LARGE", "when": "burden > 0.6", "action": "refer", "text": "Large"}
     return ScarfClassifier(
-        config=Path(__file__).parents[1] / "training" / "untuned.toml",
+        config=UNTUNED,
         derived={"burden": "amount / annual_income", "start": "age - years_employed"},
         sources=sources or SOURCES,
         extra_fields=extra_fields,
@@ -48,6 +50,15 @@ def nested(flat, **extra):
 def store(tmp_path):
     trained().save(tmp_path / "models", promote=True)
     return ModelStore(tmp_path / "models")
+
+
+@pytest.fixture
+def ledger_text(store):
+    def read():
+        with open_ledger(store.root) as ledger:
+            return "".join(record.features for record in ledger.records())
+
+    return read
 
 
 def batch(http, applications):
@@ -144,3 +155,38 @@ def test_a_version_that_moves_a_path_would_break_the_callers(http, store, scarf,
     batch(http, map(nested, applications))
     trained(**SOURCES | {"amount": "loan.sum"}).save(store.root)
     assert "breaks_callers" in scarf("models", "promote", "v2", status=1)
+
+
+def test_so_would_one_that_gives_a_path_to_a_column_at_the_top(http, store, scarf, applications):
+    batch(http, map(nested, applications))
+    trained(**SOURCES | {"housing": "home.kind"}).save(store.root)
+    assert "breaks_callers" in scarf("models", "promote", "v2", status=1)
+
+
+def test_a_misplaced_input_is_no_extra_field(decide, applications):
+    reply = decide(applications[0] | {"loan": None})
+    assert reply.status_code == 422
+    assert "In a nested application, send" in reply.json()["detail"]
+    assert decide(nested(applications[0]) | {"amount": "of something else"}).is_success
+
+
+def test_an_object_under_an_unread_columns_name_is_not_stored(decide, ledger_text, applications):
+    for sent in (applications[0], nested(applications[0])):
+        assert decide(sent | {"loan_id": {"owner": EXTRA}}).is_success
+    assert "annual_income" in ledger_text()
+    assert EXTRA not in ledger_text()
+
+
+def test_a_challenger_keeps_the_columns_that_only_the_champion_has(
+    serve, store, scarf, ledger_text, applications
+):
+    frame = simulate_loans(3000, 0)
+    ScarfClassifier(config=UNTUNED, sources=SOURCES, extra_fields="ignore").fit(
+        frame.drop(columns=[TARGET, "housing"]), frame[TARGET]
+    ).save(store.root)
+    accepted = ("--accept", "drops_rule", "--reason", "A trial")
+    scarf("models", "challenge", "v2", "--share", "1", *accepted)
+    decided = batch(serve(store.root), map(nested, applications))
+    assert {own["model_version"] for own in decided} == {"v2"}
+    assert ledger_text().count('"housing"') == len(applications)
+    assert scarf("ledger", "replay", "--json")["same"] == len(applications)

@@ -107,3 +107,25 @@ def test_training_says_how_often_a_new_value_will_refer():
     assert 18 < float(line.split("%")[0].split()[-1]) < 27
     assert any("open_columns" in own for own in closed.version_.summary.provenance.warnings)
     assert "value of district" not in summarise(trained().version_)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_no_value_slips_past_a_formula(classes):
+    frame, rng = simulate_loans(3000, 0).drop(columns="loan_id"), np.random.default_rng(0)
+    frame = frame.assign(
+        watchlist=rng.choice(["clear", "match"], 3000, p=[0.9, 0.1]),
+        bureau_code=rng.integers(0, 4, 3000),
+    )
+    labels = frame[TARGET] + (classes == 3) * frame[TARGET] * rng.integers(0, 2, 3000)
+    estimator = ScarfClassifier(
+        config=Path(__file__).with_name("untuned.toml"),
+        family="forest",
+        derived={"listed": "watchlist == 'match'", "worst": "max(bureau_code, 1)"},
+        rules=[{"code": "WORST", "when": "worst == 3", "action": "refer", "text": "No"}],
+        drop=("watchlist", "bureau_code", "worst"),
+        may_be_missing=("listed",) if classes == 2 else None,
+    ).fit(frame.drop(columns=TARGET), labels)
+    assert answer(estimator).decision != "refer"
+    for changes in ({"watchlist": "HIT"}, {"bureau_code": 4}):
+        assert "unknown_value" in answer(estimator, **changes).referral_causes
+    assert "new value of watchlist" in summarise(estimator.version_)

@@ -77,7 +77,8 @@ def _recorded(schema: Schema, book: Rulebook, at: int, column: Floats) -> Featur
         return replace(
             feature, levels=(), digests=tuple(sorted(map(feature.digest, feature.levels)))
         )
-    if is_open or name in schema.formulas or feature.span or feature.known_numbers:
+    is_derived = name in schema.formulas
+    if is_open or (is_derived and feature.is_flag) or feature.span or feature.known_numbers:
         return feature
     amounts = column[~np.isnan(column) & ~np.isin(column, feature.special_codes)]
     if (
@@ -87,7 +88,7 @@ def _recorded(schema: Schema, book: Rulebook, at: int, column: Floats) -> Featur
     ):
         feature = replace(feature, known_numbers=(*codes.tolist(), *feature.doubtful_codes))
     named = [*book.listed.get(name, ()), *book.thresholds.get(name, ())]
-    if is_modelled or not len(amounts) or not (name in book.thresholds or named):
+    if is_modelled or is_derived or not len(amounts) or not (name in book.thresholds or named):
         return feature
     # A rule's own numbers are familiar too, since past loans hold nobody whom it turned away.
     low, high = familiar_range(amounts)

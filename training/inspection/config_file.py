@@ -2,25 +2,32 @@
 
 import json
 import textwrap
-from collections.abc import Iterator
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import starmap
 from typing import Any
 
 from scarf_core.schema import BAD, GOOD
-from scarf_core.spelling import printable
+from scarf_core.spelling import find_column, printable
 from training.data.rules import EVERY_COLUMN
 from training.inspection.survey import ON_DIRECTIONS, Survey, SurveyedColumn
 
 
-def config_text(found: Survey) -> str:
-    """Unedited, it gives the same model as no file would, or stops at the same questions."""
+def config_text(found: Survey, given: Mapping[str, Any] = {}) -> str:
+    """Unedited, it gives the same model as the `given` file would, or stops at the same questions."""
     opening = _comment(
         f"How {found.table.source!r} was read. Correct what is wrong, and give this file to "
         "`scarf train` with --config. Costs and limits can go here too."
     )
-    writers = (_labels, _reading, _directions, _roles, _kinds, _codes, _application)
-    parts = (opening, *(write(found) for write in writers))
-    return "\n\n".join(text for part in parts if (text := "\n".join(part))) + "\n"
+    top = _joined(opening, *(write(found) for write in (_labels, _reading, _directions, _roles)))
+    tables = _joined(_costs(found, given), _kinds(found), _codes(found), _application(found))
+    written = tomllib.loads(f"{top}\n{tables}")
+    carried = (_setting(key, value) for key, value in given.items() if key not in written)
+    return _joined([top], carried, [tables]) + "\n"
+
+
+def _joined(*parts: Iterable[str]) -> str:
+    return "\n\n".join(text for part in parts if (text := "\n".join(part)))
 
 
 def _labels(found: Survey) -> Iterator[str]:
@@ -99,11 +106,14 @@ def _roles(found: Survey) -> Iterator[str]:
             yield from (f"    {line}" for line in _doubts(columns[name]))
             yield f"    {_value(name)},  # {printable(columns[name].detail)}"
     yield "]"
+
+
+def _costs(found: Survey, given: Mapping[str, Any]) -> Iterator[str]:
+    schema = found.table.schema
     if schema.amount is not None:
-        yield "\n[costs]"
-        yield from (
-            _setting(key, name) for key in ("amount", "loss") if (name := getattr(schema, key))
-        )
+        named = {key: name for key in ("amount", "loss") if (name := getattr(schema, key))}
+        yield "[costs]"
+        yield from starmap(_setting, (given.get("costs", {}) | named).items())
 
 
 def _kinds(found: Survey) -> Iterator[str]:
@@ -134,6 +144,9 @@ def _codes(found: Survey) -> Iterator[str]:
             yield _setting(feature.name, whole, is_guessed=bool(feature.doubtful_codes))
         elif is_given and feature.kind == "number" and feature.name not in found.rules.derived:
             yield _setting(feature.name, [])
+    for name, declared in found.rules.special_codes.items():
+        if name != EVERY_COLUMN and not find_column(name, found.table.schema.positions):
+            yield _setting(name, declared)
 
 
 def _application(found: Survey) -> Iterator[str]:
@@ -158,5 +171,11 @@ def _setting(key: str, value: Any, is_guessed: bool = False) -> str:
 
 
 def _value(value: Any) -> str:
-    """JSON's text, numbers, booleans and lists are TOML's too, but for the delete character."""
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    """JSON's text, numbers and booleans are TOML's too, but for the delete character."""
+    if isinstance(value, dict):
+        return f"{{{', '.join(starmap(_setting, value.items()))}}}"
+    if isinstance(value, list | tuple):
+        if any(isinstance(item, dict) for item in value):
+            return "[\n" + "".join(f"    {_value(item)},\n" for item in value) + "]"
+        return f"[{', '.join(map(_value, value))}]"
+    return json.dumps(value, ensure_ascii=False, default=str).replace("\x7f", "\\u007f")
