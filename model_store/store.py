@@ -95,11 +95,16 @@ class ModelStore:
     def finding(self, summary: Summary) -> Finding | None:
         return self._findings().get(summary.checksum)
 
-    def record_finding(self, summary: Summary, finding: Finding | None) -> None:
+    def record_finding(self, summary: Summary, finding: Finding | None) -> Finding | None:
+        """Gives the one that stands, which is another worker's if that found the same first."""
         with self._changing():
+            first = self.finding(summary)
+            if first and finding and (first.state, first.limits) == (finding.state, finding.limits):
+                return first
             found = self._findings() | {summary.checksum: finding}
             kept = {checksum: asdict(entry) for checksum, entry in found.items() if entry}
             files.replace_file(self.root / FINDINGS_FILE, json.dumps(kept, indent=1).encode())
+        return finding
 
     def track_record(self, summary: Summary) -> TrackRecord:
         """The certificate with today's doubts, and the finding of the version's live outcomes.

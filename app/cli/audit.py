@@ -25,9 +25,16 @@ def audit(
     as_json: JsonOption = False,
 ) -> None:
     """List who did what, when and why: changes of version, halts, verdicts, erasures and more."""
-    from app.ledger.events import all_events
+    from app.cli.console import warn
+    from app.errors import LedgerUnavailableError
+    from app.ledger.events import all_events, log_store
+    from model_store import ModelStore
 
-    with open_record(store, creates=True) as ledger:
+    with open_ledger(store, creates=True) as ledger:
+        try:
+            log_store(ledger.database, ModelStore(store))
+        except LedgerUnavailableError:  # an auditor's role may only read
+            warn(["The log lacks the store's latest changes. `scarf models list` has them."])
         found = all_events(ledger.database, after)
         if as_json:
             print(json.dumps({"events": list(found)}))
@@ -41,6 +48,8 @@ def _in_words(event: dict[str, Any]) -> str:
     match event["kind"]:
         case "verdict":
             what = f"{event['verdict']} on {event['application_id'] or event['decision_id']}"
+        case "correction" if event["was"] == event["outcome"]:
+            what = f"of the loss on {event['decision_id']}"
         case "correction":
             what = f"of {event['decision_id']} from {event['was']} to {event['outcome']}"
         case "erasure":
@@ -97,6 +106,7 @@ def verify(
 
     kept = _read_checkpoint(checkpoint) if checkpoint else None
     with open_ledger(store) as ledger:
+        ledger.database.require_current()
         found = verifying.verify(ledger.database, kept)
     if as_json:
         faults = [fault._asdict() for fault in found.faults]

@@ -27,6 +27,7 @@ _KEPT: "dict[Kept, str]" = {
     "immature": "immature loan(s), which have not reached their horizon.",
     "open": "open referral(s). Give them a verdict, or set SCARF_REFERRAL_LAPSE_DAYS.",
     "doubtfully_dated": "doubtfully dated decision(s), which a wrong clock made look older.",
+    "standing": "decision(s) with a recent verdict, or on which a kept application rests.",
 }
 
 
@@ -49,11 +50,11 @@ def open_ledger(
 
 
 @contextmanager
-def open_record(store: Path, creates: bool = False) -> Iterator["Ledger"]:
+def open_record(store: Path) -> Iterator["Ledger"]:
     """With the store's changes in its audit log."""
     from app.ledger.events import log_store
 
-    with open_ledger(store, creates=creates) as ledger:
+    with open_ledger(store) as ledger:
         log_store(ledger.database, model_store.ModelStore(store))
         yield ledger
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.ledger import open_ledger
+from app.cli.ledger import open_record
 from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption
 from model_store.state import actor
 from scarf_core.errors import DataError
@@ -73,7 +73,7 @@ def import_file(
         for row in known
     ]
     models = ModelStore(store)
-    with open_ledger(store) as ledger:
+    with open_record(store) as ledger:
         follower = OutcomeFollower(ledger.database, models, read_settings())
         follower.catch_up()
         try:
@@ -88,7 +88,7 @@ def import_file(
     if as_json:
         print(json.dumps(receipt.describe()))
     else:
-        _print(receipt)
+        _print(receipt, correction)
     if are_lost:
         raise DataError(
             "Some outcomes fit several decisions, and were not recorded. The rest were."
@@ -97,7 +97,7 @@ def import_file(
         )
 
 
-def _print(receipt: "Receipt") -> None:
+def _print(receipt: "Receipt", correction: bool) -> None:
     ambiguous = f"{len(receipt.ambiguous):,} ambiguous, " if receipt.ambiguous else ""
     print(
         f"{receipt.recorded:,} recorded, {receipt.corrected:,} corrected, "
@@ -109,7 +109,9 @@ def _print(receipt: "Receipt") -> None:
     _warn_of(
         receipt.needs_correction or [],
         "decision(s) keep their outcome, since a row would undo a default or a later report",
-        "If the file is right, and is not merely an old one, import it with --correction.",
+        "These corrections were made before. To make one again, give it a new observed_at."
+        if correction
+        else "If the file is right, and is not merely an old one, import it with --correction.",
     )
     _warn_of(
         [unclear.application_id for unclear in receipt.ambiguous or ()],

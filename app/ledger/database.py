@@ -101,6 +101,17 @@ class Database:
                 self._ownership.check(connection)
         self._prepared = True
 
+    def require_current(self) -> None:
+        """For a reader that needs today's tables, and must write nothing."""
+        self.skip_preparing()
+        with self.connection() as connection:
+            found = _revision(connection)
+        if found != tables.REVISION:
+            raise SettingsError(
+                f"This ledger has format {found}, and this command reads only {tables.REVISION}. "
+                "It was left as it is. `scarf ledger migrate` upgrades an older one."
+            )
+
     def prepare(self) -> None:
         """Create or upgrade the tables. Of replicas that start together, one does the work."""
         ownership = self._ownership

@@ -1,7 +1,7 @@
 """Erases the personal data of decisions, or purges them whole. Each step logs itself."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 import sqlalchemy as sa
@@ -20,25 +20,33 @@ _PERSONAL = {outcomes: ("loss",), verdicts: ("application_id", "reasons", "note"
 _IDS_A_STEP = 1000
 
 
-def find_decisions(database: Database, column: str, ids: Collection[str]) -> dict[int, str | None]:
-    """Those that are not erased and have one of the ids: each sequence and its application id."""
-    given, found = sorted(one for one in ids if one and "\0" not in one), dict[int, str | None]()
-    query = sa.select(decisions.c.sequence, decisions.c.application_id)
+class Owner(NamedTuple):
+    application_id: str | None
+    customer_id: str | None
+
+
+def find_decisions(database: Database, column: str, ids: Collection[str]) -> dict[int, Owner]:
+    """Those that are not erased and have one of the ids, by sequence."""
+    given, found = sorted(one for one in ids if one and "\0" not in one), dict[int, Owner]()
+    query = sa.select(*decisions.c["sequence", *Owner._fields])
     query = query.where(decisions.c.erased_at.is_(None))
     with database.connection() as connection:
         for start in range(0, len(given), _IDS_A_STEP):
             is_named = decisions.c[column].in_(given[start : start + _IDS_A_STEP])
-            found.update(connection.execute(query.where(is_named)).all())
+            rows = connection.execute(query.where(is_named))
+            found |= {sequence: Owner(*ids) for sequence, *ids in rows}
     return found
 
 
-def without_customer(database: Database, application_id: str) -> list[int]:
-    """An application's decisions that name no customer, unless its id is only a placeholder."""
+def without_customer(
+    database: Database, application_id: str, customer_ids: Collection[str]
+) -> list[int]:
+    """An application's decisions that name no customer, unless they may be somebody else's."""
     query = sa.select(decisions.c.sequence, decisions.c.customer_id).limit(MOST_CANDIDATES + 1)
     with database.connection() as connection:
         rows = connection.execute(query.where(decisions.c.application_id == application_id)).all()
-    is_one_customers = len(rows) <= MOST_CANDIDATES and len({c for _, c in rows if c}) == 1
-    return [sequence for sequence, customer in rows if is_one_customers and not customer]
+    is_theirs = len(rows) <= MOST_CANDIDATES and all(c in customer_ids for _, c in rows if c)
+    return [sequence for sequence, customer in rows if is_theirs and not customer]
 
 
 def blanks(decision: Row, at: int, by: str) -> dict[str, Any]:

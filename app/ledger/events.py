@@ -123,7 +123,8 @@ def all_events(database: Database, after: int = 0) -> Iterator[dict[str, Any]]:
 def _described(row: Row) -> dict[str, Any]:
     at = timestamps.to_text(row.at)
     event = {"sequence": row.sequence, "at": at, "kind": row.kind, "by": row.actor}
-    event |= {"reason": row.reason, **orjson.loads(row.details)}
+    event["reason"] = row.reason
+    event |= orjson.loads(row.details) | event
     if row.kind == "verdict":  # read from the verdict, so that an erasure takes them from here too
         codes = [given for given, _ in orjson.loads(row.reasons or "[]")]
         event |= {"application_id": row.application_id, "reason": "; ".join(codes) or None}

@@ -38,10 +38,9 @@ class History:
         self._stored, self._default, self._latest = stored, default, now + FURTHEST_AHEAD
         self._standing: Claim | None = None
         self._newest: int | None = None
-        self._has_defaulted = False
         # What would say nothing new. Each holds its claims with their loss, and without.
         self._heard: set[tuple[str, int | None, float | None]] = set()
-        self._stood: set[tuple[str, int | None, float | None]] = set()
+        self._corrected: set[tuple[str, int | None, float | None]] = set()
         for report in stored:
             self._note(report)
 
@@ -49,8 +48,8 @@ class History:
         last = self._stored[-len(claims) :]
         # The same call again, corrections and all.
         if len(last) == len(claims) and all(
-            claim.repeats(known) and not (claim.is_correction and outdated)
-            for claim, (known, outdated) in zip(claims, last, strict=True)
+            claim.repeats(known) and (known.is_correction or not claim.is_correction)
+            for claim, (known, _) in zip(claims, last, strict=True)
         ):
             return ["repeated"] * len(claims)
         return list(map(self._take, claims))
@@ -58,13 +57,16 @@ class History:
     def _take(self, claim: Claim) -> Effect:
         when, standing, newest = claim.observed_at, self._standing, self._newest
         agrees = standing is not None and claim.agrees_with(standing)
-        known = self._stood if claim.is_correction else self._heard
-        if agrees if when is None else claim[:3] in known:
+        if claim.is_correction:
+            # Each acts once, so even one that changes nothing is kept: its file may come again.
+            if claim[:3] in self._corrected:
+                return "repeated" if agrees else "needs_correction"
+        elif agrees if when is None else claim[:3] in self._heard:
             return "repeated"
         is_earlier = when is not None and newest is not None and when < newest
         # In their true order, a later report would not have undone this default either.
-        is_first_default = claim.outcome == self._default and not self._has_defaulted
-        if is_earlier and (agrees or not (claim.is_correction or is_first_default)):
+        is_new_default = claim.outcome == self._default != (standing and standing.outcome)
+        if is_earlier and (agrees or not (claim.is_correction or is_new_default)):
             self._add(Report(claim, True))
             return "outdated"
         if standing is None or agrees:  # a loss stands until another is given
@@ -91,11 +93,11 @@ class History:
         claim, when = report.claim, report.claim.observed_at
         forms = {claim[:3], (claim.outcome, when, None)}
         self._heard |= forms
+        if claim.is_correction:
+            self._corrected |= forms
         if report.outdated:
             return
         self._standing = claim
-        self._has_defaulted |= claim.outcome == self._default
-        self._stood |= forms
         # Release 1.1 took dates in the future, which must not outrank every true report.
         if when is not None and when <= self._latest:
             self._newest = max(when, self._newest or when)

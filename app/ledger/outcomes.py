@@ -38,7 +38,7 @@ class Receipt:
     version's definition of default leaves out, and are not kept. Nor are the `ambiguous` ones,
     a list that only a call with an application id gets, and that names each id once.
     `needs_correction` lists the decisions on which a report was not kept, because it would have
-    undone a default or a correction.
+    undone a default or a later report.
     """
 
     recorded: int = 0
@@ -115,7 +115,7 @@ def _add(
     histories: dict[int, list[Report]] = defaultdict(list)
     query = sa.select(outcomes).where(outcomes.c.decision_sequence.in_(claims))
     for row in connection.execute(query.order_by(outcomes.c.sequence)).all():
-        claim = Claim(row.outcome, row.observed_at, row.loss)
+        claim = Claim(row.outcome, row.observed_at, row.loss, row.correction)
         histories[row.decision_sequence].append(Report(claim, row.outdated))
     named = sa.select(*decisions.c["sequence", "decision_id", "erased_at"])
     now, rows = timestamps.now(), []
@@ -137,6 +137,7 @@ def _add(
         rows += [
             {"decision_sequence": key, "outdated": outdated, "recorded_at": now, "recorded_by": by}
             | {"outcome": claim.outcome, "observed_at": claim.observed_at, "loss": claim.loss}
+            | {"correction": claim.is_correction}
             for claim, outdated in history.added
         ]
     if rows:

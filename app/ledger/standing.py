@@ -2,13 +2,16 @@
 
 import time
 import zlib
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from itertools import groupby
+from operator import itemgetter
 
 import sqlalchemy as sa
 
 from app.errors import LedgerUnavailableError
+from app.ledger.candidates import MOST_CANDIDATES
 from app.ledger.database import Database
-from app.ledger.tables import decisions, verdicts
+from app.ledger.tables import decisions, latest_verdict, verdicts
 
 _LOCKS = 64  # applications share these, since one each would exhaust the server in a large batch
 _IDS_A_STATEMENT = 10_000
@@ -60,6 +63,37 @@ def latest_decision() -> sa.ScalarSelect[int]:
     is_same = other.c.application_id == sa.func.nullif(decisions.c.application_id, "")
     latest = sa.select(other.c.sequence).where(is_same).order_by(other.c.sequence.desc())
     return latest.limit(1).correlate(decisions).scalar_subquery()
+
+
+def reviewed_since(database: Database, moment: int) -> set[int]:
+    query = sa.select(verdicts.c.decision_sequence).where(verdicts.c.recorded_at >= moment)
+    with database.connection() as connection:
+        return set(connection.scalars(query))
+
+
+def upholding(
+    database: Database, sequences: Collection[int], goes: Callable[[int], bool]
+) -> set[int]:
+    """Those that must stay as long as any decision on their application does.
+
+    Without its latest decision or a person's decline, another answer would stand again.
+    """
+    column, found = decisions.c, set[int]()
+    given = column.application_id
+    theirs = sa.select(given).where(column.sequence.in_(sequences), given != "").correlate(None)
+    shared = sa.select(given).where(given.in_(theirs)).group_by(given).correlate(None)
+    shared = shared.having(sa.func.count().between(2, MOST_CANDIDATES))
+    query = sa.select(given, column.sequence, column.decision, latest_verdict())
+    query = query.where(given.in_(shared))
+    with database.connection() as connection:
+        rows = connection.execute(query.order_by(given, column.sequence)).all()
+    for _, group in groupby(rows, itemgetter(0)):
+        every = list(group)
+        if not all(goes(row.sequence) for row in every):
+            found.update(row.sequence for row in every if row.verdict == "decline")
+            if len({row.verdict or row.decision for row in every}) > 1:
+                found.add(every[-1].sequence)
+    return found.intersection(sequences)
 
 
 def _lock_of(application_id: str) -> int:

@@ -70,6 +70,7 @@ outcomes = sa.Table(
     sa.Column("recorded_by", sa.Text, nullable=False),
     sa.Column("outdated", sa.Boolean, nullable=False),
     sa.Column("loss", sa.Double),
+    sa.Column("correction", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index("outcomes_by_decision", "decision_sequence", "sequence", "outdated", "outcome"),
     sqlite_autoincrement=True,
 )

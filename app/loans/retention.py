@@ -1,16 +1,22 @@
 """Which decisions an erasure or a purge takes. Neither ever happens by itself."""
 
+import re
+from array import array
+from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Literal
 
 from app.ledger import erasure, loan_queries, timestamps
 from app.ledger.database import Database
 from app.ledger.outcome_history import Claim
 from app.ledger.outcomes import Receipt, add_claims
+from app.ledger.paging import PAGE_ROWS
 from app.ledger.referrals import open_among
 from app.ledger.scrubbing import scrub
+from app.ledger.standing import reviewed_since, upholding
 from app.loans.booking import superseded_approvals
 from app.loans.reading import Loan, loan_pages
 from app.loans.status import BOOKED
@@ -18,7 +24,7 @@ from app.loans.versions import DecidingVersions
 from scarf_core.errors import SettingsError
 from scarf_core.labels import NOT_BOOKED
 
-Kept = Literal["immature", "open", "doubtfully_dated"]
+Kept = Literal["immature", "open", "doubtfully_dated", "standing"]
 
 
 def erase(
@@ -32,13 +38,20 @@ def erase(
 ) -> int:
     """Says how many decisions it erased. A customer's are all those on their applications."""
     found = erasure.find_decisions(database, "customer_id", customer_ids)
-    for given in set(filter(None, found.values())):
-        found |= dict.fromkeys(erasure.without_customer(database, given), given)
+    for given in {owner.application_id for owner in found.values() if owner.application_id}:
+        unnamed = erasure.without_customer(database, given, customer_ids)
+        found |= dict.fromkeys(unnamed, erasure.Owner(given, None))
     found |= erasure.find_decisions(database, "application_id", application_ids)
-    found |= erasure.find_decisions(database, "decision_id", [i.lower() for i in decision_ids])
-    applications = set(filter(None, found.values()))
-    words = {word.strip(".,;:()'\"") for word in (reason or "").split()}
-    if not words.isdisjoint({*applications, *customer_ids} - {""}):
+    single = erasure.find_decisions(database, "decision_id", [i.lower() for i in decision_ids])
+    found |= single
+    if any(upholding(database, some, found.__contains__) for some in _steps(list(single))):
+        raise SettingsError(
+            "What stands on an application rests on one of these decisions, and an earlier answer "
+            "would take its place. Erase the whole application with --application-id. Nothing was "
+            "erased."
+        )
+    applications = {owner.application_id for owner in found.values() if owner.application_id}
+    if reason and any(_names(reason, given) for given in chain(customer_ids, *found.values())):
         raise SettingsError(
             "The reason is kept for good, and it holds an id that is to be erased. Give your own "
             "reference for the request instead. Nothing was erased."
@@ -75,13 +88,26 @@ def purge(
     stamps = loan_queries.survey_stamps(database, before, now)
     found = Purge(stamped_ahead=stamps.ahead)
     lapsed_at = now - round(lapse_days * timestamps.DAY) if lapse_days else None
+    reviewed, old = reviewed_since(database, before), array("q")
     for page in loan_pages(database, versions, None, before):
         waiting = open_among(database, [loan.sequence for loan in page], lapsed_at)
-        kept = {loan.sequence: why for loan in page if (why := _kept(loan, waiting, stamps))}
-        due = [loan.sequence for loan in page if loan.sequence not in kept]
+        for loan in page:
+            if why := _kept(loan, waiting, stamps):
+                found.kept[why] += 1
+            elif loan.sequence in reviewed:
+                found.kept["standing"] += 1
+            else:
+                old.append(loan.sequence)
         found.older += len(page)
+
+    def goes(sequence: int) -> bool:
+        return sequence in old[bisect_left(old, sequence) : bisect_right(old, sequence)]
+
+    for some in _steps(old):
+        needed = upholding(database, some, goes)
+        due = [sequence for sequence in some if sequence not in needed]
         found.due += len(due)
-        found.kept.update(kept.values())
+        found.kept.update("standing" for _ in needed)
         if by and due:
             found.purged += erasure.purge(database, due, by, reason)
     if by:
@@ -98,3 +124,11 @@ def _kept(loan: Loan, waiting: Collection[int], stamps: loan_queries.Stamps) -> 
     if loan.matured is False and loan.status in BOOKED:
         return "immature"
     return "open" if loan.sequence in waiting else None
+
+
+def _steps(sequences: Sequence[int]) -> Iterator[list[int]]:
+    return (list(sequences[at : at + PAGE_ROWS]) for at in range(0, len(sequences), PAGE_ROWS))
+
+
+def _names(text: str, given: str | None) -> bool:
+    return bool(given and given in text and re.search(rf"(?<!\w){re.escape(given)}(?!\w)", text))

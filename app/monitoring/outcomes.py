@@ -119,7 +119,7 @@ class OutcomeFollower:
             ):
                 standing = stored
             if standing != stored:
-                self._store.record_finding(approvals.summary, standing)
+                standing = self._store.record_finding(approvals.summary, standing)
             if standing and standing.state == "breached":
                 self._store.end_breached_share(approvals.summary.name, standing)
             self._log_breach(approvals.summary, stored, standing)

@@ -45,7 +45,8 @@ def count_rules(model: Model, rows: Floats, labels: Ints) -> dict[str, Any] | No
             for name, missing in zip(book.required, checks.missing.T, strict=True)
         ],
         "unknown_values": [
-            {"column": name, "share": _new_share(rows[:, schema.positions[name]])} for name in closed
+            {"column": name, "share": _new_share(rows[:, schema.positions[name]])}
+            for name in closed
         ],
         "passed": tally(~checks.stopped),
     }

@@ -146,7 +146,8 @@ def test_a_purge_only_counts_until_it_is_confirmed(scarf, store, decided):
     change_decisions(store, decisions.c.sequence <= 30, decided_at=1_600_000_000 * 10**6)
     purge = ("ledger", "purge", "--older-than-days", 365, "--json")
     waiting = [own["decision"] for own in decided[:30]].count("refer")
-    counts = {"older": 30, "kept": {"immature": 0, "open": waiting, "doubtfully_dated": 0}}
+    kept = {"immature": 0, "open": waiting, "doubtfully_dated": 0, "standing": 0}
+    counts = {"older": 30, "kept": kept}
     assert scarf(*purge) == counts | {"purged": 0}
     assert scarf(*purge, "--yes") == counts | {"purged": 30 - waiting}
     assert len(scarf("ledger", "export").splitlines()) == 170 + waiting

@@ -151,6 +151,12 @@ def test_a_child_takes_nested_rows_and_keeps_the_shape(http, store):
     assert (child.sources, child.derived) == (parent.sources, parent.derived)
 
 
+def test_a_recalibration_refuses_a_changed_formula(scarf, tmp_path):
+    (tmp_path / "rules.toml").write_text('rules = []\nderived.burden = "12 * amount"')
+    said = scarf("recalibrate", "--rules", tmp_path / "rules.toml", status=1)
+    assert "cannot change a derived field" in said
+
+
 def test_a_version_that_moves_a_path_would_break_the_callers(http, store, scarf, applications):
     batch(http, map(nested, applications))
     trained(**SOURCES | {"amount": "loan.sum"}).save(store.root)

@@ -408,7 +408,7 @@ def test_json_outputs_keep_their_keys(printed):
 
 
 @pytest.mark.parametrize("line", RELEASED["columns"])
-def test_a_written_table_keeps_its_columns_in_order(line, folder, decided):
-    scarf(line + " --out {folder}/out.csv", folder)
+def test_a_written_table_keeps_its_columns_in_order(line, folder, decided, tmp_path):
+    scarf(f"{line} --out {tmp_path}/out.csv", folder)
     released = RELEASED["columns"][line].split()
-    assert [name for name in pd.read_csv(folder / "out.csv") if name in released] == released
+    assert [name for name in pd.read_csv(tmp_path / "out.csv") if name in released] == released

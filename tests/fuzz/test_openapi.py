@@ -41,7 +41,7 @@ def test_every_reply_is_as_documented_and_needs_its_token(server, http, document
     starts_a_process = route.path == "/recalibrate"
 
     @fuzzing(0.002 if starts_a_process else 0.2)
-    @given(document[route.path][route.method].as_strategy(mode, **fixed))
+    @given(document[route.path.replace(":path", "")][route.method].as_strategy(mode, **fixed))
     def check(case):
         for token in (ADMIN_TOKEN, "wrong", None):
             headers = {"Authorization": f"Bearer {token}"} if token else {}

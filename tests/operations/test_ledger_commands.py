@@ -27,7 +27,7 @@ def test_an_export_is_private_from_the_start_and_gone_after_sigterm(tmp_path):
     with Postgres() as postgres, psycopg.connect(postgres.url) as blocker:
         with open_ledger(tmp_path, postgres.url) as ledger:
             record(ledger, [{}])
-        blocker.execute("LOCK TABLE decisions")  # holds the export halfway
+        blocker.execute("LOCK TABLE verdicts")  # holds the export halfway
         for name in ("out.jsonl", "out.parquet"):
             command = [SCARF, "ledger", "export", "--out", tmp_path / name]
             with subprocess.Popen(command, env=environment(database_url=postgres.url)) as export:

@@ -91,6 +91,26 @@ def test_directions_are_suggested_and_take_effect_only_once_confirmed(tmp_path, 
     )
 
 
+def test_the_new_file_keeps_every_setting_of_the_given_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    loans().to_csv("loans.csv", index=False)
+    given = """
+        target = "bad"
+        drop = ["late"]
+        required = ["score"]
+        as_of = 2026-03-31
+        horizon_days = 30
+        limits.max_bad_rate = 0.1
+        special_codes.late = [-1]
+        costs.review = 0.4
+        rules = [{code = "LATE", when = "late > 3", action = "refer", text = 'Paid "late"'}]
+    """
+    scarf("inspect", "loans.csv", "--config", saved(tmp_path, given, "a.toml"), "--out", "b.toml")
+    old, new = (load_config(tmp_path / name, {}) for name in ("a.toml", "b.toml"))
+    assert new.settings() == old.settings() != Settings()
+    assert list(new.rules().special_codes["late"]) == [-1]
+
+
 def assert_config_changes_nothing(path, rules, tmp_path):
     config = saved(tmp_path, config_text(survey(path, rules)), "scarf.toml")
     pinned, plain = load_table(path, load_config(config, {}).rules()), load_table(path, rules)

@@ -14,7 +14,7 @@ from training.inspection.survey import ON_DIRECTIONS, Survey, SurveyedColumn
 
 
 def config_text(found: Survey, given: Mapping[str, Any] = {}) -> str:
-    """Unedited, it gives the same model as the `given` file would, or stops at the same questions."""
+    """Unedited, it gives the same model as the `given` settings do, or the same questions."""
     opening = _comment(
         f"How {found.table.source!r} was read. Correct what is wrong, and give this file to "
         "`scarf train` with --config. Costs and limits can go here too."

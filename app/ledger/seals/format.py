@@ -38,6 +38,18 @@ class _ExactFloat(sa.TypeDecorator[str]):
         return None if value is None else repr(value)
 
 
+class _ExactTruth(sa.TypeDecorator[Any]):
+    """SQLite would store other values too, which Python and SQL do not read alike."""
+
+    impl, cache_ok = sa.types.NullType, True
+
+    def process_result_value(self, value: Any, dialect: sa.Dialect) -> Any:
+        return bool(value) if value in (0, 1) else value
+
+
+_READ_AS = {"loss": _ExactFloat, "outdated": _ExactTruth, "correction": _ExactTruth}
+
+
 class Layout:
     """A table's columns: its sequence, its decision's, those that last and the erasable ones."""
 
@@ -48,7 +60,7 @@ class Layout:
         self._split = len(kept)
         columns = (table.c[name] for name in (*kept, *self.personal))
         self.query: Query = sa.select(
-            *(sa.type_coerce(c, _ExactFloat) if c.name == "loss" else c for c in columns)
+            *(sa.type_coerce(c, _READ_AS[c.name]) if c.name in _READ_AS else c for c in columns)
         )
 
     def leaf(self, row: Sequence[Any], salt: bytes) -> tuple[int, int, bytes, bytes]:
@@ -72,7 +84,7 @@ LAYOUTS = {
         Layout(
             tables.outcomes,
             "decision_sequence",
-            "recorded_at recorded_by outcome observed_at outdated",
+            "recorded_at recorded_by outcome observed_at outdated correction",
             "loss",
         ),
         Layout(

@@ -57,13 +57,17 @@ class _Removals:
     def read_on(self) -> bool:
         """Says whether there were more."""
         column, before, purged = events.c, self._last, [self.purged]
-        query = sa.select(column.sequence, column.kind, column.at, column.actor, column.covers)
+        query = sa.select(*column["sequence", "kind", "at", "actor", "covers", "details"])
         query = query.where(IS_REMOVAL, column.covers.is_not(None))
         for event in chain.from_iterable(pages(self._database, query, before, table=events)):
             self._last = event.sequence
             try:
                 covered = np.array(orjson.loads(event.covers), np.int64).ravel()
-            except (ValueError, TypeError, OverflowError):  # the event's own seal will say so
+                shown = orjson.loads(event.details)
+                count = shown["decisions"] if event.kind == "purge" else len(shown["decision_ids"])
+            except (ValueError, TypeError, OverflowError, KeyError):
+                continue
+            if count != len(covered):  # an event excuses no more than the log shows
                 continue
             if event.kind == "purge":
                 purged.append(covered)
@@ -74,8 +78,9 @@ class _Removals:
         return self._last != before
 
     def was_purged(self, decision: int) -> bool:
-        at = self.purged.searchsorted(decision)
-        return bool(at < len(self.purged) and self.purged[at] == decision)
+        if not (len(self.purged) and decision <= self.purged[-1]):
+            return False
+        return bool(self.purged[self.purged.searchsorted(decision)] == decision)
 
 
 def verify(database: Database, kept: Checkpoint | None = None) -> Verification:
@@ -107,8 +112,11 @@ def verify(database: Database, kept: Checkpoint | None = None) -> Verification:
         found.add([Fault("seal", kept.seal, problem)])
     for name, layout in LAYOUTS.items():
         rest = sa.select(sa.func.count()).where(layout.table.c.sequence > ends[name])
+        lowest = sa.select(sa.func.count()).where(layout.table.c.sequence == BEFORE_ALL)
         with database.connection() as connection:
             found.unsealed[name] = connection.scalar(rest) or 0
+            if connection.scalar(lowest):
+                found.add([Fault(layout.noun, BEFORE_ALL, "was added before all sealed rows")])
     found.erased, found.purged = len(removals.erased), len(removals.purged)
     return found
 
@@ -141,6 +149,8 @@ def _faults_under(
     ):
         if (sealed := left.pop(row[0], None)) is None:
             yield Fault(layout.noun, row[0], "was added among sealed rows")
+        elif layout.table is decisions and removals.was_purged(row[0]):
+            yield Fault(layout.noun, row[0], "is still there, although a purge names it")
         elif not _is_true(layout, row, *sealed, removals.erased if is_personal else {}):
             yield Fault(layout.noun, row[0], "was changed, or is another row in its place")
     for leaf, _ in left.values():

@@ -2,7 +2,11 @@
 
 import json
 
+import httpx
+import pytest
+
 from app.ledger import timestamps
+from model_store.findings import Finding
 from scarf_client import Client
 from tests.ledger_traffic import record
 from tests.models import small_version
@@ -62,3 +66,21 @@ def test_no_body_stands_in_the_way_of_a_halt(http):
     for body in ("{", json.dumps({"reason": "\0" + "x" * 5000}), '{"reason": 5}'):
         assert http.post("/halt", content=body).json()["halted"]
     assert [event["kind"] for event in http.get("/events").json()["events"]].count("halt") == 3
+
+
+@pytest.mark.parametrize("url", ["postgresql"], indirect=True)
+def test_a_role_that_may_only_read_gets_the_log(ledger, scarf, sql, url, monkeypatch):
+    scarf("audit"), scarf("halt")
+    sql("CREATE ROLE auditor LOGIN")
+    sql("GRANT SELECT ON ALL TABLES IN SCHEMA public TO auditor")
+    monkeypatch.setenv("SCARF_DATABASE_URL", str(httpx.URL(url).copy_with(username="auditor")))
+    assert "promote v1" in scarf("audit")
+
+
+def test_workers_that_find_one_breach_agree_on_when(store):
+    summary = store.summary()
+    first, second = (
+        Finding("breached", "Too many", f"2026-01-01T00:00:0{second}Z", 0, ("max_bad_rate",))
+        for second in (1, 2)
+    )
+    assert store.record_finding(summary, first) == store.record_finding(summary, second) == first

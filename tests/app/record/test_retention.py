@@ -26,7 +26,9 @@ def test_a_customer_is_erased_with_every_decision_on_their_applications(
     verdict = {"verdict": "decline", "reasons": ["Thin file"], "note": "Spoke to her"}
     http.post(f"/decisions/{made[1]['decision_id']}/verdict", json=verdict).raise_for_status()
     erase = "ledger", "erase", "--customer-id", "C-1"
-    assert "holds an id" in scarf(*erase, "--reason", "Asked by C-1.", status=1)
+    assert "holds an id" in scarf(*erase, "--reason", "At C-1's request", status=1)
+    by_application = "ledger", "erase", "--application-id", "A-2"
+    assert "holds an id" in scarf(*by_application, "--reason", "Asked by C-1.", status=1)
     assert scarf(*erase, "--reason", "Request 77", "--json") == {"erased": 4}
     assert scarf(*erase, "--json") == {"erased": 0}
 
@@ -111,7 +113,42 @@ def test_a_purge_keeps_what_is_immature_open_or_doubtfully_dated(ledger, scarf, 
     purge = "ledger", "purge", "--older-than-days", 365, "--yes"
     counts = scarf(*purge, "--json")
     assert [one for (one,) in sql("SELECT decision_id FROM decisions ORDER BY sequence")] == kept
-    assert counts["kept"] == {"immature": 4, "open": 3, "doubtfully_dated": 7}
+    assert counts["kept"] == {"immature": 4, "open": 3, "doubtfully_dated": 7, "standing": 0}
     assert "Kept 4 immature" in scarf(*purge)
     monkeypatch.setenv("SCARF_REFERRAL_LAPSE_DAYS", "60")
     assert scarf(*purge, "--json")["purged"] == 3
+
+
+def test_an_application_of_two_customers_is_erased_whole_with_both(decide, kinds, scarf):
+    for customer in (None, "C-1", "C-2"):
+        decide(kinds["refer"], application_id="A", customer_id=customer).raise_for_status()
+    both = "--customer-id", "C-1", "--customer-id", "C-2"
+    assert scarf("ledger", "erase", *both, "--json") == {"erased": 3}
+
+
+def test_no_erasure_or_purge_brings_back_an_earlier_answer(http, decide, kinds, scarf, sql):
+    def send(kind, given):
+        return decide(kinds[kind], application_id=given).json()["decision_id"]
+
+    def decline(decision_id):
+        verdict = {"verdict": "decline", "reasons": ["Thin file"]}
+        http.post(f"/decisions/{decision_id}/verdict", json=verdict).raise_for_status()
+
+    def age():
+        sql("UPDATE decisions SET decided_at = decided_at - ?", 20 * 86_400 * 10**6)
+        sql("UPDATE verdicts SET recorded_at = recorded_at - ?", 20 * 86_400 * 10**6)
+
+    send("approve", "immature")
+    latest = send("decline", "immature")
+    assert "earlier answer" in scarf("ledger", "erase", "--decision-id", latest, status=1)
+    decline(send("refer", "resent")), decline(send("refer", "over")), send("decline", "over")
+    reviewed_today = send("refer", "late")
+    age()
+    decline(reviewed_today), send("approve", "resent")
+
+    counts = scarf("ledger", "purge", "--older-than-days", 10, "--yes", "--json")
+    assert counts["kept"]["standing"] == 3
+    assert http.get("/applications/immature").json()["decision"] == "decline"
+    assert http.get("/applications/over").status_code == 404
+    for given in ("resent", "late"):
+        assert decide(kinds["approve"], application_id=given).json()["decision"] == "refer"

@@ -9,6 +9,7 @@ import pytest
 import sqlalchemy as sa
 
 from app.ledger import tables, timestamps
+from app.ledger.events import NewEvent, log_event
 from app.ledger.seals.sealing import Sealer
 from app.ledger.seals.verifying import verify
 from app.product import record_keeper
@@ -107,7 +108,7 @@ def edit(rng, connection, table):
 
             return [row], restore
         case "add":
-            added = row | unique | {"sequence": rng.choice([0, -7])}
+            added = row | unique | {"sequence": rng.choice([0, -7, -(2**63)])}
             connection.execute(table.insert(), added)
             return [added], lambda: remove(added)
 
@@ -139,6 +140,29 @@ def test_the_command_says_where_and_fails(book, scarf, sql):
     said = scarf("ledger", "verify", status=1)
     assert "Decision 9 was changed" in said
     assert "Outcome 4 was removed" in said
+
+
+@pytest.mark.parametrize("url", ["sqlite"], indirect=True)
+def test_a_value_of_the_wrong_type_is_found(book, scarf, sql):
+    sql("UPDATE outcomes SET outdated = '' WHERE sequence = 4")
+    assert "Outcome 4 was changed" in scarf("ledger", "verify", status=1)
+
+
+@pytest.mark.parametrize("shown", [0, 1])
+def test_a_forged_purge_excuses_nothing_and_is_shown_as_one(book, ledger, scarf, sql, shown):
+    ((covered,),) = sql("SELECT decision_sequence FROM outcomes WHERE sequence = 4")
+    sql("DELETE FROM outcomes WHERE sequence = 4")
+    details = {"kind": "resume", "decisions": shown}
+    log_event(ledger.database, NewEvent("purge", "ops", details=details, covers=[covered]))
+    said = scarf("ledger", "verify", "--checkpoint", book, status=1)
+    assert ("is still there" if shown else "Outcome 4 was removed") in said
+    assert scarf("audit", "--json")["events"][-1]["kind"] == "purge"
+
+
+def test_verify_leaves_an_older_ledger_as_it_is(book, scarf, sql):
+    sql("UPDATE alembic_version SET version_num = '0004'")
+    assert "left as it is" in scarf("ledger", "verify", status=1)
+    assert sql("SELECT version_num FROM alembic_version") == [("0004",)]
 
 
 def test_a_checkpoint_finds_a_rebuilt_chain_and_a_ledger_cut_short(book, scarf, sql, seal):

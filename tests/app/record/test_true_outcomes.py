@@ -116,3 +116,29 @@ def test_large_applications_are_read_a_few_at_a_time(ledger, store, scarf, tmp_p
             assert peak < 0.6 * 250_000 * len(applications)
         assert look().drift.rows == len(applications)
     assert len((tmp_path / "all.jsonl").read_bytes().splitlines()) == len(applications)
+
+
+def test_an_old_file_of_corrections_undoes_no_later_default(ledger, send):
+    ids = record(ledger, [{}] * 3)
+    fixes, defaults = ([(one, label) for one in ids] for label in "01")
+    send(fixes[1:]), send(defaults[:1]), send(fixes, "--correction"), send(defaults)
+    assert send(fixes, "--correction")["needs_correction"] == ids
+    assert [ledger.find(one).outcome for one in ids] == ["1"] * 3
+
+
+@pytest.mark.parametrize(
+    ("reports", "stands"),
+    [
+        ([(0, 6, None, False), (1, 7, None, False), (0, 6, None, True)], ("0", None)),
+        ([(1, 6, None, False), (0, 6, None, True), (1, 6, None, True)], ("1", None)),
+        ([(1, 6, 5000, False), (1, 6, 50, True), (1, 6, 5000, True)], ("1", 5000)),
+        ([(1, 2, 5, False), (0, 2, None, True), (0, 9, None, False), (1, 8, 7, False)], ("1", 7)),
+    ],
+)
+def test_a_correction_may_return_to_an_earlier_report(http, ledger, reports, stands):
+    (one,) = record(ledger, [{}])
+    for outcome, month, loss, correction in reports:
+        sent = {"outcome": outcome, "observed_at": f"2021-0{month}-01", "correction": correction}
+        body = {"outcomes": [sent | {"decision_id": one, "loss": loss}]}
+        http.post("/outcomes", json=body).raise_for_status()
+    assert (ledger.find(one).outcome, ledger.find(one).loss) == stands

@@ -39,6 +39,9 @@ _GRANTS = {
 
 def upgrade() -> None:
     op.add_column("decisions", sa.Column("customer_id", sa.Text))
+    op.add_column(
+        "outcomes", sa.Column("correction", sa.Boolean, nullable=False, server_default=sa.false())
+    )
     op.add_column("verdicts", sa.Column("application_id", sa.Text))
     run(
         "UPDATE verdicts SET application_id = (SELECT application_id FROM decisions"
