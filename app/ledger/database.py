@@ -224,6 +224,11 @@ class Database:
             raise
 
 
+def placeholders(count: int, paramstyle: str) -> str:
+    """For a statement that goes straight to the driver."""
+    return ", ".join(["?" if paramstyle == "qmark" else "%s"] * count)
+
+
 def _begin(connection: sa.Connection, statement: str) -> None:
     """Doubles as the ping that finds a pooled connection dead, which saves a round trip."""
     try:

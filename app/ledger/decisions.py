@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from app.errors import KeyTakenError
 from app.ledger import standing, timestamps, trial
-from app.ledger.database import Database
+from app.ledger.database import Database, placeholders
 from app.ledger.paging import in_order
 from app.ledger.records import EarlierCall, Entry, Record
 from app.ledger.tables import (
@@ -167,5 +167,5 @@ def _select_records() -> sa.Select[*tuple[Any, ...]]:
 @cache
 def _insert(rows: int, paramstyle: str) -> str:
     """Written out because SQLAlchemy would compile a many-row insert anew on every call."""
-    row = f"({', '.join(['?' if paramstyle == 'qmark' else '%s'] * len(Entry._fields))})"
+    row = f"({placeholders(len(Entry._fields), paramstyle)})"
     return f"INSERT INTO decisions ({', '.join(Entry._fields)}) VALUES {', '.join([row] * rows)}"

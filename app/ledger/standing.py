@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from app.errors import LedgerUnavailableError
 from app.ledger.candidates import MOST_CANDIDATES
-from app.ledger.database import Database
+from app.ledger.database import Database, placeholders
 from app.ledger.tables import decisions, latest_verdict, verdicts
 
 _LOCKS = 64  # applications share these, since one each would exhaust the server in a large batch
@@ -18,14 +18,10 @@ _IDS_A_STATEMENT = 10_000
 _PATIENCE_SECONDS = 4
 _KEY = "to_regclass('decisions')::oid::int"  # so that each product has its own locks
 
-_LAST_VERDICTS = (
-    sa.select(sa.func.max(verdicts.c.sequence))
-    .where(verdicts.c.application_id.in_(sa.bindparam("ids", expanding=True)))
-    .group_by(verdicts.c.application_id)
-    .correlate(None)
-)
-_DECLINED = sa.select(verdicts.c.application_id).where(
-    verdicts.c.sequence.in_(_LAST_VERDICTS), verdicts.c.verdict == "decline"
+# Written out, since SQLAlchemy takes longer to expand the list than the database to answer.
+_DECLINED = (
+    "SELECT application_id FROM verdicts WHERE verdict = 'decline' AND sequence IN "
+    "(SELECT max(sequence) FROM verdicts WHERE application_id IN ({}) GROUP BY application_id)"
 )
 
 
@@ -51,9 +47,11 @@ def lock_for_verdict(connection: sa.Connection, application_id: str) -> None:
 
 def declined_by_people(connection: sa.Connection, application_ids: Collection[str]) -> set[str]:
     """Those on which a person's last word is a decline."""
-    ids, found = list(application_ids), set[str]()
+    ids, found = tuple(application_ids), set[str]()
     for start in range(0, len(ids), _IDS_A_STATEMENT):
-        found.update(connection.scalars(_DECLINED, {"ids": ids[start : start + _IDS_A_STATEMENT]}))
+        part = ids[start : start + _IDS_A_STATEMENT]
+        query = _DECLINED.format(placeholders(len(part), connection.dialect.paramstyle))
+        found.update(row[0] for row in connection.exec_driver_sql(query, part).all())
     return found
 
 
