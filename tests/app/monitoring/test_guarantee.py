@@ -110,8 +110,8 @@ def test_outcomes_are_followed_through_reports_corrections_and_a_purge(
         monitoring(ledger, certified, outcome_horizon_days=90) as look,
     ):
 
-        def report(ids, outcome):
-            reports = [Report(one, outcome, correction=True) for one in ids]
+        def report(ids, outcome, correction=False):
+            reports = [Report(one, outcome, correction=correction) for one in ids]
             record_outcomes(ledger.database, certified, reports, by="test")
 
         def state():
@@ -142,7 +142,7 @@ def test_outcomes_are_followed_through_reports_corrections_and_a_purge(
             report(ids[-200::4], 1)
             assert (look().certificate.state, len(pages)) == ("breached", 0)
         assert state() == "breached"
-        report(ids[-200::4], 0)
+        report(ids[-200::4], 0, correction=True)
         assert state() == "holding"
 
         purge(ledger.database, timestamps.now() - 200 * DAY)
