@@ -43,12 +43,15 @@ def gather_vintages(book: Book, periods: list[AxisMonth]) -> Vintages:
     pairs = zip(banded, by_month, strict=True)
     aged = [bands for bands, month in pairs if month.count and not month.young] or banded
     bands = {name: total(m[at] for m in aged if at in m) for at, name in enumerate(_BANDS)}
+    whole = total(by_month)
+    # If every loan was erased, there is no prediction to run above.
+    judged = range(len(periods) if whole.risk else 0)
     return Vintages(
         by_month,
-        total(by_month),
+        whole,
         total(totals for month in aged for totals in month.values()),
         {name: loans for name, loans in bands.items() if loans.count},
-        find_bad_runs([month.comparison for month in by_month], range(len(periods))),
+        find_bad_runs([month.comparison for month in by_month], judged),
     )
 
 

@@ -32,6 +32,9 @@ def headline(vintages: Vintages, periods: list[AxisMonth], binary: bool) -> Head
     if not whole.known:
         text = f"None of the {whole.count:,} loans approved automatically has an outcome yet."
         return Headline("unclear", "No outcomes have been reported", [text])
+    if not whole.risk:
+        text = f"Of the loans approved automatically, {_observed(found)} defaulted."
+        return Headline("unclear", "Erasure has left no prediction to compare with", [text])
     if vintages.bad_runs:
         return Headline("below", "Defaults ran well above prediction", _bad_runs(vintages, periods))
     scope = "so far" if vintages.aged.young else "in the vintages old enough to judge"

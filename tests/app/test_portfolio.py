@@ -294,6 +294,23 @@ def test_halted_and_erased_decisions_and_a_lost_version_are_explained(
         assert note in text(page)
 
 
+@pytest.mark.parametrize("young", [0, 5])
+def test_a_book_whose_matured_loans_were_all_erased_has_no_bands(
+    ruled, sample, ledger, tmp_path, young
+):
+    made = decide_at(ledger, ruled, months_ago(24), sample["approve"][:3])
+    if young:
+        decide_at(ledger, ruled, months_ago(0), sample["approve"][:young])
+    report(ledger, [(made[0], "1", 100.0)])
+    erase(ledger.database, decision_ids=[own["decision_id"] for own in made])
+    page = portfolio(tmp_path, "--horizon-days", "90")
+    assert table(page, "vintages")[month(24)][:3] == ["3", "2", "1"]
+    assert 'id="bands"' not in page
+    assert "Defaults ran well above" not in page
+    assert ("no prediction to compare with" in page) == (not young)
+    assert ("n/a" in table(page, "vintages")[month(24)][3]) == (not young)
+
+
 def test_what_the_service_records_reaches_the_page(store, http, decided):
     first = next(own for own in decided if own["decision"] == "approve")
     outcome = {"application_id": first["application_id"], "outcome": 1, "loss": 1234.0}
