@@ -1,5 +1,6 @@
 """Binds the port, and runs one worker or several until a signal stops them."""
 
+import ctypes
 import errno
 import gc
 import ipaddress
@@ -8,6 +9,7 @@ import logging.config
 import signal
 import socket
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -20,6 +22,7 @@ from app.product.lineup import ALONE, Stores, prepare_ledgers
 from app.settings import Settings, read_settings
 from scarf_core.errors import ScarfError, SettingsError
 
+_M_ARENA_MAX = -8
 _LOGGING: dict[str, Any] = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -78,6 +81,9 @@ def _work(
     warm_first: bool,
 ) -> None:
     logging.config.dictConfig(_LOGGING)
+    # glibc would keep the freed memory of each product's threads in heaps of their own.
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     try:
         # Imported here, so that a supervisor does not hold the model's libraries.
         from app.api.service import Service

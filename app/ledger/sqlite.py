@@ -92,6 +92,7 @@ def sqlite_engine(file: LedgerFile, timeout: float) -> sa.Engine:
                 "fullfsync=ON",
                 "foreign_keys=ON",
                 "secure_delete=ON",
+                "cache_size=-512",  # KiB for each connection, as the system caches the file too
                 "schema_version",  # a read, which opens the log
             ):
                 connection.execute(f"PRAGMA {pragma}").fetchall()
