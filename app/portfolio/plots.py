@@ -72,7 +72,7 @@ def defaults(periods: list[AxisMonth], vintages: Vintages) -> ChartImages:
 
     def draw(axes: Any) -> None:
         _shade(axes, vintages)
-        predicted = [(rates and rates.predicted) or np.nan for rates in found]
+        predicted = np.array([rates and rates.known_prediction for rates in found], float)
         axes.plot(predicted, ".-", color=ORANGE, linewidth=1.5, markersize=4)
         for at, rates in enumerate(found):
             if rates and not rates.is_floor:

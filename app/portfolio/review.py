@@ -44,7 +44,8 @@ def review_points(review: ReviewSection) -> Iterator[str]:
     for action, vintages in review.loans.items():
         if vintages.aged.known and (found := vintages.aged.comparison):
             scope = "so far" if vintages.aged.young else "in the vintages old enough to judge"
-            beyond = " That is more than chance explains." * (found.observed.low > found.predicted)
+            is_above = found.known_prediction is not None and found.observed.low > found.predicted
+            beyond = " That is more than chance explains." * is_above
             yield f"Of the {KINDS[action]} that people approved {scope}, {against(found)}.{beyond}"
     if review.whole.lent:
         yield f"People approved {money_in_words(review.whole.lent)} of the money."

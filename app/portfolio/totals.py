@@ -19,6 +19,11 @@ class DefaultRates(NamedTuple):
     is_floor: bool
 
     @property
+    def known_prediction(self) -> float | None:
+        """None if erasure has left no loan whose prediction could stand in for these."""
+        return self.predicted or None
+
+    @property
     def expected(self) -> float:
         return self.predicted * self.observed.rows
 

@@ -43,15 +43,12 @@ def gather_vintages(book: Book, periods: list[AxisMonth]) -> Vintages:
     pairs = zip(banded, by_month, strict=True)
     aged = [bands for bands, month in pairs if month.count and not month.young] or banded
     bands = {name: total(m[at] for m in aged if at in m) for at, name in enumerate(_BANDS)}
-    whole = total(by_month)
-    # If every loan was erased, there is no prediction to run above.
-    judged = range(len(periods) if whole.risk else 0)
     return Vintages(
         by_month,
-        whole,
+        total(by_month),
         total(totals for month in aged for totals in month.values()),
         {name: loans for name, loans in bands.items() if loans.count},
-        find_bad_runs([month.comparison for month in by_month], judged),
+        find_bad_runs([month.comparison for month in by_month], range(len(periods))),
     )
 
 
@@ -70,6 +67,8 @@ def pooled(months: list[LoanTotals]) -> DefaultRates | None:
 
 def find_bad_runs(months: list[DefaultRates | None], within: range) -> list[range]:
     """The run of months with the strongest excess by a Poisson scan, then those beside it."""
+    if not any(month and month.known_prediction for month in months):
+        return []
     strongest, best = EVIDENCE, None
     for first in (at for at in within if months[at]):
         seen = expected = 0.0

@@ -32,8 +32,8 @@ def headline(vintages: Vintages, periods: list[AxisMonth], binary: bool) -> Head
     if not whole.known:
         text = f"None of the {whole.count:,} loans approved automatically has an outcome yet."
         return Headline("unclear", "No outcomes have been reported", [text])
-    if not whole.risk:
-        text = f"Of the loans approved automatically, {_observed(found)} defaulted."
+    if found.known_prediction is None:
+        text = f"Of the loans approved automatically, {against(found)}."
         return Headline("unclear", "Erasure has left no prediction to compare with", [text])
     if vintages.bad_runs:
         return Headline("below", "Defaults ran well above prediction", _bad_runs(vintages, periods))
@@ -88,6 +88,8 @@ def _observed(found: DefaultRates) -> str:
 
 
 def against(found: DefaultRates) -> str:
+    if found.known_prediction is None:
+        return f"{_observed(found)} defaulted"
     return f"{_observed(found)} defaulted, against {share(found.predicted)} predicted"
 
 

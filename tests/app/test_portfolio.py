@@ -311,6 +311,20 @@ def test_a_book_whose_matured_loans_were_all_erased_has_no_bands(
     assert ("n/a" in table(page, "vintages")[month(24)][3]) == (not young)
 
 
+def test_erased_loans_that_people_approved_are_compared_with_nothing(
+    ruled, sample, ledger, tmp_path
+):
+    at = months_ago(12)
+    made = decide_at(ledger, ruled, at, sample["refer"][:3])
+    give_verdicts(ledger, [(own, "approve", at + timestamps.HOUR) for own in made])
+    report(ledger, [(own, "1", None) for own in made])
+    erase(ledger.database, decision_ids=[own["decision_id"] for own in made])
+    page = portfolio(tmp_path)
+    assert "old enough to judge, 100.0% defaulted." in text(page)
+    assert "more than chance explains" not in page
+    assert table(page, "people-refer")[month(12)][:4] == ["3", "0", "3", "n/a"]
+
+
 def test_what_the_service_records_reaches_the_page(store, http, decided):
     first = next(own for own in decided if own["decision"] == "approve")
     outcome = {"application_id": first["application_id"], "outcome": 1, "loss": 1234.0}
@@ -395,6 +409,10 @@ def test_chance_alone_is_rarely_called_a_downturn():
     books = np.random.default_rng(0).binomial(500, 0.05, (200, 24))
     assert sum(bool(bad_runs(own)) for own in books) <= 4
     assert bad_runs([25] * 5 + [60] * 2 + [25] * 15 + [70, 25]) == [range(5, 7), range(22, 23)]
+
+
+def test_defaults_with_no_prediction_are_no_downturn():
+    assert find_bad_runs([LoanTotals(count=50, known=50, defaults=9).comparison], range(1)) == []
 
 
 def test_a_browser_shows_markup_as_text_with_no_error_and_no_request(ledger, tmp_path, monkeypatch):
