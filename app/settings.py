@@ -28,6 +28,8 @@ class Settings(BaseSettings):
     window: int = Field(default=1000, ge=1, le=100_000)
     outcome_horizon_days: float | None = Field(default=None, ge=0, le=limits.HORIZON_DAYS)
     referral_lapse_days: float | None = Field(default=None, gt=0, le=limits.HORIZON_DAYS)
+    webhook_url: SecretStr | None = None
+    webhook_secret: SecretStr | None = None
     docs: bool = True
     log_calls: bool = True
 
