@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from model_store.version import Summary
 
-REVISION = "0005"
+REVISION = "0006"
 # Spelt out, since a database uses a partial index only if it sees the same words in the query.
 IS_APPROVAL = sa.text("decision = 'approve'")
 HAS_APPLICATION_ID = sa.text("application_id IS NOT NULL")
@@ -105,6 +105,16 @@ open_referrals = sa.Table(
     sqlite_with_rowid=False,
 )
 
+# Who has a case open, so that no other reviewer is sent to it.
+holds = sa.Table(
+    "holds",
+    metadata,
+    _of_decision(),
+    sa.Column("reviewer", sa.Text, nullable=False),
+    sa.Column("until", sa.BigInteger, nullable=False),
+    sa.PrimaryKeyConstraint("decision_sequence"),
+)
+
 events = sa.Table(
     "events",
     metadata,
@@ -122,6 +132,26 @@ events = sa.Table(
     sqlite_autoincrement=True,
 )
 IS_REMOVAL = events.c.kind.in_(("erasure", "purge"))
+
+# One row: the last event that the webhook has passed, and the lease on sending the next.
+webhook_cursor = sa.Table(
+    "webhook_cursor",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("event_sequence", sa.BigInteger, nullable=False),
+    sa.Column("failures", sa.Integer, nullable=False),
+    sa.Column("refusals", sa.Integer, nullable=False),
+    sa.Column("holder", sa.Text),
+    sa.Column("until", sa.BigInteger, nullable=False),
+)
+
+# Events behind the cursor that the receiver has yet to accept.
+webhook_retries = sa.Table(
+    "webhook_retries",
+    metadata,
+    sa.Column("event_sequence", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("due_at", sa.BigInteger, nullable=False),
+)
 
 seals = sa.Table(
     "seals",

@@ -71,8 +71,9 @@ def test_what_release_1_1_recorded_gains_its_events_standing_and_grants(database
             assert ledger.earlier_calls(["k3"])["k3"].digests == {None}
             assert not connection.scalar(sa.select(decisions.c.request_key).filter_by(sequence=4))
             assert (Sealer(ledger.database).seal(), verify(ledger.database).faults) == (7, [])
-            may_seal = sa.func.has_table_privilege("Ser%vice", "seals", "INSERT")
-            assert url is None or connection.scalar(sa.select(may_seal))
+            for needed in (("seals", "INSERT"), ("holds", "DELETE"), ("webhook_cursor", "UPDATE")):
+                is_granted = sa.func.has_table_privilege("Ser%vice", *needed)
+                assert url is None or connection.scalar(sa.select(is_granted))
 
 
 @on_both_databases

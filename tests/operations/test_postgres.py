@@ -131,6 +131,9 @@ def test_the_documented_grants_are_enough_and_all_needed(url, store):
             assert ledger.find(made).outcome == "1"
             assert count_open(ledger.database, Selection(), 1)
             assert Sealer(ledger.database).seal()
+            with ledger.database.connection() as connection:
+                hold = "INSERT INTO holds SELECT max(sequence), 'ana', 0 FROM decisions"
+                connection.exec_driver_sql(hold)
         return made
 
     def retire(made):
