@@ -20,7 +20,7 @@ from scarf_core.model import DecisionLayer, Model, ReasonReference
 from scarf_core.policy.paper import PaperPolicy
 from scarf_core.schema import Schema
 from scarf_core.spelling import listed
-from scarf_core.traits import traits_in_use
+from scarf_core.traits import traits_in_use, withheld_columns
 
 LIBRARIES = ("scarf-decisions", "numpy", "scipy", "scikit-learn", "lightgbm", "numba")
 
@@ -91,6 +91,11 @@ class Outline:
     @property
     def name(self) -> str:
         return self.summary.name
+
+    @cached_property
+    def withheld(self) -> frozenset[str]:
+        """Every column whose values a reviewer must not see."""
+        return withheld_columns(self.schema, self.encoder)
 
     @cached_property
     def train_again(self) -> list[str]:

@@ -11,6 +11,7 @@ from scarf_core import trait_words as known
 from scarf_core.arrays import Floats
 from scarf_core.errors import SettingsError
 from scarf_core.features.encoding import Encoder
+from scarf_core.rules.formulas import Formulas
 from scarf_core.schema import Schema
 from scarf_core.spelling import MISSING_WORDS, name_key
 from scarf_core.trait_words import plain_words
@@ -55,16 +56,46 @@ def find_traits(columns: Sequence[ColumnSample]) -> dict[str, str]:
 
 def traits_in_use(schema: Schema, encoder: Encoder) -> tuple[str, ...]:
     """The features that look like a protected trait, and were not allowed by name."""
+    found = find_traits(list(_feature_samples(schema, encoder)))
+    return tuple(name for name in found if name not in schema.allowed_traits)
+
+
+def sensitive_columns(schema: Schema, encoder: Encoder) -> frozenset[str]:
+    """Those that are protected, look like a trait that was not allowed, or are derived from one.
+
+    A version keeps no values of a column that it ignores, so only that column's name can tell.
+    """
+    samples = {name: ColumnSample(name) for name in schema.columns}
+    for feature in schema.rule_inputs:
+        levels, numbers = (*feature.levels, *feature.rule_levels), np.array(feature.known_numbers)
+        samples[feature.name] = ColumnSample(feature.name, levels, numbers)
+    samples |= {sample.name: sample for sample in _feature_samples(schema, encoder)}
+    settled = {*schema.allowed_traits, schema.target, schema.amount, schema.loss}
+    found = {*schema.protected, *(find_traits(list(samples.values())).keys() - settled)}
+    behind = Formulas(schema).inputs
+    return frozenset(found.union(name for name in behind if behind[name] & found))
+
+
+def withheld_columns(schema: Schema, encoder: Encoder) -> frozenset[str]:
+    """The sensitive columns, and those from which a sensitive derived field is made."""
+    sensitive, behind = sensitive_columns(schema, encoder), Formulas(schema).inputs
+    modelled, withheld = {feature.name for feature in schema.model_inputs}, set(sensitive)
+    for name in sensitive & behind.keys():
+        # In income / age the trait is the age. The income is a feature, and gives nothing away.
+        withheld |= behind[name] - modelled if behind[name] & sensitive else behind[name]
+    return frozenset(withheld.union(name for name in behind if behind[name] & withheld))
+
+
+def _feature_samples(schema: Schema, encoder: Encoder) -> Iterator[ColumnSample]:
     # A number's scores are normal, so normal draws give back its distribution in training.
-    draws, columns = np.random.default_rng(0).normal(size=1000), []
+    draws = np.random.default_rng(0).normal(size=1000)
     for at, feature in enumerate(schema.features):
         knots, scores = encoder.knots_of(at)
         if feature.kind == "category":
-            columns.append(ColumnSample(feature.name, feature.levels))
+            yield ColumnSample(feature.name, feature.levels)
         else:
             nearest = np.searchsorted((scores[1:] + scores[:-1]) / 2, draws)
-            columns.append(ColumnSample(feature.name, numbers=knots[nearest]))
-    return tuple(name for name in find_traits(columns) if name not in schema.allowed_traits)
+            yield ColumnSample(feature.name, numbers=knots[nearest])
 
 
 def refuse_protected(schema: Schema, names: Iterable[str], asked_by: str) -> None:
@@ -89,7 +120,8 @@ def _by_name(
     column: ColumnSample, words: list[str], one_hots: set[tuple[str, tuple[str, ...]]]
 ) -> str | None:
     terms = _terms(words)
-    if terms & known.CHECKS and (_is_flag(column) or _measures_a_stay(words)):
+    has_values = len(column.levels) + len(column.numbers) > 0  # or verified_dob may be the date
+    if terms & known.CHECKS and ((has_values and _is_flag(column)) or _measures_a_stay(words)):
         return None
     if names_an_age(column.name) and _is_a_persons_age(column, words):
         return known.AGE

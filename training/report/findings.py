@@ -7,6 +7,8 @@ from model_store import Version
 from scarf_core.certification.limits import LIMITS
 from scarf_core.formats import figure, share
 from scarf_core.metrics.fairness import FOUR_FIFTHS
+from scarf_core.spelling import find_column, listed
+from scarf_core.traits import sensitive_columns
 from training.report.wording import STRESSORS
 
 FEW_TEST_ROWS = 500
@@ -33,10 +35,31 @@ def findings(version: Version) -> list[Concern]:
         "shapes": _shapes,
     }
     found = [Concern("settings", advice) for advice in version.outline.train_again]
+    found += (Concern("rules", text) for text in _rules(version))
     found += _results(version)
     for section, check in of_training.items():
         found += (Concern(section, text, inherited=child) for text in check(version))
     return found
+
+
+def _rules(version: Version) -> Iterator[str]:
+    model = version.model
+    if model.rulebook is None:
+        return
+    schema, sensitive = model.schema, sensitive_columns(model.schema, model.encoder)
+    for book in model.rulebook.lineage:
+        whose = "The" if book is model.rulebook else "An ancestor's"
+        readers = {
+            f"rule {rule.code} reads": [atom.text for atom in rule.condition.columns()]
+            for rule in book.rules
+        }
+        for reader, named in (readers | {"policy requires": list(book.required)}).items():
+            read = {find_column(name, schema.columns) for name in named}
+            if columns := sorted(sensitive & read):
+                yield (
+                    f"{whose} {reader} {listed(columns)}, which may reveal a protected trait. "
+                    "Have counsel confirm that this use is lawful."
+                )
 
 
 def _results(version: Version) -> Iterator[Concern]:
