@@ -16,7 +16,7 @@ RUN python deploy/image/compile_kernels.py \
     && processor > /opt/scarf/compiled-for
 
 FROM base
-RUN useradd --create-home --uid 10001 scarf && install -d -o scarf -g scarf /models
+RUN useradd --create-home --uid 10001 scarf && install -d -m 700 -o scarf -g scarf /models
 COPY --from=build /opt/scarf /opt/scarf
 ENV PATH=/opt/scarf/bin:$PATH SCARF_STORE=/models NUMBA_CACHE_DIR=/tmp/kernels
 USER 10001

@@ -27,8 +27,8 @@ def check_replaceable(path: Path, is_earlier_result: Callable[[Path], bool]) -> 
 
 
 @contextmanager
-def drafted_file(path: Path, private: bool = False) -> Iterator[BinaryIO]:
-    """A `private` file stays its owner's alone once it is complete. Others follow the umask."""
+def drafted_file(path: Path, private: bool = True) -> Iterator[BinaryIO]:
+    """The file stays its owner's alone, unless it is not `private` and so follows the umask."""
     with _reporting_faults(path):
         if path.exists() and not path.is_file():
             raise SettingsError(f"{path} is a folder or a device. Give the name of a file.")

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from model_store import codec
 from model_store.errors import DamagedVersionError
-from model_store.files import sync_folder, write_synced
+from model_store.files import restrict_folder, sync_folder, write_synced
 from model_store.migrations import FORMAT, upgrade
 from model_store.version import Outline, Summary, Version
 from scarf_core.arrays import AnyArray, Hashes
@@ -32,6 +32,7 @@ _ARRAY_HEADER = re.compile(
 
 
 def write_version(folder: Path, version: Version) -> None:
+    restrict_folder(folder)
     arrays: dict[str, AnyArray] = {}
     manifest = {"format": FORMAT} | codec.flatten(version, "version", arrays)
     del manifest["summary"]["checksum"], manifest["summary"]["format"]  # known on reading
@@ -111,6 +112,11 @@ def _reading(folder: Path) -> Iterator[dict[str, Any]]:
 
 
 def _damaged(folder: Path, error: Exception) -> DamagedVersionError:
+    if isinstance(error, PermissionError):
+        return DamagedVersionError(
+            f"This account may not read version {folder.name}. Use the account that owns the "
+            "store, or share the store with a group."
+        )
     cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
     return DamagedVersionError(
         f"Version {folder.name} is damaged or incomplete ({cause}). "

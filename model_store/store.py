@@ -413,7 +413,7 @@ class ModelStore:
     @contextmanager
     def _changing(self) -> Iterator[None]:
         try:
-            self.root.mkdir(parents=True, exist_ok=True)
+            self.root.mkdir(0o700, parents=True, exist_ok=True)
             busy = StoreError(f"Another process is changing the store {self.root}. Try again.")
             with files.locked(self.root / ".lock", busy):
                 yield

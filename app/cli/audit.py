@@ -79,7 +79,7 @@ def seal(
     from model_store.drafts import drafted_file
 
     earlier = _read_checkpoint(out) if out.is_file() and out.stat().st_size else None
-    with open_record(store) as ledger, drafted_file(out) as file:
+    with open_record(store) as ledger, drafted_file(out, private=False) as file:
         now = earlier and checkpoint(ledger.database, earlier.seal)
         if earlier and (now is None or now.digest != earlier.digest):
             raise ScarfError(

@@ -75,7 +75,7 @@ def compare(
         else:
             source = PairedTable(data, comparison.sides, target, named, **reading)
         columns = [*source.keys, "decision_a", "decision_b", "outcome", "fitted"]
-        writer = out and opened.enter_context(TableWriter(out, columns, private=data is None))
+        writer = out and opened.enter_context(TableWriter(out, columns))
         progress = opened.enter_context(progress_bars())
         for batch in source:
             changed = comparison.add(batch)

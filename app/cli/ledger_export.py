@@ -34,7 +34,7 @@ def write_records(pages: Iterator[list[Exported]], out: Path | None) -> int:
     if out.suffix.lower() not in (".jsonl", ".ndjson", ".json"):
         return _write_table(pages, out)
     check_replaceable(out, _holds_decisions)
-    with drafted_file(out, private=True) as file:
+    with drafted_file(out) as file:
         return _write_lines(pages, file)
 
 
@@ -59,7 +59,7 @@ def _write_table(pages: Iterator[list[Exported]], out: Path) -> int:
     from training.data import TableWriter
 
     written = 0
-    with TableWriter(out, (*_COLUMNS, *_ADDED), private=True) as writer:
+    with TableWriter(out, (*_COLUMNS, *_ADDED)) as writer:
         for page in pages:
             columns: dict[str, Any] = {
                 name: [getattr(row.record, name) for row in page] for name in _COLUMNS

@@ -24,6 +24,6 @@ def simulate(
     if out.exists():  # it may hold real loans
         raise SettingsError(f"{out} already exists. Choose another name, or remove it.")
     loans = simulate_loans(rows, seed)
-    with TableWriter(out, list(loans.columns)) as writer:
+    with TableWriter(out, list(loans.columns), private=False) as writer:
         writer.write({name: loans[name].to_numpy() for name in loans.columns})
     print(f"Wrote {rows:,} simulated loans to {out}. Their outcomes are in the column {TARGET}.")

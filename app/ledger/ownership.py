@@ -55,7 +55,7 @@ def read_link(store: Path) -> Link | None:
 
 def write_link(store: Path, link: Link) -> None:
     try:
-        store.mkdir(parents=True, exist_ok=True)
+        store.mkdir(0o700, parents=True, exist_ok=True)
         files.replace_file(store / LINK_FILE, link.model_dump_json(indent=1).encode())
     except OSError as error:
         raise StoreError(f"The store {store} cannot be written: {error.strerror}.") from None

@@ -11,6 +11,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from app.errors import LedgerUnavailableError
+from model_store.files import ensure_file
 
 SPARE_BYTES = 2**20
 
@@ -28,10 +29,9 @@ class LedgerFile:
 
     def connect(self, timeout: float) -> sqlite3.Connection:
         if self._identity is None:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
             # Never open an existing file here: closing it would drop this process's SQLite locks.
-            with suppress(FileExistsError):
-                os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
+            ensure_file(self.path)
             self._identity = self.path.stat()
         self._require_in_place()
         self._require_log()

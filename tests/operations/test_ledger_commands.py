@@ -51,11 +51,11 @@ def test_sigterm_removes_every_draft_and_keeps_the_old_file(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["out.jsonl", "out.csv"])
-def test_a_finished_export_stays_private_and_other_output_follows_the_umask(tmp_path, name):
+def test_a_finished_export_stays_private_and_public_output_follows_the_umask(tmp_path, name):
     handler, umask = signal.getsignal(signal.SIGTERM), os.umask(0o022)
     try:
         write_records(iter([]), tmp_path / name)
-        with drafted_file(tmp_path / "page.html"):
+        with drafted_file(tmp_path / "page.html", private=False):
             pass
     finally:
         os.umask(umask)

@@ -25,7 +25,7 @@ _RESULTS = {"referral_causes": "rules", "model_checksum": "matured", "decision_a
 class TableWriter:
     """CSV, or by the name's ending TSV, gzip or Parquet. Use it in a `with` block."""
 
-    def __init__(self, path: Path, columns: Sequence[str], private: bool = False) -> None:
+    def __init__(self, path: Path, columns: Sequence[str], private: bool = True) -> None:
         name = path.name.lower()
         if name.endswith(_WORKBOOKS):
             raise SettingsError(
