@@ -13,19 +13,23 @@ from app.api.auth import Access
 from app.api.errors import PROBLEM_TYPE, problem_type, problems
 from app.api.routing import GuardedRoute
 from app.api.schemas import Problem
-from app.api.version_schemas import narrow_to_version
+from app.api.version_schemas import EXAMPLE_ID, add_examples, narrow_to_version
 from model_store import Version
 from scarf_core.causes import CAUSES
 from scarf_core.features.severity import PARTS
 
 _REFERENCE = "#/components/schemas/{model}"
-_PATH_EXAMPLES = {"model": "scarf", "version": "v1", "application_id": "A-1042"}
+_GENERAL = "This document describes no version, so its examples send no features."
+_PATH_HINTS = {
+    "decision_id": "As in the reply of POST /decide.",
+    "version": "A version's name, as GET /models lists it.",
+}
 
 
 def build_document(
     routes: Sequence[GuardedRoute], access: Access, prefix: str, version: Version | None
 ) -> dict[str, Any]:
-    serving = f"The champion is {version.name}." if version else "No model is loaded yet."
+    serving = f"The champion is {version.name}." if version else _GENERAL
     document = get_openapi(
         title="SCARF",
         version=importlib.metadata.version("scarf-decisions"),
@@ -42,6 +46,7 @@ def build_document(
     for replaced in ("HTTPValidationError", "ValidationError"):
         schemas.pop(replaced, None)
     _tighten(schemas)
+    add_examples(schemas)
     if version is not None:
         narrow_to_version(schemas, version)
     bearer = {"bearer": {"type": "http", "scheme": "bearer"}}
@@ -49,6 +54,7 @@ def build_document(
     for route in routes:
         operation = document["paths"][route.path_format][route.method.lower()]
         _complete(operation, route, access, schemas)
+        _add_parameter_examples(operation, route, version)
     return document
 
 
@@ -103,9 +109,21 @@ def _complete(
             response["content"] = {problem_type(route.path): problem}
     operation["parameters"] = [
         {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
-        | ({"example": _PATH_EXAMPLES[name]} if name in _PATH_EXAMPLES else {})
+        | ({"description": _PATH_HINTS[name]} if name in _PATH_HINTS else {})
         for name in re.findall(r"{(\w+)}", route.path_format)
     ] + [given for given in operation.get("parameters", ()) if given["in"] != "path"]
     operation["summary"], _, operation["description"] = route.description.partition("\n\n")
     operation["operationId"] = route.name + "_of_version" * ("/versions/" in route.path)
     operation["tags"] = [role or "open", *filter(None, [route.requires.other])]
+
+
+def _add_parameter_examples(
+    operation: dict[str, Any], route: GuardedRoute, version: Version | None
+) -> None:
+    """Only those that are sure to work. The champion cannot be its own challenger."""
+    examples = {"model": "scarf", "application_id": EXAMPLE_ID}
+    if version and not route.path.endswith("/challenge"):
+        examples["version"] = version.name
+    for parameter in operation["parameters"]:
+        if parameter["name"] in examples:
+            parameter["example"] = examples[parameter["name"]]

@@ -1,4 +1,4 @@
-"""Narrows the published schemas to what one version reads and answers."""
+"""Gives the published schemas their examples, and narrows them to what one version reads."""
 
 from typing import Any
 
@@ -11,7 +11,37 @@ from scarf_core.schema import COMMA_NUMBER, MAX_TEXT_LENGTH, Feature
 from scarf_core.sources import Tree
 from scarf_core.spelling import TRUTHS
 
+Values = dict[str, Any]
+
 _NUMBER_AS_TEXT = r"^\s*[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?\s*$"
+# Each route's own, or trying one would supersede the decision that a verdict is to be tried on.
+EXAMPLE_ID, _BATCH_ID, _TENSOR_ID = "A-1042", "A-1043", "A-1044"
+
+
+def add_examples(shapes: dict[str, Any]) -> None:
+    """These work on any version, and reveal nothing of it. An empty application is referred."""
+    _set_application(shapes, {}, {"application_id": _TENSOR_ID})
+    _set_outcome(shapes, NOT_BOOKED)
+    verdict = {"verdict": "decline", "reasons": ["The income could not be verified"]}
+    shapes["GivenVerdict"]["examples"] = [verdict | {"note": "The employer did not confirm it."}]
+    shapes["Recalibration"]["examples"] = [{"outcome_horizon_days": 365}]
+
+
+def _set_application(shapes: dict[str, Any], document: Values, inputs: Values) -> None:
+    example = {"application_id": EXAMPLE_ID, "features": document}
+    shapes["Application"]["examples"] = [example]
+    shapes["Batch"]["examples"] = [{"applications": [example | {"application_id": _BATCH_ID}]}]
+    tensors = [
+        {"name": name, "shape": [1], "datatype": "BYTES" if isinstance(value, str) else "FP64"}
+        | {"data": [value]}
+        for name, value in inputs.items()
+    ]
+    shapes["InferenceRequest"]["examples"] = [{"inputs": tensors}]
+
+
+def _set_outcome(shapes: dict[str, Any], label: str) -> None:
+    outcome = {"application_id": EXAMPLE_ID, "outcome": label}
+    shapes["Outcomes"]["examples"] = [{"outcomes": [outcome]}]
 
 
 def narrow_to_version(shapes: dict[str, Any], version: Version) -> None:
@@ -30,15 +60,13 @@ def narrow_to_version(shapes: dict[str, Any], version: Version) -> None:
     }
 
     features = example_features(version.model)
-    example = {"application_id": "A-1042", "features": schema.nesting.nested(features)}
-    shapes["Application"]["examples"] = [example]
-    shapes["Batch"]["examples"] = [{"applications": [example]}]
-    tensors = [
-        {"name": name, "shape": [1], "datatype": "BYTES" if isinstance(value, str) else "FP64"}
-        | {"data": [value]}
-        for name, value in features.items()
+    _set_application(shapes, schema.nesting.nested(features), features)
+    _set_outcome(shapes, schema.classes[0])
+    shapes["NewRule"]["properties"]["when"]["examples"] = [
+        f"`{schema.features[0].name}` is missing"
     ]
-    shapes["InferenceRequest"]["examples"] = [{"inputs": tensors}]
+    if not schema.is_binary:  # it approves nobody, so it can be recalibrated only on given rows
+        del shapes["Recalibration"]["examples"]
 
     decision = shapes["Decision"]
     decision["properties"]["decision"]["enum"] = list(schema.actions)
@@ -110,10 +138,35 @@ def example_features(model: Model) -> dict[str, str | float | None]:
         example[amount.name] = _rounded(
             min(max(_PLAIN_AMOUNT, encoder.lowest[-1]), encoder.highest[-1])
         )
-    behind = set[str]().union(*model.formulas.inputs.values())
-    others = (feature for feature in schema.rule_inputs if feature.name in behind)
-    example |= {f.name: f.span and _rounded(sum(f.span) / 2) for f in others}
-    return {name: value for name, value in example.items() if name in schema.sent}
+    example = {name: value for name, value in example.items() if name in schema.sent}
+    choices = {f.name: _choices(model, f) for f in schema.rule_inputs if f.name in schema.sent}
+    example |= {name: options[0] for name, options in choices.items()}
+    for name, options in choices.items():
+        example[name] = _least_stopped(model, example, name, options)
+    return example
+
+
+def _choices(model: Model, feature: Feature) -> list[str | float]:
+    """For a column that only rules read. Of its categories, a version has those that they name."""
+    if feature.kind == "category":
+        return [*feature.levels, "other", *feature.rule_levels]
+    book = model.rulebook
+    named = sorted(book.thresholds.get(feature.name, ())) if book else []
+    middle = [float(f"{sum(feature.span) / 2:.2g}")] if feature.span else []
+    near = [number + step for number in named for step in (0, 1, -1)]
+    return [_rounded(number) for number in (*feature.known_numbers, *middle, *near, 1, 0)]
+
+
+def _least_stopped(
+    model: Model, example: Values, name: str, values: list[str | float]
+) -> str | float:
+    """The first value with which the most rules can be checked, and then the fewest fire."""
+    if model.rulebook is None:
+        return values[0]
+    rows = np.array([model.schema.code_row(example | {name: value}) for value in values])
+    checks = model.rulebook.check(model.formulas.fill(rows))
+    faults = np.hstack([checks.unsettled, checks.missing, checks.outside, checks.unknown])
+    return values[int(np.lexsort((checks.fired.sum(axis=1), faults.sum(axis=1)))[0])]
 
 
 def _rounded(value: float) -> float:

@@ -44,7 +44,7 @@ class NewCosts(RequestModel):
 
 class NewRule(RequestModel):
     code: str
-    when: str = Field(examples=["age < 18"])
+    when: str = Field(description="A condition on the version's columns, such as `age < 18`.")
     action: Literal["decline", "refer"]
     text: str
 
