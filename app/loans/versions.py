@@ -14,6 +14,7 @@ from app.loans.status import Status, loan_status
 from model_store import ModelStore
 from model_store.errors import StoreError
 from model_store.version import Outline, Version
+from scarf_core.rules.formulas import Formulas
 from scarf_core.schema import Schema
 
 
@@ -43,11 +44,28 @@ def version_or_champion(store: ModelStore, name: str, checksum: str | None) -> O
 def horizons_in_use(store: ModelStore, chosen_days: float | None) -> set[float]:
     if chosen_days is not None:
         return {chosen_days}
-    found = set()
+    found = (horizon_of(version.summary, None) for version in _readable_versions(store))
+    return {days for days in found if days is not None}
+
+
+def _readable_versions(store: ModelStore) -> list[Outline]:
+    found = []
     for name in store.names():
         with suppress(StoreError):
-            found.add(horizon_of(_read_outline(store, name, store.checksum(name)).summary, None))
-    return {days for days in found if days is not None}
+            found.append(_read_outline(store, name, store.checksum(name)))
+    return found
+
+
+def _borrowed_amount(store: ModelStore, schema: Schema) -> tuple[Schema, str | None]:
+    """The newest version's amount that this schema's applications hold, and who can read it."""
+    for other in (version.schema for version in reversed(_readable_versions(store))):
+        if amount := other.amount:
+            if amount in schema.positions:
+                return schema, amount
+            behind = Formulas(other).inputs.get(amount, {amount}) - other.formulas.keys()
+            if behind.issubset(schema.columns):
+                return other, amount
+    return schema, None
 
 
 @lru_cache(maxsize=256)
@@ -63,6 +81,7 @@ class DecidingVersion:
     """How one version's decisions are read. `status` is `loan_status` for its schema.
 
     `stored` is None if the store has lost it. The schema and the horizon are then the champion's.
+    `borrowed_amount` is the column that another version names, if this one names no amount.
     """
 
     name: str
@@ -70,6 +89,7 @@ class DecidingVersion:
     is_binary: bool
     schema: Schema | None
     amount: AmountReader | None
+    borrowed_amount: str | None
     horizon_days: float | None
     cutoff: int | None
     status: Callable[[str, str | None, str | None, bool | None], Status]
@@ -103,12 +123,17 @@ class DecidingVersions:
         with suppress(StoreError):
             version = version_or_champion(self.store, name, checksum)
             schema, days = version.schema, horizon_of(version.summary, days)
+        reading, borrowed = schema, None
+        if schema and not (self.amount or schema.amount):
+            with suppress(StoreError):
+                reading, borrowed = _borrowed_amount(self.store, schema)
         return DecidingVersion(
             name,
             stored,
             stored.schema.is_binary if stored else _looks_binary(orjson.loads(reply)),
             schema,
-            amount_reader(schema, self.amount),
+            amount_reader(reading, self.amount or borrowed),
+            borrowed,
             days,
             None if days is None else maturity_cutoff(self.now, days),
             cache(partial(loan_status, schema)),  # few cases, asked about for every row

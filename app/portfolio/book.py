@@ -77,6 +77,12 @@ class Book:
     def halted(self) -> int:
         return sum(month.halted for month in self.months.values())
 
+    @property
+    def loans(self) -> LoanTotals:
+        """Those that the model or a person approved."""
+        kinds = (kind for month in self.months.values() for kind in (month.bands, month.by_people))
+        return total(totals for kind in kinds for totals in kind.values())
+
     def add_all(self, loans: Iterable[Loan], superseded: Container[int]) -> None:
         erased: list[tuple[Loan, Month]] = []
         for loan in loans:
@@ -178,8 +184,7 @@ def read_book(
         if book.misdated:
             why = f"All {book.misdated:,} {MISDATED}"
         raise DataError(f"{why}, so there is no portfolio to show. No page was written.")
-    kinds = (kind for month in book.months.values() for kind in (month.bands, month.by_people))
-    loans = total(totals for kind in kinds for totals in kind.values())
+    loans = book.loans
     if amount is not None and loans.count > book.erased_loans.count and not loans.priced:
         raise DataError(
             f"No approved application has an amount in the field {amount!r}. Check --amount. "

@@ -13,7 +13,7 @@ from app.portfolio.vintages import gather_vintages
 from scarf_core.metrics.performance import rate
 from scarf_pages.plots import BLUE
 from scarf_pages.rendering import page_environment
-from scarf_pages.wording import ACTIONS, CAUSES
+from scarf_pages.wording import ACTIONS, cause
 
 _ACTION_COLOURS = {"approve": BLUE, "refer": plots.AMBER, "decline": plots.PALE}
 
@@ -64,7 +64,7 @@ def render(book: Book, since: int | None = None, until: int | None = None) -> st
         plots=plots,
         rate=rate,
         ACTIONS=ACTIONS,
-        CAUSES={name: cause.title for name, cause in CAUSES.items()},
+        cause_titles={code: cause(code).title for month in by_month for code in month.causes},
         KINDS=KINDS,
         MOST_UNKNOWN=MOST_UNKNOWN,
     )

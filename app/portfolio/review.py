@@ -48,7 +48,8 @@ def review_points(review: ReviewSection) -> Iterator[str]:
             beyond = " That is more than chance explains." * is_above
             yield f"Of the {KINDS[action]} that people approved {scope}, {against(found)}.{beyond}"
     if review.whole.lent:
-        yield f"People approved {money_in_words(review.whole.lent)} of the money."
+        floor = "at least " * review.whole.lent_is_floor
+        yield f"People approved {floor}{money_in_words(review.whole.lent)} of the money."
     if review.whole.lost:
         lost = money_in_words(review.whole.lost)
         floor = ", and the true figure may be higher" * review.whole.loss_is_floor

@@ -76,6 +76,14 @@ class LoanTotals:
         return self.count - self.known
 
     @property
+    def unpriced(self) -> int:
+        return self.count - self.priced
+
+    @property
+    def lent_is_floor(self) -> bool:
+        return 0 < self.priced < self.count
+
+    @property
     def status(self) -> Literal["mature", "immature", "incomplete"]:
         if self.young:
             return "immature"

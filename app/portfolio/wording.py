@@ -99,9 +99,9 @@ def main_points(book: Book, vintages: Vintages, groupings: list[dict[str, Any]])
         part = f", or {share(whole.loss_rate, 2)} of their amounts" if whole.lent else ""
         part += ", and the true figure may be higher" * whole.loss_is_floor
         yield f"Reported losses on automatic approvals come to {money_in_words(whole.lost)}{part}."
-    if 0 < whole.priced < whole.count:
+    if (booked := book.loans).lent_is_floor:
         yield (
-            f"{whole.count - whole.priced:,} of {whole.count:,} loans have no usable amount. The "
+            f"{booked.unpriced:,} of {booked.count:,} loans have no usable amount. The "
             "money lost includes them, but the money approved and the share of it lost do not."
         )
     if lost := total(book.overruled.values()).lost:
@@ -168,6 +168,12 @@ def notes(book: Book) -> Iterator[str]:
             f"The store no longer holds {', '.join(lost.name for lost in gone)} as it decided. "
             + (how if gone[0].schema else "There is no champion whose labels could stand in.")
         )
+    for version in versions:
+        if version.borrowed_amount:
+            yield (
+                f"{version.name} names no amount, so its loans' amounts are read from "
+                f"“{version.borrowed_amount}”, as another version's are."
+            )
     if book.unread_outcomes:
         yield (
             f"{book.unread_outcomes:,} outcome(s) have a label that no stored version explains, "

@@ -20,6 +20,7 @@ from app.portfolio.vintages import find_bad_runs
 from model_store import ModelStore
 from scarf_core.errors import ScarfError
 from scarf_core.metrics.fairness import compare_groups
+from scarf_pages.wording import cause
 from tests.browser import visit
 from tests.ledger_traffic import erase, monitoring
 from tests.models import SMALL, simulated_applications, small_version
@@ -40,6 +41,7 @@ from training.settings import Settings
 from training.simulation import TARGET, simulate_loans
 
 MARKUP = "<img src=absent.png onerror=console.error(1)>"
+DUE = {"due": "amount + 100"}
 DRAW = plots._chart
 
 
@@ -130,9 +132,10 @@ def test_the_figures_match_a_count_by_hand(database, ruled, tmp_path, monkeypatc
     assert table(page, "volumes")[month(12)][:4] == ["1,200"] + [
         f"{actions[own]} {actions[own] / 1200:.1%}" for own in ("approve", "refer", "decline")
     ]
-    for section, field in (("causes", "referral_causes"), ("rules", "rules")):
-        shown = {k.split()[-1]: int(v[0].split()[0]) for k, v in table(page, section).items()}
-        assert shown == Counter(code for own in decided for code in own[field])
+    shown = {k: int(v[0].split()[0]) for k, v in table(page, "causes").items()}
+    assert shown == Counter(cause(code).title for own in decided for code in own["referral_causes"])
+    shown = {k.split()[-1]: int(v[0].split()[0]) for k, v in table(page, "rules").items()}
+    assert shown == Counter(code for own in decided for code in own["rules"])
     risks = np.array([own["probability_of_default"] for own in made])
     vintage = table(page, "vintages")[month(12)]
     assert vintage[:4] == [str(len(made)), "0", "30", f"{risks.mean():.1%}"]
@@ -164,14 +167,40 @@ def test_missing_outcomes_give_a_floor_and_no_verdict(ruled, sample, ledger, tmp
     assert table(page, "money")["All"][3].startswith("at least")
 
 
-def test_the_opening_says_that_a_version_has_no_amount_or_horizon(ruled, sample, ledger, tmp_path):
+def test_the_opening_says_that_a_version_has_no_horizon(ruled, sample, ledger, tmp_path):
     priced = ModelStore(tmp_path).publish(small_version(amount="amount"), by="test")
     decide_at(ledger, ruled, months_ago(12), sample["approve"][:10])
     assert "too young to judge" not in portfolio(tmp_path)
     decide_at(ledger, priced, months_ago(12), simulated_applications(20))
     opening = text(portfolio(tmp_path).split("</header>")[0])
-    assert re.search(r"10 of \d+ loans have no usable amount", opening)
     assert "may be too young to judge" in opening
+
+
+@pytest.mark.parametrize("terms", [{"amount": "amount"}, {"amount": "due", "derived": DUE}])
+def test_a_version_that_names_no_amount_borrows_anothers(ruled, sample, ledger, tmp_path, terms):
+    frame = loans(1500, 0)
+    model = clone(ruled_classifier()).set_params(max_bad_rate=None, **terms)
+    model.fit(frame.drop(columns=TARGET), frame[TARGET])
+    ModelStore(tmp_path).publish(model.version_, by="test")
+    sent = sample["approve"][:12]
+    report(ledger, [(one, "1", 900.0) for one in decide_at(ledger, ruled, months_ago(12), sent)])
+    page, lent = portfolio(tmp_path), sum(one["amount"] for one in sent)
+    lent += 100 * len(sent) * ("derived" in terms)
+    assert table(page, "money")["All"][:3] == [f"{lent:,.0f}", f"{lent:,.0f}", "10,800"]
+    assert f"v1 names no amount, so its loans' amounts are read from “{terms['amount']}”" in text(
+        page
+    )
+    assert "no usable amount" not in page
+
+
+def test_money_approved_is_a_floor_while_any_loan_lacks_an_amount(ruled, sample, ledger, tmp_path):
+    decide_at(ledger, ruled, months_ago(12), sample["approve"][:3])
+    (blank,) = decide_at(ledger, ruled, months_ago(12), [sample["approve"][0] | {"amount": None}])
+    give_verdicts(ledger, [(blank, "approve", months_ago(12))])
+    report(ledger, [(blank, "1", 5e6)])
+    opening = text(portfolio(tmp_path, "--amount", "amount").split("</header>")[0])
+    assert "Money approved at least" in opening
+    assert "1 of 4 loans have no usable amount" in opening
 
 
 def test_a_version_that_release_1_0_also_served_is_named_once(ruled, tmp_path, monkeypatch):
@@ -234,7 +263,7 @@ def test_verdicts_move_loans_to_where_they_belong(database, ruled, sample, tmp_p
     risk = np.mean([own["probability_of_default"] for own in referred[:2]])
     lent = sum(own["amount"] for own in sample["refer"][:2])
     assert loans[month(12)][:4] == ["3", "1", "1", f"{risk:.1%}"]
-    assert loans[month(12)][5:] == [f"{lent:,.0f}", "100", "incomplete"]
+    assert loans[month(12)][5:] == [f"at least {lent:,.0f}", "100", "incomplete"]  # one is erased
     assert (loans[month(11)][-1], loans["Old enough"]) == ("immature", loans[month(12)])
     assert table(page, "people-decline")["All"][:3] == ["1", "0", "1"]
     assert {name: cells[-1] for name, cells in table(page, "overruled").items()} == {
