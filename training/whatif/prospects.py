@@ -73,7 +73,7 @@ class Prospects:
             for name in failing or list(levels)[-1:]:
                 shift = LIMITS[name].shift(limits.stress, self._terms.sampling)
                 said[name] = advise(self._forecaster, name, levels, base, shift)
-        return [f"{n}: {text}" for n, text in said.items() if text]
+        return [f"{LIMITS[n].title}: {text}" for n, text in said.items() if text]
 
     def lowest_limits(self, name: str, pool: Floats, stress: float) -> list[float | None]:
         """For each policy, the lowest limit that it would probably pass, rounded up."""

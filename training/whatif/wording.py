@@ -8,6 +8,7 @@ from scarf_core.formats import figure, money, percent, share
 from training.whatif.figures import Row, keys_for
 
 ESTIMATES = "These figures are estimates, not a certificate. No certification row was used."
+YOUR_CHOICE = "Your choice"
 LIKELIHOODS = {
     "probably": "would probably certify",
     "uncertain": "might or might not certify",
@@ -87,7 +88,8 @@ def tables(found: Row) -> list[Table]:
 
     def cut_off(row: Row) -> list[str]:
         limit = row["certifiable_limit"]
-        label = f"{name} today" if row["current"] else percent(row["cut_off"])
+        named = f"{name} today" if row["current"] else YOUR_CHOICE
+        label = named if row["cut_off"] is None else percent(row["cut_off"])
         return [label, *cells(row), *[percent(limit) if limit else ""] * is_binary]
 
     def changed(row: Row) -> str:
@@ -124,7 +126,7 @@ def tables(found: Row) -> list[Table]:
         )
     if proposal:
         rows = [[f"{name} today", *cells(current)]]
-        rows += [["Your choice", *cells(proposal["figures"])]] * bool(proposal["figures"])
+        rows += [[YOUR_CHOICE, *cells(proposal["figures"])]] * bool(proposal["figures"])
         likelihood = proposal["certifies"]
         note = f"Your limits {LIKELIHOODS[likelihood]}." if likelihood else "You set no limit."
         note = " ".join([note, *proposal["advice"]])

@@ -16,7 +16,7 @@ from model_store import ModelStore
 from scarf_core.assessment import calibrated_scores
 from scarf_core.decision import decide
 from scarf_core.metrics.pooled_scores import SMALLEST_CELL, PooledScores
-from tests.browser import visit
+from tests.browser import Tab, visit
 from tests.test_stored_formats import FIXTURE
 from training.data import code_frame
 from training.simulation import simulate_loans
@@ -344,3 +344,26 @@ def test_the_page_works_offline_and_text_stays_text(scarf, tmp_path):
     assert "&lt;img src=x" in shown.page
     assert f"<small>Approved</small><b>{rows[2]['approved']:.1%}</b>" in shown.page
     assert re.findall(r'<tr data-row="(\d+)" class="chosen"', shown.page) == ["2"]
+
+
+def test_the_page_opens_on_the_answer_and_agrees_with_its_slider_after_back(scarf, tmp_path):
+    found = scarf("whatif", "--max-bad-rate", "0.06", "--json", "--out", "page.html")
+    chosen = found["proposal"]["figures"]["approved"]
+    assert chosen < found["current"]["approved"]
+    (tmp_path / "other.html").write_text("<p>Elsewhere")
+    at_slider = "document.querySelectorAll('#cut-offs tbody th')[slider.value].textContent"
+    with Tab(tmp_path) as tab:
+        tab.open((tmp_path / "page.html").as_uri())
+        assert (
+            tab.text(".tiles").split()[:5] == f"Cut-off Your choice Approved {chosen:.1%}".split()
+        )
+        assert tab.run("choice.getBoundingClientRect().bottom < innerHeight")
+        # Such a listener keeps a page out of the cache, which would hide how a form is restored.
+        tab.run("addEventListener('unload', () => {})")
+        tab.click("#slider")
+        assert tab.text(".tiles b") == tab.run(at_slider) != "Your choice"
+        tab.open((tmp_path / "other.html").as_uri())
+        with tab.loading():
+            tab.run("history.back()")
+        assert tab.text(".tiles b") == tab.run(at_slider) == "Your choice"
+        assert not tab.complaints

@@ -12,4 +12,6 @@ function show() {
   slider.setAttribute("aria-valuetext", `${cutOff.textContent}, ${said}`);
 }
 slider.addEventListener("input", show);
+// A browser that restores the slider on Back does so after this script, and sends no input event.
+addEventListener("pageshow", show);
 show();
