@@ -33,6 +33,7 @@ def render(version: Version, record: TrackRecord | None = None) -> str:
     return environment.get_template("report.html").render(
         facts | {name: validation.get(name) for name in _STUDIES},
         binary=binary,
+        breach=record.breach,
         doubts=record.certificate.doubts,
         prices=model.layer.costs,
         gate=model.severity,
@@ -51,7 +52,7 @@ def render(version: Version, record: TrackRecord | None = None) -> str:
         findings=findings(version),
         budget=budget_in_own_units(model),
         reliability_plot=diagnostics and plots.reliability(diagnostics["reliability"], binary),
-        trade_off_plot=diagnostics and plots.trade_off(diagnostics["trade_off"], binary),
+        trade_off_plot=plots.trade_off,
         wording=wording,
         LIMITS=LIMITS,
         FAMILIES=FAMILIES,

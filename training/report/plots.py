@@ -35,28 +35,25 @@ def reliability(bins: list[dict[str, Any]], binary: bool) -> str | None:
         return image_address(figure)
 
 
-def trade_off(found: dict[str, Any], binary: bool) -> str:
-    titles = {
-        "risk": "Bad rate of approvals" if binary else "Error rate of automatic decisions",
-        "cost": "Cost per application",
-    }
-    with new_figure(8.8, 3.2) as figure:
-        panels = figure.subplots(1, 2)
-        for axes, (measure, title) in zip(panels, titles.items(), strict=True):
-            for points, line, colour, label in (
-                ([found["served"]], "o", ORANGE, "Served policy"),
-                (found["curve"], "-", BLUE, "The same, referring fewer or more"),
-                (found["unlimited"], "--", GREY, "With no limits"),
-            ):
-                if points:
-                    x, y = np.array([(p["referral_rate"], p[measure]) for p in points], float).T
-                    layer = 3 if line == "o" else 2
-                    axes.plot(x, y, line, color=colour, label=label, zorder=layer, clip_on=False)
-            axes.set(xlim=(0, 1), xlabel="Referral rate", ylabel=title)
-            axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
-        panels[0].set_ylim(0, 1.05 * max(panels[0].get_ylim()[1], 0.01))
-        panels[0].yaxis.set_major_formatter(PercentFormatter(1))
-        figure.legend(*panels[1].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+def trade_off(found: dict[str, Any], measure: str, title: str) -> str:
+    """The risk or the cost. Each has an image of its own, so that a phone can stack them."""
+    with new_figure(4.4, 3.4) as figure:
+        axes = figure.subplots()
+        for points, line, colour, label in (
+            ([found["served"]], "o", ORANGE, "Served policy"),
+            (found["curve"], "-", BLUE, "The same, referring fewer or more"),
+            (found["unlimited"], "--", GREY, "With no limits"),
+        ):
+            if points:
+                x, y = np.array([(p["referral_rate"], p[measure]) for p in points], float).T
+                layer = 3 if line == "o" else 2
+                axes.plot(x, y, line, color=colour, label=label, zorder=layer, clip_on=False)
+        axes.set(xlim=(0, 1), xlabel="Referral rate", ylabel=title)
+        axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
+        if measure == "risk":
+            axes.set_ylim(0, 1.05 * max(axes.get_ylim()[1], 0.01))
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+        figure.legend(loc="outside upper center", ncols=2)
         return image_address(figure)
 
 

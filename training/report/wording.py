@@ -14,6 +14,7 @@ STATUSES = {
     "infeasible": "Not certified",
     "untested": "Not tested",
     "no_limits": "No limits set",
+    "breached": "Breached",
 }
 DOUBTS = {
     "leak": "a column may give the outcome away",
@@ -80,7 +81,8 @@ def perfect_reviews(costs: Costs, referred: float | None = None) -> Iterator[str
         )
         yield (
             f"These costs assume that reviews never err, and charge only the fee for {whom}. Real "
-            "reviews will cost more and save less: give review_catches and review_turns_away."
+            "reviews will cost more and save less. To allow for that, give the shares of bad and "
+            "of good loans that a review declines (--review-catches and --review-turns-away)."
         )
 
 

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -5,6 +6,8 @@ import pytest
 from typer.testing import CliRunner
 
 from app.cli.main import build_cli
+from model_store import ModelStore
+from model_store.findings import Finding
 from scarf_core.certification.certificate import Certificate, LimitResult
 from scarf_core.certification.limits import Limits
 from scarf_core.errors import SettingsError
@@ -58,6 +61,24 @@ def test_a_limit_that_was_not_tested_keeps_the_verdict_from_plain_certified(vers
     }
     summary = replace(version.summary, certificate=Certificate("certified", 0.95, limits))
     assert "<strong>Certified in part</strong>" in render(replace(version, summary=summary))
+
+
+@pytest.mark.parametrize("breached", ["max_loss_rate", "max_bad_rate"])
+def test_only_the_limit_that_was_breached_is_marked(version, tmp_path, breached):
+    limits = dict.fromkeys(("max_bad_rate", "max_loss_rate"), LimitResult(0.1, "certified", 0.08))
+    summary = replace(version.summary, certificate=Certificate("certified", 0.95, limits))
+    store = ModelStore(tmp_path)
+    validation = version.validation | {"stress": None}  # which has no loss rates
+    stored = store.publish(replace(version, summary=summary, validation=validation), by="t").summary
+    store.record_finding(stored, Finding("breached", "Too much.", "2026-03-01", None, (breached,)))
+    out = tmp_path / "report.html"
+    arguments = ["report", "--version", "v1", "--out", str(out), "--store", str(tmp_path)]
+    CliRunner().invoke(build_cli(), arguments, catch_exceptions=False)
+    *marks, beside_regression = re.findall(
+        r'<td><span class="tag (certified|breached)', out.read_text()
+    )
+    assert marks == ["breached" if name == breached else "certified" for name in limits]
+    assert beside_regression == "breached"
 
 
 def test_a_version_with_nothing_stored_still_shows_its_certificate(version):
