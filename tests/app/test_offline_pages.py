@@ -1,4 +1,4 @@
-"""The report, the portfolio and the what-if page, as a phone shows them."""
+"""The report, the portfolio and the what-if page, on a phone that is upright or on its side."""
 
 import re
 
@@ -34,9 +34,11 @@ def test_no_column_is_cut_off_and_no_code_stands_for_words(
     flags = {"report": [], "portfolio": ["--amount", "amount"], "whatif": ["--max-bad-rate", 0.02]}
     faults = {}
     with Tab(tmp_path) as tab:
-        tab.resize(360, 740)
         for command, given in flags.items():
             scarf(command, *given, "--out", page := tmp_path / f"{command}.html")
             tab.open(page.as_uri())
-            faults[command] = tab.run(CUT_OFF) + re.findall("|".join(CODES), tab.text())
+            faults[command] = re.findall("|".join(CODES), tab.text())
+            for size in ((360, 740), (740, 360)):
+                tab.resize(*size)
+                faults[command] += tab.run(CUT_OFF)
     assert faults == {command: [] for command in flags}
