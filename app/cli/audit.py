@@ -60,6 +60,9 @@ def _in_words(event: dict[str, Any]) -> str:
             what = f"to {event['to']}"
         case "challenge":
             what = f"{event['version']} at {percent(event['share'])}"
+        case "alarm" | "alarm_cleared":
+            named = ", ".join(event.get("features", ()))
+            what = f"on {event['version']}" + f" ({named})" * bool(named)
         case "halt" | "resume":
             what = ""
         case _:

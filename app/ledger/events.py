@@ -28,6 +28,8 @@ Kind = Literal[
     "resume",
     "verdict",
     "correction",
+    "alarm",
+    "alarm_cleared",
     "breach",
     "breach_undone",
     "export",
@@ -118,6 +120,13 @@ def all_events(database: Database, after: int = 0) -> Iterator[dict[str, Any]]:
     while page := events_after(database, after, 1000):
         yield from page
         after = page[-1]["sequence"]
+
+
+def last_details(connection: sa.Connection, kinds: Collection[Kind]) -> dict[str, Any]:
+    """Those of the newest event of these kinds, or none."""
+    newest = sa.select(sa.func.max(events.c.sequence)).where(events.c.kind.in_(kinds))
+    query = sa.select(events.c.details).filter_by(sequence=newest.scalar_subquery())
+    return dict(orjson.loads(connection.scalar(query) or "{}"))
 
 
 def _described(row: Row) -> dict[str, Any]:

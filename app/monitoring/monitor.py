@@ -15,7 +15,7 @@ from app.monitoring.bursts import Bursts, with_held
 from app.monitoring.guarantee import Guarantee, judge_guarantee
 from app.monitoring.outcomes import OutcomeCount, OutcomeFollower
 from app.monitoring.review import Review, ReviewMonitor
-from app.monitoring.window import Predicted, Window
+from app.monitoring.window import Predicted, Window, WindowView
 from app.settings import Settings
 from model_store import ModelStore, Version
 from model_store.errors import StoreError
@@ -71,6 +71,7 @@ class Monitor:
     def _reset_window(self) -> None:
         self._window = Window(self._database, self._store, self._settings.window)
         self._bursts = Bursts(self._database, self._window, self._settings.window)
+        self._examining = threading.Lock()
         self._last: tuple[float, Snapshot, Version] | None = None
         self._waiting: tuple[Version | None, Future[None]] | None = None
 
@@ -85,8 +86,7 @@ class Monitor:
         """Past `patience` seconds, counts of outcomes and reviews go on in the background."""
         measured_at = timestamps.now()
         horizon = horizon_of(version.summary, self._settings.outcome_horizon_days)
-        view = self._window.examine(version)
-        drift = with_held(view.drift, self._bursts.examine(version, view.newest, measured_at))
+        view, drift = self._examine(version, measured_at)
         counting = self.follow_outcomes(version)
         reviewing = [self._reviews.refresh(version)] if self._reviews else []
         recounting = counting not in wait([counting, *reviewing], patience).done
@@ -111,6 +111,15 @@ class Monitor:
             recounting=recounting,
             review=self._reviews.latest if self._reviews else None,
         )
+
+    def drift(self, version: Version) -> Drift:
+        """For any thread. It costs less than a snapshot, and little while the window is still."""
+        return self._examine(version, timestamps.now())[1]
+
+    def _examine(self, version: Version, now: int) -> tuple[WindowView, Drift]:
+        with self._examining:
+            view = self._window.examine(version)
+            return view, with_held(view.drift, self._bursts.examine(version, view.newest, now))
 
     def follow_outcomes(self, champion: Version | None) -> Future[None]:
         """A count in the background that sees all that is recorded by now. It never blocks."""

@@ -14,6 +14,7 @@ from app.monitoring.challenger import ChallengerMonitor, ChallengerView, Overvie
 from app.monitoring.gauges import challenger_gauges, champion_gauges, monitor_gauges, window_gauges
 from app.monitoring.monitor import RECOUNT_PATIENCE_SECONDS, Monitor, Snapshot
 from app.monitoring.probe import Probe
+from app.product.alarms import follow_alarms
 from app.serving.champion import ChampionWatcher
 from app.settings import Settings
 from model_store import ModelStore
@@ -96,6 +97,9 @@ class Health:
         while True:
             await self.count_outcomes()
             await asyncio.sleep(OUTCOME_POLL_SECONDS)
+
+    async def follow_alarms(self) -> None:
+        await follow_alarms(self._ledger.database, self._watcher, self._monitor.drift)
 
     def close(self) -> None:
         self._monitor.close()

@@ -59,7 +59,8 @@ class Product:
         with closing(self.ledger.database), closing(self.health), closing(self._keeper):
             try:
                 async with self.watcher.running():
-                    jobs = self.health.follow_outcomes(), self._keeper.run()
+                    jobs = [self.health.follow_outcomes(), self._keeper.run()]
+                    jobs.append(self.health.follow_alarms())
                     tasks = list(map(asyncio.create_task, jobs))
                     yield
                     for task in tasks:
