@@ -32,6 +32,8 @@ services:
       SCARF_OUTCOME_HORIZON_DAYS: ${SCARF_OUTCOME_HORIZON_DAYS:-}
       SCARF_MAX_CONNECTIONS: ${SCARF_MAX_CONNECTIONS:-}
       SCARF_WINDOW: ${SCARF_WINDOW:-}
+      SCARF_WEBHOOK_URL: ${SCARF_WEBHOOK_URL:-}
+      SCARF_WEBHOOK_SECRET: ${SCARF_WEBHOOK_SECRET:-}
       SCARF_DATABASE_URL: postgresql://scarf@postgres/scarf
       PGPASSWORD: ${POSTGRES_PASSWORD:?set it in .env} # outside the URL, it needs no escaping
     ports:

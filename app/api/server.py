@@ -20,6 +20,7 @@ from app.monitoring.counts import Counts, CountTable
 from app.monitoring.logs import process_log
 from app.product.lineup import ALONE, Stores, prepare_ledgers
 from app.settings import Settings, read_settings
+from app.webhooks.sender import check_webhook
 from scarf_core.errors import ScarfError, SettingsError
 
 _M_ARENA_MAX = -8
@@ -41,6 +42,7 @@ def run_server(
     """Call it from the main thread. `on_ready` gets the base URL once every worker is warm."""
     settings = read_settings()
     logging.config.dictConfig(_LOGGING)
+    check_webhook(settings, log)
     with _listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
         on_loopback = ipaddress.ip_address(address).is_loopback

@@ -38,6 +38,11 @@ def window_gauges(recent: Mapping[str, int] | None, writable: bool) -> Iterator[
         yield _gauge("abstention_rate", "Share of the window referred.", rate)
 
 
+def webhook_gauge(backlog_seconds: float | None) -> Metric:
+    meaning = "The age of the oldest undelivered event, or 0 without one."
+    return _gauge("webhook_backlog_age_seconds", meaning, backlog_seconds)
+
+
 def monitor_gauges(snapshot: Snapshot | None) -> Iterator[Metric]:
     yield _gauge("monitor_up", "Whether the monitor answered.", snapshot is not None)
     if snapshot is not None:

@@ -10,13 +10,21 @@ from prometheus_client.core import Metric
 from app.errors import or_none
 from app.ledger.decisions import Ledger
 from app.ledger.outages import OutageLog
+from app.ledger.outbox import Outbox
 from app.monitoring.challenger import ChallengerMonitor, ChallengerView, Overview
-from app.monitoring.gauges import challenger_gauges, champion_gauges, monitor_gauges, window_gauges
+from app.monitoring.gauges import (
+    challenger_gauges,
+    champion_gauges,
+    monitor_gauges,
+    webhook_gauge,
+    window_gauges,
+)
 from app.monitoring.monitor import RECOUNT_PATIENCE_SECONDS, Monitor, Snapshot
 from app.monitoring.probe import Probe
 from app.product.alarms import follow_alarms
 from app.serving.champion import ChampionWatcher
 from app.settings import Settings
+from app.webhooks.messages import FIELDS
 from model_store import ModelStore
 
 MONITOR_PATIENCE_SECONDS = 4.0
@@ -40,6 +48,8 @@ class Health:
         self._outages = OutageLog("The service is not ready.", log)
         self._writable = Probe(self._check_ledger)
         self._recent_counts = Probe(lambda: ledger.recent_counts(settings.window))
+        outbox = Outbox(ledger.database, list(FIELDS))
+        self._backlog = Probe(lambda: outbox.backlog_seconds() if settings.webhook_url else None)
         self._snapshot = Probe(self._look_at_champion, MONITOR_PATIENCE_SECONDS)
         self._challenger_snapshot = Probe(self._look_at_challenger, MONITOR_PATIENCE_SECONDS)
         self._challenger_view = Probe(self._compare_challenger, MONITOR_PATIENCE_SECONDS)
@@ -63,9 +73,10 @@ class Health:
         return Overview(**dict(snapshot), challenger=view)
 
     async def gauges(self) -> list[Metric]:
-        writable, recent, snapshot, challengers = await asyncio.gather(
+        writable, recent, backlog, snapshot, challengers = await asyncio.gather(
             or_none(self._writable.ask(), "monitoring"),
             or_none(self._recent_counts.ask(), "monitoring"),
+            or_none(self._backlog.ask(), "monitoring"),
             or_none(self._snapshot.ask(), "monitoring"),
             or_none(self._challenger_snapshot.ask(), "monitoring"),
         )
@@ -77,6 +88,7 @@ class Health:
         return [
             *champion_gauges(name, not watcher.warning, watcher.halted),
             *window_gauges(recent, bool(writable)),
+            webhook_gauge(backlog),
             *monitor_gauges(snapshot),
             *challenger_gauges(challenge, watcher.challenger.loaded is not None, challengers),
         ]

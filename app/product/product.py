@@ -24,6 +24,7 @@ from app.serving.batcher import DecisionBatcher
 from app.serving.champion import ChampionWatcher
 from app.serving.decider import Decider
 from app.settings import Settings
+from app.webhooks.sender import Sender
 from model_store import ModelStore
 from model_store.objections import Acceptance
 from model_store.state import State
@@ -50,6 +51,7 @@ class Product:
         )
         self.health = Health(self.ledger, self.store, self.watcher, settings, log)
         self._keeper = RecordKeeper(self.ledger.database, self.watcher.switch, log)
+        self._sender = Sender(name, self.ledger.database, self.store, settings, log)
         self._recalibrating = asyncio.Lock()
         self._ledger_threads = ThreadPoolExecutor(4, "ledger")
         self._switch_threads = ThreadPoolExecutor(4, "switch")  # so that no flood delays a halt
@@ -60,7 +62,7 @@ class Product:
             try:
                 async with self.watcher.running():
                     jobs = [self.health.follow_outcomes(), self._keeper.run()]
-                    jobs.append(self.health.follow_alarms())
+                    jobs += self.health.follow_alarms(), self._sender.run()
                     tasks = list(map(asyncio.create_task, jobs))
                     yield
                     for task in tasks:

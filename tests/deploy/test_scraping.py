@@ -12,6 +12,7 @@ from scarf_core.certification.limits import Limits
 from tests.in_process import worker_on_a_thread
 from tests.models import small_version
 from tests.prometheus import DASHBOARDS, FOLDER, prometheus, promtool
+from tests.receiver import Receiver
 from tests.servers import Server, wait_until
 
 
@@ -29,7 +30,8 @@ def test_counts_are_exact_workers_agree_and_every_panel_has_data(tmp_path, appli
     # No call below has an id, so the challenger adds only its series.
     store.challenge(store.publish(store.load(), by="test").name, by="test", share=0.5)
     with ExitStack() as running:
-        server = running.enter_context(Server(store.root, workers=2, outcome_horizon_days="0"))
+        settings = running.enter_context(Receiver()).settings | {"outcome_horizon_days": "0"}
+        server = running.enter_context(Server(store.root, workers=2, **settings))
         values = running.enter_context(prometheus(tmp_path, server.port))
         workers = [running.enter_context(closing(client)) for client in server.worker_clients()]
 

@@ -10,6 +10,7 @@ import pytest
 
 from app.errors import LedgerUnavailableError
 from app.ledger import timestamps, trial
+from app.ledger.outbox import Outbox
 from app.ledger.postgres import postgres_engine
 from app.ledger.referrals import Selection, count_open
 from app.ledger.seals.sealing import Sealer
@@ -134,6 +135,9 @@ def test_the_documented_grants_are_enough_and_all_needed(url, store):
             with ledger.database.connection() as connection:
                 hold = "INSERT INTO holds SELECT max(sequence), 'ana', 0 FROM decisions"
                 connection.exec_driver_sql(hold)
+            outbox = Outbox(ledger.database, ["verdict"])
+            outbox.start(0)
+            outbox.defer(outbox.take(0), 0, 0)
         return made
 
     def retire(made):

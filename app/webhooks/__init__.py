@@ -1,0 +1,1 @@
+"""Signed webhooks, which are sent from the audit log."""
