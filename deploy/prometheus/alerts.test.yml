@@ -318,3 +318,21 @@ tests:
       - expr: *ScarfSlow
         eval_time: 39m
         exp_samples: [{value: 1}]
+
+  - name: ScarfWebhooksWaiting
+    interval: 1m
+    input_series:
+      - series: scarf_webhook_backlog_age_seconds{instance="a"}
+        values: 0+60x20 0x5
+      - series: scarf_webhook_backlog_age_seconds{instance="b"}
+        values: 0+60x20 0x5
+    promql_expr_test:
+      - expr: &ScarfWebhooksWaiting count(ALERTS{alertname="ScarfWebhooksWaiting", alertstate="firing"})
+        eval_time: 14m
+        exp_samples: []
+      - expr: *ScarfWebhooksWaiting
+        eval_time: 17m
+        exp_samples: [{value: 1}]
+      - expr: *ScarfWebhooksWaiting
+        eval_time: 22m
+        exp_samples: []

@@ -149,3 +149,10 @@ groups:
         annotations:
           summary: Over 1% of single decisions take more than 250 ms.
           runbook: docs/how-to/runbooks.md#scarfslow
+      - alert: ScarfWebhooksWaiting
+        expr: max by (product) (scarf_webhook_backlog_age_seconds) > 600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: An event has waited {{ $value | humanizeDuration }} for the webhook's receiver to accept it.
+          runbook: docs/how-to/runbooks.md#scarfwebhookswaiting
