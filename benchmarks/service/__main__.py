@@ -12,6 +12,7 @@ from benchmarks.service import (
     products,
     ratio,
     seals,
+    webhooks,
     workshop,
 )
 
@@ -23,6 +24,7 @@ RUNS = {
     "products": products.run,
     "ratio": ratio.run,
     "seals": seals.run,
+    "webhooks": webhooks.run,
     "backup": backup.run,
 }
 

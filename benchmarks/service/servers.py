@@ -39,8 +39,12 @@ def scarf(
     database: str = "sqlite",
     products: Sequence[str] = (),
     program: Sequence[object] = (SCARF,),
+    **further: str,
 ) -> Iterator[Running]:
-    """With empty ledgers. SQLite's are on the same disk as the workshop."""
+    """With empty ledgers. SQLite's are on the same disk as the workshop.
+
+    `further` become `SCARF_` variables.
+    """
     with tempfile.TemporaryDirectory(dir=workshop) as name, database_url(database) as url:
         store, port = Path(name), free_port()
         newest = workshop / "models" / ModelStore(workshop / "models").names()[-1]
@@ -51,6 +55,7 @@ def scarf(
         command = [*program, "serve", *(stores or ["--store", store]), "--port", port]
         settings = {"SCARF_DECIDE_TOKEN": TOKEN, "SCARF_OUTCOME_HORIZON_DAYS": "0"}
         settings |= {"SCARF_DATABASE_URL": url} if url else {}
+        settings |= {f"SCARF_{key.upper()}": value for key, value in further.items()}
         with _started(command, port, "/health/ready", store, settings) as running:
             yield running
 
