@@ -10,7 +10,7 @@ from app.ledger.snapshot import Tally, copy_ledger
 from model_store import ModelStore
 from model_store.drafts import drafted
 from model_store.errors import DamagedVersionError, StoreError
-from model_store.store import FINDINGS_FILE, HALT_FILE, STATE_FILE
+from model_store.reader import FINDINGS_FILE, HALT_FILE, STATE_FILE
 from scarf_core.errors import SettingsError
 
 _STATE_FILES = (STATE_FILE, HALT_FILE, FINDINGS_FILE, LINK_FILE)

@@ -105,5 +105,33 @@ class UnknownCallerError(ScarfError):
     """No token, or one that the service does not know."""
 
 
+class RefusedSignInError(ScarfError):
+    """The identity provider's answer does not sign this person in."""
+
+
+class ProviderUnavailableError(UnavailableError):
+    """The identity provider is down, hung or unreadable."""
+
+
+class SessionsUnavailableError(UnavailableError):
+    def __str__(self) -> str:
+        return "The service cannot write to its model store, where it keeps its sessions."
+
+
+class TooManyGuessesError(ScarfError):
+    """Unless it `is_wrong`, this token was not even looked at."""
+
+    def __init__(self, is_wrong: bool = False) -> None:
+        super().__init__()
+        self.is_wrong = is_wrong
+
+    def __str__(self) -> str:
+        return "Too many wrong tokens came from this address. Check yours, and try again shortly."
+
+
 class ForbiddenError(ScarfError):
     """A known token without the role."""
+
+
+class AuthorityError(RequestError):
+    """A verdict that this reviewer may not give."""

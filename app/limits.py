@@ -9,6 +9,9 @@ BATCH_BYTES = 32 * MIB
 UPLOAD_ROWS = 200_000
 UPLOAD_BYTES = 128 * MIB
 FORM_BYTES = 96 * KIB  # the longest note and reasons, percent-encoded
+# Whoever is not signed in may send a larger form only while a worker holds little.
+STRANGER_FORM_BYTES, STRANGER_HELD_BYTES = 2 * KIB, 16 * MIB
+SHORTEST_TOKEN = 16
 ID_CHARACTERS = 200
 KEY_CHARACTERS = 255
 NOTE_CHARACTERS = 4000
@@ -32,6 +35,7 @@ REPLY_SECONDS = 120
 WARMING_SECONDS = 60  # that a call waits for a worker's first champion
 DRAIN_SECONDS = 25
 SESSION_SECONDS = 12 * 3600
+HOLD_SECONDS = 15 * 60
 
 
 def in_words(size: int) -> str:

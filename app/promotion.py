@@ -14,6 +14,7 @@ from app.settings import Settings, read_settings
 from model_store import ModelStore, traffic
 from model_store.errors import RefusedChangeError, StoreError
 from model_store.objections import Acceptance, ObjectedError, Objection
+from model_store.proposals import ProposedError, approvable
 from model_store.state import State
 from model_store.traffic import Calls, Traffic
 from scarf_core.errors import ScarfError
@@ -40,6 +41,7 @@ class Debut(NamedTuple):
     is_champion: bool
     objections: list[Objection]
     warnings: list[str]
+    proposal_id: str | None = None
 
 
 def promote(
@@ -71,15 +73,21 @@ def debut(
         return Debut(True, [], promote(store, settings, name, by, None, champion or "")[1].warnings)
     except ObjectedError as error:
         return Debut(False, error.objections, [f"{name} was not promoted. {o}" for o in error.met])
+    except ProposedError as error:
+        return Debut(False, [], [str(error)], error.proposal.proposal_id)
     except RefusedChangeError as error:
         return Debut(False, [], [str(error)])
 
 
 def roll_back(
-    store: ModelStore, settings: Settings | None, by: str, acceptance: Acceptance
+    store: ModelStore,
+    settings: Settings | None,
+    by: str,
+    acceptance: Acceptance,
+    to: str | None = None,
 ) -> tuple[State, Impact]:
     """The change comes first, so that no fault of the ledger can delay it."""
-    before, state = store.state(), store.rollback(by, acceptance)
+    before, state = store.state(), store.rollback(by, acceptance, to)
     return state, _impact(store, before, state, recent_calls(store, settings, str(state.champion)))
 
 
@@ -95,6 +103,11 @@ def challenge(
     calls = recent_calls(store, settings, name)
     found = store.objections(name, calls, as_challenger=True)
     return store.challenge(name, by, share, acceptance, calls), [o.text for o in found]
+
+
+def approve(store: ModelStore, settings: Settings, proposal_id: str, by: str) -> State:
+    version = approvable(store.state(), proposal_id, by).version
+    return store.approve(proposal_id, by, recent_calls(store, settings, version) if version else ())
 
 
 def recent_calls(store: ModelStore, settings: Settings | None, name: str) -> Calls | None:

@@ -1,13 +1,17 @@
 """What the environment tells the service."""
 
 import re
+from typing import Literal, get_args
 
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from app import limits
 from scarf_core.errors import SettingsError
 
+Role = Literal["decide", "outcomes", "review", "senior", "admin"]
+ROLES: tuple[Role, ...] = get_args(Role)
+CONSOLE_ROLES: tuple[Role, ...] = ("review", "senior", "admin")
 _TOKEN = re.compile(r"[!-~]+")
 
 
@@ -19,7 +23,16 @@ class Settings(BaseSettings):
     decide_token: SecretStr = SecretStr("")
     outcomes_token: SecretStr = SecretStr("")
     review_token: SecretStr = SecretStr("")
+    senior_token: SecretStr = SecretStr("")
     admin_token: SecretStr = SecretStr("")
+    review_amount_limit: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    second_approver: bool = False
+    session_idle_minutes: float = Field(default=30, gt=0, le=limits.SESSION_SECONDS / 60)
+    oidc_issuer: str = ""
+    oidc_client_id: str = ""
+    oidc_client_secret: SecretStr = SecretStr("")
+    oidc_groups: str = ""
+    oidc_groups_claim: str = "groups"
     database_url: SecretStr | None = None
     products: str | None = None
     ledger_timeout_seconds: float = Field(default=5, ge=0.1, le=600)
@@ -33,39 +46,49 @@ class Settings(BaseSettings):
     docs: bool = True
     log_calls: bool = True
 
-    @field_validator("decide_token", "outcomes_token", "admin_token")
+    @field_validator(*(f"{role}_token" for role in ROLES))
     @classmethod
-    def _fits_a_header(cls, tokens: SecretStr) -> SecretStr:
+    def _fits_a_header(cls, tokens: SecretStr, field: ValidationInfo) -> SecretStr:
         listed = split_tokens(tokens)
         if tokens.get_secret_value() and not listed:
             raise ValueError("it holds no token")
-        if not all(_TOKEN.fullmatch(token) for token in listed):
-            raise ValueError("tokens are visible ASCII without spaces, separated by commas")
-        return tokens
-
-    @field_validator("review_token")
-    @classmethod
-    def _names_reviewers(cls, tokens: SecretStr) -> SecretStr:
-        listed = split_reviewers(tokens)
-        is_usable = all(n and n.isprintable() and _TOKEN.fullmatch(token) for n, token in listed)
-        if tokens.get_secret_value() and not (listed and is_usable):
+        if not all(_TOKEN.fullmatch(token) and name.isprintable() for name, token in listed):
             raise ValueError(
-                "write name:token for each reviewer, separated by commas, "
+                "write token or name:token for each holder, separated by commas, "
                 "where a token is visible ASCII without spaces"
             )
-        if len({token for _, token in listed}) < len(set(listed)):
-            raise ValueError("two reviewers have the same token")
+        if field.field_name in ("review_token", "senior_token") and not all(n for n, _ in listed):
+            raise ValueError("write name:token for each reviewer, separated by commas")
         return tokens
 
+    @field_validator("oidc_groups")
+    @classmethod
+    def _gives_roles(cls, groups: str) -> str:
+        if not all(group and role in CONSOLE_ROLES for group, role in split_groups(groups)):
+            raise ValueError(
+                "write group:role for each group, separated by commas, "
+                "where a role is review, senior or admin"
+            )
+        return groups
 
-def split_tokens(tokens: SecretStr) -> list[str]:
-    return [token.strip() for token in tokens.get_secret_value().split(",") if token.strip()]
+    def tokens_of(self, role: Role) -> list[tuple[str, str]]:
+        return split_tokens(getattr(self, f"{role}_token"))
 
 
-def split_reviewers(tokens: SecretStr) -> list[tuple[str, str]]:
-    """Each reviewer's name and token."""
-    parts = (listed.partition(":") for listed in split_tokens(tokens))
-    return [(name.strip(), token.strip()) for name, _, token in parts]
+def split_tokens(tokens: SecretStr) -> list[tuple[str, str]]:
+    """Each holder's name, which may be empty, and token."""
+    entries = (entry.split(":", 1) for entry in _entries(tokens.get_secret_value()))
+    return [("".join(name).strip(), token.strip()) for *name, token in entries]
+
+
+def split_groups(groups: str) -> list[tuple[str, str]]:
+    """Each group and its role. A group's name may hold colons."""
+    entries = (entry.rpartition(":") for entry in _entries(groups))
+    return [(group.strip(), role.strip()) for group, _, role in entries]
+
+
+def _entries(text: str) -> list[str]:
+    return [entry for entry in text.split(",") if entry.strip()]
 
 
 def read_settings() -> Settings:

@@ -55,6 +55,7 @@ def against_champion(
 def _dropped_rules(new: Outline, champion: Outline) -> Iterator[Objection]:
     ours, theirs = new.layer.credit_policy, champion.layer.credit_policy
     kept = {(meaning(rule.condition, new.schema), rule.action) for rule in ours.rules}
+    finals = {meaning(rule.condition, new.schema) for rule in ours.rules if rule.final}
     codes, required = {rule.code for rule in ours.rules}, set(map(name_key, ours.required))
     for rule in theirs.rules:
         if (meaning(rule.condition, champion.schema), rule.action) not in kept:
@@ -63,6 +64,12 @@ def _dropped_rules(new: Outline, champion: Outline) -> Iterator[Objection]:
                 f"{new.name} {'rewrites' if rule.code in codes else 'lacks'} the rule {rule.code}, "
                 f"by which {champion.name} {rule.action}s when {rule.when!r}. To keep the rule, "
                 "train with it under [[rules]], and with the same formulas for its fields.",
+            )
+        elif rule.final and meaning(rule.condition, champion.schema) not in finals:
+            yield Objection(
+                "drops_rule",
+                f"{new.name} lets a person overturn the rule {rule.code}, which is final in "
+                f"{champion.name}. To keep it so, train with `final = true` under that rule.",
             )
     if gone := [name for name in theirs.required if name_key(name) not in required]:
         yield Objection(

@@ -17,3 +17,11 @@ class DamagedVersionError(StoreError):
 
 class RefusedChangeError(StoreError):
     """A promotion, rollback or challenge that the store's rules do not allow."""
+
+
+class UnknownProposalError(RefusedChangeError):
+    """No proposal has that id."""
+
+
+class OwnProposalError(RefusedChangeError):
+    """Whoever proposed a change cannot approve it."""

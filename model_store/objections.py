@@ -75,3 +75,8 @@ class Acceptance:
         if not all(self.covers(objection.kind) for objection in found):
             raise ObjectedError(version, found, self.kinds)
         return found
+
+
+def trimmed(reason: str | None) -> str | None:
+    """For a change that no faulty reason may stand in the way of, such as a halt."""
+    return (reason or "")[:LONGEST_REASON].encode(errors="replace").decode().strip() or None

@@ -3,20 +3,56 @@
 import os
 import pwd
 import socket
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import takewhile
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import ConfigDict, Field, with_config
 
 from model_store.objections import Objection
+from scarf_core.formats import percent
 
 VERSION_NAME = "v[1-9][0-9]{0,8}"
 MONITOR = "the monitor"  # in place of a person's name
 
 VersionName = Annotated[str, Field(pattern=f"^{VERSION_NAME}$")]
-Action = Literal["promote", "rollback", "halt", "resume"]
+Action = Literal[
+    "promote",
+    "rollback",
+    "halt",
+    "resume",
+    "propose",
+    "reject",
+    "second_approver_on",
+    "second_approver_off",
+]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Signature(NamedTuple):
+    """Who makes a change, and why. One that was proposed is `by` whoever proposed it."""
+
+    by: str
+    accepted: tuple[Objection, ...] = ()
+    reason: str | None = None
+    approved_by: str | None = None
+    proposal_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Terms:
+    """A change that lets more be approved. A resume has no version."""
+
+    action: Literal["promote", "challenge", "resume"]
+    version: VersionName | None = None
+    checksum: str | None = None
+    share: Share = 0
+
+    def __str__(self) -> str:
+        if self.action == "challenge":
+            return f"give {self.version} {percent(self.share)} of applications"
+        return f"promote {self.version}" if self.version else "resume automatic decisions"
 
 
 @dataclass(frozen=True)
@@ -29,6 +65,9 @@ class Change:
     at: str
     accepted: tuple[Objection, ...] = ()
     reason: str | None = None
+    approved_by: str | None = None
+    proposal_id: str | None = None
+    terms: Terms | None = None  # of a proposal that is made or rejected
 
 
 @dataclass(frozen=True)
@@ -39,10 +78,12 @@ class Challenge:
     version: VersionName
     by: str
     at: str
-    share: Annotated[float, Field(ge=0, le=1)]
+    share: Share
     after: Annotated[int, Field(ge=0, lt=2**31)]
     accepted: tuple[Objection, ...] = ()
     reason: str | None = None
+    approved_by: str | None = None
+    proposal_id: str | None = None
 
     @property
     def follows_breach(self) -> bool:
@@ -79,6 +120,38 @@ class State:
         """Whether a person gave the challenger its share in spite of a breach."""
         shared = takewhile(lambda change: change.share, reversed(self.challenges))
         return any(o.kind == "breached" for change in shared for o in change.accepted)
+
+    @property
+    def needs_second_approver(self) -> bool:
+        actions = (change.action for change in reversed(self.history))
+        return next((a for a in actions if a.startswith("second_")), None) == "second_approver_on"
+
+    def recorded(self, action: Action, signed: Signature, terms: Terms | None = None) -> Self:
+        change = Change(action, self.champion, at=stamp(), terms=terms, **signed._asdict())
+        return replace(self, history=(*self.history, change))
+
+    def promoted(self, name: str, signed: Signature) -> Self:
+        previous = (*self.previous, self.champion) if self.champion else ()
+        state = replace(self.without_challenger(signed.by), champion=name, previous=previous)
+        return state.recorded("promote", signed)
+
+    def rolled_back(self, signed: Signature) -> Self:
+        *earlier, name = self.previous
+        state = replace(self.without_challenger(signed.by), champion=name, previous=tuple(earlier))
+        return state.recorded("rollback", signed)
+
+    def challenged(self, name: str, share: float, signed: Signature) -> Self:
+        is_same = self.challenger and self.challenger.version == name
+        state = self if is_same else self.without_challenger(signed.by)
+        place = len(self.history)
+        begun = Challenge("challenge", name, signed.by, stamp(), float(share), place, *signed[1:])
+        return replace(state, challenges=(*state.challenges, begun))
+
+    def without_challenger(self, by: str) -> Self:
+        if self.challenger is None:
+            return self
+        end = Challenge("end_challenge", self.challenger.version, by, stamp(), 0, len(self.history))
+        return replace(self, challenges=(*self.challenges, end))
 
     def changes(self) -> list[Change | Challenge]:
         """The history and the challenges, in the order in which they happened."""

@@ -25,6 +25,8 @@ def page_environment(package: str) -> Environment:
     )
     environment.globals |= {
         "zip": zip,
+        "DOUBTS": wording.DOUBTS,
+        "STATUSES": wording.STATUSES,
         "FEWEST_ROWS": FEWEST_ROWS,
         "FOUR_FIFTHS": FOUR_FIFTHS,
     }

@@ -86,6 +86,31 @@ ALARMS = {
     "unseen_category": "New categories are arriving",
     "abstention": "The referral rate has moved",
 }
+STATUSES = {
+    "certified": "Certified",
+    "doubted": "Doubted",
+    "infeasible": "Not certified",
+    "untested": "Not tested",
+    "no_limits": "No limits set",
+    "breached": "Breached",
+}
+DOUBTS = {
+    "leak": "a column may give the outcome away",
+    "immature": "the latest loans may be too young",
+    "repeated_borrowers": "borrowers repeat",
+    "drift": "defaults are rising",
+    "contradicted": "the test rows contradict a limit",
+    "misspelt_rule": "a rule may be misspelt",
+    "follows_breach": "it follows a breach",
+}
+OBJECTIONS = {
+    "infeasible": "A limit could not be certified",
+    "doubted": "A doubt is open",
+    "breached": "Its limit was breached",
+    "drops_rule": "It drops a rule",
+    "drops_limit": "It drops a limit",
+    "breaks_callers": "It would break callers",
+}
 ACTIONS = {"approve": "Approved", "decline": "Declined", "refer": "Referred"}
 
 

@@ -14,8 +14,10 @@ from tests.real_data import unavailable
 
 QUIET = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --no-proxy-server"
+    "--disable-component-update --disable-sync --no-proxy-server "
+    "--ignore-certificate-errors --disable-features=BackForwardCache"
 )
+KEY_CODES = {"Tab": 9, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
 
 
 class Visit(NamedTuple):
@@ -87,6 +89,10 @@ class Tab:
             self._events.append(self._receive())
         self.run("new Promise(requestAnimationFrame)")  # at which a field gets its autofocus
 
+    def go_back(self):
+        with self.loading():
+            self.run("history.back()")
+
     def click(self, selector):
         x, y = self.run(
             f"{{ const own = document.querySelector({json.dumps(selector)});"
@@ -98,10 +104,9 @@ class Tab:
 
     def press(self, *keys, ctrl=False):
         for key in keys:
-            text = "" if ctrl else {"Enter": "\r", "Escape": ""}.get(key, key)
-            self.call(
-                "Input.dispatchKeyEvent", type="keyDown", key=key, text=text, modifiers=2 * ctrl
-            )
+            text = "" if ctrl else "\r" if key == "Enter" else key * (len(key) == 1)
+            sent = {"key": key, "text": text, "windowsVirtualKeyCode": KEY_CODES.get(key, 0)}
+            self.call("Input.dispatchKeyEvent", type="keyDown", modifiers=2 * ctrl, **sent)
 
     def type(self, text):
         self.call("Input.insertText", text=text)

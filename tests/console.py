@@ -5,6 +5,19 @@ from html.parser import HTMLParser
 NOBODY = {"Authorization": ""}
 
 
+def token_of(name):
+    return f"{name}-token-for-tests"
+
+
+def named(*names):
+    """A setting that gives each a token."""
+    return ",".join(f"{name}:{token_of(name)}" for name in names)
+
+
+def bearer(name):
+    return {"Authorization": f"Bearer {token_of(name)}"}
+
+
 class Page(HTMLParser):
     """`tags` are each element's name and attributes, and `text` is all that is not markup."""
 
@@ -35,3 +48,12 @@ def signed_in(http, token):
     reply = http.post("/console/sign-in", data={"token": token}, headers=NOBODY)
     http.cookies.clear()
     return NOBODY | {"Cookie": reply.headers["set-cookie"].partition(";")[0]}
+
+
+def send(http, page, who, **typed):
+    """Opens the page, and posts its form."""
+    return http.post(page, data=fields_of(http.get(page, headers=who)) | typed, headers=who)
+
+
+def is_signed_in(http, who):
+    return "sign-in" not in http.get("/console", headers=who).headers.get("location", "")

@@ -259,19 +259,57 @@ class PgBouncer:
         as_owner = ["--user", "postgres"] if os.geteuid() == 0 else []
         self._process = subprocess.Popen([program, "--quiet", *as_owner, settings])
         self.url = str(behind.copy_with(port=port))
-
-        def listens():
-            assert self._process.poll() is None
-            with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", port)) == 0
-
-        wait_until(listens)
+        _wait_for_port(self._process, port)
         return self
 
     def __exit__(self, *_):
         self._process.kill()
         self._process.wait()
         shutil.rmtree(self._folder)
+
+
+class Nginx:
+    """A proxy for a `with` block, which ends TLS in front of `url` as the manual sets it up."""
+
+    def __init__(self, url, folder):
+        self._behind, self._folder = url, folder
+
+    def __enter__(self):
+        program = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
+        if program is None:
+            unavailable("nginx is not installed")
+        folder, port = self._folder, free_port()
+        folder.mkdir()
+        request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=127.0.0.1 -keyout key -out cert"
+        subprocess.run(["openssl", *request.split()], cwd=folder, check=True, capture_output=True)
+        manual = (Path(__file__).parents[1] / "docs/how-to/access.md").read_text()
+        location = re.search(r"```nginx\n(.*?)```", manual, re.DOTALL)[1]
+        kinds = "client_body", "proxy", "fastcgi", "uwsgi", "scgi"
+        (folder / "nginx.conf").write_text(
+            "daemon off; master_process off; pid pid; events {} http { access_log off;"
+            + "".join(f"{kind}_temp_path {kind};" for kind in kinds)
+            + f"server {{ listen 127.0.0.1:{port} ssl;"
+            + "ssl_certificate cert; ssl_certificate_key key;"
+            + location.replace("http://127.0.0.1:8000", self._behind)
+            + "} }"
+        )
+        self._process = subprocess.Popen([program, "-p", folder, "-c", "nginx.conf", "-e", "log"])
+        self.url = f"https://127.0.0.1:{port}"
+        _wait_for_port(self._process, port)
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
+
+
+def _wait_for_port(process, port):
+    def listens():
+        assert process.poll() is None
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    wait_until(listens)
 
 
 @contextmanager

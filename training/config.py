@@ -117,8 +117,8 @@ def _year_month_day(value: object) -> object:
 
 
 def _whole_rule(value: object) -> object:
-    if isinstance(value, dict) and len(value) < len(fields(Rule)):
-        absent = next(key.name for key in fields(Rule) if key.name not in value)
+    needed = "code", "when", "action", "text"
+    if isinstance(value, dict) and (absent := next((k for k in needed if k not in value), None)):
         raise ValueError(f"A rule needs code, when, action and text, and this one has no {absent}")
     return asdict(value) if isinstance(value, Rule) else value
 

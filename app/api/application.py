@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict
 from functools import lru_cache, partial
 from typing import Any, NoReturn
 
@@ -9,16 +11,20 @@ from fastapi import APIRouter, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from app.api.middleware import CallMiddleware
+from app.api.middleware import CallMiddleware, call_of
 from app.api.openapi import build_document
 from app.api.routers import decisions, models, monitoring, outcomes, products, record, review
 from app.api.routing import GuardedRoute
 from app.api.service import Service, prefix_of
 from app.api.v2 import router as v2
 from app.console.routes import ENTRANCE, LOBBY, PAGES
+from app.errors import ForbiddenError, UnknownCallerError
 from app.product.product import Product
+from model_store.proposals import ProposedError
 
 ROUTERS = (
     decisions.router,
@@ -41,8 +47,7 @@ _PRODUCT_PATH = re.compile(r"(/products/(?P<under>[^/]+))(/|$)|/v2/models/(?P<mo
 def build_application(service: Service) -> ASGIApp:
     if service.alone:
         return for_product(service, service.alone)
-    root = _with_routes(FastAPI, service, None, _ROOT_ROUTERS, openapi_url=None)
-    root.router.routes.extend((*ENTRANCE, *LOBBY))
+    root = for_no_product(service)
     by_name = {name: for_product(service, product) for name, product in service.products.items()}
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
@@ -55,6 +60,12 @@ def build_application(service: Service) -> ASGIApp:
     return dispatch
 
 
+def for_no_product(service: Service) -> FastAPI:
+    application = _with_routes(FastAPI, service, None, _ROOT_ROUTERS, openapi_url=None)
+    application.router.routes.extend((*ENTRANCE, *LOBBY))
+    return application
+
+
 def for_product(service: Service, product: Product) -> FastAPI:
     routers = [part for part in ROUTERS if service.alone or part is not monitoring.scraping]
     routes = [route for route in ROUTES if any(route in part.routes for part in routers)]
@@ -64,13 +75,18 @@ def for_product(service: Service, product: Product) -> FastAPI:
     address = "/openapi.json" if has_docs else None
     application = _with_routes(build, service, product, routers, openapi_url=address)
     application.router.routes.extend((*ENTRANCE, *PAGES) if service.alone else PAGES)
-    document_of = lru_cache(1)(partial(build_document, routes, service.access, prefix_of(product)))
+    document_of = lru_cache(2)(partial(build_document, routes, service.access, prefix_of(product)))
 
-    def openapi() -> dict[str, Any]:
-        champion = product.watcher.champion
-        return document_of(champion.version if champion else None)
+    async def openapi(request: Request) -> Response:
+        """A version's categories and typical values come from applicants, so they need a role."""
+        call, champion, version = call_of(request.scope), product.watcher.champion, None
+        with suppress(UnknownCallerError, ForbiddenError):
+            call.admit(await call.holder(), "decide")
+            version = champion.version if champion else None
+        return JSONResponse(document_of(version))
 
-    application.openapi = openapi  # type: ignore[method-assign]
+    if address:  # ahead of FastAPI's own, which /docs needs to be named
+        application.router.routes.insert(0, Route(address, openapi, include_in_schema=False))
     return application
 
 
@@ -81,7 +97,11 @@ def _with_routes(
         title="SCARF",
         redoc_url=None,
         redirect_slashes=False,
-        exception_handlers={HTTPException: _pass_on, RequestValidationError: _pass_on},
+        exception_handlers={
+            HTTPException: _pass_on,
+            RequestValidationError: _pass_on,
+            ProposedError: _proposed,
+        },
         # Its records hold the messages of exceptions, which may quote an applicant.
         telemetry={"tracing": False, "metrics": False, "logs": False},
         **more,
@@ -95,3 +115,7 @@ def _with_routes(
 async def _pass_on(_: Request, error: Exception) -> NoReturn:
     """To `CallMiddleware`, which answers every error alike."""
     raise error
+
+
+async def _proposed(_: Request, error: ProposedError) -> Response:
+    return JSONResponse(asdict(error.proposal), 202)

@@ -5,26 +5,23 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 from pydantic import BaseModel
-from starlette.types import Scope
 
-from app.api.auth import Role
+from app.access.callers import Caller
 from app.api.middleware import call_of
 from app.api.service import Service
 from app.product.product import Product
+from app.settings import Role
 
 
 @dataclass(frozen=True)
 class Requires:
-    """Admits a role, or else the `other`, and gives the caller's name for the record."""
+    """Has the route's guard admit a role, or else the `other`. It gives the caller's name."""
 
     role: Role | None
     other: Role | None = None
 
     async def __call__(self, request: Request) -> str:
-        return self.admit(request.scope)
-
-    def admit(self, scope: Scope) -> str:
-        return call_of(scope).admit(self.role, self.other)
+        return call_of(request.scope).caller.name
 
 
 @dataclass(frozen=True)
@@ -45,12 +42,17 @@ async def _service(request: Request) -> Service:
     return call_of(request.scope).service
 
 
+async def _caller(request: Request) -> Caller:
+    return call_of(request.scope).caller
+
+
 async def _is_admin(request: Request) -> bool:
-    return "admin" in call_of(request.scope).caller.roles
+    return call_of(request.scope).caller.is_admin
 
 
 CalledProduct = Annotated[Product, Depends(_product)]
 WholeService = Annotated[Service, Depends(_service)]
+WhoCalls = Annotated[Caller, Depends(_caller)]
 IsAdmin = Annotated[bool, Depends(_is_admin)]
 DecideRole = Annotated[str, Depends(Requires("decide"))]
 OutcomesRole = Annotated[str, Depends(Requires("outcomes"))]

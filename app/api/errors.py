@@ -13,8 +13,10 @@ from app.api.schemas import Problem
 from app.bodies import refusal_of
 from model_store.errors import (
     DamagedVersionError,
+    OwnProposalError,
     RefusedChangeError,
     StoreError,
+    UnknownProposalError,
     UnknownVersionError,
 )
 from model_store.objections import ObjectedError
@@ -25,7 +27,11 @@ _STATUSES: dict[type, int] = {
     errors.MalformedBodyError: 400,
     errors.UnknownCallerError: 401,
     errors.ForbiddenError: 403,
+    errors.AuthorityError: 403,
+    errors.RefusedSignInError: 403,
+    OwnProposalError: 403,
     errors.NotFoundError: 404,
+    UnknownProposalError: 404,
     UnknownVersionError: 404,
     DamagedVersionError: 409,
     RefusedChangeError: 409,
@@ -35,12 +41,14 @@ _STATUSES: dict[type, int] = {
     errors.TooLargeError: 413,
     errors.CompressedBodyError: 415,
     ScarfError: 422,
+    errors.TooManyGuessesError: 429,
     errors.UnavailableError: 503,
     StoreError: 503,
 }
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
     415: {"Accept-Encoding": "identity"},
+    429: {"Retry-After": "5"},
     503: {"Retry-After": "1"},
 }
 _UNROUTED = {

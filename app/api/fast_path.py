@@ -75,7 +75,7 @@ class FastPathProtocol(HttpToolsProtocol):
         product = self._service.by_decide_path.get(self.url)
         if product is None or self.parser.get_method() != b"POST":
             return None
-        call = Call(self._service, product, self.headers)
+        call = Call(self._service, product, self.headers, self.client)
         is_usual = (
             _UNUSUAL.isdisjoint(call.headers)
             and call.declared_bytes <= limits.FAST_PATH_BYTES
@@ -83,10 +83,11 @@ class FastPathProtocol(HttpToolsProtocol):
             and not (self.pipeline or self.flow.write_paused)
             and product.watcher.warm.is_set()
         )
-        if not is_usual:
+        holder = self._service.access.recall(call.source, call.token)
+        if not is_usual or (call.token and not holder):
             return None
         try:
-            call.admit("decide")
+            call.admit(holder, "decide")
         except ScarfError:
             return None
         call.route = _PATH

@@ -8,13 +8,16 @@ from contextlib import suppress
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app import limits
-from app.api.auth import UNKNOWN, Role
+from app.access.callers import UNKNOWN, Caller
+from app.access.guesses import Source
+from app.access.tokens import bearer_token
 from app.api.budget import Budget
 from app.api.errors import new_request_id, problem_response
 from app.api.service import Service
 from app.errors import NotFoundError
 from app.product.lineup import ALONE
 from app.product.product import Product
+from app.settings import Role
 
 _SAFE_ID = re.compile(rb"[A-Za-z0-9._:=/+-]{1,128}")
 _NEVER_WAITING = ("/live", "/ready", "/metrics", "/halt")  # ends of paths
@@ -23,15 +26,22 @@ _NO_PRODUCT = (
     "GET /products lists the names."
 )
 Headers = list[tuple[bytes, bytes]]
+Peer = tuple[str, int] | None
 
 
 class Call:
     """Kept in the ASGI scope. The route fills in its pattern, and admits the caller."""
 
-    def __init__(self, service: Service, product: Product | None, headers: Headers) -> None:
+    def __init__(
+        self, service: Service, product: Product | None, headers: Headers, peer: Peer
+    ) -> None:
         self.service, self.addressed, self.headers = service, product, dict(headers)
         self._name = product.name if product else ALONE
         self.route, self.caller = "other", UNKNOWN
+        self.token = bearer_token(self.headers)
+        # The nearest proxy writes the last address.
+        forwarded = self.headers.get(b"x-forwarded-for", b"").rpartition(b",")[2].strip()
+        self.source = Source(peer[0] if peer else "", forwarded[:64])
         self.is_logged = False  # probes and scrapes that succeed would drown the rest
         self.status, self._seconds, self._started = 0, 0.0, time.perf_counter()
         offered = self.headers.get(b"x-request-id")
@@ -53,12 +63,13 @@ class Call:
         """The parser allows any number of leading zeros, and `int` does not."""
         return int(self.headers.get(b"content-length", b"").strip().lstrip(b"0") or 0)
 
-    def admit(self, role: Role | None, other: Role | None = None) -> str:
-        """Gives the caller's name."""
+    async def holder(self) -> Caller | None:
+        """Of its bearer token."""
+        return await self.service.access.holder_of(self.source, self.token) if self.token else None
+
+    def admit(self, holder: Caller | None, role: Role | None, other: Role | None = None) -> None:
         self.is_logged = role is not None
-        authorization = self.headers.get(b"authorization", b"")
-        self.caller = self.service.access.admit(role, authorization, other)
-        return self.caller.name
+        self.caller = self.service.access.admit(holder, self.headers, role, other)
 
     def start_reply(self, status: int) -> Headers:
         """Counts the call, and gives the headers that every reply has."""
@@ -90,7 +101,8 @@ class CallMiddleware:
         self._app, self._service, self._product = app, service, product
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        call = scope["scarf.call"] = Call(self._service, self._product, scope["headers"])
+        call = Call(self._service, self._product, scope["headers"], scope.get("client"))
+        scope["scarf.call"] = call
         if scope["method"] == "HEAD":  # the server keeps its own scope, and leaves the body out
             scope = {**scope, "method": "GET"}
 

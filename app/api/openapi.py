@@ -9,7 +9,7 @@ from fastapi.openapi.utils import get_openapi
 from pydantic.json_schema import models_json_schema
 
 from app import limits
-from app.api.auth import Access
+from app.access.tokens import Access
 from app.api.errors import PROBLEM_TYPE, problem_type, problems
 from app.api.routing import GuardedRoute
 from app.api.schemas import Problem
@@ -18,10 +18,14 @@ from model_store import Version
 from scarf_core.causes import CAUSES
 from scarf_core.features.severity import PARTS
 
+_NO_VERSION = (
+    "This document describes no version, so its examples send no features. To have the "
+    "champion's, ask for openapi.json with a token of the decide role."
+)
 _REFERENCE = "#/components/schemas/{model}"
-_GENERAL = "This document describes no version, so its examples send no features."
 _PATH_HINTS = {
     "decision_id": "As in the reply of POST /decide.",
+    "proposal_id": "As GET /models lists it.",
     "version": "A version's name, as GET /models lists it.",
 }
 
@@ -29,7 +33,7 @@ _PATH_HINTS = {
 def build_document(
     routes: Sequence[GuardedRoute], access: Access, prefix: str, version: Version | None
 ) -> dict[str, Any]:
-    serving = f"The champion is {version.name}." if version else _GENERAL
+    serving = f"The champion is {version.name}." if version else _NO_VERSION
     document = get_openapi(
         title="SCARF",
         version=importlib.metadata.version("scarf-decisions"),
@@ -83,6 +87,8 @@ def _complete(
     if access.needs_token(role):
         operation["security"] = [{"bearer": []}]
         implied |= {401: "No known token.", 403: f"The token lacks the {role} role."}
+    if role:
+        implied[429] = "Too many wrong tokens came from this address."
     if route.dependant.query_params or route.body_model:
         implied[422] = "A field is unknown or of the wrong kind."
     if route.body_model:

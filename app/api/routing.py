@@ -52,7 +52,8 @@ class GuardedRoute(APIRoute):
     ) -> Response:
         call = call_of(request.scope)
         call.route = self.path_format
-        self.requires.admit(request.scope)
+        if role := self.requires.role:
+            call.admit(await call.holder(), role, self.requires.other)
         if self.body_model is None:
             return await handle(request, b"")
         budget, chunks, held = call.budget, [], 0

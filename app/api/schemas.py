@@ -11,6 +11,7 @@ from app.ledger.timestamps import Moment
 from app.promotion import Impact
 from model_store.findings import Finding
 from model_store.objections import LONGEST_REASON, Acceptance, Objection, ObjectionKind
+from model_store.proposals import Proposal
 from model_store.state import Challenge, Change
 from scarf_client import Decision, Referral, Verdict
 from scarf_core.costs import LARGEST_SUM
@@ -200,6 +201,7 @@ class ChangedChallenge(ChallengeState):
 class Catalogue(ChallengeState):
     versions: list[dict[str, Any]]
     history: list[Change | Challenge]
+    proposals: list[Proposal] = Field(description="Those that wait for a second approver.")
 
 
 class Alive(BaseModel):

@@ -14,11 +14,13 @@ from functools import partial
 from typing import Any
 
 from app import limits
+from app.access.callers import token_holders
+from app.access.provider_settings import check_provider
 from app.api.supervisor import Supervisor
 from app.errors import log_fault
 from app.monitoring.counts import Counts, CountTable
 from app.monitoring.logs import process_log
-from app.product.lineup import ALONE, Stores, prepare_ledgers
+from app.product.lineup import ALONE, Stores, mark_second_approver, prepare_ledgers
 from app.settings import Settings, read_settings
 from app.webhooks.sender import check_webhook
 from scarf_core.errors import ScarfError, SettingsError
@@ -41,12 +43,15 @@ def run_server(
 ) -> None:
     """Call it from the main thread. `on_ready` gets the base URL once every worker is warm."""
     settings = read_settings()
+    token_holders(settings)  # so that a faulty token stops the launch before anything is changed
+    check_provider(settings)
     logging.config.dictConfig(_LOGGING)
     check_webhook(settings, log)
     with _listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
         on_loopback = ipaddress.ip_address(address).is_loopback
         prepare_ledgers(stores, settings)
+        mark_second_approver(stores, settings)
         if not on_loopback and not settings.decide_token:
             log.warning("SCARF_DECIDE_TOKEN is not set, so only an admin token can call /decide.")
         tables = {name: [CountTable() for _ in range(workers)] for name in {ALONE, *stores}}

@@ -3,8 +3,10 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TYPE_CHECKING
 
-from app.api.auth import Access
+from app.access.session_files import SessionFiles
+from app.access.tokens import Access
 from app.api.budget import Budget
 from app.errors import UnavailableError, or_none
 from app.monitoring.counts import Counts
@@ -13,6 +15,9 @@ from app.monitoring.metrics import Metrics, render
 from app.product.lineup import ALONE, Stores, settings_of
 from app.product.product import Product
 from app.settings import Settings
+
+if TYPE_CHECKING:
+    from app.access.provider import Provider
 
 
 def prefix_of(product: Product | None) -> str:
@@ -42,6 +47,13 @@ class Service:
             name: Product(name, folder, settings_of(name, settings), self.metrics[name])
             for name, folder in stores.items()
         }
+        self.sessions = SessionFiles(stores.values(), 60 * settings.session_idle_minutes)
+        self.provider: Provider | None = None
+        if settings.oidc_issuer:
+            from app.access import provider  # whose libraries most services do without
+
+            self.provider = provider.Provider(settings)
+        self._scraping: asyncio.Task[bytes] | None = None
         self.alone = self.products.get(ALONE)
         self.by_decide_path = {
             f"{prefix_of(product)}/decide".encode(): product for product in self.products.values()
@@ -50,6 +62,9 @@ class Service:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
+            stack.callback(self.sessions.close)
+            if self.provider:
+                stack.push_async_callback(self.provider.close)
             for product in self.products.values():
                 await stack.enter_async_context(product.running())
             yield
@@ -74,6 +89,12 @@ class Service:
         raise UnavailableError("No product is ready. Each one's /health/ready says why.")
 
     async def scrape(self) -> bytes:
+        """Callers share the one under way. They need no token, and must not take up the threads."""
+        if self._scraping is None or self._scraping.done():
+            self._scraping = asyncio.create_task(self._scrape())
+        return await asyncio.shield(self._scraping)
+
+    async def _scrape(self) -> bytes:
         found = await asyncio.gather(*(p.health.gauges() for p in self.products.values()))
         gauges = dict(zip(self.products, found, strict=True))
         return await asyncio.to_thread(render, self.metrics, gauges)

@@ -3,14 +3,13 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from app.cli.ledger import open_ledger, open_record
 from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption
 from scarf_core.errors import ScarfError, SettingsError
-from scarf_core.formats import percent
 from scarf_core.spelling import printable
 
 if TYPE_CHECKING:
@@ -27,6 +26,7 @@ def audit(
     """List who did what, when and why: changes of version, halts, verdicts, erasures and more."""
     from app.cli.console import warn
     from app.errors import LedgerUnavailableError
+    from app.ledger.event_words import in_words
     from app.ledger.events import all_events, log_store
     from model_store import ModelStore
 
@@ -41,36 +41,7 @@ def audit(
             return
         for event in found:
             when = event["at"][:19].replace("T", " ")
-            print(printable(f"{event['sequence']:>5}  {when}  {_in_words(event)}"))
-
-
-def _in_words(event: dict[str, Any]) -> str:
-    match event["kind"]:
-        case "verdict":
-            what = f"{event['verdict']} on {event['application_id'] or event['decision_id']}"
-        case "correction" if event["was"] == event["outcome"]:
-            what = f"of the loss on {event['decision_id']}"
-        case "correction":
-            what = f"of {event['decision_id']} from {event['was']} to {event['outcome']}"
-        case "erasure":
-            what = f"of {len(event['decision_ids']):,} decision(s)"
-        case "purge":
-            what = f"of {event['decisions']:,} decision(s)"
-        case "export":
-            what = f"to {event['to']}"
-        case "challenge":
-            what = f"{event['version']} at {percent(event['share'])}"
-        case "alarm" | "alarm_cleared":
-            named = ", ".join(event.get("features", ()))
-            what = f"on {event['version']}" + f" ({named})" * bool(named)
-        case "halt" | "resume":
-            what = ""
-        case _:
-            what = event["version"]
-    accepted = ", ".join(dict.fromkeys(found["kind"] for found in event.get("accepted", ())))
-    why = " ".join(filter(None, (event["reason"], event.get("note") and f"({event['note']})")))
-    deed = f"{event['kind']} {what}".rstrip() + f", accepting {accepted}," * bool(accepted)
-    return f"{deed} by {event['by']}" + f": {why}" * bool(why)
+            print(printable(f"{event['sequence']:>5}  {when}  {in_words(event)}"))
 
 
 def seal(

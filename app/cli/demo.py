@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -72,17 +73,14 @@ def demo(
     if serve:
         if read_settings().database_url is None:  # another ledger may hold real applications
             fill_queue(store, version, _applicants(Kind.ORDINARY, APPLICATIONS, seed=1))
-        token = _grant_token()
-        run_server(
-            {ALONE: store}, host, port, 1, lambda url: console.print(_invitation(url, store, token))
-        )
+        invite = partial(_invitation, store, _grant("review", "reviewer"), _grant("admin", "admin"))
+        run_server({ALONE: store}, host, port, 1, lambda url: console.print(invite(url)))
 
 
-def _grant_token() -> str:
-    """An admin's, under a reviewer's name. It joins any that are set, and ends with the process."""
-    token = secrets.token_hex(16)
-    for name, entry in (("SCARF_ADMIN_TOKEN", token), ("SCARF_REVIEW_TOKEN", f"demo:{token}")):
-        os.environ[name] = f"{os.environ.get(name, '')},{entry}"
+def _grant(role: str, name: str) -> str:
+    """A token, which joins any that are set, and ends with the process."""
+    token, setting = secrets.token_hex(16), f"SCARF_{role.upper()}_TOKEN"
+    os.environ[setting] = f"{os.environ.get(setting, '')},demo-{name}:{token}"
     return token
 
 
@@ -100,13 +98,15 @@ def _train(store: Path) -> None:
     train_and_publish(table, config.settings(), ModelStore(store))
 
 
-def _invitation(url: str, store: Path, console_token: str) -> str:
+def _invitation(store: Path, reviewer_token: str, admin_token: str, url: str) -> str:
     body = json.dumps({"application_id": "A-1042", "features": EXAMPLE})
     token = ' -H "Authorization: Bearer $SCARF_DECIDE_TOKEN"' * ("SCARF_DECIDE_TOKEN" in os.environ)
     scarf = "scarf" if shutil.which("scarf") else shlex.quote(str(Path(sys.argv[0]).absolute()))
     return (
         f"\nThe service is running. To decide its referrals, open {url}/console and sign in with "
-        f"this token, which was made for this run:\n\n{console_token}\n\n"
+        "one of these tokens, which were made for this run. An admin's also opens the overview, "
+        f"the models and the stop switch:\n\n{admin_token}\n\n"
+        f"A reviewer's opens the queue alone:\n\n{reviewer_token}\n\n"
         f"Its API page is at {url}/docs. In another terminal, try:\n\n"
         f"curl -s {url}/decide{token} -H 'Content-Type: application/json' -d '{body}'\n\n"
         "With late_payments at 4, a rule declines it. The rule, the directions and the labels in "
@@ -162,13 +162,13 @@ def traffic(
 @contextmanager
 def _client(url: str) -> Iterator["Client"]:
     """The client has its own base of errors, which `main` would show as a traceback."""
-    from app.settings import read_settings, split_tokens
+    from app.settings import read_settings
     from scarf_client import Client, ServiceError
 
     settings = read_settings()
-    tokens = split_tokens(settings.decide_token) or split_tokens(settings.admin_token)
+    tokens = settings.tokens_of("decide") or settings.tokens_of("admin")
     try:
-        with Client(url, next(iter(tokens), None), attempts=2) as client:
+        with Client(url, tokens[0][1] if tokens else None, attempts=2) as client:
             yield client
     except ServiceError as error:
         raise ScarfError(str(error)) from None

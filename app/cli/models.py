@@ -13,7 +13,8 @@ import typer
 import model_store  # which loads ModelStore, and so Numba, only on first use
 from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption, WhyOption
 from model_store.objections import KINDS, Acceptance, ObjectedError, Objection
-from model_store.state import State, actor
+from model_store.proposals import Proposal, ProposedError
+from model_store.state import State, Terms, actor
 from scarf_core.certification.certificate import Doubt
 from scarf_core.errors import SettingsError
 from scarf_core.formats import percent, share
@@ -67,11 +68,16 @@ def list_versions(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = Fals
             print(advice)
     if found["halted"]:
         print("The stop switch is on: every application is referred.")
+    for proposal in found["proposals"]:
+        proposal = Proposal(**proposal)
+        print(
+            printable(f"Proposal {proposal.proposal_id} by {proposal.by}, to {proposal}, is open.")
+        )
     for change in found["history"][-_RECENT_CHANGES:]:
-        version = change["version"] or "no champion"
-        if change["action"] == "challenge":
-            version += f", share {change['share']:g}"
-        print(f"{change['at']}  {change['action']} ({version}) by {change['by']}{_why(change)}")
+        version = Terms(**change["terms"]) if change.get("terms") else change["version"]
+        share = f", share {change['share']:g}" if change["action"] == "challenge" else ""
+        what = f"{change['action']} ({version or 'no champion'}{share})"
+        print(f"{change['at']}  {what} by {change['by']}{_why(change)}")
 
 
 def show(
@@ -128,10 +134,8 @@ def promote(
     from app import promotion
 
     acceptance = Acceptance(accept or (), reason, force)
-    with _explaining_objections(f"promote {version}", store, as_json):
-        changed = promotion.promote(
-            model_store.ModelStore(store), None, version, actor(), acceptance
-        )
+    with _explaining(f"promote {version}", store, as_json):
+        changed = promotion.promote(store_to_change(store), None, version, actor(), acceptance)
     _tell_of_champion(*changed, as_json)
 
 
@@ -146,7 +150,7 @@ def rollback(
     from app import promotion
 
     acceptance = Acceptance(accept or (), reason, force)
-    with _explaining_objections("rollback", store, as_json):
+    with _explaining("rollback", store, as_json):
         changed = promotion.roll_back(model_store.ModelStore(store), None, actor(), acceptance)
     _tell_of_champion(*changed, as_json)
 
@@ -178,8 +182,8 @@ def challenge(
         state = store_in_use(store).end_challenge(actor(), version)
     elif version is not None and not stop:
         asked = version, actor(), share or 0, Acceptance(accept or (), reason, force)
-        with _explaining_objections(f"challenge {version} --share {share or 0:g}", store, as_json):
-            state, warnings = promotion.challenge(model_store.ModelStore(store), None, *asked)
+        with _explaining(f"challenge {version} --share {share or 0:g}", store, as_json):
+            state, warnings = promotion.challenge(store_to_change(store), None, *asked)
     else:
         raise SettingsError("Name a version, with --share if it is to decide, or give --stop.")
     warn(warnings)
@@ -199,7 +203,9 @@ def halt(reason: WhyOption = None, store: StoreOption = DEFAULT_STORE) -> None:
 
 def resume(reason: WhyOption = None, store: StoreOption = DEFAULT_STORE) -> None:
     """Decide automatically again."""
-    store_in_use(store).set_halted(False, actor(), reason)
+    store_in_use(store)
+    with _explaining("resume", store, as_json=False):
+        store_to_change(store).set_halted(False, actor(), reason)
     print("Resumed: applications are decided automatically.")
 
 
@@ -229,9 +235,13 @@ def store_flag(store: Path) -> str:
 
 
 @contextmanager
-def _explaining_objections(change: str, store: Path, as_json: bool) -> Iterator[None]:
+def _explaining(change: str, store: Path, as_json: bool) -> Iterator[None]:
+    """A change that was only proposed ends the command, with success."""
     try:
         yield
+    except ProposedError as error:
+        print(json.dumps(asdict(error.proposal)) if as_json else printable(str(error)))
+        raise typer.Exit from None
     except ObjectedError as error:
         if as_json:
             print(json.dumps({"objections": list(map(asdict, error.objections))}))
@@ -270,7 +280,8 @@ def _status(entry: dict[str, Any]) -> str:
 def _why(change: dict[str, Any]) -> str:
     kinds = ", ".join(dict.fromkeys(objection["kind"] for objection in change["accepted"]))
     reason = f": {printable(change['reason'])}" if change["reason"] else ""
-    return f", accepting {kinds}" * bool(kinds) + reason
+    approver = f", approved by {change['approved_by']}" * bool(change["approved_by"])
+    return approver + f", accepting {kinds}" * bool(kinds) + reason
 
 
 def _test_rows(entry: dict[str, Any]) -> str:
@@ -295,6 +306,13 @@ def _figures(test: dict[str, Any] | None) -> list[str]:
         return ["-"] * 3
     auc = "-" if test["auc"] is None else f"{test['auc']:.3f}"
     return [f"{test['cost']:.4g}", share(test["coverage"]), auc]
+
+
+def store_to_change(store: Path) -> "model_store.ModelStore":
+    """For a change that may need a second approver."""
+    from app.settings import read_settings
+
+    return model_store.ModelStore(store, read_settings().second_approver)
 
 
 def store_in_use(store: Path) -> "model_store.ModelStore":

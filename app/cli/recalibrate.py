@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from app.cli.models import store_to_change
 from app.cli.options import (
     COST_FLAGS,
     DEFAULT_STORE,
@@ -66,9 +67,7 @@ def recalibrate(
 
     Costs, limits and rules that are not given stay as the parent has them.
     """
-    from model_store import ModelStore
-
-    models = ModelStore(store)
+    models = store_to_change(store)
     champion = models.state().champion  # first, since a rollback may come while the rest loads
 
     from app.bodies import validate
@@ -98,7 +97,7 @@ def recalibrate(
     lines = [*_comparison(result), *savings(child.summary.test, child.model)]
     lines += [*credit_policy(child), "", "Guarantee", *guarantee(child.summary.certificate)]
     print_result(result, [*lines, "", next_step(child.name, objections, models)], as_json)
-    if promote and not result["promoted"]:
+    if promote and not (result["promoted"] or result["proposal_id"]):
         raise typer.Exit(1)
 
 

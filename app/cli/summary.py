@@ -8,6 +8,7 @@ from app.cli.console import aligned
 from app.cli.models import command_past, store_flag
 from model_store import ModelStore, Version
 from model_store.objections import Objection
+from model_store.proposals import open_proposals
 from scarf_core.certification.certificate import Certificate
 from scarf_core.certification.limits import LIMITS
 from scarf_core.formats import money, share
@@ -106,6 +107,8 @@ def next_step(name: str, objections: Sequence[Objection], store: ModelStore) -> 
     """Whether a version is live, and the command that comes next. It follows the guarantee."""
     if store.state().champion == name:
         return f"{name} is the champion. Serve it with: scarf serve{store_flag(store.root)}"
+    if waiting := [p for p in open_proposals(store.state()) if p.version == name]:
+        return f"{name} goes live once another admin approves proposal {waiting[0].proposal_id}."
     command = command_past(objections, f"promote {name}", store.root)
     if not objections:
         return f"{name} is not live. To go live: {command}"

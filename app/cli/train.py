@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
+from app.cli.models import store_to_change
 from app.cli.options import (
     DEFAULT_STORE,
     TRAINING_FLAGS,
@@ -38,13 +39,12 @@ def train(
     from app import promotion
     from app.cli.console import print_result, warn
     from app.cli.summary import next_step, summarise
-    from model_store import ModelStore
     from training.cluster import on_cluster
     from training.config import load_config
     from training.data import load_table
 
     chosen = load_config(config, flags | {"promote": promote or None})
-    rules, settings, models = chosen.rules(data), chosen.settings(), ModelStore(store)
+    rules, settings, models = chosen.rules(data), chosen.settings(), store_to_change(store)
     models.check_writable()
     champion = models.state().champion
     with on_cluster(scheduler):
@@ -53,12 +53,13 @@ def train(
     warn(debut.warnings)
     found = version.describe() | {
         "champion": debut.is_champion,
+        "proposal_id": debut.proposal_id,
         "objections": list(map(asdict, debut.objections)),
         "incumbent": version.validation["diagnostics"]["incumbent"],
     }
     lines = [summarise(version), "", next_step(version.name, debut.objections, models)]
     print_result(found, lines, as_json)
-    if chosen.promote and not debut.is_champion:
+    if chosen.promote and not (debut.is_champion or debut.proposal_id):
         raise typer.Exit(1)
 
 

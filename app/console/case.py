@@ -1,12 +1,13 @@
 """One case, and the verdict on it."""
 
+from contextlib import suppress
 from typing import Any
 
 from starlette.responses import Response
 
 from app.api.errors import status_of
 from app.console.figures import figures_of
-from app.console.forms import Draft
+from app.console.forms import Draft, parse_form
 from app.console.queue import Filters, just_decided
 from app.console.risk import risk_of
 from app.console.visit import Visit, redirect
@@ -20,24 +21,32 @@ from app.review.schemas import ApplicationQuery
 from scarf_client import Reason
 
 MOST_RELATED = 10
+_PROBLEMS = {403: "authority", 409: "overtaken"}
 
 
 async def show_case(visit: Visit) -> Response:
     filters = Filters.of(visit.request.query_params)
-    return await case_page(visit, visit.request.path_params["decision_id"], filters)
+    decision_id = visit.request.path_params["decision_id"]
+    if visit.asked("unsent") and visit.session and visit.session.terms:
+        with suppress(ValueError):  # a full disk may have cut it short
+            kept = parse_form(await visit.service.sessions.take_draft(visit.session))
+            visit.form = kept if kept.get("case") == decision_id else visit.form
+    return await case_page(visit, decision_id, filters, "unsent" if visit.draft else None)
 
 
 async def give_verdict(visit: Visit) -> Response:
     product, decision_id = visit.product, visit.request.path_params["decision_id"]
     filters, name = Filters.of(visit.request.query_params), visit.name
     try:
-        given = (visit.draft or Draft()).given()
+        given = (draft := visit.draft or Draft()).given()
         standing, is_new = await product.on_ledger_thread(
-            lambda: product.review.record_verdict(decision_id, given, name)
+            lambda: product.review.record_verdict(
+                decision_id, given, visit.caller, saw_outcome=bool(draft.outcome)
+            )
         )
     except RequestError as error:
         status = status_of(error)
-        problem = "overtaken" if status == 409 else (error.field or "").partition("[")[0]
+        problem = _PROBLEMS.get(status) or (error.field or "").partition("[")[0]
         return await case_page(visit, decision_id, filters, problem, status)
     sent = name, given.reasons, given.note
     if not is_new and sent != (standing.reviewer, standing.reasons, standing.note):
@@ -55,8 +64,21 @@ async def case_page(
     found = await visit.product.on_ledger_thread(lambda: _gather(visit, decision_id))
     if found["case"]["erased_at"]:
         return await visit.show("failure", 410, kind="erased", **found)
-    draft = visit.draft or Draft()
+    case, draft = found["case"], visit.draft or Draft()
+    if _was_taken_meanwhile(visit, case, found["holder"]):
+        onward = f"{visit.home}/cases/{case['decision_id']}/next"
+        return redirect(onward, **filters._asdict(), passed=1)
+    if case["verdicts"] and not problem:
+        draft = Draft.from_verdict(case["verdicts"][-1], [own.code for own in found["offered"]])
     return await visit.show("case", status, filters=filters, draft=draft, problem=problem, **found)
+
+
+def _was_taken_meanwhile(visit: Visit, case: Case, holder: str | None) -> bool:
+    """Whether the reviewer chose it from a queue that showed it as free, and it no longer is."""
+    came_from = visit.request.headers.get("referer", "").partition("?")[0]
+    is_chosen = came_from.endswith(visit.home) and visit.request.method == "GET"
+    taker = case["verdicts"][-1]["reviewer"] if case["verdicts"] else holder
+    return is_chosen and not visit.asked("look") and taker not in (None, visit.name)
 
 
 def _gather(visit: Visit, decision_id: str) -> dict[str, Any]:
@@ -75,8 +97,15 @@ def _gather(visit: Visit, decision_id: str) -> dict[str, Any]:
     offered = offered_reasons(reply)
     reasons = offered or list(map(Reason.read, reply["reasons"]))  # numbered as their keys are
     waited = max(timestamps.now() - timestamps.from_text(case["decided_at"]), 0)
+    is_open = reply["decision"] == "refer" and not any(
+        case[closer] for closer in ("verdicts", "outcome", "superseded")
+    )
     return {
         "case": case,
+        "is_open": is_open,
+        "holder": visit.product.holding.take(case["decision_id"], visit.name) if is_open else None,
+        "bars": review.bars(case["decision_id"], visit.name),
+        "outcomes": _in_order(case["outcomes"]),
         "reply": reply,
         "details": details,
         "outcome_status": outcome_status,
@@ -88,6 +117,13 @@ def _gather(visit: Visit, decision_id: str) -> dict[str, Any]:
         "offered": offered,
         "related": [other for other in related if other["sequence"] != case["sequence"]],
         "has_more": has_more,
-        "standing": review.standing(application_id, is_admin) if case["superseded"] else None,
+        "standing": review.standing(application_id, visit.caller) if case["superseded"] else None,
         "decided": just_decided(visit),
     }
+
+
+def _in_order(reports: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Those that came too late to count, and then those that stood in turn. The last one stands."""
+    return sorted(
+        reports, key=lambda own: (not own["outdated"], own["outdated"] and own["observed_at"])
+    )

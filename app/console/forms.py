@@ -1,58 +1,75 @@
-"""Posted forms: where they came from, their fields, and a verdict as it was typed."""
+"""Posted forms: their fields, and a verdict as it was typed."""
 
-from typing import NamedTuple, Self
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple, Self
 from urllib.parse import parse_qsl
 
-from starlette.datastructures import Headers, ImmutableMultiDict
+from starlette.datastructures import ImmutableMultiDict
 from starlette.requests import ClientDisconnect, Request
 
 from app import bodies, limits
 from app.api.middleware import call_of
-from app.errors import MalformedBodyError, TooLargeError
+from app.errors import MalformedBodyError, TooLargeError, UnavailableError
 from app.review.schemas import GivenVerdict
 
 Form = ImmutableMultiDict[str, str]
 _MOST_FIELDS = 50
 
 
-def is_from_another_site(headers: Headers) -> bool:
-    """Browsers send Sec-Fetch-Site over TLS and to loopback, and elsewhere only Origin."""
-    if site := headers.get("sec-fetch-site"):
-        return site not in ("same-origin", "none")
-    hosts = headers.get("host"), headers.get("x-forwarded-host")
-    return "origin" in headers and headers["origin"].partition("://")[2] not in filter(None, hosts)
+async def read_form(request: Request, is_known: bool) -> Form:
+    """It counts towards the worker's memory while it comes, like any other body."""
+    call, body = call_of(request.scope), bytearray()
 
+    def require_room(size: int) -> None:
+        if size > limits.FORM_BYTES:
+            raise TooLargeError(f"The form is over {limits.in_words(limits.FORM_BYTES)}.")
+        if size > limits.STRANGER_FORM_BYTES:
+            if not is_known and call.service.budget.held > limits.STRANGER_HELD_BYTES:
+                raise UnavailableError("The service is busy. Try again shortly.")
+            call.budget.require_room(size - len(body), size)
 
-async def read_form(request: Request) -> Form:
-    too_large = TooLargeError(f"The form is over {limits.in_words(limits.FORM_BYTES)}.")
-    if call_of(request.scope).declared_bytes > limits.FORM_BYTES:
-        raise too_large
-    body = bytearray()
     try:
+        require_room(call.declared_bytes)
         async for chunk in request.stream():
+            require_room(len(body) + len(chunk))
+            call.budget.hold(len(chunk))
             body += chunk
-            if len(body) > limits.FORM_BYTES:
-                raise too_large
-        fields = parse_qsl(body.decode(), max_num_fields=_MOST_FIELDS)
+        return parse_form(bytes(body))
     except (ClientDisconnect, ValueError):
         raise MalformedBodyError("The form could not be read.") from None
+    finally:
+        call.budget.hold(-len(body))
+
+
+def parse_form(body: bytes) -> Form:
+    fields = parse_qsl(body.decode(), max_num_fields=_MOST_FIELDS)
     return Form([(name, value.replace("\r\n", "\n")) for name, value in fields])
 
 
 class Draft(NamedTuple):
-    """The fields of the verdict form. `ticked` are codes, and `words` has a reason a line."""
+    """The fields of the verdict form. `ticked` are codes, and `words` has a reason a line.
+
+    `replaces` and `outcome` say which verdict and whether an outcome stood on the reviewer's page.
+    """
 
     verdict: str = ""
     ticked: tuple[str, ...] = ()
     words: str = ""
     note: str = ""
     replaces: str = ""
+    outcome: str = ""
 
     @classmethod
     def of(cls, form: Form) -> Self | None:
         texts = {name: form.get(name, "") for name in cls._fields if name != "ticked"}
         draft = cls(ticked=tuple(form.getlist("ticked")), **texts)
         return draft if any(draft) else None
+
+    @classmethod
+    def from_verdict(cls, verdict: Mapping[str, Any], offered: Collection[str]) -> Self:
+        ticked = tuple(reason for reason in verdict["reasons"] if reason in offered)
+        words = "\n".join(reason for reason in verdict["reasons"] if reason not in offered)
+        return cls(verdict["verdict"], ticked, words, verdict["note"] or "")
 
     def given(self) -> GivenVerdict:
         """Reasons that were ticked on the way to another verdict than a decline are dropped."""

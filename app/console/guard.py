@@ -6,13 +6,15 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from app.api.auth import Role
+from app.access.callers import key_of
+from app.access.sessions import Session
+from app.access.tokens import is_from_another_site
 from app.api.errors import status_of
 from app.api.middleware import call_of
-from app.console.forms import is_from_another_site, read_form
-from app.console.sessions import Session
+from app.console.forms import read_form
 from app.console.visit import HOME, SIGN_IN, Visit, redirect
 from app.errors import log_fault
+from app.settings import Role
 
 COOKIE = "scarf_session"
 _HEADERS = {
@@ -40,54 +42,59 @@ class Page(Route):
         call.route, call.is_logged = self.path, self.role is not None or self.method == "POST"
         visit = Visit(request, call.service, call.addressed)
         try:
-            visit.session = _session_of(visit)
             response = await self._refusal(visit) or await self._handler(visit)
         except Exception as error:
             if (status := status_of(error)) == 500:
                 log_fault("showing a page", error)
             response = await visit.show("failure", status, kind=status, detail=str(error))
         if visit.session:
-            call.caller = visit.session.caller
+            call.caller = visit.caller
         if response.status_code == 401:
             response.headers["WWW-Authenticate"] = "Bearer"
         response.headers.update(_HEADERS)
         return response
 
     async def _refusal(self, visit: Visit) -> Response | None:
-        request, session, is_post = visit.request, visit.session, self.method == "POST"
-        if (self.role or self.path == SIGN_IN) and not visit.service.access.signers:
+        is_post, is_open = self.method == "POST", visit.takes_tokens or visit.service.provider
+        if (self.role or self.path == SIGN_IN) and not is_open:
             return await visit.show("failure", 403, kind="closed")
+        if self.role:
+            visit.session = await live_session(visit) or await _session_of_token(visit)
         if is_post:
-            if is_from_another_site(request.headers):
+            if is_from_another_site(visit.call.headers):
                 return await visit.show("failure", 403, kind="another site")
-            visit.form = await read_form(request)
+            visit.form = await read_form(visit.request, is_known=visit.session is not None)
         if self.role is None:
             return None
-        if session is None:
+        if visit.session is None:
             return await _ask_to_sign_in(visit)
-        if not session.caller.holds(self.role):
+        if not visit.caller.holds(self.role):
             return await visit.show("failure", 403, kind="role")
-        if is_post and not session.issued(visit.form.get("csrf", "")):
+        if is_post and not visit.session.issued(visit.form.get("csrf", "")):
             return await visit.show("failure", 403, kind="stale form")
         return None
 
 
-def _session_of(visit: Visit) -> Session | None:
-    """A proxy may send an Authorization of its own, so an unknown one leaves it to the cookie."""
-    access, cookie = visit.service.access, visit.request.cookies.get(COOKIE)
-    if (token := _bearer_token(visit)) and (session := Session.of_token(access, token)):
-        return session
-    return Session.of_cookie(access, cookie) if cookie else None
+def cookie_session(visit: Visit) -> Session | None:
+    """The one that the browser's cookie was made for, although it may have ended."""
+    cookie, service = visit.request.cookies.get(COOKIE), visit.service
+    return Session.of_cookie(cookie, service.access.holders, service.settings) if cookie else None
 
 
-def _bearer_token(visit: Visit) -> str | None:
-    scheme, _, token = visit.request.headers.get("authorization", "").partition(" ")
-    return token if scheme.lower() == "bearer" else None
+async def live_session(visit: Visit) -> Session | None:
+    session = cookie_session(visit)
+    return session if session and await visit.service.sessions.use(session) else None
+
+
+async def _session_of_token(visit: Visit) -> Session | None:
+    """After the cookie, since a proxy may send an Authorization of its own."""
+    holder = await visit.call.holder()
+    return Session(holder, key_of(visit.call.token)) if holder else None
 
 
 async def _ask_to_sign_in(visit: Visit) -> Response:
     if visit.request.method == "POST":
         return await visit.show("sign_in", 401, next=visit.here, problem="ended")
-    if _bearer_token(visit):
+    if visit.call.token:
         return await visit.show("sign_in", 401, next=visit.here, problem="unknown")
     return redirect(SIGN_IN, next=visit.here if visit.here != HOME else None)

@@ -10,7 +10,12 @@ from app.console.queue import MOST_COUNTED
 from app.console.visit import Visit, redirect
 from app.errors import or_none
 from app.review.schemas import QueueQuery
+from model_store.errors import RefusedChangeError
+from model_store.proposals import ProposedError, open_proposals
+from model_store.state import Change, State
 from scarf_core.drift.detection import LEAST_ROWS
+
+RECENT_FAILURE_SECONDS = 600
 
 
 async def show_overview(visit: Visit) -> Response:
@@ -26,17 +31,22 @@ async def show_overview(visit: Visit) -> Response:
         }
 
     await product.watcher.read_state()  # another worker may just have thrown the switch
-    snapshot, ledger = await asyncio.gather(
+    serving, snapshot, ledger = await asyncio.gather(
+        or_none(product.health.require_ready(), "showing the overview"),
         or_none(product.health.overview(), "showing the overview"),
         or_none(product.on_ledger_thread(from_ledger), "showing the overview"),
     )
-    champion, history = product.watcher.champion, product.watcher.switch.state.history
+    champion, state = product.watcher.champion, product.watcher.switch.state
+    failure = product.metrics.last_failure()
+    failure = failure if failure and failure.seconds_ago < RECENT_FAILURE_SECONDS else None
     return await visit.show(
         "overview",
         version=champion.version if champion else None,
-        switched=next(
-            (change for change in reversed(history) if change.action in ("halt", "resume")), None
-        ),
+        switched=_last_switch(state),
+        proposals=open_proposals(state),
+        failure=failure,
+        is_failing=not serving or bool(failure and not failure.has_recovered),
+        is_ready=bool(serving),
         snapshot=snapshot,
         ledger=ledger,
         periods=PERIODS,
@@ -45,10 +55,25 @@ async def show_overview(visit: Visit) -> Response:
     )
 
 
-async def confirm_switch(action: str, visit: Visit) -> Response:
-    return await visit.show("switch", action=action)
+async def confirm_switch(action: str, visit: Visit, problem: str | None = None) -> Response:
+    await visit.product.watcher.read_state()
+    state = visit.product.watcher.switch.state
+    shown = {"state": state, "switched": _last_switch(state), "problem": problem}
+    return await visit.show("switch", 409 if problem else 200, action=action, **shown)
 
 
 async def throw_switch(action: str, visit: Visit) -> Response:
-    await visit.product.set_halted(action == "halt", visit.name, visit.form.get("reason"))
+    """A resume says how much history its page showed, so that it lifts no halt unseen."""
+    given = visit.form.get("seen", "")
+    seen = int(given) if given.isdecimal() and len(given) < 10 else 0
+    try:
+        await visit.product.set_halted(action == "halt", visit.name, visit.form.get("reason"), seen)
+    except ProposedError:
+        return redirect(f"{visit.home}/models")
+    except RefusedChangeError as error:
+        return await confirm_switch(action, visit, str(error))
     return redirect(f"{visit.home}/overview")
+
+
+def _last_switch(state: State) -> Change | None:
+    return next((own for own in reversed(state.history) if own.action in ("halt", "resume")), None)

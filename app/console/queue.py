@@ -28,27 +28,28 @@ AGES: dict[str, tuple[str, dict[str, int]]] = {
 
 
 class Filters(NamedTuple):
-    """They go along from the queue to a case, and on to the next."""
+    """They go along from the queue to a case, and on to the next. `after` is the queue's page."""
 
     cause: str = ""
     age: str = ""
+    after: str = ""
 
     @classmethod
     def of(cls, query: Mapping[str, str]) -> Self:
         cause, age = query.get("cause", ""), query.get("age", "")
         if (cause and cause not in CAUSES) or (age and age not in AGES):
             raise RequestError("The queue has no such filter.")
-        return cls(cause, age)
+        return cls(cause, age, query.get("after", ""))
 
-    def query(self, limit: int, after: str = "") -> QueueQuery:
+    def query(self, limit: int) -> QueueQuery:
         ages = AGES[self.age][1] if self.age else {}
-        asked = {"limit": limit, "cause": self.cause or None, "after": after or None}
+        asked = {"limit": limit, "cause": self.cause or None, "after": self.after or None}
         return bodies.validate(QueueQuery, asked | ages)
 
 
 async def show_queue(visit: Visit) -> Response:
     review, filters = visit.product.review, Filters.of(visit.request.query_params)
-    asked = filters.query(PAGE_ROWS, visit.asked("after"))
+    asked = filters.query(PAGE_ROWS)
 
     def gather() -> dict[str, Any]:
         referrals, last = review.queue(asked, visit.is_admin)
@@ -56,6 +57,7 @@ async def show_queue(visit: Visit) -> Response:
             "referrals": referrals,
             "following": asked.following(last).after if last else None,
             "waiting": review.count(asked, MOST_COUNTED + 1),
+            "held": visit.product.holding.of_others(visit.name),
             "decided": just_decided(visit),
         }
 
@@ -79,29 +81,31 @@ async def search(visit: Visit) -> Response:
             return [review.case(typed.strip(), visit.is_admin)], False
         return [], False
 
-    typed = typed.strip("\t\r\n")
+    typed, alike = typed.strip("\t\r\n"), []
     cases, has_more = await visit.product.on_ledger_thread(find)
+    if not cases and not visit.asked("after"):
+        alike = await visit.product.on_ledger_thread(lambda: review.spelt_like(typed.strip()))
+        if len(alike) == 1:
+            return redirect(f"{visit.home}/search", application_id=alike[0])
     if len(cases) == 1 and not visit.asked("after"):
-        return redirect(f"{visit.home}/cases/{cases[0]['decision_id']}")
-    return await visit.show("search", typed=typed, cases=cases, has_more=has_more)
+        return redirect(f"{visit.home}/cases/{cases[0]['decision_id']}", look=1)
+    return await visit.show("search", typed=typed, cases=cases, has_more=has_more, alike=alike)
 
 
 async def next_case(visit: Visit) -> Response:
-    """The open case after this one, or else the oldest other one, or else the queue."""
-    review, filters = visit.product.review, Filters.of(visit.request.query_params)
+    """The first open case after this one that no colleague holds, or the oldest, or the queue."""
+    product, filters = visit.product, Filters.of(visit.request.query_params)
 
-    def find() -> str:
-        case = review.case(visit.request.path_params["decision_id"], visit.is_admin)
+    def find() -> str | None:
+        case = product.review.case(visit.request.path_params["decision_id"], visit.is_admin)
         place = Place(timestamps.from_text(case["decided_at"]), case["sequence"])
-        oldest = filters.query(limit=1)
-        for asked in (oldest.following(place), oldest):
-            for other in review.queue(asked, visit.is_admin).referrals:
-                if other.decision_id != case["decision_id"]:
-                    return f"{visit.home}/cases/{other.decision_id}"
-        return visit.home
+        everything = filters._replace(after="").query(PAGE_ROWS)
+        return product.holding.take_next(everything, visit.name, case["decision_id"], place)
 
-    onward = await visit.product.on_ledger_thread(find)
-    return redirect(onward, **filters._asdict(), decided=visit.asked("decided"))
+    found = await product.on_ledger_thread(find)
+    onward = f"{visit.home}/cases/{found}" if found else visit.home
+    told = {name: visit.asked(name) for name in ("decided", "passed")}
+    return redirect(onward, **filters._asdict(), **told)
 
 
 def just_decided(visit: Visit) -> Case | None:

@@ -5,7 +5,7 @@ from importlib.resources import files
 
 from starlette.responses import Response
 
-from app.console import case, overview, queue, signing_in
+from app.console import case, models, overview, people, queue, signing_in, single_sign_on
 from app.console.guard import Page
 from app.console.visit import HOME, SIGN_IN, Visit, home_of, redirect
 from app.errors import NotFoundError
@@ -39,7 +39,9 @@ ENTRANCE = (
     *(_asset(name, media_type) for name, media_type in _ASSETS.items()),
     Page("GET", SIGN_IN, None, signing_in.show_sign_in),
     Page("POST", SIGN_IN, None, signing_in.sign_in),
-    Page("POST", f"{HOME}/sign-out", "review", signing_in.sign_out),
+    Page("GET", single_sign_on.START, None, single_sign_on.start),
+    Page("GET", single_sign_on.CALLBACK, None, single_sign_on.come_back),
+    Page("POST", f"{HOME}/sign-out", None, signing_in.sign_out),
 )
 _WAYS_HOME = Page("GET", "/", None, _go_home), Page("GET", f"{HOME}/", None, _go_home)
 _ANY_OTHER = Page("GET", f"{HOME}/{{rest:path}}", "review", _no_such_page)
@@ -53,6 +55,12 @@ PAGES = (
     Page("POST", f"{HOME}/cases/{{decision_id}}", "review", case.give_verdict),
     Page("GET", f"{HOME}/cases/{{decision_id}}/next", "review", queue.next_case),
     Page("GET", f"{HOME}/overview", "admin", overview.show_overview),
+    Page("GET", f"{HOME}/models", "admin", models.show_models),
+    Page("GET", f"{HOME}/models/{{version}}", "admin", models.show_version),
+    Page("POST", f"{HOME}/models/{{version}}", "admin", models.change_version),
+    Page("POST", f"{HOME}/proposals/{{proposal_id}}", "admin", models.settle_proposal),
+    Page("GET", f"{HOME}/people", "admin", people.show_people),
+    Page("POST", f"{HOME}/people", "admin", people.end_sessions),
     Page("GET", f"{HOME}/halt", "admin", partial(overview.confirm_switch, "halt")),
     Page("POST", f"{HOME}/halt", "admin", partial(overview.throw_switch, "halt")),
     Page("GET", f"{HOME}/resume", "admin", partial(overview.confirm_switch, "resume")),

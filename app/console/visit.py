@@ -8,9 +8,11 @@ from urllib.parse import urlencode
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from app.access.callers import Caller
+from app.access.sessions import Session
+from app.api.middleware import Call, call_of
 from app.api.service import Service, prefix_of
 from app.console.forms import Draft, Form
-from app.console.sessions import Session
 from app.product.product import Product
 
 HOME, SIGN_IN = "/console", "/console/sign-in"
@@ -49,12 +51,24 @@ class Visit:
 
     @property
     def is_admin(self) -> bool:
-        return self.session is not None and self.session.is_admin
+        return self.session is not None and self.caller.is_admin
+
+    @property
+    def call(self) -> Call:
+        return call_of(self.request.scope)
+
+    @property
+    def caller(self) -> Caller:
+        assert self.session is not None
+        return self.session.caller
 
     @property
     def name(self) -> str:
-        assert self.session is not None
-        return self.session.caller.name
+        return self.caller.name
+
+    @property
+    def takes_tokens(self) -> bool:
+        return any(holder.holds("review") for holder in self.service.access.holders.values())
 
     @property
     def draft(self) -> Draft | None:

@@ -134,6 +134,13 @@ class Ledger:
             rows = connection.execute(query).all()
         return [Record(*row) for row in sorted(rows)]
 
+    def known_applications(self, application_ids: Collection[str]) -> list[str]:
+        """Those of these that have a decision."""
+        given = decisions.c.application_id
+        query = sa.select(given).where(given.in_(application_ids)).distinct().order_by(given)
+        with self.database.connection() as connection:
+            return list(connection.scalars(query))
+
     def records(
         self, version: str | None = None, since: int | None = None, until: int | None = None
     ) -> Iterator[Record]:

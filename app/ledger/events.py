@@ -26,6 +26,10 @@ Kind = Literal[
     "end_challenge",
     "halt",
     "resume",
+    "propose",
+    "reject",
+    "second_approver_on",
+    "second_approver_off",
     "verdict",
     "correction",
     "alarm",
@@ -90,7 +94,12 @@ def log_changes(database: Database, state: State) -> None:
         said = repr((change.action, change.version, change.by, change.at))
         seen[said] += 1  # its times are whole seconds
         origin = hashlib.sha256(f"{said}{seen[said]}".encode()).hexdigest()
-        details = {n: v for n, v in asdict(change).items() if n in ("version", "share", "accepted")}
+        details = {
+            name: value
+            for name, value in asdict(change).items()
+            if name in ("version", "share", "accepted")
+            or (value and name in ("approved_by", "proposal_id", "terms"))
+        }
         at = timestamps.from_text(change.at)
         found[origin] = NewEvent(change.action, change.by, change.reason, details, at)
     log_once(database, found)
@@ -106,14 +115,27 @@ def events_after(
     database: Database, after: int, most: int, kinds: Collection[Kind] = ()
 ) -> list[dict[str, Any]]:
     """In order. A reader who goes on from the last one misses none."""
-    sequence, verdict = events.c.sequence, verdicts.c
-    query = sa.select(events, verdict.application_id, verdict.reasons, verdict.note)
-    query = query.outerjoin_from(events, verdicts, verdict.sequence == events.c.verdict_sequence)
-    query = query.where(sequence > after, sequence <= Frontier(database, events).advance())
+    sequence = events.c.sequence
+    query = _select_events().where(
+        sequence > after, sequence <= Frontier(database, events).advance()
+    )
     if kinds:
         query = query.where(events.c.kind.in_(kinds))
     with database.connection() as connection:
         return list(map(_described, connection.execute(query.order_by(sequence).limit(most))))
+
+
+def latest_events(
+    database: Database, most: int, before: int, has_verdicts: bool
+) -> list[dict[str, Any]]:
+    """The newest first. A `before` of 0 sets no bound."""
+    query = _select_events().order_by(events.c.sequence.desc()).limit(most)
+    if before:
+        query = query.where(events.c.sequence < before)
+    if not has_verdicts:
+        query = query.where(events.c.kind != "verdict")
+    with database.connection() as connection:
+        return list(map(_described, connection.execute(query)))
 
 
 def all_events(database: Database, after: int = 0) -> Iterator[dict[str, Any]]:
@@ -127,6 +149,12 @@ def last_details(connection: sa.Connection, kinds: Collection[Kind]) -> dict[str
     newest = sa.select(sa.func.max(events.c.sequence)).where(events.c.kind.in_(kinds))
     query = sa.select(events.c.details).filter_by(sequence=newest.scalar_subquery())
     return dict(orjson.loads(connection.scalar(query) or "{}"))
+
+
+def _select_events() -> sa.Select[*tuple[Any, ...]]:
+    verdict = verdicts.c
+    query = sa.select(events, verdict.application_id, verdict.reasons, verdict.note)
+    return query.outerjoin_from(events, verdicts, verdict.sequence == events.c.verdict_sequence)
 
 
 def _described(row: Row) -> dict[str, Any]:

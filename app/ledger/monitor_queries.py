@@ -74,6 +74,20 @@ def latest_span(database: Database, window: int) -> Span:
         return Span(*(value or 0 for value in connection.execute(query).one()))
 
 
+def routed_since(database: Database, since: int, version: str, window: int) -> dict[str, int]:
+    """Of the last `window` decisions, those made since then."""
+    newest = sa.select(*decisions.c["decided_at", "model_version", "application_id", "erased_at"])
+    column = newest.order_by(decisions.c.sequence.desc()).limit(window).subquery().c
+    has_no_id = (sa.func.coalesce(column.application_id, "") == "") & column.erased_at.is_(None)
+    query = sa.select(
+        sa.func.count().label("decisions"),
+        sa.func.count().filter(column.model_version == version).label("by_challenger"),
+        sa.func.count().filter(has_no_id).label("without_id"),
+    )
+    with database.connection() as connection:
+        return connection.execute(query.where(column.decided_at >= since)).one()._asdict()
+
+
 def requests_in(database: Database, span: Span) -> Iterator[Request]:
     return (Request(*row) for row in in_order(database, _requests(), span.first - 1, span.last))
 

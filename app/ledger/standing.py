@@ -55,6 +55,13 @@ def declined_by_people(connection: sa.Connection, application_ids: Collection[st
     return found
 
 
+def last_word(connection: sa.Connection, application_id: str) -> sa.Row[str, str] | None:
+    """The last `verdict` on any decision of the application, and its `reviewer`."""
+    column = verdicts.c
+    query = sa.select(column.verdict, column.reviewer).filter_by(application_id=application_id)
+    return connection.execute(query.order_by(column.sequence.desc()).limit(1)).first()
+
+
 def latest_decision() -> sa.ScalarSelect[int]:
     """For a query on `decisions`: the sequence of the last on the same application, or null."""
     other = decisions.alias()

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import orjson
 import sqlalchemy as sa
 
 from app.errors import (
+    AuthorityError,
     ErasedError,
     NotFoundError,
     RequestError,
@@ -17,8 +18,8 @@ from app.errors import (
 from app.ledger import timestamps
 from app.ledger.database import Database
 from app.ledger.events import NewEvent, add_event
-from app.ledger.standing import latest_decision, lock_for_verdict
-from app.ledger.tables import decisions, verdicts
+from app.ledger.standing import last_word, latest_decision, lock_for_verdict
+from app.ledger.tables import decisions, latest_outcome, verdicts
 from scarf_client import Reason, Verdict
 from scarf_core.reasons.phrasebook import DECLINED_BEFORE, HALTED, POLICY
 
@@ -35,6 +36,23 @@ class NewVerdict(NamedTuple):
     replaces: int | None = None
 
 
+class Bar(NamedTuple):
+    """Why a verdict needs a senior reviewer. One that `is_final` stops them too."""
+
+    kind: Literal["rule", "amount", "colleague"]
+    text: str
+    is_final: bool = False
+
+
+class Reviewer(NamedTuple):
+    """`bars` stand against their approval. `saw_outcome` is False if their page showed none."""
+
+    name: str
+    is_senior: bool = False
+    bars: Sequence[Bar] = ()
+    saw_outcome: bool = True
+
+
 def offered_reasons(reply: dict[str, Any]) -> list[Reason]:
     """The model's reasons, without those that say nothing of the applicant."""
     given = map(Reason.read, reply.get("reasons", ()))
@@ -48,14 +66,19 @@ def possible_verdicts(reply: dict[str, Any]) -> list[str]:
     return [action for action in named if action != "refer"]
 
 
+def has_words(note: str) -> bool:
+    return any(map(str.isalnum, note))
+
+
 def record_verdict(
-    database: Database, decision_id: str, new: NewVerdict, reviewer: str
+    database: Database, decision_id: str, new: NewVerdict, reviewer: Reviewer
 ) -> tuple[Verdict, bool]:
     """The verdict that then stands, and whether this call added it."""
     if not timestamps.DECISION_ID.fullmatch(decision_id):
         raise NotFoundError(NO_DECISION, "decision_id")
     column = decisions.c
     query = sa.select(*column["sequence", "decision", "reply", "erased_at", "application_id"])
+    query = query.add_columns(latest_outcome())
     # The lock also keeps an erasure from coming between the check and the note.
     with database.bulk_step() as connection:
         case = connection.execute(query.where(column.decision_id == decision_id)).first()
@@ -70,6 +93,14 @@ def record_verdict(
             _require_latest(connection, case.sequence, case.application_id)
         if earlier and not _replaces(new, earlier[-1]):
             return earlier[-1], False
+        if case.outcome and not reviewer.saw_outcome:
+            raise StandingVerdictError("An outcome was reported meanwhile.", "decision_id")
+        bars = [*reviewer.bars] if new.verdict != "decline" else []
+        if earlier:
+            bars += bars_to_replacing(earlier[-1].reviewer, reviewer.name)
+        elif new.verdict != "decline":
+            bars += bars_after_decline(connection, case.application_id, reviewer.name)
+        _require_authority(bars, reviewer.is_senior)
         texts = {reason.code: reason.text for reason in reversed(offered_reasons(reply))}
         worded = [(given, texts.get(given, given)) for given in new.reasons]
         now = timestamps.now()
@@ -80,15 +111,31 @@ def record_verdict(
                 decision_sequence=case.sequence,
                 application_id=case.application_id,
                 verdict=new.verdict,
-                reviewer=reviewer,
+                reviewer=reviewer.name,
                 recorded_at=now,
                 reasons=orjson.dumps(worded).decode(),
                 note=new.note,
             )
         ).scalar_one()
-        details = {"decision_id": decision_id, "verdict": new.verdict}
-        add_event(connection, NewEvent("verdict", reviewer, None, details, now, added))
+        details: dict[str, Any] = {"decision_id": decision_id, "verdict": new.verdict}
+        if bars:
+            details["authority"] = sorted({bar.kind for bar in bars})
+        add_event(connection, NewEvent("verdict", reviewer.name, None, details, now, added))
         return _read(connection, [case.sequence])[case.sequence][-1], True
+
+
+def bars_to_replacing(author: str, reviewer: str) -> list[Bar]:
+    return [] if author == reviewer else [Bar("colleague", f"The verdict of {author} stands.")]
+
+
+def bars_after_decline(
+    connection: sa.Connection, application_id: str | None, reviewer: str
+) -> list[Bar]:
+    """Or sending the application again would be a way round a colleague's decline."""
+    last = last_word(connection, application_id) if application_id else None
+    if last and last.verdict == "decline" and last.reviewer != reviewer:
+        return [Bar("colleague", f"{last.reviewer} declined this application before.")]
+    return []
 
 
 def verdicts_on(database: Database, sequences: Collection[int]) -> dict[int, list[Verdict]]:
@@ -104,7 +151,7 @@ def _checked(new: NewVerdict, decision: str, reply: dict[str, Any]) -> NewVerdic
     note = (new.note or "").strip() or None
     if new.verdict not in (possible := possible_verdicts(reply)):
         raise RequestError(f"The verdict must be {' or '.join(map(repr, possible))}.", "verdict")
-    if decision != "refer" and note is None:
+    if decision != "refer" and not has_words(note or ""):
         raise RequestError(
             "This decision was automatic, so a verdict on it needs a note that says why.", "note"
         )
@@ -113,6 +160,14 @@ def _checked(new: NewVerdict, decision: str, reply: dict[str, Any]) -> NewVerdic
         offer = f"Choose from the model's ({codes}), or write" if codes else "Write"
         raise RequestError(f"A decline needs reasons. {offer} your own.", "reasons")
     return new._replace(reasons=reasons, note=note)
+
+
+def _require_authority(bars: list[Bar], is_senior: bool) -> None:
+    if final := [bar.text for bar in bars if bar.is_final]:
+        raise AuthorityError(" ".join([*final, "Nobody may overturn it."]), "verdict")
+    if bars and not is_senior:
+        why = " ".join(bar.text for bar in bars)
+        raise AuthorityError(f"{why} This verdict needs a senior reviewer.", "verdict")
 
 
 def _require_latest(connection: sa.Connection, sequence: int, application_id: str | None) -> None:

@@ -6,7 +6,7 @@ import orjson
 from pydantic import BaseModel, Field
 
 from app.errors import log_fault
-from app.ledger import monitor_queries
+from app.ledger import monitor_queries, timestamps
 from app.ledger.database import Database
 from app.loans.features import code_applications
 from app.monitoring.monitor import RECOUNT_PATIENCE_SECONDS, Monitor, Snapshot
@@ -30,9 +30,18 @@ class Comparison(BaseModel):
     )
 
 
+class Routed(BaseModel):
+    """The latest decisions since the challenger got its present share."""
+
+    decisions: int
+    by_challenger: int
+    without_id: int = Field(description="Those that had no application id.")
+
+
 class ChallengerView(BaseModel):
     version: str
     share: float = Field(description="0 in shadow.")
+    routed: Routed | None = None
     problem: str | None = None
     comparison: Comparison | None = None
     monitor: Snapshot | None = Field(default=None, description="Its own drift and certificate.")
@@ -69,6 +78,9 @@ class ChallengerMonitor:
         try:
             is_loaded = loaded is not None and loaded.name == challenge.version
             version = loaded if loaded and is_loaded else self._store.load(challenge.version)
+            since, name = timestamps.from_text(challenge.at), challenge.version
+            counts = monitor_queries.routed_since(self._database, since, name, COMPARED_DECISIONS)
+            view.routed = Routed(**counts)
             view.comparison = self._compare(champion, version)
             view.monitor = self._monitor.snapshot(version, patience)
         except StoreError as error:

@@ -73,3 +73,8 @@ class Counts:
                 so_far = totals.get(series, [0.0] * len(cells))
                 totals[series] = [a + b for a, b in zip(so_far, cells, strict=True)]
         return totals
+
+    def greatest(self, series: Series) -> float:
+        """Of the workers' own values in a series of one cell, or 0."""
+        found = (cells[0] for table in self._tables for own, cells in table.read() if own == series)
+        return max(found, default=0)

@@ -13,6 +13,7 @@ from scarf_core.certification.certificate import Certificate, Doubt
 from scarf_core.certification.limits import LIMITS
 from scarf_core.certification.limits.rates import BadRate
 from scarf_core.formats import percent, share
+from scarf_pages.wording import ALARMS
 
 State = Literal[
     "unverified",
@@ -76,6 +77,12 @@ class Guarantee:
     remedy: str | None
 
     @property
+    def news(self) -> str:
+        """The reason, without what the certificate's statement says already."""
+        is_stated = self.state in ("no_limits", "infeasible", "doubted", "untested")
+        return self.reason.removeprefix(_REASONS[self.state]).strip() if is_stated else self.reason
+
+    @property
     def is_green(self) -> bool:
         return self.confirmed and not any(doubt.is_open for doubt in self.doubts)
 
@@ -99,7 +106,8 @@ def judge_guarantee(
             reason += _caveats(matured.money, certificate.loss_given_default)
     elif alarms and passed:
         live, remedy = "stale", remedy_for(alarms)
-        reason = f"Applicants differ from those it was certified on ({', '.join(alarms)})."
+        signs = " ".join(f"{ALARMS.get(kind, kind)}." for kind in alarms)
+        reason = f"Applicants differ from those it was certified on. {signs}"
     elif tested:
         live = "holding" if {found for found, _ in tested.values()} == {"holding"} else "unverified"
         reason = " ".join(dict.fromkeys(text for found, text in tested.values() if found == live))

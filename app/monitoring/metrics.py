@@ -1,5 +1,6 @@
 """Prometheus metrics. No label takes its value from a request."""
 
+import time
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
@@ -86,7 +87,15 @@ _DECIDING_ROUTES = (
     "/v2/models/{model}/infer",
     "/v2/models/{model}/versions/{version}/infer",
 )
-_STATUSES = (200, 400, 401, 403, 404, 409, 410, 413, 415, 422, 500, 503)
+_STATUSES = (200, 400, 401, 403, 404, 409, 410, 413, 415, 422, 429, 500, 503)
+# Times of the latest calls, which workers share like counts, and which no scrape shows.
+_ANSWERED, _FAILED = ("last_answered",), ("last_failed",)
+_MOMENTS = {200: _ANSWERED, 500: _FAILED, 503: _FAILED}
+
+
+class Failure(NamedTuple):
+    seconds_ago: float
+    has_recovered: bool
 
 
 class Metrics:
@@ -129,6 +138,13 @@ class Metrics:
         with self._counts.lock:
             _REQUESTS.add(self._counts, 1, route, str(status))
             _DURATION.observe(self._counts, (seconds,), route)
+            if (moment := _MOMENTS.get(status)) and route in _DECIDING_ROUTES:
+                self._counts.cells(moment)[0] = time.time()
+
+    def last_failure(self) -> Failure | None:
+        """Of a deciding call in any worker, through a fault of the service's."""
+        failed, answered = map(self._counts.greatest, (_FAILED, _ANSWERED))
+        return Failure(time.time() - failed, answered > failed) if failed else None
 
     def families(self) -> list[Metric]:
         totals = self._counts.totals()

@@ -9,10 +9,13 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
+import model_store
 from app.errors import LedgerUnavailableError, WrongLedgerError
 from app.ledger.database import Database
 from app.ledger.ownership import LEDGER_FILE, LINK_FILE, Link, read_link, write_link
 from app.settings import Settings
+from model_store.errors import StoreError
+from model_store.state import actor
 from scarf_core.errors import SettingsError
 
 ALONE = ""  # the name of the one product of a service that was given only a store
@@ -68,6 +71,15 @@ def prepare_ledgers(stores: Stores, settings: Settings) -> None:
                 if len(faults) == len(stores):
                     raise faults[0] from None
                 log_of(name).warning("%s The service is not ready until it can be used.", error)
+
+
+def mark_second_approver(stores: Stores, settings: Settings) -> None:
+    """Commands learn of the setting from the store, since their environment may lack it."""
+    for name, folder in stores.items():
+        try:
+            model_store.ModelStore(folder).set_second_approver(settings.second_approver, actor())
+        except StoreError as error:
+            log_of(name).warning("Commands were not told whether changes need approval. %s", error)
 
 
 def _assign_ledgers(stores: Stores, settings: Mapping[str, Settings]) -> None:

@@ -20,6 +20,7 @@ from app.product.lineup import log_of
 from app.product.record_keeper import RecordKeeper
 from app.recalibration import child_process
 from app.review.cases import ReviewCases
+from app.review.holding import Holding
 from app.serving.batcher import DecisionBatcher
 from app.serving.champion import ChampionWatcher
 from app.serving.decider import Decider
@@ -38,10 +39,12 @@ class Product:
 
     def __init__(self, name: str, folder: Path, settings: Settings, metrics: Metrics) -> None:
         self.name, self.settings, log = name, settings, log_of(name)
+        self.metrics = metrics
         metrics.expect_decisions()
-        self.store = ModelStore(folder)
+        self.store = ModelStore(folder, settings.second_approver)
         self.ledger = Ledger(Database.configured(folder, settings, "claim"))
         self.review = ReviewCases(self.ledger, self.store, settings)
+        self.holding = Holding(self.ledger.database, self.review)
         self.watcher = ChampionWatcher(self.store, metrics.start_counting, log)
         self.batcher = DecisionBatcher(
             Decider(self.watcher, self.ledger, metrics),
@@ -97,14 +100,16 @@ class Product:
 
         return await self.on_ledger_thread(read)
 
-    async def promote(self, version: str, by: str, acceptance: Acceptance) -> Promoted:
-        asked = self.store, self.settings, version, by, acceptance
+    async def promote(
+        self, version: str, by: str, acceptance: Acceptance, instead_of: str | None = None
+    ) -> Promoted:
+        asked = self.store, self.settings, version, by, acceptance, instead_of
         changed = await asyncio.to_thread(promotion.promote, *asked)
         await self.watcher.refresh()
         return changed
 
-    async def roll_back(self, by: str, acceptance: Acceptance) -> Promoted:
-        asked = self.store, self.settings, by, acceptance
+    async def roll_back(self, by: str, acceptance: Acceptance, to: str | None = None) -> Promoted:
+        asked = self.store, self.settings, by, acceptance, to
         changed = await asyncio.to_thread(promotion.roll_back, *asked)
         await self.watcher.refresh()
         return changed
@@ -117,14 +122,26 @@ class Product:
         await self.watcher.refresh_challenger()
         return changed
 
-    async def end_challenge(self, by: str) -> State:
-        changed = await asyncio.to_thread(self.store.end_challenge, by)
+    async def end_challenge(self, by: str, version: str | None = None) -> State:
+        changed = await asyncio.to_thread(self.store.end_challenge, by, version)
         await self.watcher.refresh_challenger()
         return changed
 
-    async def set_halted(self, halted: bool, by: str, reason: str | None = None) -> State:
-        loop, threads = asyncio.get_running_loop(), self._switch_threads
-        changed = await loop.run_in_executor(threads, self.store.set_halted, halted, by, reason)
+    async def approve(self, proposal_id: str, by: str) -> State:
+        asked = self.store, self.settings, proposal_id, by
+        changed = await asyncio.to_thread(promotion.approve, *asked)
+        await self.watcher.refresh()
+        await self.watcher.refresh_challenger()
+        return changed
+
+    async def reject(self, proposal_id: str, by: str, reason: str | None) -> State:
+        return await asyncio.to_thread(self.store.reject, proposal_id, by, reason)
+
+    async def set_halted(
+        self, halted: bool, by: str, reason: str | None = None, seen: int | None = None
+    ) -> State:
+        loop, asked = asyncio.get_running_loop(), (halted, by, reason, seen)
+        changed = await loop.run_in_executor(self._switch_threads, self.store.set_halted, *asked)
         await self.watcher.read_state()
         return changed
 

@@ -31,6 +31,7 @@ async def run(
     command = (sys.executable, "-P", "-m", __name__, store.root, champion, by)
     url = settings.database_url  # which may be one product's own
     environment = os.environ | {"SCARF_DATABASE_URL": url.get_secret_value() if url else ""}
+    environment["SCARF_SECOND_APPROVER"] = str(settings.second_approver)
     child = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, env=environment)
     try:
         output, _ = await asyncio.wait_for(child.communicate(body), LONGEST_SECONDS)
@@ -61,7 +62,8 @@ def main() -> None:
     result: dict[str, Any] | Exception
     try:
         root, champion, by = sys.argv[1:]
-        result = answer(ModelStore(root), champion, sys.stdin.buffer.read(), by)
+        store = ModelStore(root, read_settings().second_approver)
+        result = answer(store, champion, sys.stdin.buffer.read(), by)
     except ScarfError as error:
         result = error
     except Exception as error:

@@ -117,6 +117,7 @@ def run(
         "version": version.name,
         "parent": parent.name,
         "promoted": debut.is_champion,
+        "proposal_id": debut.proposal_id,
         "objections": list(map(asdict, debut.objections)),
         "certificate": version.summary.certificate.describe(),
         "comparison": {

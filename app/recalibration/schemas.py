@@ -47,6 +47,7 @@ class NewRule(RequestModel):
     when: str = Field(description="A condition on the version's columns, such as `age < 18`.")
     action: Literal["decline", "refer"]
     text: str
+    final: bool = Field(default=False, description="True lets nobody overturn its decline.")
 
 
 _LIMIT_FIELDS: dict[str, Any] = dict.fromkeys(LIMITS, (Share | None, None))
@@ -91,6 +92,7 @@ class Recalibrated(BaseModel):
     version: str
     parent: str
     promoted: bool
+    proposal_id: str | None = Field(description="If its promotion waits for a second approver.")
     objections: list[Objection] = Field(description="What stands against promoting it.")
     certificate: dict[str, Any]
     comparison: dict[str, Any] = Field(

@@ -1,9 +1,10 @@
 """The one way to the queue and its cases, for the API and the console alike."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
+from app.access.callers import Caller
 from app.errors import NotFoundError
 from app.ledger import referrals, timestamps
 from app.ledger.decisions import Ledger
@@ -11,11 +12,22 @@ from app.ledger.events import log_store
 from app.ledger.outcomes import reports_on
 from app.ledger.records import Record
 from app.ledger.referrals import QueuePage, Selection
-from app.ledger.verdicts import NO_DECISION, NewVerdict, record_verdict, verdicts_on
+from app.ledger.verdicts import (
+    NO_DECISION,
+    Bar,
+    NewVerdict,
+    Reviewer,
+    bars_after_decline,
+    record_verdict,
+    verdicts_on,
+)
 from app.loans.standing import standing_on
 from app.loans.versions import find_version
+from app.review.authority import bars_to_approval
+from app.review.capitals import capitalisations
 from app.review.schemas import ApplicationQuery, GivenVerdict, QueueQuery
 from app.review.version_details import VersionDetails
+from app.review.withheld import Withheld
 from app.settings import Settings
 from model_store import ModelStore
 from model_store.errors import StoreError
@@ -31,16 +43,14 @@ class ReviewCases:
     def __init__(self, ledger: Ledger, store: ModelStore, settings: Settings) -> None:
         self._ledger, self._store = ledger, store
         self._lapse_days = settings.referral_lapse_days
+        self._amount_limit = settings.review_amount_limit
 
     def queue(self, asked: QueueQuery, sees_protected: bool) -> QueuePage:
         database, chosen = self._ledger.database, self._selection(asked)
         found, last = referrals.open_page(database, chosen, asked.limit, asked.start)
-        if not sees_protected and (withheld := self._protected_now()):
-            found = [
-                replace(case, reasons=[r for r in case.reasons if r.feature not in withheld])
-                for case in found
-            ]
-        return QueuePage(found, last)
+        hides = self._withheld(sees_protected).hides_reason
+        shown = [replace(c, reasons=[r for r in c.reasons if not hides(r.feature)]) for c in found]
+        return QueuePage(shown, last)
 
     def count(self, asked: QueueQuery, most: int) -> int:
         return referrals.count_open(self._ledger.database, self._selection(asked), most)
@@ -56,25 +66,52 @@ class ReviewCases:
         found = self._ledger.of_application(asked.application_id, asked.after, asked.limit + 1)
         return self._describe(found[: asked.limit], sees_protected), len(found) > asked.limit
 
-    def standing(self, application_id: str, sees_protected: bool) -> Standing:
+    def spelt_like(self, application_id: str) -> list[str]:
+        """The ids in the ledger that differ from this one only in their capitals."""
+        return self._ledger.known_applications(capitalisations(application_id))
+
+    def standing(self, application_id: str, caller: Caller) -> Standing:
         if (found := standing_on(self._ledger, application_id)) is None:
             raise NotFoundError("The ledger has no decision on this application.", "application_id")
-        withheld = () if sees_protected else self._protected_now() or ()
-        return replace(found, reasons=[r for r in found.reasons if r.feature not in withheld])
+        withheld = self._withheld(caller.is_admin)
+        if withheld.columns is None and not caller.holds("review"):
+            return found  # the loan system was given these reasons, and its letter needs them
+        shown = [reason for reason in found.reasons if not withheld.hides_reason(reason.feature)]
+        return replace(found, reasons=shown)
 
     def record_verdict(
-        self, decision_id: str, given: GivenVerdict, reviewer: str
+        self, decision_id: str, given: GivenVerdict, caller: Caller, saw_outcome: bool = True
     ) -> tuple[Verdict, bool]:
         """The verdict that then stands, and whether this call added it."""
-        new = NewVerdict(**given.model_dump(exclude_none=True))
-        log_store(self._ledger.database, self._store)
-        return record_verdict(self._ledger.database, decision_id.lower(), new, reviewer)
+        new, database = NewVerdict(**given.model_dump(exclude_none=True)), self._ledger.database
+        case = self.case(decision_id, sees_protected=True)
+        reviewer = Reviewer(caller.name, caller.holds("senior"), self._bars(case), saw_outcome)
+        log_store(database, self._store)
+        standing, is_new = record_verdict(database, case["decision_id"], new, reviewer)
+        texts = self._withheld(caller.is_admin).reason_texts(asdict(standing), case["reply"])
+        return replace(standing, reason_texts=texts), is_new
+
+    def bars(self, decision_id: str, reviewer: str) -> list[Bar]:
+        """What stands against this reviewer's approval, apart from a verdict on the case itself."""
+        case = self.case(decision_id, sees_protected=True)
+        if case["verdicts"] or not case["request"]:
+            return self._bars(case)
+        with self._ledger.database.connection() as connection:
+            earlier = bars_after_decline(connection, case["request"]["application_id"], reviewer)
+        return [*self._bars(case), *earlier]
 
     def version_details(self, case: Case, sees_protected: bool) -> VersionDetails | None:
         """None if the store cannot give the version that decided it."""
         if (version := self._version_of(case)) is None:
             return None
-        return VersionDetails.of(version, None if sees_protected else self._unprotected(case))
+        shown = None if sees_protected else self._withheld(False).shown_columns(version)
+        return VersionDetails.of(version, shown)
+
+    def _bars(self, case: Case) -> list[Bar]:
+        champion = None
+        with suppress(StoreError):
+            champion = self._champion()
+        return bars_to_approval(case, self._version_of(case), champion, self._amount_limit)
 
     def _selection(self, asked: QueueQuery) -> Selection:
         now = timestamps.now()
@@ -89,33 +126,33 @@ class ReviewCases:
     def _describe(self, records: list[Record], sees_protected: bool) -> list[Case]:
         database = self._ledger.database
         verdicts = verdicts_on(database, [r.sequence for r in records if r.verdict])
-        cases, withheld = [], () if sees_protected else self._protected_now() or ()
+        cases, withheld = [], self._withheld(sees_protected)
         for record in records:
             case = record.describe(verdicts[record.sequence])
             case["outcomes"] = reports_on(database, record.sequence) if record.outcome else []
             if case["request"] and not sees_protected:
-                shown, given = self._unprotected(case), case["request"]["features"]
-                case["request"]["features"] = {n: value for n, value in given.items() if n in shown}
+                shown, sent = withheld.shown_columns(self._version_of(case)), case["request"]
+                sent["features"] = {n: value for n, value in sent["features"].items() if n in shown}
+            for verdict in case["verdicts"]:
+                verdict["reason_texts"] = withheld.reason_texts(verdict, case["reply"])
             if reasons := case["reply"].get("reasons"):
-                reasons[:] = [reason for reason in reasons if reason.get("feature") not in withheld]
+                reasons[:] = [r for r in reasons if not withheld.hides_reason(r.get("feature"))]
             cases.append(case)
         return cases
 
-    def _unprotected(self, case: Case) -> set[str]:
-        """The columns that neither its version nor the champion protects, if both can be read."""
-        version, protected = self._version_of(case), self._protected_now()
-        if version is None or protected is None:
-            return set()
-        return set(version.schema.columns).difference(version.schema.protected, protected)
+    def _withheld(self, sees_protected: bool) -> Withheld:
+        try:
+            champion = None if sees_protected else self._champion()
+        except StoreError:
+            return Withheld(None)
+        return Withheld.by(champion) if champion else Withheld()
 
-    def _protected_now(self) -> tuple[str, ...] | None:
-        """None if the champion cannot be read. An older reason may quote one of these columns."""
-        with suppress(StoreError):
-            if not (name := self._store.state().champion):
-                return ()
-            if champion := find_version(self._store, name, self._store.checksum(name)):
-                return champion.schema.protected
-        return None
+    def _champion(self) -> Outline | None:
+        if not (name := self._store.state().champion):
+            return None
+        if champion := find_version(self._store, name, self._store.checksum(name)):
+            return champion
+        raise StoreError(f"{name} cannot be read.")
 
     def _version_of(self, case: Case) -> Outline | None:
         return find_version(self._store, case["model_version"], case["model_checksum"])

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-TOKEN = "benchmark-token"
+TOKEN = "token-for-benchmarks"
 
 
 class Load(NamedTuple):

@@ -25,12 +25,16 @@ _TEXT = re.compile(rf"[^\x00-\x1f\x7f\ud800-\udfff]{{1,{MAX_TEXT_LENGTH}}}")
 
 @dataclass(frozen=True)
 class Rule:
-    """An application of which `when` holds is declined or referred, with `text` as the reason."""
+    """An application of which `when` holds is declined or referred, with `text` as the reason.
+
+    Nobody may overturn the decline of a rule that is `final`.
+    """
 
     code: str
     when: str
     action: Literal["decline", "refer"]
     text: str
+    final: bool = False
 
     def __post_init__(self) -> None:
         if not _CODE.fullmatch(self.code):
@@ -40,6 +44,8 @@ class Rule:
             )
         if self.action not in ("decline", "refer"):
             raise SettingsError(f"Rule {self.code} must decline or refer. A rule never approves.")
+        if self.final and self.action != "decline":
+            raise SettingsError(f"Rule {self.code} refers to a person, so it cannot be final.")
         if not (self.text.strip() and _TEXT.fullmatch(self.text)):
             raise SettingsError(
                 f"Rule {self.code} needs a text for the applicant, on one line of at most "

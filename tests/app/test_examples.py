@@ -6,8 +6,8 @@ from functools import cache
 import jsonschema_rs
 import pytest
 
+from app.access.tokens import Access
 from app.api.application import ROUTES
-from app.api.auth import Access
 from app.api.openapi import build_document
 from app.recalibration.child_process import answer
 from app.settings import Settings
@@ -54,7 +54,8 @@ def send_examples(http, document):
     known, replies = {"version": http.get("/model").json()["version"]}, {}
     for path, method in ((p, m) for p, methods in document["paths"].items() for m in methods):
         operation = document["paths"][path][method]
-        if path == "/recalibrate":  # it needs matured loans, and has its own test
+        # These need matured loans or a second admin, and have their own tests.
+        if path.startswith(("/recalibrate", "/proposals/")):
             continue
         if body := body_of(operation):
             jsonschema_rs.validate(body["schema"] | document, body["example"])

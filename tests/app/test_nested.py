@@ -85,10 +85,10 @@ def test_a_nested_call_is_decided_as_a_flat_one_and_its_extras_are_kept_nowhere(
 
 
 def test_the_console_shows_a_nested_case_until_it_is_erased(serve, store, scarf, applications):
-    http = serve(store.root, review_token="ana:ana-token")
+    http = serve(store.root, review_token="ana:ana-token-for-tests")
     flat = applications[0] | {"amount": 43_210, "annual_income": 50_000, "age": 57}
     [decision] = batch(http, [nested(flat | {"years_employed": 1.25})])
-    ana, case = signed_in(http, "ana-token"), f"/console/cases/{decision['decision_id']}"
+    ana, case = signed_in(http, "ana-token-for-tests"), f"/console/cases/{decision['decision_id']}"
     page = http.get(case, headers=ana).text
     assert "43,210" in page
     assert "0.8642" in page

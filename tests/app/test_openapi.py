@@ -43,7 +43,7 @@ def test_every_route_answers_as_documented(http, decided):
     document = http.get("/openapi.json").json()
     outcomes = {"outcomes": [{"decision_id": decided[0]["decision_id"], "outcome": 1}]}
     for route in ROUTES:
-        path = route.path_format.format(model="scarf", version="v1", **decided[0])
+        path = route.path_format.format(model="scarf", version="v1", proposal_id="x", **decided[0])
         for headers in ({}, {"Authorization": ""}):
             reply = http.request(route.method, path, json=outcomes, headers=headers)
             assert_documented(document, route.method.lower(), route.path_format, reply)

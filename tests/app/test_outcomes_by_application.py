@@ -8,7 +8,7 @@ from app.ledger import timestamps
 from app.ledger.candidates import find_candidates
 from app.ledger.outcomes import reports_on
 from app.ledger.records import Entry
-from app.ledger.verdicts import NewVerdict, record_verdict
+from app.ledger.verdicts import NewVerdict, Reviewer, record_verdict
 from app.loans.reports import Report, record_outcomes
 from scarf_client import Client, Outcome
 from tests.ledger_traffic import DAY, REPLY, erase, purge
@@ -32,7 +32,10 @@ def decide(ledger, application_id, *made):
         ledger.append([entry])
         if verdict := {"+": "approve", "-": "decline"}.get(own[2:3]):
             record_verdict(
-                ledger.database, entry.decision_id, NewVerdict(verdict, ["x"], "x"), "test"
+                ledger.database,
+                entry.decision_id,
+                NewVerdict(verdict, ["x"], "x"),
+                Reviewer("test"),
             )
     return [entry.decision_id for entry in entries]
 

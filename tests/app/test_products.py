@@ -24,7 +24,7 @@ def stores(store, tmp_path):
 
 @pytest.fixture
 def http(serve, stores):
-    return serve(stores, review_token="Ana:review")
+    return serve(stores, review_token="Ana:review-token-for-tests")
 
 
 def refer(http, product, application_id="A-1"):
@@ -105,7 +105,17 @@ def test_one_sign_in_works_every_queue_and_no_link_strays_into_another(http):
     case, admin = refer(http, "auto")["decision_id"], signed_in(http, ADMIN_TOKEN)
     assert http.get("/console", headers=admin).headers["location"] == "/products/cards/console"
     home, others = "/products/auto/console", ("/products/cards/", "/products/new/")
-    for path in ("", "/overview", "/halt", f"/cases/{case}", "/search?application_id=x", "/none"):
+    for path in (
+        "",
+        "/overview",
+        "/models",
+        "/models/v1",
+        "/people",
+        "/halt",
+        f"/cases/{case}",
+        "/search?application_id=x",
+        "/none",
+    ):
         page = Page(http.get(home + path, headers=admin))
         addresses = [tag.get("href") or tag.get("action") or "#" for _, tag in page.tags]
         shared = "#", "/console/assets/", "/console/sign-out"
@@ -116,9 +126,11 @@ def test_one_sign_in_works_every_queue_and_no_link_strays_into_another(http):
     form = fields_of(http.get(f"{home}/cases/{case}", headers=admin)) | {"verdict": "approve"}
     ended = http.post(f"{home}/cases/{case}", data=form, headers=NOBODY)
     again = http.post(
-        "/console/sign-in", data=fields_of(ended) | {"token": "review"}, headers=NOBODY
+        "/console/sign-in",
+        data=fields_of(ended) | {"token": "review-token-for-tests"},
+        headers=NOBODY,
     )
-    assert f'action="{home}/cases/{case}' in again.text
+    assert again.headers["location"].startswith(f"{home}/cases/{case}")
     assert "Path=/;" in again.headers["set-cookie"]
     done = http.post(f"{home}/cases/{case}", data=form, headers=admin)
     assert done.headers["location"].startswith(f"{home}/cases/{case}")

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from app.cli.main import build_cli
 from app.errors import ErasedError
 from app.ledger import referrals, timestamps
-from app.ledger.verdicts import NewVerdict, record_verdict, verdicts_on
+from app.ledger.verdicts import NewVerdict, Reviewer, record_verdict, verdicts_on
 from app.loans.reports import Report, record_outcomes
 from app.recalibration.evidence import recorded
 from app.settings import read_settings
@@ -20,13 +20,13 @@ from scarf_core.errors import SettingsError
 from tests.ledger_traffic import erase, monitoring, purge, record
 from tests.servers import database_url, on_both_databases, open_ledger
 
-ANA, BEN = ({"Authorization": f"Bearer {name}-token"} for name in ("ana", "ben"))
-REVIEWERS = "Ana Núñez:ana-token, ben:ben-token"
+ANA, BEN = ({"Authorization": f"Bearer {name}-token-for-tests"} for name in ("ana", "ben"))
+REVIEWERS = "Ana Núñez:ana-token-for-tests, ben:ben-token-for-tests"
 
 
 @pytest.fixture
 def http(serve, store):
-    return serve(store.root, review_token=REVIEWERS)
+    return serve(store.root, senior_token=REVIEWERS)
 
 
 def first(decided, action):
@@ -85,7 +85,7 @@ def test_the_queue_is_what_the_ledger_implies_whatever_happens(store, database):
     with database_url(database) as url, open_ledger(store.root, url) as ledger:
         held = ledger.database
         closings = [
-            lambda case: record_verdict(held, case, NewVerdict("approve"), "ana"),
+            lambda case: record_verdict(held, case, NewVerdict("approve"), Reviewer("ana")),
             lambda case: erase(held, decision_ids=[case]),
             lambda case: record_outcomes(held, store, [Report(case, "not_booked")], "t"),
         ]
@@ -171,7 +171,7 @@ def test_only_the_models_own_approvals_count_toward_its_certificate(store):
 
         def rule(action, verdict):
             ruling = NewVerdict(verdict, ["Why"], "Note", correction=True)
-            record_verdict(ledger.database, made[action], ruling, "ana")
+            record_verdict(ledger.database, made[action], ruling, Reviewer("ana"))
             live = look().matured
             with monitoring(ledger, store, outcome_horizon_days=30) as afresh:
                 assert afresh().matured == live
@@ -226,10 +226,12 @@ def test_erasure_leaves_no_note_or_reason_and_a_purge_no_verdict(store, database
         for case, word in ((gone, "SECRET"), (kept, "kept")):
             for verdict in ("approve", "decline"):
                 ruling = NewVerdict(verdict, [word], word * 600, correction=True)
-                record_verdict(ledger.database, case, ruling, "ana")
+                record_verdict(ledger.database, case, ruling, Reviewer("ana"))
         assert erase(ledger.database, decision_ids=[gone]) == 1
         with pytest.raises(ErasedError):
-            record_verdict(ledger.database, gone, NewVerdict("approve", note="SECRET"), "ana")
+            record_verdict(
+                ledger.database, gone, NewVerdict("approve", note="SECRET"), Reviewer("ana")
+            )
         left = verdicts_on(ledger.database, [1, 2])
         assert [own.verdict for own in left[1]] == ["approve", "decline"]
         assert "SECRET" not in repr(left)
@@ -258,7 +260,7 @@ def test_both_clients_work_through_the_queue(http, applications):
     batch = [{"application_id": given, "features": applications[0]} for given in names]
     made = http.post("/decide/batch", json={"applications": batch}).json()["decisions"]
     ids = [own["decision_id"] for own in made][100:]
-    with Client(url, "ana-token", trust_env=False) as client:
+    with Client(url, "ana-token-for-tests", trust_env=False) as client:
         assert [own.decision_id for own in client.referrals(cause="halted")] == ids
         assert [own["decision_id"] for own in client.decisions(name)] == [
             own["decision_id"] for own in made[:101]
@@ -271,7 +273,7 @@ def test_both_clients_work_through_the_queue(http, applications):
         assert refusal.value.status == 409
 
     async def correct():
-        async with AsyncClient(url, "ben-token", trust_env=False) as client:
+        async with AsyncClient(url, "ben-token-for-tests", trust_env=False) as client:
             assert [own.decision_id async for own in client.referrals()] == ids[1:]
             assert (await client.give_verdict(ids[0], "approve", correction=True)).number == 2
             assert (await client.decisions(name))[-1] == await client.decision(ids[0])
@@ -279,7 +281,7 @@ def test_both_clients_work_through_the_queue(http, applications):
     asyncio.run(correct())
 
 
-@pytest.mark.parametrize("tokens", ["hunter", ":hunter", "a:", "a:hunter two", "a:hunter,b:hunter"])
+@pytest.mark.parametrize("tokens", ["hunter", ":hunter", "a:", "a:hunter two"])
 def test_an_unusable_list_of_reviewers_stops_the_start_unshown(monkeypatch, tokens):
     monkeypatch.setenv("SCARF_REVIEW_TOKEN", tokens)
     with pytest.raises(SettingsError, match="SCARF_REVIEW_TOKEN") as refusal:

@@ -25,7 +25,7 @@ from typer.testing import CliRunner
 from app.cli.main import build_cli
 from app.settings import Settings as Environment
 from tests.models import simulated_applications
-from tests.servers import ADMIN_TOKEN, Server, wait_until
+from tests.servers import Server, wait_until
 from training.config import load_config
 from training.simulation import TARGET, simulate_loans
 
@@ -54,8 +54,8 @@ for _name in ("promote", "challenge"):
     _route = RELEASED["routes"][f"POST /models/{{version}}/{_name}"]
     _route["body"] = _route.get("body", {}) | {"accept": ["drops_limit"], "reason": "A trial"}
     RELEASED["printing"][f"models {_name}"] += " --accept drops_limit --reason trial"
-TOKENS = {"decide": "decide-token", "outcomes": "outcomes-token", "admin": ADMIN_TOKEN}
-REVIEW_TOKEN = "review-token"
+TOKENS = {role: f"{role}-token-for-tests" for role in ("decide", "outcomes", "admin")}
+REVIEW_TOKEN = "review-token-for-tests"
 LOANS, APPLICATIONS = simulate_loans(3000, 99), simulated_applications(3000, 99)
 ABSENT = "<absent>"
 TYPES = {

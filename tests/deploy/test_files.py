@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from app.settings import Settings
 from tests.prometheus import DASHBOARDS, FOLDER, promtool
 from tests.real_data import unavailable
 from tests.servers import run_scarf
@@ -51,6 +52,13 @@ def test_no_secret_has_a_default(secret):
     done = validate_compose(set(SECRETS) - {secret})
     assert done.returncode != 0
     assert "set it in .env" in done.stderr
+
+
+def test_every_setting_reaches_the_container(services):
+    given, example = services["scarf"]["environment"], (ROOT / ".env.example").read_text()
+    for name in (f"SCARF_{field.upper()}" for field in Settings.model_fields):
+        assert given[name].startswith(f"${{{name}:")
+        assert f"\n{name}=\n" in example
 
 
 def test_every_mounted_file_exists_and_every_port_is_on_loopback(services):

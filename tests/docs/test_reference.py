@@ -32,7 +32,7 @@ def written(defaults):
     return {
         name: f"{value:g}" if isinstance(value, float) else str(value).lower()
         for name, value in defaults.items()
-        if value not in (None, MISSING, (), SecretStr(""))
+        if value not in (None, MISSING, (), "", SecretStr(""))
     }
 
 

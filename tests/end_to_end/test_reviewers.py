@@ -9,7 +9,7 @@ REVIEWERS = 20
 
 @on_both_databases
 def test_twenty_reviewers_at_once_leave_one_standing_verdict(store, applications, database):
-    tokens = ",".join(f"reviewer-{n}:token-{n}" for n in range(REVIEWERS))
+    tokens = ",".join(f"reviewer-{n}:token-for-tests-{n}" for n in range(REVIEWERS))
     with (
         database_url(database) as url,
         Server(store.root, workers=2, database_url=url, review_token=tokens) as server,
@@ -20,7 +20,7 @@ def test_twenty_reviewers_at_once_leave_one_standing_verdict(store, applications
 
         def give(case, number):
             body = {"verdict": ("approve", "decline")[number // 2 % 2], "reasons": ["Why"]}
-            headers = {"Authorization": f"Bearer token-{number}"}
+            headers = {"Authorization": f"Bearer token-for-tests-{number}"}
             together.wait()
             return clients[number].post(f"/decisions/{case}/verdict", json=body, headers=headers)
 

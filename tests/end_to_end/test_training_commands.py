@@ -84,11 +84,15 @@ def test_the_demo_serves_a_certified_model_and_answers_as_the_readme_shows(tmp_p
             url, body = lines[-1].split()[2], lines[-1].split("-d '")[1].rstrip("'\n")
             reply = httpx.post(url, content=body, trust_env=False).json()
             late = {"features": call["features"] | {"late_payments": 4}}
-            token = re.search(r"^[0-9a-f]{32}$", "".join(lines), re.MULTILINE)[0]
-            console = re.search(r"http\S+/console", "".join(lines))[0]
-            queue = httpx.get(
-                console, headers={"Authorization": f"Bearer {token}"}, trust_env=False
+            admin, reviewer = (
+                {"Authorization": f"Bearer {token}"}
+                for token in re.findall(r"^[0-9a-f]{32}$", "".join(lines), re.MULTILINE)
             )
+            console = re.search(r"http\S+/console", "".join(lines))[0]
+            queue = httpx.get(console, headers=reviewer, trust_env=False)
+            for who, status in ((admin, 200), (reviewer, 403)):
+                overview = httpx.get(f"{console}/overview", headers=who, trust_env=False)
+                assert overview.status_code == status
             ruled = httpx.post(url, json=late, trust_env=False).json()
         finally:
             run.terminate()

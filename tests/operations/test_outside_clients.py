@@ -35,7 +35,7 @@ def server(tmp_path_factory):
     table = table_from_frame(loans, ColumnRules(TARGET, protected=("age",)))
     store = ModelStore(tmp_path_factory.mktemp("models"))
     store.publish(train(table, Settings(trees=20, forest=UNTUNED)), by="test")
-    with Server(store.root, decide_token="decide") as server:
+    with Server(store.root, decide_token="decide-token-for-tests") as server:
         yield server
 
 

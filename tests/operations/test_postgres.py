@@ -14,7 +14,7 @@ from app.ledger.outbox import Outbox
 from app.ledger.postgres import postgres_engine
 from app.ledger.referrals import Selection, count_open
 from app.ledger.seals.sealing import Sealer
-from app.ledger.verdicts import NewVerdict, record_verdict
+from app.ledger.verdicts import NewVerdict, Reviewer, record_verdict
 from app.loans.reports import Report, record_outcomes
 from tests.app.test_ledger import entries
 from tests.disks import filled, small_disk
@@ -127,7 +127,9 @@ def test_the_documented_grants_are_enough_and_all_needed(url, store):
             ledger.append([entry._replace(model_checksum=store.checksum("v1"))])
             made = entry.decision_id
             record_outcomes(ledger.database, store, [Report(made, 1, loss=9)], by="test")
-            record_verdict(ledger.database, made, NewVerdict("approve", note="Seen"), "test")
+            record_verdict(
+                ledger.database, made, NewVerdict("approve", note="Seen"), Reviewer("test")
+            )
             record(ledger, [{}], decision="refer", causes=["halted"])
             assert ledger.find(made).outcome == "1"
             assert count_open(ledger.database, Selection(), 1)

@@ -66,7 +66,7 @@ def test_an_old_resume_in_another_store_ends_no_halt_and_a_slow_clock_can(
     store.set_halted(True, by="test")
     switch, other = StopSwitch(store, log_of("")), ModelStore(tmp_path / "other")
     switch.read()
-    monkeypatch.setattr("model_store.store.stamp", lambda: "2020-01-01T00:00:00+00:00")
+    monkeypatch.setattr("model_store.state.stamp", lambda: "2020-01-01T00:00:00+00:00")
     other.publish(version, by="test")
     for halted in (True, False):
         other.set_halted(halted, by="test")

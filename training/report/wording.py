@@ -8,23 +8,6 @@ from scarf_core.families import FAMILIES
 from scarf_core.formats import money, share
 from scarf_core.schema import Schema
 
-STATUSES = {
-    "certified": "Certified",
-    "doubted": "Doubted",
-    "infeasible": "Not certified",
-    "untested": "Not tested",
-    "no_limits": "No limits set",
-    "breached": "Breached",
-}
-DOUBTS = {
-    "leak": "a column may give the outcome away",
-    "immature": "the latest loans may be too young",
-    "repeated_borrowers": "borrowers repeat",
-    "drift": "defaults are rising",
-    "contradicted": "the test rows contradict a limit",
-    "misspelt_rule": "a rule may be misspelt",
-    "follows_breach": "it follows a breach",
-}
 STRESSORS = {
     "clean": "Unchanged rows",
     "shift": "Shifted inputs",

@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends
 
@@ -14,6 +14,7 @@ from app.api.routing import GuardedRoute
 from app.errors import RequestError
 from app.monitoring.monitor import track_record_of
 from app.recalibration.schemas import Recalibrated, Recalibration
+from model_store.proposals import Proposal
 
 _NO_STORE = problems({503: "The store cannot be read or written."})
 _REFUSED = _NO_STORE | problems(
@@ -22,6 +23,10 @@ _REFUSED = _NO_STORE | problems(
         409: "There are objections, the version is damaged, or there is none to go back to.",
     }
 )
+_PROPOSED: dict[int | str, dict[str, Any]] = {
+    202: {"model": Proposal, "description": "It waits for a second approver."}
+}
+_NO_PROPOSAL = _NO_STORE | problems({404: "No proposal has this id.", 409: "It is closed."})
 
 ChangeBody = Annotated[bytes, Depends(Unparsed(schemas.ChangeTerms))]
 SwitchBody = Annotated[bytes, Depends(Unparsed(schemas.SwitchTerms))]
@@ -40,11 +45,11 @@ async def show_champion(_: DecideRole, product: CalledProduct) -> schemas.Champi
 
 @router.get("/models", responses=_NO_STORE)
 async def list_versions(_: AdminRole, product: CalledProduct) -> schemas.Catalogue:
-    """Every version, and who changed the champion, the challenger or the stop switch"""
+    """Every version, the open proposals, and who changed what decides"""
     return schemas.Catalogue(**await asyncio.to_thread(product.store.describe))
 
 
-@router.post("/models/{version}/promote", responses=_REFUSED)
+@router.post("/models/{version}/promote", responses=_PROPOSED | _REFUSED)
 async def promote(
     caller: AdminRole, version: str, body: ChangeBody, product: CalledProduct
 ) -> schemas.ChangedChampion:
@@ -72,7 +77,8 @@ async def roll_back(
 
 @router.post(
     "/models/{version}/challenge",
-    responses=_REFUSED
+    responses=_PROPOSED
+    | _REFUSED
     | problems({409: "There are objections, or it is damaged, the champion or of other classes."}),
 )
 async def challenge(
@@ -104,10 +110,37 @@ async def halt(caller: AdminRole, body: SwitchBody, product: CalledProduct) -> s
     return schemas.LiveState(**(await product.set_halted(True, caller, _reason(body))).describe())
 
 
-@router.post("/resume", responses=_NO_STORE)
+@router.post("/resume", responses=_PROPOSED | _NO_STORE)
 async def resume(caller: AdminRole, body: SwitchBody, product: CalledProduct) -> schemas.LiveState:
     """Decide automatically again"""
     return schemas.LiveState(**(await product.set_halted(False, caller, _reason(body))).describe())
+
+
+@router.post(
+    "/proposals/{proposal_id}/approve",
+    responses=_NO_PROPOSAL
+    | problems(
+        {
+            403: "The token lacks the admin role, or its holder made the proposal.",
+            409: "It is closed, or it now meets an objection that its proposer did not accept.",
+        }
+    ),
+)
+async def approve_proposal(
+    caller: AdminRole, proposal_id: str, product: CalledProduct
+) -> schemas.ChallengeState:
+    """Make the change that another admin proposed"""
+    changed = await product.approve(proposal_id, caller)
+    return schemas.ChallengeState(**changed.describe(), **changed.describe_challenge())
+
+
+@router.post("/proposals/{proposal_id}/reject", responses=_NO_PROPOSAL)
+async def reject_proposal(
+    caller: AdminRole, proposal_id: str, body: SwitchBody, product: CalledProduct
+) -> schemas.ChallengeState:
+    """Turn a proposal down, or take back your own"""
+    changed = await product.reject(proposal_id, caller, _reason(body))
+    return schemas.ChallengeState(**changed.describe(), **changed.describe_challenge())
 
 
 def _reason(body: bytes) -> str | None:

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query
 
 from app.api import schemas
-from app.api.dependencies import CalledProduct, DecideRole, IsAdmin, Requires
+from app.api.dependencies import CalledProduct, DecideRole, IsAdmin, Requires, WhoCalls
 from app.api.errors import problems
 from app.api.routers.review import NO_LEDGER, address_of
 from app.api.routing import GuardedRoute
@@ -20,12 +20,12 @@ router = APIRouter(route_class=GuardedRoute)
 )
 async def show_standing(
     _: Annotated[str, Depends(Requires("decide", "review"))],
-    is_admin: IsAdmin,
+    caller: WhoCalls,
     application_id: str,
     product: CalledProduct,
 ) -> Standing:
     """The decision that stands on an application now, by the model or by a person"""
-    return await product.on_ledger_thread(lambda: product.review.standing(application_id, is_admin))
+    return await product.on_ledger_thread(lambda: product.review.standing(application_id, caller))
 
 
 @router.get("/events", responses=NO_LEDGER)

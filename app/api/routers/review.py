@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel
 
 from app.api import schemas
-from app.api.dependencies import CalledProduct, IsAdmin, ReviewRole
+from app.api.dependencies import CalledProduct, IsAdmin, ReviewRole, WhoCalls
 from app.api.errors import problems
 from app.api.routing import GuardedRoute
 from app.api.service import prefix_of
@@ -72,6 +72,7 @@ async def show_decision(
     | {200: {"model": Verdict, "description": "The same verdict stands, and nothing was added."}}
     | problems(
         {
+            403: "The token lacks the review role, or the authority for this verdict.",
             409: "Another verdict stands, or the application was decided again.",
             410: "The decision was erased.",
             422: "A field is wrong, a decline has no reasons, or an override has no note.",
@@ -79,7 +80,8 @@ async def show_decision(
     ),
 )
 async def give_verdict(
-    caller: ReviewRole,
+    _: ReviewRole,
+    caller: WhoCalls,
     decision_id: str,
     body: GivenVerdict,
     product: CalledProduct,

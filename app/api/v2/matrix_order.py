@@ -12,7 +12,7 @@ def require_one_order(store: ModelStore, state: State, served: Version) -> None:
     """For a path with no version. A matrix of another width is refused by its shape anyway."""
     order = tuple(served.model.schema.sent)
     for change in state.history:
-        if change.version in (None, served.name) or change.action in ("halt", "resume"):
+        if change.version in (None, served.name) or change.action not in ("promote", "rollback"):
             continue
         try:
             other = _order_after(store, change)

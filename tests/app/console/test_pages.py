@@ -17,7 +17,7 @@ from scarf_core.certification.certificate import Doubt
 from scarf_core.drift.detection import ALARM_KINDS
 from scarf_pages import wording
 from tests.app.test_openapi import three_classes
-from tests.console import Page, fields_of, signed_in
+from tests.console import Page, fields_of, send, signed_in
 from tests.ledger_traffic import erase, record
 from tests.models import SMALL, simulated_applications, small_version
 from tests.reviewed_book import write_reviews
@@ -29,10 +29,6 @@ from training.simulation import TARGET, simulate_loans
 
 MARKUP = "<q>\"'&lt;</textarea><img src=x>{{7*7}}"
 QUICK = Settings(**SMALL)
-
-
-def send(http, case, who, **typed):
-    return http.post(case, data=fields_of(http.get(case, headers=who)) | typed, headers=who)
 
 
 def stored(http, case):
@@ -53,7 +49,9 @@ def test_the_queue_has_pages_filters_and_a_search(http, cases, store, monkeypatc
     while following:
         shown = page(following[0])
         listed, following = listed + shown.links("data-row"), shown.links("rel")
-    assert listed == cases["refer"]
+    assert [link.partition("?")[0] for link in listed] == cases["refer"]
+    (back,) = [own["href"] for _, own in page(listed[9]).tags if own.get("data-key") == "q"]
+    assert page(back).links("data-row") == listed[7:14]
     assert "No open case matches" in page("/console?cause=halted").text
     with open_ledger(store.root) as ledger:
         (old,) = record(ledger, [{}], "v1", "refer", 2, ["halted"])
@@ -67,32 +65,34 @@ def test_the_queue_has_pages_filters_and_a_search(http, cases, store, monkeypatc
         assert (reply.status_code, "Go to the queue" in reply.text) == (status, True)
 
 
-def test_a_refused_verdict_keeps_its_note_and_a_conflict_needs_a_second_look(http, ana, cases):
-    case, ben = cases["refer"][0], signed_in(http, "ben-token")
-    opened = fields_of(http.get(case, headers=ana))
+def test_a_refused_verdict_keeps_its_note_and_a_conflict_needs_a_second_look(http, ben, cases):
+    case, sam = cases["refer"][0], signed_in(http, "sam-token-for-tests")
+    opened = fields_of(http.get(case, headers=sam))
     typed = {"verdict": "decline", "note": "Payslips differ"}
-    unreasoned = send(http, case, ana, **typed)
+    unreasoned = send(http, case, sam, **typed)
     assert (unreasoned.status_code, "A decline needs" in unreasoned.text) == (422, True)
     assert send(http, case, ben, verdict="approve", words="Dropped").status_code == 303
     typed["words"] = "Income not verified\r\n\r\nNo address"
-    late = http.post(case, data=opened | typed, headers=ana)
+    late = http.post(case, data=opened | typed, headers=sam)
     assert late.status_code == 409
     assert "Meanwhile ben gave the verdict approve" in Page(late).text
     assert all("Payslips differ" in Page(own).text for own in (unreasoned, late))
+    assert http.post(case, data=fields_of(late) | typed, headers=sam).status_code == 409
     for _ in range(2):  # as from a double click
-        assert http.post(case, data=fields_of(late) | typed, headers=ana).status_code == 303
+        ticked = fields_of(late) | typed | {"replaces": "1"}
+        assert http.post(case, data=ticked, headers=sam).status_code == 303
     assert [(own["reviewer"], own["reasons"]) for own in stored(http, case)["verdicts"]] == [
         ("ben", []),
-        ("ana", ["Income not verified", "No address"]),
+        ("sam", ["Income not verified", "No address"]),
     ]
 
     automatic = cases["decline"][0]
-    assert "say why in a note" in send(http, automatic, ana, verdict="approve").text
-    send(http, automatic, ana, verdict="approve", note="A guarantor signed")
+    assert "say why in a note" in send(http, automatic, sam, verdict="approve").text
+    send(http, automatic, sam, verdict="approve", note="A guarantor signed")
     assert stored(http, automatic)["verdict"] == "approve"
     outcome = {"decision_id": automatic.rpartition("/")[2], "outcome": 1, "loss": 1200}
     http.post("/outcomes", json={"outcomes": [outcome]})
-    assert "Outcome: defaulted, with a loss of 1,200" in Page(http.get(automatic, headers=ana)).text
+    assert "Outcome: defaulted, with a loss of 1,200" in Page(http.get(automatic, headers=sam)).text
 
 
 def test_a_reasons_key_is_its_number_though_the_stop_switch_was_on(serve, store, applications):
@@ -151,7 +151,8 @@ def test_a_reviewer_sees_no_protected_column_whatever_becomes_of_the_version(
     assert (
         "credit_score"
         not in http.get(
-            f"/decisions/{reply['decision_id']}", headers={"Authorization": "Bearer ana-token"}
+            f"/decisions/{reply['decision_id']}",
+            headers={"Authorization": "Bearer ana-token-for-tests"},
         ).text
     )
 
@@ -162,13 +163,14 @@ def test_cases_of_a_pruned_version_and_erased_ones_say_so(serve, store, applicat
         pruned, erased = record(ledger, [applications[0] | {"amount": 4321}] * 2)
         erase(ledger.database, decision_ids=[erased])
     shutil.rmtree(store.root / "v1")
-    http = serve(store.root, review_token="ana:ana-token")
-    ana, case = signed_in(http, "ana-token"), f"/console/cases/{pruned}"
+    http = serve(store.root, review_token="ana:ana-token-for-tests")
+    ana, case = signed_in(http, "ana-token-for-tests"), f"/console/cases/{pruned}"
     assert "4321" in Page(http.get(case)).text
     withheld = Page(http.get(case, headers=ana)).text
     assert "figures are withheld" in withheld
     assert "4321" not in withheld
-    late = send(http, f"/console/cases/{erased}", ana, verdict="approve", note="Too late")
+    form = fields_of(http.get(case, headers=ana)) | {"verdict": "approve", "note": "Too late"}
+    late = http.post(f"/console/cases/{erased}", data=form, headers=ana)
     assert late.status_code == 410
     assert all(own in Page(late).text for own in ("This case was erased", "Too late"))
 
@@ -179,8 +181,11 @@ def test_markup_stays_text(serve, store):
     table = table_from_frame(loans.rename(columns={"housing": column}), ColumnRules(TARGET))
     store.promote(store.publish(train(table, QUICK), MARKUP).name, MARKUP)
     store.set_halted(True, f"admin{MARKUP}")
-    http = serve(store.root, review_token=f"name{MARKUP}:ana-token")
-    ana, features = signed_in(http, "ana-token"), {column: category, "purpose": f"new{MARKUP}"}
+    http = serve(store.root, review_token=f"name{MARKUP}:ana-token-for-tests")
+    ana, features = (
+        signed_in(http, "ana-token-for-tests"),
+        {column: category, "purpose": f"new{MARKUP}"},
+    )
     sent = {"application_id": f"id{MARKUP}", "features": features}
     others = sent | {"application_id": f"valid{MARKUP}"}
     *_, case = (
@@ -196,6 +201,9 @@ def test_markup_stays_text(serve, store):
         (http.get("/console", headers=ana), "id"),
         (http.get("/console/search", params={"application_id": f"id{MARKUP}"}), "id name"),
         (http.get("/console/overview"), "admin"),
+        (http.get("/console/resume"), "admin"),
+        (http.get("/console/people"), "name"),
+        (http.get("/console/models?verdicts=1"), "admin id note words name"),
     ):
         page = Page(reply)
         assert all(f"{own}{MARKUP}" in page.text for own in shown.split())
@@ -237,7 +245,8 @@ def test_the_overview_shows_doubts_alarms_and_the_challenger(serve, store):
     text = Page(serve(store.root).get("/console/overview")).text
     assert "Values are missing more or less often credit_score Firing" in text
     assert all(own in text for own in ("Challenger v1", "in shadow", "150 decisions"))
-    assert "Doubt (leak). A column tells." in text
+    assert "Doubt: a column may give the outcome away. A column tells." in text
+    assert text.lower().count("nothing is guaranteed") == 1
 
 
 def test_the_overview_shows_what_review_is_worth(serve, store):

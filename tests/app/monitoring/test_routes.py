@@ -29,8 +29,11 @@ def test_a_rejected_request_never_reaches_the_monitor(http, decide, decided):
 
 
 def test_only_an_admin_sees_the_monitor(serve, store):
-    http = serve(store.root, decide_token="caller")
-    assert http.get("/monitor", headers={"Authorization": "Bearer caller"}).status_code == 403
+    http = serve(store.root, decide_token="decide-token-for-tests")
+    assert (
+        http.get("/monitor", headers={"Authorization": "Bearer decide-token-for-tests"}).status_code
+        == 403
+    )
 
 
 def test_without_a_model_the_scrape_says_so(serve, tmp_path):

@@ -35,8 +35,14 @@ def store(tmp_path, version):
 
 @pytest.fixture
 def http(serve, store, url):
-    tokens = {"decide_token": "los", "review_token": "ana:ana,ben:ben", "outcomes_token": "feed"}
-    client = serve(store.root, database_url=url, **tokens)
+    client = serve(
+        store.root,
+        database_url=url,
+        decide_token="los-token-for-tests",
+        review_token="ana:ana-token-for-tests",
+        senior_token="ben:ben-token-for-tests",
+        outcomes_token="feed-token-for-tests",
+    )
     client.get("/health/ready").raise_for_status()
     return client
 

@@ -12,7 +12,7 @@ from tests.ledger_traffic import record
 from tests.models import small_version
 from tests.servers import wait_until
 
-LOS = {"Authorization": "Bearer los"}
+LOS = {"Authorization": "Bearer los-token-for-tests"}
 
 
 def test_every_deed_is_logged_once_and_in_order(http, decide, kinds, scarf, store, ledger, sql):
@@ -22,7 +22,7 @@ def test_every_deed_is_logged_once_and_in_order(http, decide, kinds, scarf, stor
     http.post("/models/v2/promote", json={"accept": ["drops_limit"], "reason": "Trial"})
     verdict = {"verdict": "decline", "reasons": ["Thin file"], "note": "Seen"}
     address = f"/decisions/{made['decision_id']}/verdict"
-    http.post(address, json=verdict, headers={"Authorization": "Bearer ana"})
+    http.post(address, json=verdict, headers={"Authorization": "Bearer ana-token-for-tests"})
     for _ in range(2):
         http.post("/halt", json={"reason": "Feed down"})
     scarf("resume", "--reason", "Feed back")
@@ -51,7 +51,7 @@ def test_every_deed_is_logged_once_and_in_order(http, decide, kinds, scarf, stor
         page = http.get(following).json()
         paged, following = paged + page["events"], page["next"]
     assert paged == events
-    with Client(str(http.base_url), "los", trust_env=False) as client:
+    with Client(str(http.base_url), "los-token-for-tests", trust_env=False) as client:
         assert list(client.events()) == [events[4] | {"reason": None, "note": None}]
         assert list(client.events(after=events[4]["sequence"])) == []
 

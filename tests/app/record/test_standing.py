@@ -9,7 +9,7 @@ from tests.console import fields_of, signed_in
 
 
 def bearer(token):
-    return {"Authorization": f"Bearer {token}"}
+    return {"Authorization": f"Bearer {token}-token-for-tests"}
 
 
 def rule(http, decision, verdict, reviewer="ana", **more):
@@ -91,7 +91,10 @@ def test_a_decline_and_a_resent_approval_at_one_moment_never_both_succeed(http, 
 
 
 def test_the_console_keeps_the_draft_of_a_case_that_was_superseded_meanwhile(http, decide, kinds):
-    ana, first = signed_in(http, "ana"), decide(kinds["refer"], application_id="A-1").json()
+    ana, first = (
+        signed_in(http, "ana-token-for-tests"),
+        decide(kinds["refer"], application_id="A-1").json(),
+    )
     case = f"/console/cases/{first['decision_id']}"
     form = fields_of(http.get(case, headers=ana)) | {"verdict": "approve", "note": "Payslip seen"}
     second = decide(kinds["decline"], application_id="A-1").json()

@@ -211,4 +211,4 @@ def test_workers_log_each_change_of_an_alarm_once(ledger, store, applications, m
     assert logged_after(gappy, quiet, quiet, gappy) == ["alarm", "alarm_cleared", "alarm"]
     listed = scarf("audit")
     assert "alarm on v1 (housing) by the monitor: The missingness alarm is firing.\n" in listed
-    assert "alarm_cleared on v1 by the monitor: The missingness alarm has stopped.\n" in listed
+    assert "alarm cleared on v1 by the monitor: The missingness alarm has stopped.\n" in listed

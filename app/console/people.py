@@ -1,0 +1,26 @@
+"""Who is signed in, and ending their sessions."""
+
+import logging
+
+from starlette.responses import Response
+
+from app.console.visit import Visit, redirect
+from app.ledger import timestamps
+
+
+async def show_people(visit: Visit) -> Response:
+    def moment(seconds: float) -> str | None:
+        return timestamps.to_text(round(seconds * timestamps.HOUR / 3600))
+
+    people = {
+        name: (len(found), moment(min(own.began for own in found)), moment(found[0].used))
+        for name, found in (await visit.service.sessions.by_person()).items()
+    }
+    return await visit.show("people", people=people)
+
+
+async def end_sessions(visit: Visit) -> Response:
+    name = visit.form.get("name", "")
+    await visit.service.sessions.end_all_of(name)
+    logging.getLogger("scarf").info("%s ended the sessions of %.200s.", visit.name, name)
+    return redirect(f"{visit.home}/people")

@@ -1,0 +1,49 @@
+"""Which approvals need a senior reviewer, and which nobody may give."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from app.ledger.verdicts import Bar
+from app.loans.features import amount_reader
+from model_store.version import Outline
+from scarf_core.formats import number
+
+
+def bars_to_approval(
+    case: Mapping[str, Any],
+    version: Outline | None,
+    champion: Outline | None,
+    amount_limit: float | None,
+) -> list[Bar]:
+    """`case` is as an admin sees it. Whatever cannot be told counts against the approval."""
+    bars = list(_by_rules(case["reply"].get("rules", ()), version, champion))
+    if amount_limit is not None and case["request"]:
+        limit = f"the limit of {number(amount_limit)}"
+        readers = (amount_reader(own.schema) for own in (version, champion) if own)
+        read = next(filter(None, readers), None)
+        amount = read(case["request"]["features"]) if read else math.nan
+        if amount > amount_limit:
+            bars.append(Bar("amount", f"The amount is over {limit}."))
+        elif not amount > 0:
+            bars.append(Bar("amount", f"The amount is not known to be within {limit}."))
+    return bars
+
+
+def _by_rules(fired: list[str], version: Outline | None, champion: Outline | None) -> Iterator[Bar]:
+    """A rule that the champion has made final binds the cases of earlier versions too."""
+    then, now = (
+        {rule.code: rule for rule in own.layer.credit_policy.rules} if own else {}
+        for own in (version, champion)
+    )
+    for code in fired:
+        rule, latest = then.get(code), now.get(code)
+        if (rule and rule.final) or (latest and latest.final):
+            yield Bar("rule", f"The rule {code} declines this application, and is final.", True)
+        elif rule is None and latest is None:
+            text = (
+                f"The rule {code} fired, and may be final. The version that has it cannot be read."
+            )
+            yield Bar("rule", text, True)
+        elif rule is None or rule.action == "decline":
+            yield Bar("rule", f"The rule {code} declines this application.")

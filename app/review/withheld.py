@@ -1,0 +1,41 @@
+"""What a reviewer must not see: protected columns, and any text that may quote one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from model_store.version import Outline
+
+
+@dataclass(frozen=True)
+class Withheld:
+    """By the champion, so that protecting a column hides it in older cases too.
+
+    `columns` is None if the champion cannot be read. Any column may then be protected.
+    """
+
+    columns: frozenset[str] | None = frozenset()
+    modelled: frozenset[str] = frozenset()
+
+    @classmethod
+    def by(cls, champion: Outline) -> Self:
+        features = frozenset(feature.name for feature in champion.schema.model_inputs)
+        return cls(champion.withheld, features)
+
+    def shown_columns(self, version: Outline | None) -> set[str]:
+        if version is None or self.columns is None:
+            return set()
+        return set(version.schema.columns) - version.withheld - self.columns
+
+    def hides_reason(self, feature: str | None) -> bool:
+        """A reason that the champion itself gives is owed to the applicant, so it stays."""
+        if feature is None or feature in self.modelled:
+            return False
+        return self.columns is None or feature in self.columns
+
+    def reason_texts(self, verdict: Mapping[str, Any], reply: Mapping[str, Any]) -> list[str]:
+        """A verdict's, with only the code of each that is hidden."""
+        given = reply.get("reasons", ())
+        hidden = {own.get("code") for own in given if self.hides_reason(own.get("feature"))}
+        worded = zip(verdict["reasons"], verdict["reason_texts"], strict=True)
+        return [code if code in hidden else text for code, text in worded]
