@@ -38,6 +38,11 @@ class SessionFiles:
         self._folders, self._idle_seconds = [store / FOLDER for store in stores], idle_seconds
         self._threads = ThreadPoolExecutor(4, "sessions")  # so that no flood delays a halt
 
+    def prepare(self) -> None:
+        """Makes the folders now, since a full disk takes an empty file but no new folder."""
+        for folder in self._folders:
+            self._threads.submit(folder.mkdir, 0o700)  # `begin` tries again if it fails
+
     async def begin(self, session: Session, draft: bytes = b"") -> None:
         """`draft` is kept until `take_draft`, or the session's end."""
 

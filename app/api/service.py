@@ -62,6 +62,7 @@ class Service:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
+            self.sessions.prepare()
             stack.callback(self.sessions.close)
             if self.provider:
                 stack.push_async_callback(self.provider.close)

@@ -1,6 +1,5 @@
 """Which approvals need a senior reviewer, and which nobody may give."""
 
-import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -21,9 +20,9 @@ def bars_to_approval(
     if amount_limit is not None and case["request"]:
         limit = f"the limit of {number(amount_limit)}"
         readers = (amount_reader(own.schema) for own in (version, champion) if own)
-        read = next(filter(None, readers), None)
-        amount = read(case["request"]["features"]) if read else math.nan
-        if amount > amount_limit:
+        if (read := next(filter(None, readers), None)) is None:
+            bars.append(Bar("amount", f"The model names no amount to compare with {limit}."))
+        elif (amount := read(case["request"]["features"])) > amount_limit:
             bars.append(Bar("amount", f"The amount is over {limit}."))
         elif not amount > 0:
             bars.append(Bar("amount", f"The amount is not known to be within {limit}."))
