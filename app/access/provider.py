@@ -54,7 +54,9 @@ class Provider:
         """With `must_ask`, the provider is not to rely on a session of its own."""
         async with self._talking():
             metadata = await self._discover()
-            wanted = [own for own in ("groups",) if own in metadata.get("scopes_supported", ())]
+            wanted = [
+                scope for scope in ("groups",) if scope in metadata.get("scopes_supported", ())
+            ]
             address: str = prepare_grant_uri(
                 metadata["authorization_endpoint"],
                 self._settings.oidc_client_id,

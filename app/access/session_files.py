@@ -88,11 +88,11 @@ class SessionFiles:
         await self._run(lambda: _remove(self._paths(session)))
 
     async def end_all_of(self, name: str) -> None:
-        await self._run(lambda: _remove(own.path for own in self._listed()[_label(name)]))
+        await self._run(lambda: _remove(listed.path for listed in self._listed()[_label(name)]))
 
     async def by_person(self) -> dict[str, list[Listed]]:
         found = (await self._run(self._listed)).items()
-        return dict(sorted((unpacked(label).decode(), own) for label, own in found))
+        return dict(sorted((unpacked(label).decode(), sessions) for label, sessions in found))
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)

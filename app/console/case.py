@@ -69,7 +69,9 @@ async def case_page(
         onward = f"{visit.home}/cases/{case['decision_id']}/next"
         return redirect(onward, **filters._asdict(), passed=1)
     if case["verdicts"] and not problem:
-        draft = Draft.from_verdict(case["verdicts"][-1], [own.code for own in found["offered"]])
+        draft = Draft.from_verdict(
+            case["verdicts"][-1], [reason.code for reason in found["offered"]]
+        )
     return await visit.show("case", status, filters=filters, draft=draft, problem=problem, **found)
 
 
@@ -125,5 +127,6 @@ def _gather(visit: Visit, decision_id: str) -> dict[str, Any]:
 def _in_order(reports: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Those that came too late to count, and then those that stood in turn. The last one stands."""
     return sorted(
-        reports, key=lambda own: (not own["outdated"], own["outdated"] and own["observed_at"])
+        reports,
+        key=lambda report: (not report["outdated"], report["outdated"] and report["observed_at"]),
     )

@@ -55,8 +55,10 @@ async def show_models(visit: Visit, problem: str | None = None, status: int = 20
             "state": state,
             "versions": [Listed.of(store, name) for name in names[skipped:][:PAGE_VERSIONS]],
             "skip": skipped + PAGE_VERSIONS if names[skipped + PAGE_VERSIONS :] else None,
-            "proposals": [own for own in proposals if not own.closed],
-            "closed": [own for own in proposals if own.closed][: -CLOSED_PROPOSALS - 1 : -1],
+            "proposals": [proposal for proposal in proposals if not proposal.closed],
+            "closed": [proposal for proposal in proposals if proposal.closed][
+                : -CLOSED_PROPOSALS - 1 : -1
+            ],
         }
 
     def from_ledger() -> list[dict[str, Any]]:

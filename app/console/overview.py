@@ -76,4 +76,6 @@ async def throw_switch(action: str, visit: Visit) -> Response:
 
 
 def _last_switch(state: State) -> Change | None:
-    return next((own for own in reversed(state.history) if own.action in ("halt", "resume")), None)
+    return next(
+        (change for change in reversed(state.history) if change.action in ("halt", "resume")), None
+    )

@@ -13,7 +13,7 @@ async def show_people(visit: Visit) -> Response:
         return timestamps.to_text(round(seconds * timestamps.HOUR / 3600))
 
     people = {
-        name: (len(found), moment(min(own.began for own in found)), moment(found[0].used))
+        name: (len(found), moment(min(session.began for session in found)), moment(found[0].used))
         for name, found in (await visit.service.sessions.by_person()).items()
     }
     return await visit.show("people", people=people)

@@ -56,7 +56,7 @@ async def enter(visit: Visit, session: Session, onward: str) -> Response:
     sessions, page, draft = visit.service.sessions, _OWN_PAGE.fullmatch(onward), b""
     # The last session may have ended while a verdict was being typed.
     if visit.draft and page and page["case"]:
-        typed = [own for own in visit.form.multi_items() if own[0] in visit.draft._fields]
+        typed = [field for field in visit.form.multi_items() if field[0] in visit.draft._fields]
         draft = urlencode([*typed, ("case", page["case"])]).encode()
         onward += f"{'&' if '?' in onward else '?'}unsent=1"
     try:

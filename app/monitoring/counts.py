@@ -76,5 +76,7 @@ class Counts:
 
     def greatest(self, series: Series) -> float:
         """Of the workers' own values in a series of one cell, or 0."""
-        found = (cells[0] for table in self._tables for own, cells in table.read() if own == series)
+        found = (
+            cells[0] for table in self._tables for name, cells in table.read() if name == series
+        )
         return max(found, default=0)

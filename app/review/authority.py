@@ -19,7 +19,7 @@ def bars_to_approval(
     bars = list(_by_rules(case["reply"].get("rules", ()), version, champion))
     if amount_limit is not None and case["request"]:
         limit = f"the limit of {number(amount_limit)}"
-        readers = (amount_reader(own.schema) for own in (version, champion) if own)
+        readers = (amount_reader(outline.schema) for outline in (version, champion) if outline)
         if (read := next(filter(None, readers), None)) is None:
             bars.append(Bar("amount", f"The model names no amount to compare with {limit}."))
         elif (amount := read(case["request"]["features"])) > amount_limit:
@@ -32,8 +32,8 @@ def bars_to_approval(
 def _by_rules(fired: list[str], version: Outline | None, champion: Outline | None) -> Iterator[Bar]:
     """A rule that the champion has made final binds the cases of earlier versions too."""
     then, now = (
-        {rule.code: rule for rule in own.layer.credit_policy.rules} if own else {}
-        for own in (version, champion)
+        {rule.code: rule for rule in outline.layer.credit_policy.rules} if outline else {}
+        for outline in (version, champion)
     )
     for code in fired:
         rule, latest = then.get(code), now.get(code)

@@ -10,7 +10,9 @@ def capitalisations(text: str) -> set[str]:
     """Every way for up to ten letters. With more, each word is as typed, small, large or titled."""
     has_few = 2 ** sum(map(str.isalpha, text)) <= _MOST
     parts = list(text) if has_few else re.findall(r"[^\W\d_]+|.", text, re.DOTALL)
-    forms = (dict.fromkeys((own, own.lower(), own.upper(), own.title())) for own in reversed(parts))
+    forms = (
+        dict.fromkeys((part, part.lower(), part.upper(), part.title())) for part in reversed(parts)
+    )
     mixed = ("".join(reversed(chosen)) for chosen in islice(product(*forms), _MOST))
     # An id such as APP-3f2a... has one case for its prefix, and another for the rest.
     head = re.match(r"[^\W\d_]*", text)[0]  # type: ignore[index]

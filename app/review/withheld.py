@@ -36,6 +36,8 @@ class Withheld:
     def reason_texts(self, verdict: Mapping[str, Any], reply: Mapping[str, Any]) -> list[str]:
         """A verdict's, with only the code of each that is hidden."""
         given = reply.get("reasons", ())
-        hidden = {own.get("code") for own in given if self.hides_reason(own.get("feature"))}
+        hidden = {
+            reason.get("code") for reason in given if self.hides_reason(reason.get("feature"))
+        }
         worded = zip(verdict["reasons"], verdict["reason_texts"], strict=True)
         return [code if code in hidden else text for code, text in worded]

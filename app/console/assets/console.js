@@ -126,6 +126,6 @@ if (form) {
   form.addEventListener("submit", () => (isSending = true));
   window.addEventListener("beforeunload", (event) => {
     const texts = [...form.querySelectorAll("textarea")];
-    if (!isSending && texts.some((own) => own.value !== own.defaultValue)) event.preventDefault();
+    if (!isSending && texts.some((text) => text.value !== text.defaultValue)) event.preventDefault();
   });
 }
