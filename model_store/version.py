@@ -12,6 +12,7 @@ from model_store.migrations import FORMAT
 from scarf_core.arrays import Hashes
 from scarf_core.arrays.checks import require, require_array
 from scarf_core.certification.certificate import Certificate
+from scarf_core.drift.arrears import ArrearsCounts
 from scarf_core.drift.reference import DriftReference
 from scarf_core.features.encoding import Encoder
 from scarf_core.metrics.performance import Performance
@@ -117,6 +118,7 @@ class Version:
 
     `validation` holds the aggregates behind `scarf report`, and no applicant's values.
     `held_out` has the pooled scores behind `scarf whatif`. No decision reads either.
+    `arrears` is the history of its approvals' first arrears, if training was given one.
     """
 
     summary: Summary
@@ -126,6 +128,7 @@ class Version:
     certification_rows: Hashes
     validation: dict[str, Any] = field(default_factory=dict)
     held_out: HeldOutScores | None = None
+    arrears: ArrearsCounts | None = None
 
     def __post_init__(self) -> None:
         require_array("fitted_rows", self.fitted_rows, np.uint64, None)
