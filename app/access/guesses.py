@@ -71,4 +71,5 @@ class Guesses:
 
 
 def _allowances(source: Source) -> list[tuple[Source | str, int]]:
-    return [(source.peer, FREE_GUESSES_BY_PROXY), (source, FREE_GUESSES)]
+    """The address comes first, so that its guesses do not fill the queue of all behind a proxy."""
+    return [(source, FREE_GUESSES), (source.peer, FREE_GUESSES_BY_PROXY)]

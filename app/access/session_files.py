@@ -17,6 +17,7 @@ from typing import NamedTuple, TypeVar
 from app import limits
 from app.access.sessions import Session, packed, sign, unpacked
 from app.errors import SessionsUnavailableError
+from model_store.files import ensure_file, restrict_folder
 
 FOLDER = "sessions"
 MOST_OF_ONE_PERSON = 50
@@ -41,7 +42,7 @@ class SessionFiles:
     def prepare(self) -> None:
         """Makes the folders now, since a full disk takes an empty file but no new folder."""
         for folder in self._folders:
-            self._threads.submit(folder.mkdir, 0o700)  # `begin` tries again if it fails
+            self._threads.submit(_make, folder)  # `begin` tries again if it fails
 
     async def begin(self, session: Session, draft: bytes = b"") -> None:
         """`draft` is kept until `take_draft`, or the session's end."""
@@ -51,8 +52,8 @@ class SessionFiles:
                 old.path.unlink(missing_ok=True)
             for path in self._paths(session):
                 with suppress(OSError):
-                    path.parent.mkdir(0o700, exist_ok=True)
-                    path.touch(0o600)
+                    _make(path.parent)
+                    ensure_file(path)
                     with suppress(OSError):
                         path.write_bytes(draft)
                     return
@@ -87,8 +88,11 @@ class SessionFiles:
     async def end(self, session: Session) -> None:
         await self._run(lambda: _remove(self._paths(session)))
 
-    async def end_all_of(self, name: str) -> None:
-        await self._run(lambda: _remove(listed.path for listed in self._listed()[_label(name)]))
+    async def end_all_of(self, name: str) -> bool:
+        """False if there were none."""
+        found = (await self._run(self._listed))[_label(name)]
+        await self._run(lambda: _remove(listed.path for listed in found))
+        return bool(found)
 
     async def by_person(self) -> dict[str, list[Listed]]:
         found = (await self._run(self._listed)).items()
@@ -127,6 +131,12 @@ class SessionFiles:
                 return await asyncio.get_running_loop().run_in_executor(self._threads, work)
         except OSError:  # which a timeout is too
             raise SessionsUnavailableError from None
+
+
+def _make(folder: Path) -> None:
+    with suppress(FileExistsError):
+        folder.mkdir(0o700)
+        restrict_folder(folder)
 
 
 def _label(name: str) -> str:

@@ -4,8 +4,10 @@ import logging
 
 from starlette.responses import Response
 
+from app.console.signing_in import release_holds
 from app.console.visit import Visit, redirect
 from app.ledger import timestamps
+from app.ledger.events import NewEvent
 
 
 async def show_people(visit: Visit) -> Response:
@@ -21,6 +23,7 @@ async def show_people(visit: Visit) -> Response:
 
 async def end_sessions(visit: Visit) -> Response:
     name = visit.form.get("name", "")
-    await visit.service.sessions.end_all_of(name)
-    logging.getLogger("scarf").info("%s ended the sessions of %.200s.", visit.name, name)
+    if await visit.service.sessions.end_all_of(name):
+        logging.getLogger("scarf").info("%s ended the sessions of %.200s.", visit.name, name)
+        await release_holds(visit, name, NewEvent("end_sessions", visit.name, None, {"of": name}))
     return redirect(f"{visit.home}/people")

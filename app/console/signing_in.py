@@ -13,8 +13,10 @@ from app.access.callers import key_of
 from app.access.sessions import Session
 from app.console.guard import COOKIE, cookie_session, live_session
 from app.console.visit import HOME, SIGN_IN, Visit, redirect
-from app.errors import SessionsUnavailableError, TooManyGuessesError
+from app.errors import SessionsUnavailableError, TooManyGuessesError, or_none
+from app.ledger.events import NewEvent, log_event
 from app.product.lineup import NAME
+from app.product.product import Product
 
 SIGNED_OUT = "scarf_signed_out"  # a cookie, which makes the provider ask who comes next
 _OWN_PAGE = re.compile(
@@ -77,7 +79,7 @@ async def sign_out(visit: Visit) -> Response:
     if session := await live_session(visit):
         await visit.service.sessions.end(session)
         visit.session = session
-        await _release_holds(visit)
+        await release_holds(visit, visit.name)
     response = redirect(SIGN_IN)
     set_cookie(visit, response, COOKIE, "", 0)
     if visit.service.provider:
@@ -106,10 +108,16 @@ def is_https(visit: Visit) -> bool:
     return any(claim.lower().startswith("https") for claim in claims) or "proto=https" in forwarded
 
 
-async def _release_holds(visit: Visit) -> None:
-    """They lapse anyway, so a hung ledger is not waited for."""
+async def release_holds(visit: Visit, name: str, event: NewEvent | None = None) -> None:
+    """In each product, which also logs the `event`. A session ends without the ledger too."""
+
+    def release(product: Product) -> None:
+        product.holding.release(name)
+        if event:
+            log_event(product.ledger.database, event)
+
     releases = (
-        product.on_ledger_thread(partial(product.holding.release, visit.name))
+        or_none(product.on_ledger_thread(partial(release, product)), "ending a session")
         for product in visit.service.products.values()
     )
     with suppress(TimeoutError):

@@ -18,6 +18,8 @@ def in_words(event: dict[str, Any]) -> str:
             what = f"of {len(event['decision_ids']):,} decision(s)"
         case "purge":
             what = f"of {event['decisions']:,} decision(s)"
+        case "end_sessions":
+            what = f"of {event['of']}"
         case "export":
             what = f"to {event['to']}"
         case "challenge":

@@ -36,6 +36,7 @@ Kind = Literal[
     "alarm_cleared",
     "breach",
     "breach_undone",
+    "end_sessions",
     "export",
     "erasure",
     "purge",

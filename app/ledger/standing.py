@@ -55,10 +55,13 @@ def declined_by_people(connection: sa.Connection, application_ids: Collection[st
     return found
 
 
-def last_word(connection: sa.Connection, application_id: str) -> sa.Row[str, str] | None:
-    """The last `verdict` on any decision of the application, and its `reviewer`."""
+def last_word(
+    connection: sa.Connection, application_id: str, besides: str
+) -> sa.Row[str, str] | None:
+    """The last `verdict` of anyone else on any decision of the application, and its `reviewer`."""
     column = verdicts.c
     query = sa.select(column.verdict, column.reviewer).filter_by(application_id=application_id)
+    query = query.where(column.reviewer != besides)
     return connection.execute(query.order_by(column.sequence.desc()).limit(1)).first()
 
 

@@ -95,10 +95,11 @@ def record_verdict(
             return earlier[-1], False
         if case.outcome and not reviewer.saw_outcome:
             raise StandingVerdictError("An outcome was reported meanwhile.", "decision_id")
-        bars = [*reviewer.bars] if new.verdict != "decline" else []
-        if earlier:
-            bars += bars_to_replacing(earlier[-1].reviewer, reviewer.name)
-        elif new.verdict != "decline":
+        bars = []
+        if earlier and (author := earlier[-1].reviewer) != reviewer.name:
+            bars.append(Bar("colleague", f"The verdict of {author} stands."))
+        if new.verdict != "decline":
+            bars += reviewer.bars
             bars += bars_after_decline(connection, case.application_id, reviewer.name)
         _require_authority(bars, reviewer.is_senior)
         texts = {reason.code: reason.text for reason in reversed(offered_reasons(reply))}
@@ -124,17 +125,13 @@ def record_verdict(
         return _read(connection, [case.sequence])[case.sequence][-1], True
 
 
-def bars_to_replacing(author: str, reviewer: str) -> list[Bar]:
-    return [] if author == reviewer else [Bar("colleague", f"The verdict of {author} stands.")]
-
-
 def bars_after_decline(
     connection: sa.Connection, application_id: str | None, reviewer: str
 ) -> list[Bar]:
     """Or sending the application again would be a way round a colleague's decline."""
-    last = last_word(connection, application_id) if application_id else None
-    if last and last.verdict == "decline" and last.reviewer != reviewer:
-        return [Bar("colleague", f"{last.reviewer} declined this application before.")]
+    last = last_word(connection, application_id, reviewer) if application_id else None
+    if last and last.verdict == "decline":
+        return [Bar("colleague", f"{last.reviewer} declined this application.")]
     return []
 
 

@@ -29,6 +29,20 @@ def bars_to_approval(
     return bars
 
 
+def bars_of_earlier_rules(fired: list[str], version: Outline | None) -> list[Bar]:
+    """Sending it again without the field that a rule reads is no way round the rule.
+
+    It is not final, since the new application may well correct a mistake.
+    """
+    rules = version.layer.credit_policy.rules if version else ()
+    referring = {rule.code for rule in rules if rule.action == "refer"}
+    return [
+        Bar("rule", f"The rule {code} declined this application before.")
+        for code in fired
+        if code not in referring
+    ]
+
+
 def _by_rules(fired: list[str], version: Outline | None, champion: Outline | None) -> Iterator[Bar]:
     """A rule that the champion has made final binds the cases of earlier versions too."""
     then, now = (

@@ -4,6 +4,9 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
+import orjson
+
+from app import limits
 from app.access.callers import Caller
 from app.errors import NotFoundError
 from app.ledger import referrals, timestamps
@@ -23,11 +26,11 @@ from app.ledger.verdicts import (
 )
 from app.loans.standing import standing_on
 from app.loans.versions import find_version
-from app.review.authority import bars_to_approval
+from app.review.authority import bars_of_earlier_rules, bars_to_approval
 from app.review.capitals import capitalisations
 from app.review.schemas import ApplicationQuery, GivenVerdict, QueueQuery
 from app.review.version_details import VersionDetails
-from app.review.withheld import Withheld
+from app.review.withheld import NOTHING, Withheld
 from app.settings import Settings
 from model_store import ModelStore
 from model_store.errors import StoreError
@@ -48,8 +51,12 @@ class ReviewCases:
     def queue(self, asked: QueueQuery, sees_protected: bool) -> QueuePage:
         database, chosen = self._ledger.database, self._selection(asked)
         found, last = referrals.open_page(database, chosen, asked.limit, asked.start)
-        hides = self._withheld(sees_protected).hides_reason
-        shown = [replace(c, reasons=[r for r in c.reasons if not hides(r.feature)]) for c in found]
+        by_champion = self._withheld(sees_protected)
+        withheld = {
+            name: by_champion.and_by(find_version(self._store, name, None))
+            for name in {case.model_version for case in found}
+        }
+        shown = [replace(c, reasons=withheld[c.model_version].reasons(c.reasons)) for c in found]
         return QueuePage(shown, last)
 
     def count(self, asked: QueueQuery, most: int) -> int:
@@ -74,10 +81,11 @@ class ReviewCases:
         if (found := standing_on(self._ledger, application_id)) is None:
             raise NotFoundError("The ledger has no decision on this application.", "application_id")
         withheld = self._withheld(caller.is_admin)
-        if withheld.columns is None and not caller.holds("review"):
+        if caller.holds("review"):
+            withheld = withheld.and_by(self._version_of(self.case(found.decision_id, True)))
+        elif withheld.columns is None:
             return found  # the loan system was given these reasons, and its letter needs them
-        shown = [reason for reason in found.reasons if not withheld.hides_reason(reason.feature)]
-        return replace(found, reasons=shown)
+        return replace(found, reasons=withheld.reasons(found.reasons))
 
     def record_verdict(
         self, decision_id: str, given: GivenVerdict, caller: Caller, saw_outcome: bool = True
@@ -88,14 +96,15 @@ class ReviewCases:
         reviewer = Reviewer(caller.name, caller.holds("senior"), self._bars(case), saw_outcome)
         log_store(database, self._store)
         standing, is_new = record_verdict(database, case["decision_id"], new, reviewer)
-        texts = self._withheld(caller.is_admin).reason_texts(asdict(standing), case["reply"])
+        withheld = self._withheld(caller.is_admin).and_by(self._version_of(case))
+        texts = withheld.reason_texts(asdict(standing), case["reply"])
         return replace(standing, reason_texts=texts), is_new
 
     def bars(self, decision_id: str, reviewer: str) -> list[Bar]:
-        """What stands against this reviewer's approval, apart from a verdict on the case itself."""
+        """What stands against this reviewer's approval."""
         case = self.case(decision_id, sees_protected=True)
-        if case["verdicts"] or not case["request"]:
-            return self._bars(case)
+        if not case["request"]:
+            return []
         with self._ledger.database.connection() as connection:
             earlier = bars_after_decline(connection, case["request"]["application_id"], reviewer)
         return [*self._bars(case), *earlier]
@@ -111,7 +120,14 @@ class ReviewCases:
         champion = None
         with suppress(StoreError):
             champion = self._champion()
-        return bars_to_approval(case, self._version_of(case), champion, self._amount_limit)
+        bars = bars_to_approval(case, self._version_of(case), champion, self._amount_limit)
+        if case["request"] and (application_id := case["request"]["application_id"]):
+            for record in self._ledger.of_application(application_id, 0, limits.PAGE_CASES):
+                fired = set(orjson.loads(record.reply).get("rules", ()))
+                if fired := fired.difference(case["reply"].get("rules", ())):
+                    version = find_version(self._store, record.model_version, record.model_checksum)
+                    bars += bars_of_earlier_rules(sorted(fired), version)
+        return list(dict.fromkeys(bars))
 
     def _selection(self, asked: QueueQuery) -> Selection:
         now = timestamps.now()
@@ -126,12 +142,13 @@ class ReviewCases:
     def _describe(self, records: list[Record], sees_protected: bool) -> list[Case]:
         database = self._ledger.database
         verdicts = verdicts_on(database, [r.sequence for r in records if r.verdict])
-        cases, withheld = [], self._withheld(sees_protected)
+        cases, by_champion = [], self._withheld(sees_protected)
         for record in records:
             case = record.describe(verdicts[record.sequence])
             case["outcomes"] = reports_on(database, record.sequence) if record.outcome else []
+            withheld = by_champion.and_by(version := self._version_of(case))
             if case["request"] and not sees_protected:
-                shown, sent = withheld.shown_columns(self._version_of(case)), case["request"]
+                shown, sent = withheld.shown_columns(version), case["request"]
                 sent["features"] = {n: value for n, value in sent["features"].items() if n in shown}
             for verdict in case["verdicts"]:
                 verdict["reason_texts"] = withheld.reason_texts(verdict, case["reply"])
@@ -141,8 +158,10 @@ class ReviewCases:
         return cases
 
     def _withheld(self, sees_protected: bool) -> Withheld:
+        if sees_protected:
+            return NOTHING
         try:
-            champion = None if sees_protected else self._champion()
+            champion = self._champion()
         except StoreError:
             return Withheld(None)
         return Withheld.by(champion) if champion else Withheld()

@@ -1,10 +1,11 @@
 """What a reviewer must not see: protected columns, and any text that may quote one."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from model_store.version import Outline
+from scarf_client import Reason
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,15 @@ class Withheld:
     def by(cls, champion: Outline) -> Self:
         features = frozenset(feature.name for feature in champion.schema.model_inputs)
         return cls(champion.withheld, features)
+
+    def and_by(self, version: Outline | None) -> Self:
+        """For the cases that this version decided."""
+        if self is NOTHING or self.columns is None or version is None:
+            return self
+        return replace(self, columns=self.columns | version.withheld)
+
+    def reasons(self, given: Iterable[Reason]) -> list[Reason]:
+        return [reason for reason in given if not self.hides_reason(reason.feature)]
 
     def shown_columns(self, version: Outline | None) -> set[str]:
         if version is None or self.columns is None:
@@ -41,3 +51,6 @@ class Withheld:
         }
         worded = zip(verdict["reasons"], verdict["reason_texts"], strict=True)
         return [code if code in hidden else text for code, text in worded]
+
+
+NOTHING = Withheld()  # for an admin

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import ipaddress
 import ssl
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -12,6 +11,7 @@ from typing import NamedTuple
 import httpx
 from standardwebhooks.webhooks import Webhook
 
+from app.access.tokens import is_loopback_name
 from app.settings import Settings
 from scarf_core.errors import SettingsError
 
@@ -38,10 +38,7 @@ class Endpoint:
     @property
     def is_exposed(self) -> bool:
         """Whether calls may cross a network unencrypted."""
-        is_local = self._url.host == "localhost"
-        with suppress(ValueError):
-            is_local = ipaddress.ip_address(self._url.host).is_loopback
-        return self._url.scheme == "http" and not is_local
+        return self._url.scheme == "http" and not is_loopback_name(self._url.host)
 
     async def post(self, message_id: str, payload: str) -> Failure | None:
         """It follows no redirect, and reads only the reply's head, whose size httpx bounds."""

@@ -1,10 +1,12 @@
 """What someone with no token, or a guessed one, can get from the service."""
 
+import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from app.access.guesses import Guesses, Source
 from app.api import service
 from tests.console import NOBODY, bearer, named, token_of
 from tests.servers import admin_client, run_scarf, wait_until
@@ -46,6 +48,22 @@ def test_guesses_are_slowed_and_those_who_share_the_address_still_get_in(serve, 
     for token, status in (("wrong", 429), (token_of("ana"), 303)):
         reply = http.post("/console/sign-in", data={"token": token}, headers=NOBODY | there)
         assert reply.status_code == status
+
+
+def test_guessers_behind_a_proxy_do_not_keep_an_admin_waiting():
+    async def crowd():
+        guesses = Guesses()
+        for number in range(100):
+            guesses.count(Source("proxy", b"guesser %d" % (number % 5)), b"%d" % number)
+        waits = [guesses.wait_turn(Source("proxy", b"guesser 0")) for _ in range(50)]
+        flood = asyncio.gather(*waits, return_exceptions=True)
+        await asyncio.sleep(0)
+        assert await guesses.wait_turn(Source("proxy", b"admin"))
+        flood.cancel()
+        await asyncio.wait([flood])
+        flood.exception()
+
+    asyncio.run(crowd())
 
 
 def test_a_guesser_gains_nothing_by_making_up_addresses(http):

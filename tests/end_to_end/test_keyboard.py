@@ -50,12 +50,23 @@ def desk(store, applications, tmp_path):
         ("adwlate", "decline", "late"),
         ("a1", "", "1"),
         ("ad1", "decline", ""),
+        ("d1awaiting payslip", "decline", "awaiting payslip"),
+        (["d", "Escape", "a"], "approve", ""),
     ],
 )
 def test_no_stray_key_flips_a_verdict(desk, keys, verdict, note):
     tab, *_ = desk
     tab.press(*keys)
     assert (field(tab, "verdict"), field(tab, "note")) == (verdict, note)
+
+
+def test_a_choice_that_was_left_is_not_there_on_the_next_visit(desk):
+    tab, *_ = desk
+    page = tab.run("location.href")
+    with tab.loading():
+        tab.press("a", "Escape", "n")
+    tab.open(page)
+    assert field(tab, "verdict") == ""
 
 
 def test_a_tick_by_mouse_chooses_decline(desk):

@@ -51,7 +51,8 @@ function startsNote({ key, target, timeStamp }, control) {
     // "docs" after an approval may be a word or a decline, so the reviewer must choose again.
     clearVerdict();
     note.value += flip.key;
-  } else if (control?.name === "verdict" && !control.checked) {
+  } else if (key === "d" && !control.checked) {
+    // No letter ever turns a decline into an approval.
     flip = { key, at: timeStamp };
     return false;
   } else if (isReason && chosen() === "decline") {
@@ -102,7 +103,9 @@ function restoreDraft() {
   if (!sessionStorage[form.dataset.draft]) return;
   const draft = new URLSearchParams(sessionStorage[form.dataset.draft]);
   for (const field of form.querySelectorAll("textarea")) field.value = draft.get(field.name);
-  for (const box of form.querySelectorAll("[name=verdict]:enabled, [name=ticked]")) {
+  // On a fresh visit an old choice must not be there already, for a second Ctrl+Enter to send.
+  const isBack = performance.getEntriesByType("navigation")[0].type !== "navigate";
+  for (const box of form.querySelectorAll(`[name=ticked]${isBack ? ", [name=verdict]:enabled" : ""}`)) {
     box.checked = draft.getAll(box.name).includes(box.value);
   }
 }

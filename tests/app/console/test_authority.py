@@ -106,7 +106,19 @@ def test_a_colleagues_verdict_needs_a_senior_even_if_the_application_is_sent_aga
     again = decide("A-1")
     refusal = give(http, again, "ana", APPROVE)
     assert (refusal.status_code, "ben declined" in refusal.text) == (403, True)
-    assert give(http, again, "sam", APPROVE).status_code == 201
+    assert give(http, again, "ana", DECLINE).status_code == 201
+    assert give(http, again, "ana", APPROVE, correction=True).status_code == 403
+    assert give(http, third := decide("A-1"), "ana", APPROVE).status_code == 403
+    assert give(http, third, "sam", APPROVE).status_code == 201
+
+
+def test_leaving_a_field_out_is_no_way_round_its_rule(start):
+    http, decide = start(ruled(final=True))
+    decide("A-1", late_payments=5)
+    refusal = give(http, decide("A-1", late_payments=None), "ana", APPROVE)
+    assert (refusal.status_code, "FRAUD declined" in refusal.text) == (403, True)
+    decide("A-2")
+    assert give(http, decide("A-2", amount=9000), "ana", APPROVE).status_code == 201
 
 
 def test_an_amount_over_the_limit_or_unknown_needs_a_senior(start):

@@ -139,6 +139,8 @@ def test_an_admin_ends_all_of_one_persons_sessions(http, ana, ben, ida):
     for _ in range(2):
         assert send(http, "/console/people", ida, name="ana").status_code == 303
     assert [is_signed_in(http, who) for who in (ana, again, ben, ida)] == [False, False, True, True]
+    ended = [own for own in http.get("/events").json()["events"] if own["kind"] == "end_sessions"]
+    assert [(own["by"], own["of"]) for own in ended] == [("ida", "ana")]
 
 
 def test_a_store_that_takes_no_session_says_so_and_another_products_will_do(serve, store, tmp_path):
