@@ -15,6 +15,7 @@ POLICY_RULE = 512
 REQUIRED_MISSING = 1024
 UNKNOWN_VALUE = 2048
 DECLINED_BEFORE = 4096  # only the ledger knows of it
+BRAKE = 8192
 
 # Two more bits of a row's gate, which refer nobody and are in no reply.
 DECLINED_BY_RULE = 1 << 20
@@ -24,6 +25,7 @@ OF_RULES = POLICY_RULE | REQUIRED_MISSING | UNKNOWN_VALUE | DECLINED_BY_RULE | S
 # In the order of a reply.
 CAUSES = {
     "halted": HALTED,
+    "brake": BRAKE,
     "declined_before": DECLINED_BEFORE,
     "policy_rule": POLICY_RULE,
     "required_missing": REQUIRED_MISSING,

@@ -10,6 +10,7 @@ from scarf_core.arrays import Floats, Ints
 from scarf_core.arrays.compiler import kernel
 from scarf_core.assessment import Assessment, CalibratedScores, assess, calibrated_scores
 from scarf_core.model import Model, Policy
+from scarf_core.policy.ladder import rung_at
 from scarf_core.schema import BAD, GOOD
 
 
@@ -28,8 +29,13 @@ class Decisions:
     result: PolicyResult
 
 
-def decide(model: Model, rows: Floats, halted: bool = False) -> Decisions:
-    """Decide coded rows (n, inputs). A row's answer does not depend on the rows beside it."""
+def decide(
+    model: Model, rows: Floats, halted: bool = False, brake: float | None = None
+) -> Decisions:
+    """Decide coded rows (n, inputs). A row's answer does not depend on the rows beside it.
+
+    `brake` is the stress to which the brake is set.
+    """
     assessment, policy = assess(model, rows), model.layer.policy
     result = apply_policy(policy, assessment, halted)
     if assessment.gaps is not None and (result.causes & causes.NOT_ROBUST).any():
@@ -39,7 +45,26 @@ def decide(model: Model, rows: Floats, halted: bool = False) -> Decisions:
         found = apply_policy(policy, unchecked, halted).causes
         found[found != result.causes] |= causes.UNFAMILIAR_GAPS
         result = result._replace(causes=found)
-    return Decisions(assessment, result)
+    return Decisions(assessment, _braked(model, assessment, result, brake) if brake else result)
+
+
+def _braked(
+    model: Model, rows: CalibratedScores, result: PolicyResult, stress: float
+) -> PolicyResult:
+    """With more than two classes, any automatic decision may stand for an approval."""
+    refer = len(model.schema.classes)
+    is_held = result.actions != refer
+    if model.schema.is_binary:
+        risks = rows.expected.probabilities[:, BAD]
+        if rows.worst is not None:
+            risks = np.maximum(risks, rows.worst.expected.probabilities[:, BAD])
+        is_kept = risks <= rung_at(model.layer.ladder, stress).approve_up_to
+        is_held = (result.actions == GOOD) & ~is_kept
+    actions, found = (
+        np.where(is_held, refer, result.actions),
+        result.causes | is_held * causes.BRAKE,
+    )
+    return result._replace(actions=actions, causes=found)
 
 
 def apply_policy(policy: Policy, rows: CalibratedScores, halted: bool = False) -> PolicyResult:

@@ -15,6 +15,7 @@ from scarf_core.features.gaps import GapCheck
 from scarf_core.features.severity import SeverityReference
 from scarf_core.policy.calibration import Calibrator
 from scarf_core.policy.cheapest import CheapestPolicy
+from scarf_core.policy.ladder import Rung
 from scarf_core.policy.paper import PaperPolicy
 from scarf_core.rules.formulas import Formulas
 from scarf_core.rules.rulebook import CreditPolicy, Rulebook
@@ -74,6 +75,7 @@ class DecisionLayer:
     """From raw scores to an action: the part of a model that recalibration replaces.
 
     An amount over `amount_cap` is referred, so that a limit on money lost can be proved.
+    `ladder` has the brake's rungs, from the lowest stress up.
     """
 
     calibrator: Calibrator
@@ -81,6 +83,7 @@ class DecisionLayer:
     policy: Policy
     amount_cap: float | None = None
     credit_policy: CreditPolicy = field(default_factory=CreditPolicy)
+    ladder: tuple[Rung, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,9 +51,12 @@ class Scorer:
         """Dask sends a large argument to the cluster once, but must be told that it is large."""
         return _bytes_in(self.model.family)
 
-    def answer(self, rows: Floats, halted: bool = False) -> list[Answer]:
+    def answer(
+        self, rows: Floats, halted: bool = False, brake: float | None = None
+    ) -> list[Answer]:
         """One answer for each coded row, without ids or the version. Reasons are `Reason`s."""
-        return self.describe(decide(self.model, rows, halted))
+        answers = self.describe(decide(self.model, rows, halted, brake))
+        return [answer | {"brake": brake} for answer in answers] if brake else answers
 
     def describe(self, decisions: Decisions) -> list[Answer]:
         columns = self.columns(decisions)

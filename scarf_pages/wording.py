@@ -18,6 +18,11 @@ CAUSES = {
         "The stop switch was on, so every application was referred.",
         "Decide it on its merits. Ask an admin whether the model's risk can be relied on.",
     ),
+    "brake": Cause(
+        "Held by the brake",
+        "The model would approve it in normal times, but loans are doing worse than it expects.",
+        "Take the risk shown as too low, and check that the applicant could bear a setback.",
+    ),
     "declined_before": Cause(
         "Declined before",
         "A person declined this application, and it has been sent again.",

@@ -135,6 +135,7 @@ class Settings:
     rules: tuple[Rule, ...] = ()
     required: tuple[str, ...] = ()
     may_be_missing: tuple[str, ...] = ()
+    brake: Literal["auto", "off"] = "auto"
 
     @property
     def family_name(self) -> str:

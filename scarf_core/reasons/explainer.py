@@ -49,7 +49,8 @@ class Explainer:
             rows = [row for row, action in enumerate(result.actions.tolist()) if action != GOOD]
             # Where the policy would approve, the applicant's risk is not why the case is referred.
             proposed = result.proposed.tolist()
-            risky = [r for r in rows if proposed[r] != GOOD or found_by_row[r] & causes.NOT_ROBUST]
+            by_risk = causes.NOT_ROBUST | causes.BRAKE
+            risky = [r for r in rows if proposed[r] != GOOD or found_by_row[r] & by_risk]
         else:
             rows = risky = [row for row, found in enumerate(found_by_row) if found]
         if not rows:

@@ -10,6 +10,7 @@ from scarf_core.certification.betting import with_money
 from scarf_core.certification.binomial import scale_odds
 from scarf_core.certification.certificate import Certificate
 from scarf_core.certification.certify import certify, veto
+from scarf_core.certification.ladder import fit_ladder
 from scarf_core.certification.limits.base import Terms
 from scarf_core.certification.plan import plan_cheapest, plan_paper
 from scarf_core.decision import apply_policy
@@ -126,11 +127,15 @@ def certified(
         plan = plan_cheapest(
             tuning, calibrated.labels, limits, len(held.labels), None, terms, losses
         )
-    policy, certificate = certify(plan, assess(model, held.rows), held.labels, "table", held.losses)
+    scores = assess(model, held.rows)
+    policy, certificate = certify(plan, scores, held.labels, "table", held.losses)
     if latest is not None:
         found = assess(model, latest.rows), latest.labels, latest.losses
         policy, certificate = veto(plan, policy, certificate, *found)
     model = model.with_layer(policy=policy)
+    if settings.brake == "auto":
+        parts = (tuning, calibrated.labels, losses), (scores, held.labels, held.losses)
+        model = model.with_layer(ladder=fit_ladder(plan, policy, *parts))
     return _with_typical_applicant(model, calibrated), replace(
         certificate,
         horizon_days=settings.horizon_days,
