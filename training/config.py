@@ -118,7 +118,9 @@ def _year_month_day(value: object) -> object:
 
 def _whole_rule(value: object) -> object:
     needed = "code", "when", "action", "text"
-    if isinstance(value, dict) and (absent := next((k for k in needed if k not in value), None)):
+    # A key that is misspelt gets a better message further on.
+    if isinstance(value, dict) and value.keys() - {"final"} < set(needed):
+        absent = next(key for key in needed if key not in value)
         raise ValueError(f"A rule needs code, when, action and text, and this one has no {absent}")
     return asdict(value) if isinstance(value, Rule) else value
 

@@ -42,7 +42,7 @@ class Access:
         return None if self._guesses.is_slowed(source) else self._look_up(source, token)
 
     async def holder_of(self, source: Source, token: bytes) -> Caller | None:
-        if caller := self.recall(source, token):
+        if (caller := self.recall(source, token)) or not token:
             return caller
         has_waited = await self._guesses.wait_turn(source)
         if caller := self._look_up(source, token):

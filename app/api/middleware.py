@@ -65,7 +65,7 @@ class Call:
 
     async def holder(self) -> Caller | None:
         """Of its bearer token."""
-        return await self.service.access.holder_of(self.source, self.token) if self.token else None
+        return await self.service.access.holder_of(self.source, self.token)
 
     def admit(self, holder: Caller | None, role: Role | None, other: Role | None = None) -> None:
         self.is_logged = role is not None

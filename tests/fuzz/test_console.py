@@ -23,7 +23,7 @@ def assert_shown(reply):
     if reply.status_code == 303:
         assert reply.headers["location"].startswith("/console")
     else:
-        assert reply.status_code in (200, 400, 401, 403, 404, 409, 413, 422), reply.text
+        assert reply.status_code in (200, 400, 401, 403, 404, 409, 413, 422, 429), reply.text
         assert reply.headers["content-type"].startswith("text/html")
 
 

@@ -39,15 +39,18 @@ def test_every_reply_is_as_documented_and_needs_its_token(server, http, document
     named = {name: value for name, value in served.items() if f"{{{name}}}" in route.path}
     fixed = {"path_parameters": named} if route.body_model and named else {}
     starts_a_process = route.path == "/recalibrate"
+    wrong = ["wrong"]  # once, since other fuzzers' guesses have made each wrong token wait
 
     @fuzzing(0.002 if starts_a_process else 0.2)
     @given(document[route.path.replace(":path", "")][route.method].as_strategy(mode, **fixed))
     def check(case):
-        for token in (ADMIN_TOKEN, "wrong", None):
+        for token in (ADMIN_TOKEN, *wrong, None):
             headers = {"Authorization": f"Bearer {token}"} if token else {}
             reply = case.call(server.url, session, headers, allow_redirects=False, timeout=60)
             case.validate_response(reply, checks=CHECKS)
-            assert (reply.status_code == 401) == bool(route.requires.role and token != ADMIN_TOKEN)
+            is_refused = reply.status_code in ((401, 429) if token else (401,))
+            assert is_refused == bool(route.requires.role and token != ADMIN_TOKEN)
+        wrong.clear()
 
     with requests.Session() as session:
         session.trust_env = False
