@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from model_store.version import Summary
 
-REVISION = "0006"
+REVISION = "0007"
 # Spelt out, since a database uses a partial index only if it sees the same words in the query.
 IS_APPROVAL = sa.text("decision = 'approve'")
 HAS_APPLICATION_ID = sa.text("application_id IS NOT NULL")
@@ -90,6 +90,39 @@ verdicts = sa.Table(
     sa.Index("verdicts_by_decision", "decision_sequence", "sequence", "verdict"),
     sa.Index("verdicts_by_time", "recorded_at", "sequence"),
     sqlite_autoincrement=True,
+)
+
+# `as_of` counts days from 1970. Of the rows on one loan and day, the last one stands. It is the
+# worst of them, unless it is a correction.
+servicing = sa.Table(
+    "servicing",
+    metadata,
+    sa.Column("sequence", _SEQUENCE, primary_key=True),
+    _of_decision(),
+    sa.Column("as_of", sa.Integer, nullable=False),
+    sa.Column("days_past_due", sa.Integer, nullable=False),
+    sa.Column("closed", sa.Boolean, nullable=False),
+    sa.Column("charged_off", sa.Boolean, nullable=False),
+    sa.Column("loss", sa.Double),
+    sa.Column("recorded_at", sa.BigInteger, nullable=False),
+    sa.Column("recorded_by", sa.Text, nullable=False),
+    sa.Column("correction", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Index("servicing_by_decision", "decision_sequence", "as_of"),
+    sqlite_autoincrement=True,
+)
+
+# The fields of `ArrearsCounts`, for automatic approvals. No erasure or purge changes them.
+arrears_counts = sa.Table(
+    "arrears_counts",
+    metadata,
+    sa.Column("month", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("age", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("loans", sa.BigInteger, nullable=False),
+    sa.Column("risk", sa.BigInteger, nullable=False),
+    sa.Column("arrears", sa.BigInteger, nullable=False),
+    sa.Column("staying", sa.BigInteger, nullable=False),
+    sa.Column("staying_risk", sa.BigInteger, nullable=False),
+    sqlite_with_rowid=False,
 )
 
 # A row for each cause of each open referral. Only the migrations' triggers write it.
@@ -202,6 +235,13 @@ def latest_loss() -> sa.Label[float]:
 def latest_verdict() -> sa.Label[str]:
     """The verdict that stands, or null."""
     return _last(verdicts.c.verdict)
+
+
+def servicing_stands() -> sa.ColumnElement[bool]:
+    """A condition for a query on `servicing`, which leaves one row for each loan and day."""
+    row, later = servicing.c, servicing.alias("later").c
+    is_same = later.decision_sequence == row.decision_sequence, later.as_of == row.as_of
+    return ~sa.exists().where(*is_same, later.sequence > row.sequence)
 
 
 def _last(column: sa.Column[Any], *conditions: sa.ColumnElement[bool]) -> sa.Label[Any]:
