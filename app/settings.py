@@ -40,6 +40,7 @@ class Settings(BaseSettings):
     max_connections: int = Field(default=4096, ge=1, le=1_000_000)
     window: int = Field(default=1000, ge=1, le=100_000)
     outcome_horizon_days: float | None = Field(default=None, ge=0, le=limits.HORIZON_DAYS)
+    default_days_past_due: int | None = Field(default=None, ge=1, le=limits.HORIZON_DAYS)
     referral_lapse_days: float | None = Field(default=None, gt=0, le=limits.HORIZON_DAYS)
     webhook_url: SecretStr | None = None
     webhook_secret: SecretStr | None = None

@@ -9,6 +9,8 @@ from scarf_client.messages import (
     Reason,
     Receipt,
     Referral,
+    ServicingReceipt,
+    ServicingRow,
     Standing,
     Verdict,
 )
@@ -26,6 +28,8 @@ __all__ = [
     "RefusedError",
     "ScarfError",
     "ServiceError",
+    "ServicingReceipt",
+    "ServicingRow",
     "Standing",
     "UnansweredError",
     "Verdict",

@@ -17,6 +17,8 @@ from scarf_client.messages import (
     Outcome,
     Receipt,
     Referral,
+    ServicingReceipt,
+    ServicingRow,
     Standing,
     Verdict,
 )
@@ -59,6 +61,9 @@ class Client:
 
     def report_outcomes(self, outcomes: Iterable[Outcome]) -> Receipt:
         return self._run(exchange.report_outcomes(outcomes))
+
+    def report_servicing(self, rows: Iterable[ServicingRow]) -> ServicingReceipt:
+        return self._run(exchange.report_servicing(rows))
 
     def model(self) -> dict[str, Any]:
         return self._run(exchange.model())
@@ -161,6 +166,9 @@ class AsyncClient:
 
     async def report_outcomes(self, outcomes: Iterable[Outcome]) -> Receipt:
         return await self._run(exchange.report_outcomes(outcomes))
+
+    async def report_servicing(self, rows: Iterable[ServicingRow]) -> ServicingReceipt:
+        return await self._run(exchange.report_servicing(rows))
 
     async def model(self) -> dict[str, Any]:
         return await self._run(exchange.model())

@@ -18,6 +18,8 @@ from scarf_client.messages import (
     Outcome,
     Receipt,
     Referral,
+    ServicingReceipt,
+    ServicingRow,
     Standing,
     Verdict,
 )
@@ -88,6 +90,10 @@ def report_outcomes(outcomes: Iterable[Outcome]) -> Exchange[Receipt]:
     return Exchange("/outcomes", Receipt.read, {"outcomes": list(outcomes)})
 
 
+def report_servicing(rows: Iterable[ServicingRow]) -> Exchange[ServicingReceipt]:
+    return Exchange("/servicing", ServicingReceipt.read, {"rows": list(rows)})
+
+
 def model() -> Exchange[dict[str, Any]]:
     return Exchange("/model", dict)
 
@@ -132,7 +138,7 @@ def _encode(body: object) -> bytes:
 
 
 def _plain(value: Any) -> object:
-    if isinstance(value, Outcome):  # an older service would refuse the newer fields
+    if isinstance(value, Outcome | ServicingRow):  # an older service would refuse the newer fields
         return {name: given for name, given in vars(value).items() if given is not None}
     if isinstance(value, Application):
         return {n: v for n, v in vars(value).items() if v is not None or n != "customer_id"}

@@ -32,6 +32,23 @@ class Outcome:
     correction: bool | None = field(default=None, kw_only=True)
 
 
+@dataclass(frozen=True, kw_only=True)
+class ServicingRow:
+    """A loan's state on one day. Give either `decision_id` or your own `application_id`.
+
+    `loss` is all the money lost on it so far. Only a `correction` replaces a worse row.
+    """
+
+    decision_id: str | None = None
+    application_id: str | None = None
+    as_of: date
+    days_past_due: int
+    closed: bool | None = None
+    charged_off: bool | None = None
+    loss: float | Decimal | None = None
+    correction: bool | None = None
+
+
 class _FromReply:
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
@@ -105,6 +122,30 @@ class Receipt(_FromReply):
     pending: int = 0
     ambiguous: list[dict[str, Any]] = field(default_factory=list)
     needs_correction: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class ServicingReceipt(_FromReply):
+    """The first four numbers count rows, and the next three the loans whose outcome changed.
+
+    Each reason for skipping rows has their `count`, `ids` and `places`. `absent` has the open loans
+    with no row in the latest `month`, and says whether it `lacks_most` of them.
+    """
+
+    recorded: int
+    replaced: int
+    repeated: int
+    outranked: int
+    defaulted: int
+    repaid: int
+    reopened: int
+    incomplete: dict[str, Any]
+    negative_days: dict[str, Any]
+    future: dict[str, Any]
+    unknown: dict[str, Any]
+    ambiguous: dict[str, Any]
+    before_decision: dict[str, Any]
+    absent: dict[str, Any] | None
 
 
 @dataclass(frozen=True)

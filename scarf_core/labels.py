@@ -5,6 +5,7 @@ from scarf_core.schema import Schema
 from scarf_core.spelling import text_key
 
 NOT_BOOKED = "not_booked"  # the outcome of an approval that never became a loan
+DEFAULT_DAYS_PAST_DUE, MOST_DAYS_PAST_DUE = 90, 36_500
 UNBOOKED, UNDECIDED = -1, -2  # in place of a class
 
 

@@ -57,6 +57,7 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     stress : Limits on defaults and losses must hold if default odds are this many times as high.
     date, horizon_days, as_of : The column of the loans' dates, how long an outcome takes, and when
         the table was drawn. Younger loans are left out, and the latest of the rest certify.
+    default_days_past_due : The days past due at which a servicing row shows a default.
     group : The column of the borrower, where one may have several rows.
     incumbent : The column of the old score or decision, to compare with. It is never a feature.
     applications : Recent ones as they arrive, in a file or a frame, to find columns that leak.
@@ -114,6 +115,7 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     date: str | None = None
     horizon_days: float | None = None
     as_of: str | datetime.date | None = None
+    default_days_past_due: int | None = None
     group: str | None = None
     applications: str | Path | pd.DataFrame | None = None
     population_bad_rate: float | None = None

@@ -10,6 +10,7 @@ from scarf_core.costs import Cost, Costs
 from scarf_core.errors import SettingsError
 from scarf_core.families import DEFAULT_FAMILY, FAMILIES
 from scarf_core.families.linear import Link
+from scarf_core.labels import DEFAULT_DAYS_PAST_DUE, MOST_DAYS_PAST_DUE
 from scarf_core.model import ReasonGroup
 from scarf_core.rules.rulebook import CreditPolicy, Rule
 
@@ -127,6 +128,7 @@ class Settings:
     labels: dict[str, str] = field(default_factory=dict, hash=False)
     horizon_days: float | None = None
     as_of: date | None = None  # when the table was drawn; by default its latest date
+    default_days_past_due: int = DEFAULT_DAYS_PAST_DUE
     population_bad_rate: float | None = None
     loss_given_default: float | None = field(default=None, metadata={"section": "costs"})
     accepted_doubts: dict[DoubtKind, str] = field(default_factory=dict, hash=False)
@@ -167,6 +169,8 @@ class Settings:
             raise SettingsError(f"horizon_days must be from 0 to {LONGEST_HORIZON:,}.")
         if self.as_of is not None and self.horizon_days is None:
             raise SettingsError("as_of needs horizon_days: how long an outcome takes to be known.")
+        if not 1 <= self.default_days_past_due <= MOST_DAYS_PAST_DUE:
+            raise SettingsError(f"default_days_past_due must be from 1 to {MOST_DAYS_PAST_DUE:,}.")
         if self.population_bad_rate is not None and not 0 < self.population_bad_rate < 1:
             raise SettingsError(
                 "population_bad_rate must be above 0 and below 1: write 5% as 0.05."

@@ -17,7 +17,16 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.api.middleware import CallMiddleware, call_of
 from app.api.openapi import build_document
-from app.api.routers import decisions, models, monitoring, outcomes, products, record, review
+from app.api.routers import (
+    decisions,
+    models,
+    monitoring,
+    outcomes,
+    products,
+    record,
+    review,
+    servicing,
+)
 from app.api.routing import GuardedRoute
 from app.api.service import Service, prefix_of
 from app.api.v2 import router as v2
@@ -32,6 +41,7 @@ ROUTERS = (
     v2.router,
     v2.probes,
     outcomes.router,
+    servicing.router,
     review.router,
     record.router,
     models.router,

@@ -39,9 +39,7 @@ class Decisions(BaseModel):
     decisions: list[Decision]
 
 
-class Outcome(RequestModel):
-    """It names either a decision or an application."""
-
+class AboutLoan(RequestModel):
     model_config = ConfigDict(
         json_schema_extra={
             "oneOf": [
@@ -53,18 +51,23 @@ class Outcome(RequestModel):
 
     decision_id: str | None = Field(default=None, max_length=limits.ID_CHARACTERS)
     application_id: str | None = Field(default=None, max_length=limits.ID_CHARACTERS)
-    outcome: Label
-    observed_at: Moment = None
-    loss: float | None = Field(
-        default=None, ge=0, le=LARGEST_SUM, description="The money lost, in the amount's currency."
-    )
-    correction: bool = Field(default=False, description="Needed to undo a default.")
 
     @model_validator(mode="after")
     def _has_one_id(self) -> Self:
         if (self.decision_id is None) == (self.application_id is None):
             raise ValueError("Give either decision_id or application_id")
         return self
+
+
+class Outcome(AboutLoan):
+    """It names either a decision or an application."""
+
+    outcome: Label
+    observed_at: Moment = None
+    loss: float | None = Field(
+        default=None, ge=0, le=LARGEST_SUM, description="The money lost, in the amount's currency."
+    )
+    correction: bool = Field(default=False, description="Needed to undo a default.")
 
 
 class Outcomes(RequestModel):

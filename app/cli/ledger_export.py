@@ -25,7 +25,7 @@ _COLUMNS = (
     "loss",
     "verdict",
 )
-_ADDED = ("verdicts", "loan_status", "matured", "customer_id")
+_ADDED = ("verdicts", "loan_status", "matured", "customer_id", "servicing")
 
 
 def write_records(pages: Iterator[list[Exported]], out: Path | None) -> int:
@@ -71,6 +71,7 @@ def _write_table(pages: Iterator[list[Exported]], out: Path) -> int:
             matured = np.array([row.matured for row in page], float)
             columns["matured"] = np.ma.masked_array(matured == 1, np.isnan(matured))
             columns["customer_id"] = [row.record.customer_id for row in page]
+            columns["servicing"] = [orjson.dumps(row.servicing).decode() for row in page]
             writer.write(columns)
             written += len(page)
     return written

@@ -25,6 +25,7 @@ from app.cli import (
     report,
     score,
     serve,
+    servicing,
     simulate,
     train,
     whatif,
@@ -45,6 +46,7 @@ _JOBS: dict[str, list[Any]] = {
 _GROUPS = (
     (_DECIDE, "models", "List, inspect, try, promote and roll back versions.", models.COMMANDS),
     (_WATCH, "outcomes", "Record what became of decisions.", outcomes.COMMANDS),
+    (_WATCH, "servicing", "Record how loans are being paid.", servicing.COMMANDS),
     (
         _RECORDS,
         "ledger",

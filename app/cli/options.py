@@ -118,6 +118,9 @@ BOOK_FLAGS = {
     "as_of": _book(
         str, "DATE", "The day on which the table was exported.", show_default="its latest date"
     ),
+    "default_days_past_due": _book(
+        int, "N", "The days past due at which a servicing row shows a default.", show_default="90"
+    ),
     "group": _book(
         str,
         "COLUMN",

@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,9 +15,24 @@ from model_store.state import actor
 from scarf_core.errors import DataError
 
 if TYPE_CHECKING:
+    from app.ledger.database import Database
     from app.ledger.outcomes import Receipt
+    from app.settings import Settings
+    from model_store import ModelStore
 
 _SHOWN_IDS = 5
+
+Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
+DayFirst = Annotated[
+    bool | None,
+    typer.Option("--day-first/--month-first", help="How to read dates like 03/04/2026."),
+]
+Encoding = Annotated[
+    str | None, typer.Option(help="The file's encoding, if it is not Unicode or Western.")
+]
+DecimalMark = Annotated[
+    str | None, typer.Option(help="The decimal mark, '.' or ',', if the losses leave it in doubt.")
+]
 
 
 def import_file(
@@ -27,22 +43,14 @@ def import_file(
             "and loss."
         ),
     ],
-    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
-    day_first: Annotated[
-        bool | None,
-        typer.Option("--day-first/--month-first", help="How to read dates like 03/04/2026."),
-    ] = None,
-    encoding: Annotated[
-        str | None, typer.Option(help="The file's encoding, if it is not Unicode or Western.")
-    ] = None,
+    sheet: Sheet = None,
+    day_first: DayFirst = None,
+    encoding: Encoding = None,
     no_header: Annotated[
         bool,
         typer.Option("--no-header", help="The columns are decision_id, outcome and observed_at."),
     ] = False,
-    decimal: Annotated[
-        str | None,
-        typer.Option(help="The decimal mark, '.' or ',', if the losses leave it in doubt."),
-    ] = None,
+    decimal: DecimalMark = None,
     correction: Annotated[
         bool,
         typer.Option("--correction", help="Its rows correct earlier ones, and may undo defaults."),
@@ -54,7 +62,6 @@ def import_file(
     from app.errors import RequestError
     from app.ledger.timestamps import from_datetime
     from app.loans.reports import Report, record_outcomes
-    from app.monitoring.outcomes import OutcomeFollower
     from app.settings import read_settings
     from model_store import ModelStore
     from training.data.outcomes import read_outcomes
@@ -73,18 +80,13 @@ def import_file(
         for row in known
     ]
     models = ModelStore(store)
-    with open_record(store) as ledger:
-        follower = OutcomeFollower(ledger.database, models, read_settings())
-        follower.catch_up()
+    with following_outcomes(models, read_settings()) as database:
         try:
-            receipt = record_outcomes(ledger.database, models, reports, actor(), from_file=True)
+            receipt = record_outcomes(database, models, reports, actor(), from_file=True)
         except RequestError as error:
             raise DataError(f"{known[error.index or 0].place}: {error}") from None
-        follower.catch_up()
     are_lost = receipt.ambiguous or receipt.knows_no_id
     receipt.pending += len(rows) - len(known)
-    for name, finding in follower.breaches():
-        print(f"Warning: the certificate of {name} is breached. {finding.text}", file=sys.stderr)
     if as_json:
         print(json.dumps(receipt.describe()))
     else:
@@ -95,6 +97,24 @@ def import_file(
             if receipt.ambiguous
             else "The ledger has none of the file's ids. Check the file, and --store."
         )
+
+
+@contextmanager
+def following_outcomes(store: "ModelStore", settings: "Settings") -> Iterator["Database"]:
+    """Gives the ledger. It then counts the outcomes that were added, and warns of any breach."""
+    from app.monitoring.outcomes import OutcomeFollower
+
+    with open_record(store.root) as ledger:
+        follower = OutcomeFollower(ledger.database, store, settings)
+        follower.catch_up()
+        yield ledger.database
+        follower.catch_up()
+    for name, finding in follower.breaches():
+        print(f"Warning: the certificate of {name} is breached. {finding.text}", file=sys.stderr)
+
+
+def such_as(ids: list[str]) -> str:
+    return "such as " + ", ".join(repr(given[:40]) for given in ids[:_SHOWN_IDS])
 
 
 def _print(receipt: "Receipt", correction: bool) -> None:
@@ -122,8 +142,7 @@ def _print(receipt: "Receipt", correction: bool) -> None:
 
 def _warn_of(ids: list[str], what: str, advice: str) -> None:
     if ids:
-        shown = ", ".join(repr(given[:40]) for given in ids[:_SHOWN_IDS])
-        print(f"Warning: {len(ids):,} {what}, such as {shown}. {advice}", file=sys.stderr)
+        print(f"Warning: {len(ids):,} {what}, {such_as(ids)}. {advice}", file=sys.stderr)
 
 
 COMMANDS: dict[str, Callable[..., None]] = {"import": import_file}

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from app.ledger.bulk import among
 from app.ledger.database import Database
 from app.ledger.paging import PAGE_ROWS, in_order
 from app.ledger.tables import (
@@ -16,7 +17,9 @@ from app.ledger.tables import (
     latest_outcome,
     latest_verdict,
     outcomes,
+    servicing,
 )
+from app.ledger.timestamps import DAY
 
 MOST_CANDIDATES = 50  # an id that is used more often is a placeholder
 WIDEST_NUMBER = 20  # digits of an id that is padded with zeros
@@ -25,6 +28,7 @@ WIDEST_NUMBER = 20  # digits of an id that is padded with zeros
 class Candidate(NamedTuple):
     """`first_seen` is when its first outcome was observed, or failing that, recorded.
 
+    A decision with servicing rows is a loan too. Its `outcome` is "serviced" until it has one.
     `content` is the same for two decisions on an application if their features are.
     """
 
@@ -54,7 +58,14 @@ def find_candidates(
         (report.observed_at >= column.decided_at, report.observed_at), else_=report.recorded_at
     )
     first_seen = sa.select(sa.func.min(seen)).where(report.decision_sequence == column.sequence)
-    query = sa.select(*stored, latest_outcome(), latest_verdict(), first_seen.scalar_subquery())
+    serviced = sa.select(sa.func.min(servicing.c.as_of))
+    first_day = serviced.where(servicing.c.decision_sequence == column.sequence).scalar_subquery()
+    query = sa.select(
+        *stored,
+        sa.func.coalesce(latest_outcome(), sa.case((first_day.is_not(None), "serviced"))),
+        latest_verdict(),
+        sa.func.coalesce(sa.cast(first_day, sa.BigInteger) * DAY, first_seen.scalar_subquery()),
+    )
     age = sa.func.row_number().over(
         partition_by=column.application_id, order_by=column.sequence.desc()
     )
@@ -82,6 +93,34 @@ def find_candidates(
     for given, some in repeated.items():
         found[given] = [c._replace(content=contents.get(c.sequence, b"")) for c in some]
     return found
+
+
+def sole_decisions(
+    database: Database, column: str, ids: Sequence[str], widths: Sequence[int] = ()
+) -> dict[str, tuple[int, int] | None]:
+    """The sequence and time of each id's one decision, found far faster than its candidates.
+
+    None for an id that has several. A number also stands for itself padded to one of `widths`.
+    """
+    meant = {given: given for given in ids if given and "\0" not in given}
+    numbers = list(filter(str.isdigit, meant)) if widths else []
+    meant |= {given.zfill(width): given for given in numbers for width in widths}
+    found: dict[str, tuple[int, int] | None] = {}
+    query = sa.select(*decisions.c[column, "sequence", "decided_at"])
+    with database.connection() as connection:
+        is_asked = among(connection, decisions.c[column], sorted(meant))
+        for stored, sequence, decided_at in connection.execute(query.where(is_asked)).all():
+            given = meant[stored]
+            found[given] = None if given in found else (sequence, decided_at)
+    return found
+
+
+def padded_widths(database: Database) -> list[int]:
+    """The lengths of the application ids that may be numbers with leading zeros."""
+    column = decisions.c.application_id
+    query = sa.select(sa.func.length(column)).where(column >= "0", column < "1").distinct()
+    with database.connection() as connection:
+        return [width for width in connection.scalars(query) if width <= WIDEST_NUMBER]
 
 
 def _contents(database: Database, sequences: list[int]) -> Iterator[tuple[int, bytes]]:

@@ -13,10 +13,14 @@ from app.ledger.decisions import tombstone
 from app.ledger.events import NewEvent, add_event
 from app.ledger.paging import Row, pages
 from app.ledger.seals.sealing import destroy_salts
-from app.ledger.tables import decisions, erased_keys, outcomes, verdicts
+from app.ledger.tables import decisions, erased_keys, outcomes, servicing, verdicts
 
 # An exact sum could be traced back to its borrower.
-_PERSONAL = {outcomes: ("loss",), verdicts: ("application_id", "reasons", "note")}
+_PERSONAL = {
+    outcomes: ("loss",),
+    servicing: ("loss",),
+    verdicts: ("application_id", "reasons", "note"),
+}
 _IDS_A_STEP = 1000
 
 
@@ -75,7 +79,7 @@ def erase(database: Database, sequences: Collection[int], by: str, reason: str |
 
 
 def purge(database: Database, sequences: Sequence[int], by: str, reason: str | None) -> int:
-    """One step, with their outcomes, verdicts and idempotency keys. Says how many were deleted."""
+    """One step, with all that was recorded of them. Says how many were deleted."""
     is_chosen = decisions.c.sequence.in_(sequences)
     with database.bulk_step() as connection:
         if found := sorted(connection.scalars(sa.select(decisions.c.sequence).where(is_chosen))):

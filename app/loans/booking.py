@@ -1,6 +1,6 @@
 """Which of an application's decisions its loan was booked on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from app.ledger.candidates import MOST_CANDIDATES, Candidate, find_candidates, repeated_ids
 from app.ledger.database import Database
@@ -11,6 +11,11 @@ from scarf_core.labels import NOT_BOOKED
 RETRY_WITHIN = DAY
 DATE_LASTS = 3 * DAY // 2  # a date is read as midnight UTC, but its day can end this much later
 _IDS_A_STEP = 200
+
+
+def may_have_lost_zeros(ids: Iterable[str]) -> bool:
+    """A spreadsheet drops the leading zeros of ids, unless any of them has kept one."""
+    return not any(given[:1] == "0" and len(given) > 1 and given.isdecimal() for given in ids)
 
 
 def decided_by(every: Sequence[Candidate], observed_at: int | None) -> tuple[Candidate, ...]:

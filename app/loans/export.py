@@ -1,11 +1,12 @@
 """Stored decisions as `scarf ledger export` gives them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from app.ledger import timestamps
 from app.ledger.database import Database
 from app.ledger.records import Record, in_pages
+from app.ledger.servicing import rows_on
 from app.ledger.verdicts import verdicts_on
 from app.loans.maturity import has_matured
 from app.loans.status import BOOKED, Status
@@ -20,10 +21,11 @@ class Exported(NamedTuple):
     verdicts: list[Verdict]
     loan_status: Status | None
     matured: bool | None
+    servicing: Sequence[dict[str, Any]] = ()
 
     def describe(self) -> dict[str, Any]:
         meaning = {"loan_status": self.loan_status, "matured": self.matured}
-        return self.record.describe(self.verdicts) | meaning
+        return self.record.describe(self.verdicts) | meaning | {"servicing": self.servicing}
 
 
 def export_pages(
@@ -31,7 +33,9 @@ def export_pages(
 ) -> Iterator[list[Exported]]:
     for page in in_pages(records):
         verdicts = verdicts_on(database, [record.sequence for record in page if record.verdict])
-        yield [_exported(record, verdicts[record.sequence], versions) for record in page]
+        rows = rows_on(database, [record.sequence for record in page])
+        found = (_exported(record, verdicts[record.sequence], versions) for record in page)
+        yield [one._replace(servicing=rows[one.record.sequence]) for one in found]
 
 
 def _exported(record: Record, verdicts: list[Verdict], versions: DecidingVersions) -> Exported:

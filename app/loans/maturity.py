@@ -17,7 +17,10 @@ def maturity_cutoff(now: int, horizon_days: float) -> int:
 def has_matured(
     cutoff: int | None, action: str, decided_at: int, reviewed_at: int | None
 ) -> bool | None:
-    """None without a horizon. A loan that needed a person starts with its first verdict."""
-    if cutoff is None:
-        return None
-    return (decided_at if action == "approve" or reviewed_at is None else reviewed_at) <= cutoff
+    """None without a horizon."""
+    return None if cutoff is None else started_at(action, decided_at, reviewed_at) <= cutoff
+
+
+def started_at(action: str, decided_at: int, reviewed_at: int | None) -> int:
+    """A loan that needed a person starts with its first verdict."""
+    return decided_at if action == "approve" or reviewed_at is None else reviewed_at

@@ -1,6 +1,5 @@
 """Matches reported outcomes to their decisions, and reads them in the deciding version's labels."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
@@ -13,7 +12,7 @@ from app.ledger.database import Database
 from app.ledger.events import log_store
 from app.ledger.outcome_history import Claim
 from app.ledger.outcomes import STEP, Ambiguity, Receipt, Target, add_claims, find_targets
-from app.loans.booking import booked, decided_by, open_retries
+from app.loans.booking import booked, decided_by, may_have_lost_zeros, open_retries
 from app.loans.versions import version_or_champion
 from model_store import ModelStore
 from scarf_core.errors import DataError
@@ -42,10 +41,7 @@ def record_outcomes(
 ) -> Receipt:
     """An unknown label or a future date raises before anything is written."""
     _refuse_future_dates(reports)
-    # A spreadsheet drops the leading zeros of ids, unless any of them has kept one.
-    zeros_lost = from_file and not any(
-        re.fullmatch(r"0\d+", report.application_id or "") for report in reports
-    )
+    zeros_lost = from_file and may_have_lost_zeros(r.application_id or "" for r in reports)
     receipt, labels_of = Receipt(), cache(partial(version_or_champion, store))
     claims: dict[int, list[Claim]] = defaultdict(list)
     retries, default_labels = set[int](), dict[int, str]()

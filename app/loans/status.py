@@ -7,6 +7,7 @@ from scarf_core.schema import BAD, Schema
 
 Status = Literal["repaid", "defaulted", "unknown", "not_booked", "withdrawn", "not_approved"]
 BOOKED: tuple[Status, ...] = ("repaid", "defaulted", "unknown")  # the statuses of a loan
+STILL_OPEN = "still_open"  # replaces an outcome that servicing rows no longer show
 MOST_UNKNOWN = 0.05  # of matured loans, past which their bad rate is not trusted
 
 

@@ -14,6 +14,8 @@ from app.ledger.decisions import Ledger
 from app.ledger.events import events_after, log_store
 from app.ledger.outcomes import Receipt
 from app.loans.reports import Report, record_outcomes
+from app.loans.servicing.receipt import ServicingReceipt
+from app.loans.servicing.recording import Sent, record_servicing
 from app.monitoring.metrics import Metrics
 from app.product.health import Health
 from app.product.lineup import log_of
@@ -84,6 +86,12 @@ class Product:
         receipt = await self.on_ledger_thread(
             lambda: record_outcomes(database, store, list(reports), by)
         )
+        await self.health.count_outcomes()
+        return receipt
+
+    async def record_servicing(self, read: Callable[[], Sent], by: str) -> ServicingReceipt:
+        asked = self.ledger.database, self.store, self.settings
+        receipt = await self.on_ledger_thread(lambda: record_servicing(*asked, read(), by))
         await self.health.count_outcomes()
         return receipt
 

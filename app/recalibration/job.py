@@ -86,6 +86,7 @@ def run(
         child.certificate,
         doubts=gather_doubts(doubts),
         horizon_days=inherited.horizon_days if evidence.days is None else horizon,
+        default_days_past_due=inherited.default_days_past_due,
         group=None if history.groups is None else schema.group,
         loss_given_default=loss_share if limits.max_loss_rate else None,
     )

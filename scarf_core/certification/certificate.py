@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from scarf_core.certification.limits import LIMITS, Limits
 from scarf_core.formats import percent
+from scarf_core.labels import DEFAULT_DAYS_PAST_DUE
 
 Sample = Literal["table", "all_applicants", "approved_only"]
 
@@ -131,6 +132,7 @@ class Certificate:
     population_bad_rate: float | None = None
     loss_given_default: float | None = None
     amount_cap: float | None = None
+    default_days_past_due: int = DEFAULT_DAYS_PAST_DUE
 
     def __post_init__(self) -> None:
         # Done here, so that no stored or copied certificate can say otherwise.

@@ -41,26 +41,29 @@ _ZONE_NAMES = {
 _ZONES = {name: hours for hours, names in _ZONE_NAMES.items() for name in names.split()}
 
 
-def read_moments(texts: set[str], day_first: bool | None) -> dict[str, datetime]:
-    """Those that can be read whole. A time with no zone is in UTC."""
+def read_moments(
+    texts: set[str], day_first: bool | None, column: str = "observed_at", as_written: bool = False
+) -> dict[str, datetime]:
+    """Those that can be read whole. A time with no zone is in UTC. `as_written` ignores zones."""
     moments, parts = {}, {}
     for text in texts:
         with suppress(ValueError, OverflowError):
             if _ISO.fullmatch(text.upper()):
                 moment = datetime.fromisoformat(text.upper())
-                moments[text] = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+                zone = UTC if as_written else moment.tzinfo or UTC
+                moments[text] = moment.replace(tzinfo=zone).astimezone(UTC)
         if text not in moments:
             with suppress(ValueError):
-                parts[text] = _day_and_time(" ".join(text.casefold().split()))
-    days = _days(sorted({day for day, _ in parts.values()}), day_first)
+                parts[text] = _day_and_time(" ".join(text.casefold().split()), as_written)
+    days = _days(sorted({day for day, _ in parts.values()}), day_first, column)
     return moments | {text: days[day] + time for text, (day, time) in parts.items() if day in days}
 
 
-def _days(texts: list[str], day_first: bool | None) -> dict[str, datetime]:
+def _days(texts: list[str], day_first: bool | None, column: str) -> dict[str, datetime]:
     cells = read_dates(texts)
     if (order := cells.order(day_first)) is None:
         raise DataError(
-            "The dates in observed_at do not show whether the day or the month comes first. "
+            f"The dates in {column} do not show whether the day or the month comes first. "
             "Say which with --day-first or --month-first."
         )
     serials = np.array([float(text) if _SERIAL.fullmatch(text) else np.nan for text in texts])
@@ -69,12 +72,12 @@ def _days(texts: list[str], day_first: bool | None) -> dict[str, datetime]:
     return {text: _EPOCH + timedelta(day) for text, day in dated if day > PLACEHOLDER}
 
 
-def _day_and_time(text: str) -> tuple[str, timedelta]:
+def _day_and_time(text: str, as_written: bool) -> tuple[str, timedelta]:
     """The text of the day, and the time since that day began in UTC."""
     if serial := _SERIAL.fullmatch(text):
         return serial[1], timedelta(seconds=round(float(serial[2] or 0) * 86_400))
     if timed := _TIMED.fullmatch(text):
-        return timed["day"], _on_the_clock(timed) - _offset(timed)
+        return timed["day"], _on_the_clock(timed) - (timedelta() if as_written else _offset(timed))
     if ":" in text:  # `read_dates` might pass over it
         raise ValueError("not a time")
     return text, timedelta()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from scarf_core.arrays import Floats
 from scarf_core.costs import LARGEST_SUM
 from scarf_core.errors import DataError
 from training.data.cells.column import Column, Places
@@ -60,7 +61,8 @@ def read_outcomes(
         given if outcome and not decision_id else ""
         for given, outcome, decision_id in zip(application_ids, outcomes, decision_ids, strict=True)
     ]
-    _refuse_rounded_ids(application_ids, cells["application_id"], source, places)
+    are_floats = any(isinstance(cell, float) for cell in cells["application_id"])
+    refuse_rounded_ids(application_ids, are_floats, source, places)
     moments = read_moments(set(dates) - {""}, day_first)
     named = [f"{source.unit.capitalize()} {line}" for line in places.lines.tolist()]
     for place, when in zip(named, dates, strict=True):
@@ -69,7 +71,9 @@ def read_outcomes(
                 f"{place}, observed_at: expected a date such as 2026-03-31, or a time such as "
                 "2026-03-31 14:00. Write a zone as an offset, such as +01:00."
             )
-    losses = _losses(sums, DecimalEvidence(check_decimal(decimal), source.separator), places)
+    written = Column.of("loss", pa.array(sums, pa.large_string()))
+    read = read_losses(written, DecimalEvidence(check_decimal(decimal), source.separator), places)
+    losses = [None if math.isnan(loss) else loss for loss in read.tolist()]
     columns = named, decision_ids, outcomes, map(moments.get, dates), application_ids, losses
     return [OutcomeRow(*row) for row in zip(*columns, strict=True)]
 
@@ -92,27 +96,25 @@ def _outcome_cells(source: Source) -> tuple[dict[str, list[object]], Places]:
     return cells, Places(np.array(lines, int), source.unit)
 
 
-def _refuse_rounded_ids(
-    ids: list[str], cells: list[object], source: Source, places: Places
-) -> None:
+def refuse_rounded_ids(ids: list[str], are_floats: bool, source: Source, places: Places) -> None:
     """A long number that lost its last digits may have become another application's id."""
     is_long = np.array([len(text) > SPREADSHEET_DIGITS and text.isdigit() for text in ids], bool)
     long = np.flatnonzero(is_long)
     ends_in_zeros = all(not ids[at][SPREADSHEET_DIGITS:].strip("0") for at in long)
     # In text, a few such ids may be chance.
     is_rounded = ends_in_zeros and len(long) >= (3 if source.separator else 1)
-    if is_rounded or any(isinstance(cells[at], float) for at in long):
+    if is_rounded or (are_floats and len(long)):
         raise DataError(
             f"The application ids of over {SPREADSHEET_DIGITS} digits seem to have been rounded as "
             f"numbers: {places.describe(is_long)}. Export them again as text. Nothing was recorded."
         )
 
 
-def _losses(texts: list[str], decimals: DecimalEvidence, places: Places) -> list[float | None]:
-    if not any(texts):
-        return [None] * len(texts)
-    column = Column.of("loss", pa.array(texts, pa.large_string()))
+def read_losses(column: Column, decimals: DecimalEvidence, places: Places) -> Floats:
+    """NaN where none is given."""
     cells = read_numbers(column)
+    if cells.missing.all():
+        return np.full(len(column.index), np.nan)
     decimals.add(column.name, cells)
     losses = code_losses(column, cells, ColumnRules("outcome"), decimals, places)
     wrong = (losses < 0) | (losses > LARGEST_SUM) | cells.with_percent[column.index]
@@ -123,4 +125,4 @@ def _losses(texts: list[str], decimals: DecimalEvidence, places: Places) -> list
         )
     if len(cells.symbols) > 1:
         raise DataError("The losses are in several currencies. Give them in that of the amount.")
-    return [None if math.isnan(loss) else loss for loss in losses.tolist()]
+    return losses

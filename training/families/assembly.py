@@ -134,6 +134,7 @@ def certified(
     return _with_typical_applicant(model, calibrated), replace(
         certificate,
         horizon_days=settings.horizon_days,
+        default_days_past_due=settings.default_days_past_due,
         group=model.schema.group,
         population_bad_rate=settings.population_bad_rate,
         loss_given_default=None if losses is None else settings.loss_given_default,

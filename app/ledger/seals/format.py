@@ -47,7 +47,8 @@ class _ExactTruth(sa.TypeDecorator[Any]):
         return bool(value) if value in (0, 1) else value
 
 
-_READ_AS = {"loss": _ExactFloat, "outdated": _ExactTruth, "correction": _ExactTruth}
+_TRUTHS = "outdated", "correction", "closed", "charged_off"
+_READ_AS = {"loss": _ExactFloat, **dict.fromkeys(_TRUTHS, _ExactTruth)}
 
 
 class Layout:
@@ -95,6 +96,12 @@ LAYOUTS = {
         ),
         Layout(
             tables.events, "sequence", "at kind actor reason details origin verdict_sequence covers"
+        ),
+        Layout(
+            tables.servicing,
+            "decision_sequence",
+            "recorded_at recorded_by as_of days_past_due closed charged_off correction",
+            "loss",
         ),
     )
 }

@@ -1,0 +1,1 @@
+"""What servicing rows say of loans, and the outcomes that follow from them."""
