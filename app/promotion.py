@@ -18,6 +18,8 @@ from model_store.proposals import ProposedError, approvable
 from model_store.state import State
 from model_store.traffic import Calls, Traffic
 from scarf_core.errors import ScarfError
+from scarf_core.formats import share as share_text
+from scarf_core.policy.ladder import rung_at
 from scarf_core.spelling import listed
 
 RECENT_APPLICATIONS = 1000
@@ -151,6 +153,12 @@ def _impact(store: ModelStore, before: State, after: State, calls: Calls | None)
         impact.traffic = traffic.try_calls(version, calls, watched)
         impact.warnings += impact.traffic.in_words(name)
     impact.warnings += (o.text for o in store.objections(name, (), before.champion))
+    if after.stress:
+        rung = rung_at(version.model.layer.ladder, after.stress)
+        kept = (
+            f"keeps {share_text(rung.kept, 0)} of its approvals" if rung.kept else "approves nobody"
+        )
+        impact.warnings.append(f"The brake stays on at {after.stress:g}, where {name} {kept}.")
     if calls is None:
         impact.warnings.append(f"Recent calls were not checked against {name}: no ledger answered.")
     if (ended := before.challenger) and ended.version != name:

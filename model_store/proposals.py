@@ -10,7 +10,11 @@ from model_store.state import Challenge, Change, Signature, State, Terms
 
 LIFETIME = timedelta(days=7)
 # What makes a proposal lapse beside a new champion, since its proposer had not seen it.
-_OVERTAKEN_BY = {"challenge": ("challenge", "end_challenge"), "resume": ("halt", "resume")}
+_PARTS = {
+    "challenger": ("challenge", "end_challenge"),
+    "stop switch": ("halt", "resume"),
+    "brake": ("brake", "release"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +30,7 @@ class Proposal(Terms):
 
     @property
     def terms(self) -> Terms:
-        return Terms(self.action, self.version, self.checksum, self.share)
+        return Terms(self.action, self.version, self.checksum, self.share, self.stress)
 
     @property
     def acceptance(self) -> Acceptance:
@@ -109,7 +113,7 @@ def _closing(proposal: Proposal, change: Change | Challenge) -> str | None:
         return f"{change.by} rejected it."
     if change.action in ("promote", "rollback"):
         return f"It lapsed, since {change.version} became champion first."
-    if change.action in _OVERTAKEN_BY.get(proposal.action, ()):
-        what = "stop switch" if proposal.action == "resume" else "challenger"
-        return f"It lapsed, since {change.by} changed the {what} first."
+    for part, actions in _PARTS.items():
+        if proposal.action in actions and change.action in actions:
+            return f"It lapsed, since {change.by} changed the {part} first."
     return None

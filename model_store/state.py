@@ -5,12 +5,14 @@ import pwd
 import socket
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from itertools import takewhile
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import ConfigDict, Field, with_config
 
 from model_store.objections import Objection
+from scarf_core.certification.limits import LARGEST_STRESS
 from scarf_core.formats import percent
 
 VERSION_NAME = "v[1-9][0-9]{0,8}"
@@ -22,11 +24,14 @@ Action = Literal[
     "rollback",
     "halt",
     "resume",
+    "brake",
+    "release",
     "propose",
     "reject",
     "second_approver_on",
     "second_approver_off",
 ]
+Stress = Annotated[float, Field(gt=1, le=LARGEST_STRESS)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -42,14 +47,17 @@ class Signature(NamedTuple):
 
 @dataclass(frozen=True)
 class Terms:
-    """A change that lets more be approved. A resume has no version."""
+    """A change that lets more be approved. A resume, an eased brake or a release has no version."""
 
-    action: Literal["promote", "challenge", "resume"]
+    action: Literal["promote", "challenge", "resume", "brake", "release"]
     version: VersionName | None = None
     checksum: str | None = None
     share: Share = 0
+    stress: Stress | None = None
 
     def __str__(self) -> str:
+        if self.action in ("brake", "release"):
+            return f"ease the brake to {self.stress:g}" if self.stress else "release the brake"
         if self.action == "challenge":
             return f"give {self.version} {percent(self.share)} of applications"
         return f"promote {self.version}" if self.version else "resume automatic decisions"
@@ -68,6 +76,16 @@ class Change:
     approved_by: str | None = None
     proposal_id: str | None = None
     terms: Terms | None = None  # of a proposal that is made or rejected
+    stress: Stress | None = None  # of the brake
+    evidence: str | None = None  # on which the monitor set it
+
+
+class Step(NamedTuple):
+    """What the monitor calls for. `evidence` names a month of arrears, or a breach."""
+
+    stress: float
+    evidence: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -126,8 +144,29 @@ class State:
         actions = (change.action for change in reversed(self.history))
         return next((a for a in actions if a.startswith("second_")), None) == "second_approver_on"
 
-    def recorded(self, action: Action, signed: Signature, terms: Terms | None = None) -> Self:
-        change = Change(action, self.champion, at=stamp(), terms=terms, **signed._asdict())
+    @cached_property
+    def brake(self) -> Change | None:
+        """The change that set it, while it is on. It outlasts any change of version."""
+        changes = (c for c in reversed(self.history) if c.action in ("brake", "release"))
+        return last if (last := next(changes, None)) and last.stress else None
+
+    @property
+    def stress(self) -> float | None:
+        return self.brake.stress if self.brake else None
+
+    def takes(self, step: Step) -> bool:
+        """Not if it is no stricter, or a person has overruled the same evidence."""
+        known = (c.stress or 0 for c in self.history if c.evidence == step.evidence)
+        return step.stress > max([self.stress or 0, *known])
+
+    def braked(self, stress: float | None, signed: Signature, evidence: str | None = None) -> Self:
+        action: Action = "brake" if stress else "release"
+        return self.recorded(action, signed, stress=stress, evidence=evidence)
+
+    def recorded(
+        self, action: Action, signed: Signature, terms: Terms | None = None, **more: Any
+    ) -> Self:
+        change = Change(action, self.champion, at=stamp(), terms=terms, **signed._asdict(), **more)
         return replace(self, history=(*self.history, change))
 
     def promoted(self, name: str, signed: Signature) -> Self:
@@ -169,7 +208,8 @@ class State:
 
     def describe(self) -> dict[str, Any]:
         previous = self.previous[-1] if self.previous else None
-        return {"champion": self.champion, "previous": previous, "halted": self.halted}
+        live = {"champion": self.champion, "previous": previous, "halted": self.halted}
+        return live | {"brake": self.stress}
 
 
 def stamp() -> str:

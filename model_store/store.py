@@ -16,10 +16,11 @@ from model_store.errors import DamagedVersionError, RefusedChangeError, StoreErr
 from model_store.findings import Finding, TrackRecord
 from model_store.objections import Acceptance, trimmed
 from model_store.reader import FINDINGS_FILE, HALT_FILE, STATE_FILE, StoreReader
-from model_store.state import MONITOR, Action, Signature, State, Terms, stamp
+from model_store.state import MONITOR, Action, Signature, State, Step, Terms, stamp
 from model_store.traffic import Calls
 from model_store.version import Outline, Summary, Version
 from scarf_core.arrays import Hashes
+from scarf_core.certification.limits import LARGEST_STRESS
 from scarf_core.errors import SettingsError
 
 SHARED_ROWS = 0.05  # overlap past which two certificates count as using the same rows
@@ -202,7 +203,7 @@ class ModelStore(StoreReader):
             with self._changing():
                 state = self.state()
                 if not halted:
-                    _check_no_new_halt(state, seen)
+                    _check_none_since(state, seen, "halt")
                     if self.needs_approval(state) and not state.halted:
                         return state
                     self._hold_for_approval(state, Terms("resume"), signed)
@@ -222,12 +223,43 @@ class ModelStore(StoreReader):
             if self.state() == seen:
                 self._switch(seen, True, Signature(by))
 
+    def set_brake(
+        self, stress: float | None, by: str, reason: str | None, seen: int | None = None
+    ) -> State:
+        """None releases it. Easing is refused if it was set after the first `seen` entries."""
+        if stress is not None and not 1 < stress <= LARGEST_STRESS:
+            raise SettingsError(
+                f"The stress multiplies the default odds, so it must be over 1 and at most "
+                f"{LARGEST_STRESS}. For odds that are twice as high, write 2."
+            )
+        signed = Signature(by, (), trimmed(reason))
+        with self._changing():
+            if (state := self.state()).stress == stress:
+                return state
+            if (stress or 0) < (state.stress or 0):
+                if not signed.reason:
+                    raise SettingsError("Give a reason for easing the brake. It is recorded.")
+                _check_none_since(state, seen, "brake")
+                terms = Terms("brake" if stress else "release", stress=stress)
+                self._hold_for_approval(state, terms, signed)
+            return self._save(state.braked(stress, signed))
+
+    def step_brake(self, step: Step, by: str = MONITOR) -> None:
+        """Only ever tightens it. Any number of workers may call for the same step."""
+        if self.state().takes(step):
+            with self._changing():
+                if (state := self.state()).takes(step):
+                    signed = Signature(by, (), trimmed(step.reason))
+                    self._save(state.braked(step.stress, signed, step.evidence))
+
     def approve(self, proposal_id: str, by: str, calls: Calls | None = ()) -> State:
         """Makes a proposed change, unless it now meets a kind of objection that nobody accepted."""
         with self._changing():
             state = self.state()
             proposal = proposals.approvable(state, proposal_id, by)
             signed = Signature(proposal.by, (), proposal.reason, by, proposal_id)
+            if proposal.action in ("brake", "release"):
+                return self._save(state.braked(proposal.stress, signed))
             if (name := proposal.version) is None:
                 return self._switch(state, False, signed)
             if self.checksum(name) != proposal.checksum:
@@ -328,8 +360,9 @@ def _check_challenger(challenger: Outline, champion: Outline) -> None:
         )
 
 
-def _check_no_new_halt(state: State, seen: int | None) -> None:
+def _check_none_since(state: State, seen: int | None, action: Action) -> None:
     for change in () if seen is None else state.history[seen:]:
-        if change.action == "halt":
+        if change.action == action:
+            deed = "halted anew" if action == "halt" else "changed the brake"
             why = f" The reason was: {change.reason}" if change.reason else ""
-            raise RefusedChangeError(f"Meanwhile {change.by} halted anew, and that holds.{why}")
+            raise RefusedChangeError(f"Meanwhile {change.by} {deed}, and that holds.{why}")

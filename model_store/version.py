@@ -168,6 +168,7 @@ class Version:
             "amount": schema.amount,
             "costs": layer.costs.describe(),
             "policy": asdict(layer.policy),
+            "ladder": list(map(asdict, layer.ladder)),
             "rules": [asdict(rule) for rule in layer.credit_policy.rules],
             "required": list(layer.credit_policy.required),
             "rule_inputs": [feature.name for feature in schema.rule_inputs],

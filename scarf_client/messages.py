@@ -104,6 +104,8 @@ class Decision(_WithReasons):
     """With a robustness budget: how far the input can move and leave the decision as it is."""
     rules: list[str] = field(default_factory=list)
     """The codes of the lender's rules that fired, those that decline first."""
+    brake: float | None = None
+    """Under the brake: the stress to which it was set."""
 
 
 @dataclass(frozen=True)

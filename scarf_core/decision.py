@@ -45,10 +45,10 @@ def decide(
         found = apply_policy(policy, unchecked, halted).causes
         found[found != result.causes] |= causes.UNFAMILIAR_GAPS
         result = result._replace(causes=found)
-    return Decisions(assessment, _braked(model, assessment, result, brake) if brake else result)
+    return Decisions(assessment, apply_brake(model, assessment, result, brake) if brake else result)
 
 
-def _braked(
+def apply_brake(
     model: Model, rows: CalibratedScores, result: PolicyResult, stress: float
 ) -> PolicyResult:
     """With more than two classes, any automatic decision may stand for an approval."""

@@ -56,7 +56,8 @@ class Scorer:
     ) -> list[Answer]:
         """One answer for each coded row, without ids or the version. Reasons are `Reason`s."""
         answers = self.describe(decide(self.model, rows, halted, brake))
-        return [answer | {"brake": brake} for answer in answers] if brake else answers
+        # First, so that the ledger can read it without parsing the reply.
+        return [{"brake": brake} | answer for answer in answers] if brake else answers
 
     def describe(self, decisions: Decisions) -> list[Answer]:
         columns = self.columns(decisions)

@@ -16,7 +16,7 @@ from scarf_core.schema import BAD, GOOD
 from tests.serviced_book import Book, Economy
 from training.data import ColumnRules, table_from_frame
 from training.pipeline import train
-from training.settings import LinearSettings, Settings
+from training.settings import Settings
 
 LIMIT, TABLE_ROWS = 0.05, 20_000
 WEIGHTS = np.array([0.8, 0.6, 0.4, 0.3])

@@ -66,6 +66,7 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     rules : Knock-out rules, each a mapping of `code`, `when`, `action` ("decline" or "refer") and
         `text`. They may use dropped and protected columns, and bear on `decide` alone.
     required : Columns without which an application is referred.
+    brake : "off" stores no ladder, so that a warning or a breach only raises an alarm.
     may_be_missing : Features, with `*` patterns, whose gaps are harmless although X has none.
     missing_words : Words that mean a missing value in any column, such as "no record".
     derived : For each further field, its formula, such as "12 * payment / annual_income".
@@ -135,6 +136,7 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     incumbent: str | None = None
     allow_traits: tuple[str, ...] | None = None
     may_be_missing: tuple[str, ...] | None = None
+    brake: str | None = None
     missing_words: tuple[str, ...] | None = None
     derived: Mapping[str, str] | None = None
     sources: Mapping[str, str] | None = None

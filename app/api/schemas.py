@@ -14,6 +14,7 @@ from model_store.objections import LONGEST_REASON, Acceptance, Objection, Object
 from model_store.proposals import Proposal
 from model_store.state import Challenge, Change
 from scarf_client import Decision, Referral, Verdict
+from scarf_core.certification.limits import LARGEST_STRESS
 from scarf_core.costs import LARGEST_SUM
 
 Id = Annotated[str, Field(max_length=limits.ID_CHARACTERS, pattern=ID_PATTERN)]
@@ -157,6 +158,7 @@ class LiveState(BaseModel):
     champion: str | None
     previous: str | None = Field(description="What a rollback would restore.")
     halted: bool
+    brake: float | None = Field(description="The stress to which it is set.")
 
 
 class ChangedChampion(LiveState):
@@ -182,6 +184,19 @@ class SwitchTerms(RequestModel):
     )
 
     reason: str | None = Field(default=None, description="For the audit log.")
+
+
+class BrakeTerms(RequestModel):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"stress": 2, "reason": "Layoffs"}]})
+
+    stress: float = Field(gt=1, le=LARGEST_STRESS, description="How many times the default odds.")
+    reason: str | None = Field(default=None, description="Needed to ease it, and recorded.")
+
+
+class ReleaseTerms(RequestModel):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"reason": "Arrears are back down"}]})
+
+    reason: str = Field(description="For the audit log.")
 
 
 class ChallengeTerms(ChangeTerms):

@@ -68,6 +68,8 @@ def list_versions(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = Fals
             print(advice)
     if found["halted"]:
         print("The stop switch is on: every application is referred.")
+    if found["brake"]:
+        print(f"The brake is on at {found['brake']:g}. `scarf brake` says what it does.")
     for proposal in found["proposals"]:
         proposal = Proposal(**proposal)
         print(
@@ -134,7 +136,7 @@ def promote(
     from app import promotion
 
     acceptance = Acceptance(accept or (), reason, force)
-    with _explaining(f"promote {version}", store, as_json):
+    with explaining(f"promote {version}", store, as_json):
         changed = promotion.promote(store_to_change(store), None, version, actor(), acceptance)
     _tell_of_champion(*changed, as_json)
 
@@ -150,7 +152,7 @@ def rollback(
     from app import promotion
 
     acceptance = Acceptance(accept or (), reason, force)
-    with _explaining("rollback", store, as_json):
+    with explaining("rollback", store, as_json):
         changed = promotion.roll_back(model_store.ModelStore(store), None, actor(), acceptance)
     _tell_of_champion(*changed, as_json)
 
@@ -182,7 +184,7 @@ def challenge(
         state = store_in_use(store).end_challenge(actor(), version)
     elif version is not None and not stop:
         asked = version, actor(), share or 0, Acceptance(accept or (), reason, force)
-        with _explaining(f"challenge {version} --share {share or 0:g}", store, as_json):
+        with explaining(f"challenge {version} --share {share or 0:g}", store, as_json):
             state, warnings = promotion.challenge(store_to_change(store), None, *asked)
     else:
         raise SettingsError("Name a version, with --share if it is to decide, or give --stop.")
@@ -204,7 +206,7 @@ def halt(reason: WhyOption = None, store: StoreOption = DEFAULT_STORE) -> None:
 def resume(reason: WhyOption = None, store: StoreOption = DEFAULT_STORE) -> None:
     """Decide automatically again."""
     store_in_use(store)
-    with _explaining("resume", store, as_json=False):
+    with explaining("resume", store, as_json=False):
         store_to_change(store).set_halted(False, actor(), reason)
     print("Resumed: applications are decided automatically.")
 
@@ -235,7 +237,7 @@ def store_flag(store: Path) -> str:
 
 
 @contextmanager
-def _explaining(change: str, store: Path, as_json: bool) -> Iterator[None]:
+def explaining(change: str, store: Path, as_json: bool) -> Iterator[None]:
     """A change that was only proposed ends the command, with success."""
     try:
         yield

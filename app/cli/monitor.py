@@ -19,7 +19,7 @@ def monitor(
     """Show drift, the certificate's live state and what review is worth, from the ledger."""
     from app.cli.console import plain_console
     from app.cli.ledger import open_ledger
-    from app.cli.monitor_view import show_challenger, show_review, show_snapshot
+    from app.cli.monitor_view import show_challenger, show_downturn, show_review, show_snapshot
     from app.monitoring.challenger import ChallengerMonitor, Overview
     from app.monitoring.monitor import Monitor
     from app.settings import read_settings
@@ -45,6 +45,8 @@ def monitor(
                 with console:  # one write, so that a refresh does not flicker
                     if watch:
                         console.clear()
+                    show_downturn(console, snapshot)
+                    console.print()
                     show_snapshot(console, snapshot, state.halted)
                     show_review(console, snapshot)
                     if view:

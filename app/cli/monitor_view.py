@@ -10,6 +10,7 @@ from app.cli.models import challenge_in_words
 from app.ledger.timestamps import duration_text
 from app.monitoring.bursts import HOLD_SECONDS
 from app.monitoring.challenger import ChallengerView
+from app.monitoring.downturn import BrakeView
 from app.monitoring.gauges import most_changed
 from app.monitoring.monitor import Snapshot
 from app.monitoring.review import MaturedReviews, Review
@@ -36,6 +37,7 @@ def show_snapshot(console: Console, snapshot: Snapshot, halted: bool) -> None:
         ", confirmed" if guarantee.confirmed else ", not confirmed" * (guarantee.state == "holding")
     )
     colour = "green" if guarantee.is_green else _COLOURS.get(guarantee.state)
+    evidence += f", and by its outcomes {guarantee.outcomes_state}" * (guarantee.state == "stale")
     console.print(f"Certificate: {guarantee.state}{evidence}", style=colour)
     for line in _guarantee_lines(snapshot):
         console.print(f"  {line}")
@@ -43,6 +45,25 @@ def show_snapshot(console: Console, snapshot: Snapshot, halted: bool) -> None:
         for table in (_alarms(drift, snapshot.held_alarms), _features(drift)):
             console.print()
             console.print(table)
+
+
+def show_downturn(console: Console, snapshot: Snapshot) -> None:
+    warning, brake = snapshot.early_warning, snapshot.brake
+    colour = "bold red" if warning.state == "warning" else None
+    console.print(f"Early warning: {warning.state.replace('_', ' ')}", style=colour)
+    console.print(f"  {warning.text}")
+    console.print(brake.text, style="yellow" if brake.stress else None)
+    if brake.by:
+        console.print(Text(printable(f"  {brake.by} set it at {brake.at}. {brake.reason or ''}")))
+
+
+def show_ladder(console: Console, brake: BrakeView) -> None:
+    table = Table("Stress", "Approvals kept", "Further referrals", box=None, pad_edge=False)
+    for rung in brake.ladder:
+        table.add_row(f"{rung.stress:g}", share(rung.kept, 0), share(rung.referred, 0))
+    if brake.ladder:
+        console.print()
+        console.print(table)
 
 
 def show_challenger(console: Console, view: ChallengerView, champion: str) -> None:

@@ -167,6 +167,7 @@ MODEL_FLAGS = {
         "COLUMN",
         "A feature whose gaps are harmless although the table has none. Takes *. Repeatable.",
     ),
+    "brake": _model(str, "auto|off", "With off, a warning or a breach only raises an alarm."),
     "open_columns": _model(
         list[str],
         "COLUMN",

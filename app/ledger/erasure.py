@@ -12,6 +12,7 @@ from app.ledger.database import Database
 from app.ledger.decisions import tombstone
 from app.ledger.events import NewEvent, add_event
 from app.ledger.paging import Row, pages
+from app.ledger.records import stress_in
 from app.ledger.seals.sealing import destroy_salts
 from app.ledger.tables import decisions, erased_keys, outcomes, servicing, verdicts
 
@@ -61,6 +62,8 @@ def blanks(decision: Row, at: int, by: str) -> dict[str, Any]:
         "decision_id": decision.decision_id,
         "model_version": decision.model_version,
     }
+    if stress := stress_in(decision.reply):  # or its outcome would count for a looser policy
+        reply = {"brake": stress} | reply
     gone = ("application_id", "customer_id", "request_key", "request_digest", "features")
     marks = {"reply": orjson.dumps(reply, default=repr).decode(), "erased_at": at, "erased_by": by}
     return dict.fromkeys(gone) | marks
@@ -92,7 +95,7 @@ def purge(database: Database, sequences: Sequence[int], by: str, reason: str | N
 
 def _erase(connection: sa.Connection, sequences: list[int], by: str, reason: str | None) -> int:
     column, now = decisions.c, timestamps.now()
-    names = "sequence", "decision_id", "decision", "model_version", "request_key"
+    names = "sequence", "decision_id", "decision", "model_version", "request_key", "reply"
     query = sa.select(*column[names]).where(column.sequence.in_(sequences))
     if not (rows := connection.execute(query.where(column.erased_at.is_(None))).all()):
         return 0

@@ -29,6 +29,12 @@ def in_words(event: dict[str, Any]) -> str:
         case "alarm" | "alarm_cleared":
             named = ", ".join(event.get("features", ()))
             what = f"on {event['version']}" + f" ({named})" * bool(named)
+        case "brake":
+            what = f"at {event['stress']:g}"
+        case "release":
+            what = "of the brake"
+        case "warning" | "warning_cleared":
+            what = f"on arrears to {event['month']}"
         case "halt" | "resume" | "second_approver_on" | "second_approver_off":
             what = ""
         case _:

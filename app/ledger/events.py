@@ -26,6 +26,10 @@ Kind = Literal[
     "end_challenge",
     "halt",
     "resume",
+    "brake",
+    "release",
+    "warning",
+    "warning_cleared",
     "propose",
     "reject",
     "second_approver_on",
@@ -99,7 +103,7 @@ def log_changes(database: Database, state: State) -> None:
             name: value
             for name, value in asdict(change).items()
             if name in ("version", "share", "accepted")
-            or (value and name in ("approved_by", "proposal_id", "terms"))
+            or (value and name in ("approved_by", "proposal_id", "terms", "stress"))
         }
         at = timestamps.from_text(change.at)
         found[origin] = NewEvent(change.action, change.by, change.reason, details, at)

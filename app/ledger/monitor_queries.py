@@ -169,10 +169,12 @@ def approval_pages(
 ) -> Iterator[Sequence[Sequence[Any]]]:
     """A version's automatic approvals, in decision order.
 
-    Each has its sequence, stamp, outcome and verdict, and `with_money` its loss and features.
+    Each has its sequence, stamp, outcome, verdict and the start of its reply, and `with_money` its
+    loss and features.
     """
     column = decisions.c
     query = sa.select(column.sequence, column.decided_at, latest_outcome(), latest_verdict())
+    query = query.add_columns(sa.func.substr(column.reply, 1, 40))
     if with_money:
         query = query.add_columns(latest_loss(), column.features)
     return pages(database, query.where(IS_APPROVAL, made_by(version)), after, up_to)

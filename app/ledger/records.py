@@ -1,5 +1,6 @@
 """What goes into the ledger, and what comes out."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
@@ -9,6 +10,8 @@ import orjson
 from app.ledger import timestamps
 from app.ledger.paging import PAGE_BYTES, PAGE_ROWS
 from scarf_client import Verdict
+
+_BRAKE = re.compile(r'\{"brake":([0-9]+\.[0-9]+),')
 
 
 class Entry(NamedTuple):
@@ -83,6 +86,12 @@ class Record:
             "erased_at": timestamps.to_text(self.erased_at),
             "erased_by": self.erased_by,
         }
+
+
+def stress_in(reply: str) -> float | None:
+    """That of the brake under which it was decided. The reply's first 40 characters are enough."""
+    found = _BRAKE.match(reply) if isinstance(reply, str) else None  # SQLite would store any type
+    return float(found[1]) if found else None
 
 
 def in_pages(records: Iterable[Record]) -> Iterator[list[Record]]:

@@ -67,10 +67,10 @@ def replay(
             features = orjson.loads(record.features)
             halted = "halted" in reply["referral_causes"]
             version = instead or (record.model_version, record.model_checksum)
-            groups[version, halted].append((features, reply))
-        for (version, halted), cases in groups.items():
+            groups[version, halted, reply.get("brake")].append((features, reply))
+        for (version, halted, brake), cases in groups.items():
             if scorer := scorer_of(*version):
-                _compare(scorer, cases, halted, challenger is not None, result)
+                _compare(scorer, cases, halted, brake, challenger is not None, result)
             else:
                 result.version_missing += len(cases)
     return result
@@ -80,6 +80,7 @@ def _compare(
     scorer: Scorer,
     cases: list[tuple[dict[str, Any], dict[str, Any]]],
     halted: bool,
+    brake: float | None,
     is_challenger: bool,
     result: ReplayResult,
 ) -> None:
@@ -88,7 +89,7 @@ def _compare(
     result.unreadable += len(cases) - len(replies)
     if not replies:
         return
-    answers = scorer.answer(rows[readable], halted)
+    answers = scorer.answer(rows[readable], halted, brake)
     for reply, answer in zip(replies, answers, strict=True):
         if standing.CAUSE in reply["referral_causes"]:
             standing.refer_as_declined_before(answer)

@@ -15,12 +15,14 @@ import orjson
 
 from app.ledger import monitor_queries, timestamps
 from app.ledger.database import Database
+from app.ledger.records import stress_in
 from app.loans.features import amount_reader
 from app.loans.maturity import maturity_cutoff
 from app.loans.status import loan_status
 from app.monitoring.money import LoanAmounts, Money, sum_money
 from model_store import Version
 from scarf_core.arrays import AnyArray, Bools
+from scarf_core.certification.binomial import upper_bound
 from scarf_core.certification.limits.loss import LossRate
 from scarf_core.certification.limits.rates import BadRate
 from scarf_core.drift.breach import RISK, BreachTest, LossBreachTest, always_valid_bound
@@ -33,9 +35,12 @@ _CODES = {
     "withdrawn": _NOT_BOOKED,
     "unknown": _UNKNOWN,
 }
-_APPROVAL = np.dtype([("sequence", np.int64), ("decided_at", np.int64), ("outcome", np.int8)])
+_APPROVAL = np.dtype(
+    [("sequence", np.int64), ("decided_at", np.int64), ("outcome", np.int8), ("stress", np.float16)]
+)
 _WITH_MONEY = np.dtype([*_APPROVAL.descr, ("amount", np.float64), ("loss", np.float64)])
 _TEST_ROWS = 20_000  # at a time, which bounds the test's memory
+_STRETCHES, _STRETCH_RISK = (1, 0.5, 0.25, 0.125), 0.2
 LIVE_LIMITS = (BadRate.name, LossRate.name)
 
 
@@ -44,6 +49,7 @@ class Matured:
     """What became of the approvals that are past the horizon.
 
     `breached_at` is the number of approvals after which a breach was proved.
+    Loans that were approved under the brake confirm no looser policy, so they are counted apart.
     `money` is counted only under a limit on the loss rate.
     """
 
@@ -53,6 +59,8 @@ class Matured:
     unknown: int = 0
     breached_at: int | None = None
     money: Money | None = None
+    braked: int = 0
+    braked_defaulted: int = 0
 
     @property
     def upper_bound(self) -> float:
@@ -81,7 +89,7 @@ class _Tests(NamedTuple):
 
 
 class Approvals:
-    """Holds 17 bytes for each, as far as the last that has matured or been reported on.
+    """Holds 19 bytes for each, as far as the last that has matured or been reported on.
 
     A limit on the loss rate takes 16 more. `breaches` has `breached_at` for each limit.
     """
@@ -158,15 +166,36 @@ class Approvals:
         self._read_on(now, cutoff, stopping)
         self._test()
         if cutoff is not None:
-            is_due = self._held["decided_at"] <= cutoff
+            is_old, is_braked = self._held["decided_at"] <= cutoff, self._held["stress"] > 0
+            is_due, braked = is_old & ~is_braked, self._held["outcome"][is_old & is_braked]
             due = self._held["outcome"][is_due]
             repaid, defaulted, not_booked, unknown = np.bincount(due, minlength=4).tolist()
             money = None
             if self._amount:
                 loans = self._loans(self._held, is_due)
                 money = sum_money(loans, self._cap, self._share, self.limits[LossRate.name])
+            apart = int((braked != _NOT_BOOKED).sum()), int((braked == _DEFAULTED).sum())
             first = min(self.breaches.values(), default=None)
-            self.matured = Matured(repaid, defaulted, not_booked, unknown, first, money)
+            self.matured = Matured(repaid, defaulted, not_booked, unknown, first, money, *apart)
+
+    def odds_ratio(self) -> float:
+        """How far default odds have risen at the least, by the worst stretch of recent loans.
+
+        Young loans have had no time to default, so every stretch ends with the last default.
+        """
+        booked, tested = self._held[self._held["outcome"] != _NOT_BOOKED], self.summary.test
+        rate = tested.rates.get("bad_rate") if tested else None
+        usual, ratios = rate.estimate if rate else None, [1.0]
+        for stress in np.unique(booked["stress"]).tolist():
+            defaults = booked["outcome"][booked["stress"] == stress] == _DEFAULTED
+            # A rung keeps the limit at its own stress.
+            base = self.limits.get(BadRate.name, usual) if stress else usual
+            end = int(np.flatnonzero(defaults).max(initial=-1)) + 1
+            for part in _STRETCHES if base and end else ():
+                stretch = defaults[int(end * (1 - part)) : end]
+                low = 1 - upper_bound(len(stretch) - stretch.sum(), len(stretch), _STRETCH_RISK)
+                ratios.append((stress or 1) * low / (1 - low) * (1 / (base or 1) - 1))
+        return max(ratios)
 
     def _read_on(self, now: int, cutoff: int | None, stopping: threading.Event) -> None:
         pages, after = [self._held], int(self._held["sequence"][-1]) if len(self._held) else 0
@@ -185,8 +214,8 @@ class Approvals:
             self._held = np.concatenate(pages)
 
     def _code(self, approval: Sequence[Any]) -> tuple[float | None, ...]:
-        sequence, decided_at, outcome, verdict, *money = approval
-        coded = sequence, decided_at, self._code_of(outcome, verdict)
+        sequence, decided_at, outcome, verdict, reply, *money = approval
+        coded = sequence, decided_at, self._code_of(outcome, verdict), stress_in(reply) or 0
         if not (money and self._amount):
             return coded
         loss, features = money

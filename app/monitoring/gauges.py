@@ -12,6 +12,7 @@ from app.monitoring.review import MaturedReviews, Review
 from app.monitoring.review_outcomes import Estimate
 from model_store.state import Challenge
 from scarf_core.certification.certificate import DoubtKind
+from scarf_core.drift import early_warning
 from scarf_core.drift.detection import MISSING_RATE_CHANGE, PSI, Drift
 
 MOST_FEATURES = 100
@@ -24,6 +25,10 @@ def champion_gauges(champion: str | None, store_up: bool, halted: bool) -> Itera
     yield _gauge("champion_loaded", "Whether any version is serving.", bool(serving))
     yield _gauge("store_up", "Whether the store's champion can be loaded.", store_up)
     yield _gauge("halted", "Whether the stop switch is on.", halted)
+
+
+def brake_gauge(stress: float | None) -> Metric:
+    return _gauge("brake_stress", "The stress to which the brake is set, or 0.", stress or 0)
 
 
 def window_gauges(recent: Mapping[str, int] | None, writable: bool) -> Iterator[Metric]:
@@ -53,6 +58,20 @@ def monitor_gauges(snapshot: Snapshot | None) -> Iterator[Metric]:
         yield from _outcome_gauges(snapshot)
         if snapshot.review:
             yield from _review_gauges(snapshot, snapshot.review)
+
+
+def downturn_gauges(snapshot: Snapshot | None) -> Iterator[Metric]:
+    if snapshot is not None:
+        warning, brake = snapshot.early_warning, snapshot.brake
+        states = {str(state): state == warning.state for state in early_warning.STATES}
+        yield _labelled("early_warning_state", "1 for the early warning's state.", "state", states)
+        for name, meaning, value in (
+            ("early_warning_odds_ratio", "First arrears over those expected.", warning.odds_ratio),
+            ("projected_bad_rate", "Of open approvals, at that ratio.", warning.projected_bad_rate),
+            ("brake_referral_rate", "Share of the window that the brake refers.", brake.referred),
+            ("brake_cleared", "Whether it is on although the evidence has cleared.", brake.cleared),
+        ):
+            yield _gauge(name, meaning, value)
 
 
 def challenger_gauges(
@@ -147,7 +166,7 @@ def _outcome_gauges(snapshot: Snapshot) -> Iterator[Metric]:
     yield _gauge("predicted_cost", "Mean expected cost in the window.", predicted.cost)
     if snapshot.matured and observed:
         counts = asdict(snapshot.matured)
-        del counts["breached_at"], counts["money"]
+        del counts["breached_at"], counts["money"], counts["braked_defaulted"]
         yield _labelled("matured_approvals", "Approvals past the horizon.", "outcome", counts)
         yield _gauge("observed_bad_rate", "Defaults among their outcomes.", observed.estimate)
         bound = snapshot.certificate.upper_bound

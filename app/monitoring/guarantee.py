@@ -65,7 +65,7 @@ class Guarantee:
 
     It is `confirmed` once each tested limit's upper bound, which is valid however often it is
     read, is under the limit too. `upper_bound` is that of the bad rate. `remedy` says what would
-    clear a breached or a stale certificate.
+    clear a breached or a stale certificate. `outcomes_state` is the state apart from any drift.
     """
 
     state: State
@@ -75,6 +75,14 @@ class Guarantee:
     upper_bound: float | None
     doubts: tuple[Doubt, ...]
     remedy: str | None
+    outcomes_state: State
+
+    def overtaken(self) -> "Guarantee":
+        """Under an early warning, what old loans did is no comfort."""
+        if self.state not in ("holding", "unverified"):
+            return replace(self, confirmed=False)
+        reason = f"Young loans are falling behind, and outcomes cannot show that yet. {self.reason}"
+        return replace(self, confirmed=False, reason=reason)
 
     @property
     def news(self) -> str:
@@ -131,7 +139,8 @@ def judge_guarantee(
             live, reason = status, f"{_REASONS[status]} {reason}"
     elif status != "certified" and live not in ("breached", "stale"):
         live, reason, confirmed = status, _REASONS[status], False
-    return Guarantee(live, reason, limits, confirmed, bound, certificate.doubts, remedy)
+    apart = judge_guarantee(record, [], matured, has_horizon).state if live == "stale" else live
+    return Guarantee(live, reason, limits, confirmed, bound, certificate.doubts, remedy, apart)
 
 
 def remedy_for(alarms: list[str]) -> str:

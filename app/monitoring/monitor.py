@@ -4,6 +4,7 @@ import copy
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 
 from pydantic import BaseModel, Field
 
@@ -12,6 +13,7 @@ from app.ledger.database import Database
 from app.loans.maturity import horizon_of
 from app.monitoring.approvals import Matured
 from app.monitoring.bursts import Bursts, with_held
+from app.monitoring.downturn import BrakeView, Downturn, brake_view
 from app.monitoring.guarantee import Guarantee, judge_guarantee
 from app.monitoring.outcomes import OutcomeCount, OutcomeFollower
 from app.monitoring.review import Review, ReviewMonitor
@@ -20,7 +22,9 @@ from app.settings import Settings
 from model_store import ModelStore, Version
 from model_store.errors import StoreError
 from model_store.findings import TrackRecord
+from model_store.state import State
 from scarf_core.drift.detection import Drift
+from scarf_core.drift.early_warning import EarlyWarning
 from scarf_core.metrics.performance import Rate, rate
 
 REUSE_SECONDS = 1.0  # so that eager scrapers cannot keep a core busy
@@ -35,6 +39,8 @@ class Snapshot(BaseModel):
     drift: Drift
     held_alarms: list[str] = Field(description="Those that fire only for a burst that has passed.")
     certificate: Guarantee
+    early_warning: EarlyWarning = Field(description="Of all versions' automatic approvals.")
+    brake: BrakeView
     predicted: Predicted
     outcome_horizon_days: float | None
     matured: Matured | None = Field(description="Null without a horizon or with over two classes.")
@@ -56,6 +62,7 @@ class Monitor:
     def __init__(self, database: Database, store: ModelStore, settings: Settings) -> None:
         self._database, self._store, self._settings = database, store, settings
         self._follower = OutcomeFollower(database, store, settings)
+        self.downturn = Downturn(database, store)
         self._counter = ThreadPoolExecutor(1, "outcomes")
         self._starting = threading.Lock()
         self._reviews: ReviewMonitor | None = ReviewMonitor(database, store, settings)
@@ -64,7 +71,7 @@ class Monitor:
     def for_another(self) -> "Monitor":
         """For a second version and thread. Both share the count of outcomes, and close together."""
         other = copy.copy(self)
-        other._reviews = None
+        other._reviews, other.downturn = None, Downturn(self._database, self._store)
         other._reset_window()
         return other
 
@@ -92,10 +99,15 @@ class Monitor:
         recounting = counting not in wait([counting, *reviewing], patience).done
         if not recounting:
             counting.result()
-        matured, finding = self._follower.counts.get(version.summary.checksum, OutcomeCount())
+        matured, finding, _ = self._count_of(version)
+        warning, state = self.mind_brake(version), State()
+        with suppress(StoreError):
+            state = self._store.state()
         observed = rate(matured.defaulted, matured.defaulted + matured.repaid) if matured else None
         record = track_record_of(version, self._store)
         record = record._replace(finding=finding or record.finding)
+        guarantee = judge_guarantee(record, drift.firing, matured, horizon is not None)
+        is_calm = warning.state == "quiet" and not record.breach
         return Snapshot(
             model_version=version.name,
             measured_at=timestamps.to_text(measured_at),
@@ -103,7 +115,9 @@ class Monitor:
             skipped=view.skipped,
             drift=drift,
             held_alarms=[kind for kind in drift.firing if kind not in view.drift.firing],
-            certificate=judge_guarantee(record, drift.firing, matured, horizon is not None),
+            certificate=guarantee.overtaken() if warning.state == "warning" else guarantee,
+            early_warning=warning,
+            brake=brake_view(version, state, is_calm, view.held),
             predicted=view.predicted,
             outcome_horizon_days=horizon,
             matured=matured,
@@ -111,6 +125,15 @@ class Monitor:
             recounting=recounting,
             review=self._reviews.latest if self._reviews else None,
         )
+
+    def mind_brake(self, version: Version) -> EarlyWarning:
+        """For any thread. If it is the champion, the brake steps to what the evidence calls for."""
+        warning = self.downturn.early_warning(version)
+        self.downturn.act(version, warning, self._count_of(version))
+        return warning
+
+    def _count_of(self, version: Version) -> OutcomeCount:
+        return self._follower.counts.get(version.summary.checksum, OutcomeCount())
 
     def drift(self, version: Version) -> Drift:
         """For any thread. It costs less than a snapshot, and little while the window is still."""

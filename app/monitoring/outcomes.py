@@ -28,8 +28,11 @@ from scarf_core.formats import percent
 
 
 class OutcomeCount(NamedTuple):
+    """`odds_ratio` is worked out only under a breach."""
+
     matured: Matured | None = None
     finding: Finding | None = None
+    odds_ratio: float = 1.0
 
 
 class OutcomeFollower:
@@ -67,7 +70,10 @@ class OutcomeFollower:
             if self.stopping.is_set():
                 return
             finding = self._settle(approvals)
-            self.counts[approvals.summary.checksum] = OutcomeCount(approvals.matured, finding)
+            ratio = approvals.odds_ratio() if approvals.breaches else 1.0
+            self.counts[approvals.summary.checksum] = OutcomeCount(
+                approvals.matured, finding, ratio
+            )
         self._uncounted = {name for name, known in self._approvals.items() if known.lags}
 
     def breaches(self) -> Iterator[tuple[str, Finding]]:

@@ -1,5 +1,6 @@
 """The latest applications in the ledger, as the champion sees them."""
 
+import math
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,9 +16,11 @@ from app.loans.features import code_features
 from app.loans.versions import find_version
 from model_store import ModelStore, Version
 from scarf_core.arrays import Floats
-from scarf_core.decision import Decisions, decide
+from scarf_core.decision import Decisions, apply_brake, decide
 from scarf_core.drift.detection import CHANCE, Drift, detect_drift
 from scarf_core.errors import FeatureError
+from scarf_core.model import Model
+from scarf_core.policy.ladder import rung_at
 from scarf_core.schema import BAD, GOOD, Schema
 
 
@@ -35,6 +38,7 @@ class WindowView:
     predicted: Predicted
     skipped: int
     newest: int  # the sequence of its last decision
+    held: Callable[[float], float | None]  # the share that the brake refers at a stress
 
 
 class Window:
@@ -55,7 +59,8 @@ class Window:
         if self._last is None or self._last[:2] != (checksum, span):
             decisions, drift = self._assess(version, self._coded_rows(version, span), CHANCE)
             predicted = _predict(version.model.schema, decisions)
-            view = WindowView(drift, predicted, span.size - drift.rows, span.last)
+            held = _held_share(version.model, decisions)
+            view = WindowView(drift, predicted, span.size - drift.rows, span.last, held)
             self._last = checksum, span, view
         return self._last[2]
 
@@ -103,6 +108,20 @@ class Window:
             return None
 
         return code
+
+
+def _held_share(model: Model, decisions: Decisions) -> Callable[[float], float | None]:
+    """It keeps only the shares, and not the decisions."""
+
+    def share(stress: float) -> float | None:
+        braked = apply_brake(model, decisions.assessment, decisions.result, stress)
+        return (
+            float((braked.actions != decisions.result.actions).mean()) if len(braked[0]) else None
+        )
+
+    ladder = model.layer.ladder
+    shares = {stress: share(stress) for stress in (*(rung.stress for rung in ladder), math.inf)}
+    return lambda stress: shares.get(rung_at(ladder, stress).stress, shares[math.inf])
 
 
 def _inputs_of(schema: Schema) -> set[tuple[str, str]]:

@@ -13,8 +13,10 @@ from app.ledger.outages import OutageLog
 from app.ledger.outbox import Outbox
 from app.monitoring.challenger import ChallengerMonitor, ChallengerView, Overview
 from app.monitoring.gauges import (
+    brake_gauge,
     challenger_gauges,
     champion_gauges,
+    downturn_gauges,
     monitor_gauges,
     webhook_gauge,
     window_gauges,
@@ -50,6 +52,7 @@ class Health:
         self._recent_counts = Probe(lambda: ledger.recent_counts(settings.window))
         outbox = Outbox(ledger.database, list(FIELDS))
         self._backlog = Probe(lambda: outbox.backlog_seconds() if settings.webhook_url else None)
+        self._minding = Probe(self._mind_brake, MONITOR_PATIENCE_SECONDS)
         self._snapshot = Probe(self._look_at_champion, MONITOR_PATIENCE_SECONDS)
         self._challenger_snapshot = Probe(self._look_at_challenger, MONITOR_PATIENCE_SECONDS)
         self._challenger_view = Probe(self._compare_challenger, MONITOR_PATIENCE_SECONDS)
@@ -87,20 +90,23 @@ class Health:
             challengers = None  # it is of the challenger that was just replaced
         return [
             *champion_gauges(name, not watcher.warning, watcher.halted),
+            brake_gauge(watcher.switch.stress),
             *window_gauges(recent, bool(writable)),
             webhook_gauge(backlog),
             *monitor_gauges(snapshot),
+            *downturn_gauges(snapshot),
             *challenger_gauges(challenge, watcher.challenger.loaded is not None, challengers),
         ]
 
     async def count_outcomes(self) -> None:
-        """A long count goes on in the background, and one that fails is made again later."""
+        """Then minds the brake. A long count goes on in the background, and a failed one later."""
         champion = self._watcher.champion
         count = self._monitor.follow_outcomes(champion.version if champion else None)
         deadline = time.monotonic() + RECOUNT_PATIENCE_SECONDS
         # Polled, since waiting on a thread would take one from the pool that all products share.
         while not count.done() and time.monotonic() < deadline:
             await asyncio.sleep(0.005)
+        await or_none(self._minding.ask(), "minding the brake")
 
     async def follow_outcomes(self) -> None:
         """Keeps the count current, so that a seldom scraped worker still answers quickly."""
@@ -118,6 +124,12 @@ class Health:
         for part in vars(self).values():
             if isinstance(part, Probe):
                 part.close()
+
+    def _mind_brake(self) -> None:
+        if champion := self._watcher.champion:
+            self._monitor.mind_brake(champion.version)
+            self._watcher.switch.unrecorded_stress = self._monitor.downturn.unrecorded_stress
+            self._watcher.switch.read()
 
     def _look_at_champion(self) -> Snapshot:
         return self._monitor.recent_snapshot(self._watcher.require().version)

@@ -153,6 +153,14 @@ class Product:
         await self.watcher.read_state()
         return changed
 
+    async def set_brake(
+        self, stress: float | None, by: str, reason: str | None, seen: int | None = None
+    ) -> State:
+        loop, asked = asyncio.get_running_loop(), (stress, by, reason, seen)
+        changed = await loop.run_in_executor(self._switch_threads, self.store.set_brake, *asked)
+        await self.watcher.read_state()
+        return changed
+
     async def recalibrate(self, body: bytes, by: str) -> dict[str, Any]:
         if self._recalibrating.locked():
             raise BusyError("Another recalibration is running. Try again when it ends.")

@@ -23,6 +23,8 @@ from scarf_core.arrays import AnyArray, Bools, Floats, Ints
 from scarf_core.errors import DataError, FeatureError
 from scarf_core.formats import share
 from scarf_core.labels import NOT_BOOKED, UNBOOKED, UNDECIDED, label_of
+from scarf_core.model import DecisionLayer
+from scarf_core.policy.ladder import cut_off_alone, rung_at
 from scarf_core.rules.formulas import Formulas
 from scarf_core.schema import BAD, GOOD, Schema
 from scarf_core.spelling import text_key
@@ -31,7 +33,10 @@ RECORDED = "recorded outcomes"
 
 
 class Evidence(NamedTuple):
-    """`days` count from 1970. For recorded outcomes they only give the order."""
+    """`days` count from 1970. For recorded outcomes they only give the order.
+
+    `rungs` are the strictest of the brake's under which any of them were approved.
+    """
 
     source: str
     rows: Floats
@@ -40,6 +45,7 @@ class Evidence(NamedTuple):
     days: Floats | None = None
     borrowers: AnyArray | None = None
     losses: Floats | None = None
+    rungs: tuple[DecisionLayer, ...] = ()
 
     def only(self, kept: Bools, why: str) -> "Evidence":
         arrays: dict[str, Any] = {
@@ -92,9 +98,10 @@ def recorded(store: ModelStore, ledger: Ledger, parent: Version, horizon_days: f
     versions = DecidingVersions(store, now, horizon_days)
     found: list[tuple[int, Floats, str]] = []
     left_out: Counter[str] = Counter()
-    matured = 0
+    matured, rungs = 0, []
     for version in reversed(list(_versions_that_cover(store, parent))):
         latest: deque[tuple[int, Floats, str]] = deque(maxlen=limits.UPLOAD_ROWS)
+        stress = 0.0
         for loan in matured_approvals(database, versions, version, horizon_days):
             matured += 1
             if loan.status not in BOOKED:
@@ -107,6 +114,11 @@ def recorded(store: ModelStore, ledger: Ledger, parent: Version, horizon_days: f
                 label = BAD if loan.status == "defaulted" else GOOD
                 row = np.array([*code_features(schema, loan.features), loan.loss, label], float)
                 latest.append((loan.sequence, row, _borrower(schema, loan.features)))
+                stress = max(stress, loan.reply.get("brake", 0))
+        if stress:
+            layer = store.outline(version.name).layer
+            policy = cut_off_alone(rung_at(layer.ladder, stress).approve_up_to)
+            rungs.append(DecisionLayer(layer.calibrator, layer.costs, policy))
         ahead = count_approvals_after(database, version, now + timestamps.SKEW)
         left_out += Counter(stamped_ahead=ahead)
         # After a rollback, an ancestor's approvals are later than its child's.
@@ -126,7 +138,7 @@ def recorded(store: ModelStore, ledger: Ledger, parent: Version, horizon_days: f
     rows, losses = Formulas(schema).fill(table[:, :-2]), table[:, -2]
     if schema.amount:  # as in the live test, since a limit on losses needs them bounded
         losses = np.minimum(losses, rows[:, schema.positions[schema.amount]])
-    return Evidence(RECORDED, rows, labels, dict(left_out), order, borrowers, losses)
+    return Evidence(RECORDED, rows, labels, dict(left_out), order, borrowers, losses, tuple(rungs))
 
 
 def _versions_that_cover(store: ModelStore, version: Version) -> Iterator[Summary]:

@@ -70,7 +70,7 @@ def run(
     rows, labels = evidence.rows, evidence.labels
     history = history_of(evidence, schema, loss_share, follows_breach=breach is not None)
     child = recalibrate(
-        parent.model,
+        replace(parent.model, vetoes=(*parent.model.vetoes, *evidence.rungs)),
         parent.fitted_rows,
         rows,
         labels,
@@ -79,7 +79,13 @@ def run(
         limits,
         history,
         rules,
+        has_ladder=_brake_of(parent) == "auto",
     )
+    if evidence.rungs:
+        warnings.append(
+            "Some of these loans were approved under the brake, so the child approves no more "
+            "than that rung did. To approve more again, release the brake of its parent."
+        )
     check_new_reviews(parent, child, request.costs, rows)
     doubts = doubts_of(parent, child, evidence, breach, request.outcome_horizon_days)
     certificate = replace(
@@ -204,6 +210,7 @@ def _version(parent: Version, child: Child, evidence: Evidence, test: Performanc
             "limits": asdict(child.certificate.asked),
             "chosen": {"calibration": child.model.layer.calibrator.method},
             "test_part": "certification",
+            "brake": _brake_of(parent),
         },
         libraries=library_versions(),
     )
@@ -221,6 +228,10 @@ def _version(parent: Version, child: Child, evidence: Evidence, test: Performanc
         fitted_rows=np.union1d(parent.fitted_rows, hashes[child.tuning]),
         certification_rows=np.unique(hashes[child.held if child.certificate.rows else []]),
     )
+
+
+def _brake_of(version: Version) -> str:
+    return str(version.summary.provenance.settings.get("brake", "auto"))
 
 
 def _side(version: Version, performance: Performance) -> dict[str, Any]:

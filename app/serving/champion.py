@@ -98,7 +98,7 @@ class ChampionWatcher:
 
     async def _keep_up(self) -> None:
         await self.load_champion()
-        await asyncio.get_running_loop().run_in_executor(self._threads, self.switch.restore_halt)
+        await asyncio.get_running_loop().run_in_executor(self._threads, self.switch.restore)
 
     def _load(self) -> None:
         """A version is known by its checksum, since a restored store can give a name twice."""

@@ -47,7 +47,14 @@ Result = Recorded | ScarfError
 _Rows = dict[int, list[float]]  # coded applications, by their place in the group
 
 
-class _HaltedMeanwhileError(Exception):
+class _Restraint(NamedTuple):
+    """The stop switch and the brake's stress, as they were when some calls were decided."""
+
+    halted: bool
+    stress: float | None
+
+
+class _RestrainedMeanwhileError(Exception):
     """The calls waited for the ledger, and must be decided again. Nothing was written."""
 
 
@@ -59,8 +66,8 @@ class Decider:
         """One result for each call. Raises only if there is no champion or no ledger."""
         results: dict[Submission, Result] = {}
         try:
-            # A further round follows only a halt, or a contested key, which it settles for good.
-            for _ in range(2 * len(group) + 1):
+            # A further round follows only a halt, a brake or a contested key.
+            for _ in range(2 * len(group) + 2):
                 self._record_some(
                     [call for call in group if call not in results], results, on_ledger
                 )
@@ -86,7 +93,7 @@ class Decider:
         known_as = {key for call in calls for key in call.known_as}
         with on_ledger:
             earlier = self._ledger.earlier_calls(known_as) if keys else {}
-        champion, halted = self._watcher.require(), self._watcher.switch.check()
+        champion, held = self._watcher.require(), self._restraint()
         fresh, rows = [], []
         # In the order of their keys, two workers' commits cannot deadlock.
         for call in sorted(calls, key=lambda call: call.key or "") if keys else calls:
@@ -100,11 +107,11 @@ class Decider:
                     continue
                 fresh.append(call)
                 keys.discard(call.key or "")
-        answers, deciders = self._answer(fresh, rows, champion, halted, on_ledger)
+        answers, deciders = self._answer(fresh, rows, champion, held, on_ledger)
         try:
             with on_ledger:
-                entries = self._commit(fresh, answers, deciders, halted) if answers else []
-        except (KeyTakenError, _HaltedMeanwhileError):
+                entries = self._commit(fresh, answers, deciders, held) if answers else []
+        except (KeyTakenError, _RestrainedMeanwhileError):
             return
         replies = (entry.reply for entry in entries)
         for call in fresh:
@@ -114,8 +121,15 @@ class Decider:
         except Exception as error:
             log_fault("counting decisions", error)
 
+    def _restraint(self) -> _Restraint:
+        return _Restraint(self._watcher.switch.check(), self._watcher.switch.stress)
+
     def _commit(
-        self, calls: list[Submission], answers: list[Answer], deciders: list[Served], halted: bool
+        self,
+        calls: list[Submission],
+        answers: list[Answer],
+        deciders: list[Served],
+        held: _Restraint,
     ) -> list[Entry]:
         entries, started = _entries(calls, answers, deciders), time.monotonic()
 
@@ -129,12 +143,17 @@ class Decider:
         def confirm() -> None:
             if time.monotonic() - started > NO_WAIT_SECONDS:
                 self._watcher.switch.read()
-            if not halted and self._watcher.switch.is_on:
-                raise _HaltedMeanwhileError
+            is_braked = (self._watcher.switch.stress or 0) > (held.stress or 0)
+            if is_braked or (not held.halted and self._watcher.switch.is_on):
+                raise _RestrainedMeanwhileError
 
         self._ledger.append(entries, revise, confirm)
         # The commit itself may have waited, for a disk or a standby.
-        if time.monotonic() - started > TRUSTED_SECONDS and not halted and self._watcher.halted:
+        if (
+            time.monotonic() - started > TRUSTED_SECONDS
+            and not held.halted
+            and self._watcher.halted
+        ):
             raise UnavailableError("The stop switch came on while this call was being recorded.")
         return entries
 
@@ -143,7 +162,7 @@ class Decider:
         calls: list[Submission],
         rows: list[list[float]],
         champion: Served,
-        halted: bool,
+        held: _Restraint,
         on_ledger: Stopwatch,
     ) -> tuple[list[Answer], list[Served]]:
         """In order, each with who gave it. `rows` are as the champion reads them."""
@@ -154,14 +173,14 @@ class Decider:
         taken = None
         if is_shared and is_current:
             taken = self._challengers_rows(calls, on_ledger)
-            halted = self._watcher.switch.check()  # again, since that may have waited for a load
+            held = self._restraint()  # again, since that may have waited for a load
         if taken is None:
-            return _score(champion, rows, halted), deciders
+            return _score(champion, rows, held), deciders
         challenger, its_rows = taken
         others = [row for place, row in enumerate(rows) if place not in its_rows]
         answers = {
-            champion: iter(_score(champion, others, halted)),
-            challenger: iter(_score(challenger, list(its_rows.values()), halted)),
+            champion: iter(_score(champion, others, held)),
+            challenger: iter(_score(challenger, list(its_rows.values()), held)),
         }
         for place in its_rows:
             deciders[place] = challenger
@@ -192,10 +211,10 @@ class Decider:
         return challenger, rows
 
 
-def _score(served: Served, rows: list[list[float]], halted: bool) -> list[Answer]:
+def _score(served: Served, rows: list[list[float]], held: _Restraint) -> list[Answer]:
     answers: list[Answer] = []
     for start in range(0, len(rows), ROWS_AT_ONCE):
-        answers += served.scorer.answer(np.array(rows[start : start + ROWS_AT_ONCE]), halted)
+        answers += served.scorer.answer(np.array(rows[start : start + ROWS_AT_ONCE]), *held)
     return answers
 
 

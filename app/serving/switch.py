@@ -8,7 +8,7 @@ from logging import Logger
 
 from model_store import ModelStore
 from model_store.errors import StoreError
-from model_store.state import Change, State, stamp
+from model_store.state import Change, State, Step, stamp
 
 TRUSTED_SECONDS = 1.5  # under the two seconds in which a halt must take effect
 _PATIENCE_SECONDS = 0.5
@@ -24,11 +24,19 @@ class StopSwitch:
         self._read_at = time.monotonic()
         self._resumes_before_halt: Counter[Change] | None = None
         self._halted_at = ""
+        self._lost_brake: Step | None = None
+        self.unrecorded_stress = 0.0  # that the monitor calls for, and the store did not take
 
     @property
     def is_on(self) -> bool:
         """As last seen. It never blocks."""
         return self._is_halted or (self.problem is not None and self._is_old)
+
+    @property
+    def stress(self) -> float | None:
+        """Of the brake, as last seen."""
+        lost = self._lost_brake.stress if self._lost_brake else 0
+        return max(self.state.stress or 0, lost, self.unrecorded_stress) or None
 
     def check(self) -> bool:
         """Whether to refer a call now. It reads the store only if polling has fallen behind."""
@@ -45,6 +53,7 @@ class StopSwitch:
             if self.state.history and not state.history:
                 raise StoreError(f"The state file of {self._store.root} has gone.")
             self._follow(state)
+            self._follow_brake(state)
             self.state = state
             self._read_at, self.problem = started, None
         except StoreError as error:
@@ -52,9 +61,12 @@ class StopSwitch:
         finally:
             self._reading.release()
 
-    def restore_halt(self) -> None:
-        """Puts back a halt that the store has lost, so that new workers keep it too."""
+    def restore(self) -> None:
+        """Puts back a halt or a brake that the store has lost, so that new workers keep it too."""
         seen = self.state
+        if (lost := self._lost_brake) and self.problem is None:
+            with suppress(StoreError):
+                self._store.step_brake(lost, "the service, since the store had lost the brake")
         if self._is_halted and not seen.halted and self.problem is None:
             with suppress(StoreError):
                 self._store.restore_halt(seen, "the service, since the store had lost the halt")
@@ -83,6 +95,16 @@ class StopSwitch:
             self._resumes_before_halt = None if is_over else resumes | before
         if self._is_halted != (before is not None):
             self._log.warning("The stop switch is %s.", "on" if self._is_halted else "off")
+
+    def _follow_brake(self, state: State) -> None:
+        """Only a person eases it, and a restored or a new state does not."""
+        known, before = self.state.history, self.state.brake
+        if before and before.stress and state.history[: len(known)] != known:
+            self._lost_brake = Step(before.stress, f"lost at {stamp()}", before.reason or "")
+        if self._lost_brake and not state.takes(self._lost_brake):
+            self._lost_brake = None
+        if state.stress != self.state.stress:
+            self._log.warning("The brake is %s.", f"at {state.stress:g}" if state.stress else "off")
 
     def _complain(self, problem: str) -> None:
         if problem != self.problem:

@@ -14,6 +14,10 @@ FIELDS: dict[Kind, tuple[str, ...]] = {
     "alarm_cleared": ("alarm", "version"),
     "breach": ("version",),
     "breach_undone": ("version",),
+    "warning": ("month", "odds_ratio", "projected_bad_rate"),
+    "warning_cleared": ("month",),
+    "brake": ("version", "stress"),
+    "release": ("version",),
     "halt": ("version",),
     "resume": ("version",),
 }

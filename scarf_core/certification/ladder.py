@@ -6,21 +6,18 @@ import numpy as np
 
 from scarf_core.arrays import Floats, Ints
 from scarf_core.assessment import CalibratedScores
+from scarf_core.certification.binomial import scale_odds
 from scarf_core.certification.certify import rate_in_book
 from scarf_core.certification.forecast import Forecaster
 from scarf_core.certification.limits import LIMITS, Limits
 from scarf_core.certification.plan import Plan, levels_to_test
-from scarf_core.certification.binomial import scale_odds
 from scarf_core.decision import apply_policy
 from scarf_core.model import Policy
-from scarf_core.policy.cheapest import CheapestPolicy
-from scarf_core.policy.ladder import STRESSES, Rung
+from scarf_core.policy.ladder import STRESSES, Rung, cut_off_alone
 from scarf_core.schema import BAD, GOOD
 
 CUT_OFFS = 100
 MARGIN = 1.0  # standard errors by which a rung clears its limits on the tuning rows
-# It approves whoever may be approved, so that a rung's cut-off alone decides.
-_APPROVING = CheapestPolicy(decline_from=1.0, referral_premium=1e300)
 Labelled = tuple[CalibratedScores, Ints, Floats | None]  # with labels and losses
 
 
@@ -38,7 +35,7 @@ def fit_ladder(plan: Plan, policy: Policy, tuning: Labelled, held: Labelled) -> 
     if not (len(risks) and approved):
         return tuple(Rung(stress, 0.0, 0.0) for stress in STRESSES)
     cut_offs = [1.0, *np.quantile(risks, np.arange(CUT_OFFS - 1, 0, -1) / CUT_OFFS).tolist()]
-    pool = [replace(_APPROVING, approve_up_to=cut_off) for cut_off in cut_offs]
+    pool = list(map(cut_off_alone, cut_offs))
     rows = round(len(tuning[1]) * plan.terms.independent_share)
     forecaster = Forecaster(tuning[0], tuning[1], rows, plan.terms, tuning[2])
     outlook = forecaster.outlook(np.array([candidate.settings for candidate in pool]))

@@ -14,7 +14,7 @@ from scarf_core.policy.ladder import stress_for
 
 MONTHS = 60  # of the ledger that are looked at, so that a look costs the same however old it is
 SPANS = (1, 2, 3, 4, 6, 9, 12)  # the latest months, each tested against all calm ones before them
-THRESHOLD = 3.1  # standard errors
+THRESHOLD = 3.05  # standard errors
 LEAST_RATIO, CALM_RATIO, CALM_MONTHS = 1.25, 1.15, 3
 RECENT_MONTHS = 6
 
@@ -89,7 +89,7 @@ def _turn(curves: Sequence[Curve | None], months: Sequence[Month]) -> int | None
 
 
 def _has_calmed(curve: Curve | None, months: Sequence[Month]) -> bool:
-    """More files may come for the last month, so it is no good news, and nor is an incomplete one."""
+    """More files may come for the last month, so like an incomplete one it is no good news."""
     settled = months[-CALM_MONTHS - 1 : -1]
     if curve is None or len(settled) < CALM_MONTHS or not all(m.is_whole for m in settled):
         return False

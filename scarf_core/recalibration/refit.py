@@ -10,6 +10,7 @@ from scarf_core.assessment import Assessment, assess
 from scarf_core.certification.betting import with_money
 from scarf_core.certification.certificate import Certificate, Sample
 from scarf_core.certification.certify import certify, veto
+from scarf_core.certification.ladder import fit_ladder
 from scarf_core.certification.limits import Limits
 from scarf_core.certification.limits.base import Terms
 from scarf_core.certification.plan import Plan, levels_to_test, plan_cheapest, plan_paper
@@ -50,6 +51,7 @@ def recalibrate(
     limits: Limits,
     history: History | None = None,
     credit_policy: CreditPolicy | None = None,
+    has_ladder: bool = True,
 ) -> Child:
     """`seen` hashes the rows that made the parent. No bound is inherited from it.
 
@@ -85,14 +87,14 @@ def recalibrate(
     def part(chosen: Ints) -> tuple[Ints, Floats | None]:
         return labels[chosen], None if losses is None else losses[chosen]
 
-    plan = _plan(
-        parent, assess(model, rows[tuning], prediction), *part(tuning), limits, terms, len(held)
-    )
+    tuned = assess(model, rows[tuning], prediction), *part(tuning)
+    plan = _plan(parent, *tuned, limits, terms, len(held))
     scores, (truths, lost) = assess(model, rows[held]), part(held)
     policy, certificate = certify(plan, scores, truths, sample, lost)
     if is_dated:
         policy, certificate = veto(plan, policy, certificate, scores, truths, lost)
-    model = model.with_layer(policy=policy)
+    ladder = fit_ladder(plan, policy, tuned, (scores, truths, lost)) if has_ladder else ()
+    model = model.with_layer(policy=policy, ladder=ladder)
     return Child(model, certificate, tuning, held, usable.set_aside, lost)
 
 

@@ -50,11 +50,11 @@ def test_a_store_from_before_the_halt_does_not_end_it(store, tmp_path):
     backup.rename(store.root)
     switch.read()
     assert switch.check()
-    switch.restore_halt()
+    switch.restore()
     assert store.state().halted
 
     store.set_halted(False, by="test")
-    switch.restore_halt()  # on what it saw before the resume
+    switch.restore()  # on what it saw before the resume
     switch.read()
     assert not switch.check()
     assert not store.state().halted
@@ -74,7 +74,7 @@ def test_an_old_resume_in_another_store_ends_no_halt_and_a_slow_clock_can(
     other.root.rename(store.root)
     for _ in range(2):
         switch.read()
-    switch.restore_halt()
+    switch.restore()
     assert (switch.check(), store.state().halted) == (True, True)
 
     switch.read()

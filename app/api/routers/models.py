@@ -116,6 +116,24 @@ async def resume(caller: AdminRole, body: SwitchBody, product: CalledProduct) ->
     return schemas.LiveState(**(await product.set_halted(False, caller, _reason(body))).describe())
 
 
+@router.post("/brake", responses=_PROPOSED | _NO_STORE)
+async def set_brake(
+    caller: AdminRole, body: schemas.BrakeTerms, product: CalledProduct
+) -> schemas.LiveState:
+    """Refer the approvals that would break the limit at higher default odds"""
+    return schemas.LiveState(
+        **(await product.set_brake(body.stress, caller, body.reason)).describe()
+    )
+
+
+@router.post("/brake/release", responses=_PROPOSED | _NO_STORE)
+async def release_brake(
+    caller: AdminRole, body: schemas.ReleaseTerms, product: CalledProduct
+) -> schemas.LiveState:
+    """Approve as the version's own policy does again"""
+    return schemas.LiveState(**(await product.set_brake(None, caller, body.reason)).describe())
+
+
 @router.post(
     "/proposals/{proposal_id}/approve",
     responses=_NO_PROPOSAL
