@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from scarf_core.arrays import Bools, Floats, Ints
+from scarf_core.arrays import AnyArray, Bools, Floats, Ints
 from scarf_core.errors import DataError
 from scarf_core.labels import MOST_DAYS_PAST_DUE
 from scarf_core.spelling import MISSING_WORDS, TRUTHS
@@ -17,7 +18,7 @@ from training.data.files.source import Layout, Source
 from training.data.files.typed import cell_text
 from training.data.moments import read_moments
 from training.data.names import NameIndex
-from training.data.outcomes import read_losses, refuse_rounded_ids
+from training.data.outcomes import SPREADSHEET_DIGITS, read_losses, refuse_rounded_ids
 from training.data.rules import check_decimal
 
 _IDS = "decision_id", "application_id"
@@ -26,13 +27,13 @@ COLUMNS = (*_IDS, *_REQUIRED, "closed", "charged_off", "loss")
 
 
 class ServicingFile(NamedTuple):
-    """Each row's `loan` is its id's place in the two lists, one after the other.
+    """Each row's `loan` is a place in `ids`, whose first `by_decision` name decisions.
 
     `day` counts from 1970. An empty cell is an empty id, NaN or false.
     """
 
-    decision_ids: list[str]
-    application_ids: list[str]
+    ids: AnyArray
+    by_decision: int
     loan: Ints
     day: Floats
     days_past_due: Floats
@@ -48,21 +49,15 @@ def read_servicing_file(
     """A cell that cannot be read refuses the file, since a guess might flatter the book."""
     mark = check_decimal(decimal)
     with open_table(path, COLUMNS, layout) as source:
-        columns, places = _columns(source)
-    decisions, applications = (columns[name] for name in _IDS)
-    decision_ids, application_ids = _texts(decisions), _texts(applications)
-    has_decision = np.array(list(map(bool, decision_ids)))[decisions.index]
-    used, first = np.unique(applications.index[~has_decision], return_index=True)
-    refuse_rounded_ids(
-        [application_ids[at] for at in used],
-        pa.types.is_floating(applications.distinct.type),
-        source,
-        Places(places.lines[~has_decision][first], places.unit),
-    )
+        parts, places = _columns(source)
+    decisions, applications = map(parts.pop, _IDS)
+    ids, by_decision, loan = _ids(decisions, applications, source, places)
+    columns = {name: Column.joined(parts.pop(name)) for name in list(parts)}
+    pa.default_memory_pool().release_unused()
     return ServicingFile(
-        decision_ids,
-        application_ids,
-        np.where(has_decision, decisions.index, len(decision_ids) + applications.index),
+        ids,
+        by_decision,
+        loan,
         _days(columns["as_of"], day_first, places),
         _days_past_due(columns["days_past_due"], places),
         _truths(columns["closed"], places),
@@ -72,8 +67,8 @@ def read_servicing_file(
     )
 
 
-def _columns(source: Source) -> tuple[dict[str, Column], Places]:
-    """Each of `COLUMNS`, which is empty where the file lacks it."""
+def _columns(source: Source) -> tuple[dict[str, list[Column]], Places]:
+    """Each of `COLUMNS` in batches. It is empty where the file lacks it."""
     index = NameIndex(source.names)
     found = {name: index.find(name) for name in COLUMNS}
     needed = [name for name in _REQUIRED if not found[name]]
@@ -93,22 +88,60 @@ def _columns(source: Source) -> tuple[dict[str, Column], Places]:
             parts[name].append(Column.of(name, source.cells(batch, heading)))
     if not any(map(len, lines)):
         raise DataError("The file has a header and no rows. Export it again.")
-    columns = {name: Column.joined(parts.pop(name)) for name in COLUMNS}
-    return columns, Places(np.concatenate(lines), source.unit)
+    return parts, Places(np.concatenate(lines), source.unit)
 
 
-def _texts(column: Column) -> list[str]:
-    return [cell_text(cell).strip() for cell in column.distinct.to_pylist()]
+def _ids(
+    decisions: list[Column], applications: list[Column], source: Source, places: Places
+) -> tuple[AnyArray, int, AnyArray]:
+    """An application's id is used only in a row that has no decision's."""
+    decision_ids, of_decision = _sorted_ids(decisions)
+    has_decision = (decision_ids != "")[of_decision]
+    are_floats = any(pa.types.is_floating(part.distinct.type) for part in applications)
+    ends = np.cumsum([len(part.index) for part in applications])
+    applications[:] = map(Column.where, applications, np.split(~has_decision, ends[:-1]))
+    ids, of_application = _sorted_ids(applications)
+    is_long = (np.strings.str_len(ids) > SPREADSHEET_DIGITS) & np.strings.isdigit(ids)
+    rows = np.flatnonzero(is_long[of_application])
+    rows = np.sort(rows[np.unique(of_application[rows], return_index=True)[1]])
+    first_places = Places(places.lines[~has_decision][rows], places.unit)
+    refuse_rounded_ids(ids[of_application[rows]].tolist(), are_floats, source, first_places)
+    of_decision[~has_decision] = len(decision_ids) + of_application
+    return np.concatenate([decision_ids, ids]), len(decision_ids), of_decision
+
+
+def _sorted_ids(parts: list[Column]) -> tuple[AnyArray, AnyArray]:
+    """The distinct ids, and each row's place among them. It empties `parts` as it goes.
+
+    `Column.joined` would take several times their size to hash a million.
+    """
+    texts, indexes = [], []
+    while parts:
+        part = parts.pop(0)
+        texts.append(pa.array(_texts(part.distinct), pa.string()))
+        indexes.append(part.index)
+    ranks = pc.rank(pa.chunked_array(texts), tiebreaker="dense").to_numpy().astype(np.int32) - 1
+    ids = np.empty(ranks.max(initial=-1) + 1, np.dtypes.StringDType())
+    for at, some in enumerate(np.split(ranks, np.cumsum(list(map(len, texts)))[:-1])):
+        ids[some], indexes[at] = texts.pop(0).to_pylist(), some[indexes[at]]
+        pa.default_memory_pool().release_unused()  # or Arrow keeps all that it ever held
+    return ids, np.concatenate(indexes)
+
+
+def _texts(cells: pa.Array) -> list[str]:
+    return [(c if isinstance(c, str) else cell_text(c)).strip() for c in cells.to_pylist()]
 
 
 def _days(column: Column, day_first: bool | None, places: Places) -> Floats:
-    texts = [text if text.casefold() not in MISSING_WORDS else "" for text in _texts(column)]
+    texts = [
+        text if text.casefold() not in MISSING_WORDS else "" for text in _texts(column.distinct)
+    ]
     # The day as it is written, since in UTC a month's last evening may be in the next month.
     moments = read_moments(set(texts) - {""}, day_first, column.name, as_written=True)
     unread = np.array([bool(text) and text not in moments for text in texts])
     _refuse(column, unread, places, "a date such as 2026-03-31")
     days = [moments[text].timestamp() // 86_400 if text else np.nan for text in texts]
-    return np.array(days)[column.index]
+    return np.array(days, np.float32)[column.index]
 
 
 def _days_past_due(column: Column, places: Places) -> Floats:
@@ -120,7 +153,7 @@ def _days_past_due(column: Column, places: Places) -> Floats:
     is_other = cells.with_percent | (cells.with_unit & (cells.unit not in ("day", "days")))
     wrong = ~cells.missing & (~is_whole | is_other)
     _refuse(column, wrong, places, f"a whole number of days, up to {MOST_DAYS_PAST_DUE:,}")
-    return days[column.index]
+    return days.astype(np.float32)[column.index]
 
 
 def _truths(column: Column, places: Places) -> Bools:

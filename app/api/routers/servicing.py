@@ -66,8 +66,8 @@ class ServicingRows(RequestModel):
         ]
         places = {key: place for place, key in enumerate(sorted(set(keys)))}
         return Sent(
-            [given for is_application, given in places if not is_application],
-            [given for is_application, given in places if is_application],
+            np.array([given for _, given in places], np.dtypes.StringDType()),
+            sum(not is_application for is_application, _ in places),
             np.array([places[key] for key in keys], np.int64),
             column("as_of", float),
             column("days_past_due", float),

@@ -1,7 +1,7 @@
 """Records servicing rows. A row that cannot be true is counted and named, and has no effect."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from app.ledger.outcome_history import Claim
 from app.ledger.outcomes import Receipt, add_claims
 from app.ledger.servicing import ROW, open_loans, take_step
 from app.ledger.timestamps import DAY
-from app.loans.booking import DATE_LASTS, may_have_lost_zeros
+from app.loans.booking import may_have_lost_zeros
 from app.loans.servicing.matching import AMBIGUOUS, UNKNOWN, match_rows
 from app.loans.servicing.planning import Planner
 from app.loans.servicing.receipt import MOST_NAMED, Absent, ServicingReceipt, Skipped
@@ -29,13 +29,13 @@ STEP_LOANS, STEP_ROWS = 2000, 5000
 
 
 class Sent(NamedTuple):
-    """Rows by column. Each one's `loan` is its id's place in the two lists, one after the other.
+    """Rows by column. `loan` is a place in `ids`, whose first `by_decision` name decisions.
 
-    `day` counts from 1970. What is not given is an empty id or NaN.
+    `day` counts from 1970. What is not given is an empty id or NaN. Sorted ids are found fastest.
     """
 
-    decision_ids: Sequence[str]
-    application_ids: Sequence[str]
+    ids: AnyArray
+    by_decision: int
     loan: Ints
     day: Floats
     days_past_due: Floats
@@ -75,7 +75,7 @@ def _usable_rows(
     database: Database, sent: Sent, from_file: bool, receipt: ServicingReceipt
 ) -> tuple[AnyArray, set[int]]:
     """The rows in order of their loans, and the sequences of those loans' retries."""
-    ids, left = [*sent.decision_ids, *sent.application_ids], np.arange(len(sent.loan))
+    ids, left = sent.ids, np.arange(len(sent.loan), dtype=np.int32)
 
     def skip(why: Skipped, is_skipped: Bools) -> Ints:
         """Gives those of `left` that remain."""
@@ -87,16 +87,17 @@ def _usable_rows(
 
     # Only a loan that has ended needs no days past due. For any other, a gap does not mean 0.
     has_gap = np.isnan(sent.days_past_due) & ~sent.closed & ~sent.charged_off
-    has_id = np.fromiter(map(bool, ids), np.bool_, len(ids))[sent.loan]
+    has_id = (ids != "")[sent.loan]
     left = skip(receipt.incomplete, has_gap | np.isnan(sent.day) | ~has_id)
     left = skip(receipt.negative_days, sent.days_past_due[left] < 0)
-    left = skip(receipt.future, sent.day[left] * DAY > timestamps.now() + timestamps.FURTHEST_AHEAD)
-    zeros_lost = from_file and may_have_lost_zeros(sent.application_ids)
-    day = sent.day[left].astype(np.int64)
-    sequence, decided_at, retries = match_rows(
-        database, ids, len(sent.decision_ids), sent.loan[left], day, zeros_lost
+    last_day = (timestamps.now() + timestamps.FURTHEST_AHEAD) // DAY
+    left = skip(receipt.future, sent.day[left] > last_day)
+    zeros_lost = from_file and may_have_lost_zeros(ids[sent.by_decision :])
+    day = sent.day[left].astype(np.int32)
+    sequence, first_day, retries = match_rows(
+        database, ids, sent.by_decision, sent.loan[left], day, zeros_lost
     )
-    is_early = (sequence >= 0) & (decided_at >= day * DAY + DATE_LASTS)
+    is_early = (sequence >= 0) & (day < first_day)
     skip(receipt.unknown, sequence == UNKNOWN)
     skip(receipt.ambiguous, sequence == AMBIGUOUS)
     skip(receipt.before_decision, is_early)
@@ -107,15 +108,15 @@ def _usable_rows(
     rows["days_past_due"] = np.nan_to_num(sent.days_past_due[left])
     for name in ("closed", "charged_off", "loss", "correction"):
         rows[name] = getattr(sent, name)[left]
-    loans = np.intersect1d(list(retries), rows["decision_sequence"]).astype(int).tolist()
-    repeats = [key for loan in loans for key in retries[loan]]
-    return rows, set(np.setdiff1d(repeats, rows["decision_sequence"]).astype(int).tolist())
+    pairs = np.array([(loan, key) for loan in retries for key in retries[loan]], int).reshape(-1, 2)
+    is_serviced = np.isin(pairs, rows["decision_sequence"])
+    return rows, set(pairs[is_serviced[:, 0] & ~is_serviced[:, 1], 1].tolist())
 
 
 def _steps(rows: AnyArray) -> Iterator[tuple[list[int], AnyArray]]:
     """Whole loans: their sequences, and their rows."""
-    loans, starts = np.unique(rows["decision_sequence"], return_index=True)
-    starts, first = np.append(starts, len(rows)), 0
+    starts = np.flatnonzero(np.diff(rows["decision_sequence"], prepend=-1, append=-1))
+    loans, first = rows["decision_sequence"][starts[:-1]], 0
     while first < len(loans):
         end = min(
             first + STEP_LOANS, len(loans), int(starts.searchsorted(starts[first] + STEP_ROWS))
