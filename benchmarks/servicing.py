@@ -36,7 +36,7 @@ def write_book(folder: Path, url: str | None, months: int) -> float:
     from app.ledger.records import Entry
     from benchmarks.portfolio import write_book as write_sample
     from tests.servers import open_ledger
-    from tests.serviced_book import Book, Economy
+    from training.serviced_book import Book, Economy
 
     write_sample(folder / "sample", 10)
     with open_ledger(folder / "sample") as sample:

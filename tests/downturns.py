@@ -13,9 +13,9 @@ from scarf_core.decision import decide
 from scarf_core.drift.arrears import ArrearsCounts, Reports, count_arrears
 from scarf_core.drift.early_warning import judge_arrears
 from scarf_core.schema import BAD, GOOD
-from tests.serviced_book import Book, Economy
 from training.data import ColumnRules, table_from_frame
 from training.pipeline import train
+from training.serviced_book import Book, Economy
 from training.settings import Settings
 
 LIMIT, TABLE_ROWS = 0.05, 20_000
@@ -43,7 +43,9 @@ def trained(seed, misspecified=False):
 
 
 class Run(NamedTuple):
-    """`files` came from the turn until the first warning. The rest is of the vintages after it."""
+    """`files` came from the turn until the first warning, and are negative if that came before it.
+
+    The rest is of the vintages after it."""
 
     files: int | None
     bad_rate: float
@@ -55,7 +57,10 @@ class Run(NamedTuple):
 
 @dataclass(frozen=True)
 class Scene:
-    """`calm` months come before the turn, and `after` follow it."""
+    """`calm` months come before the turn, and `after` follow its month.
+
+    The vintage of the turn's own month is lent before any file can show it, and is `skipped`.
+    """
 
     economy: Economy
     monthly: int = 1000
@@ -86,7 +91,7 @@ def live_through(model, scene, seed):
         warning = judge_arrears(counts)
         brake = warning.calls_for(brake) or brake
         if warned is None and warning.state == "warning":
-            warned = month - turn + 1
+            warned = month - turn + (month >= turn)
     for _ in range(13):
         book.service()
     loans, probabilities, risks, unbraked = map(np.concatenate, zip(*later, strict=True))

@@ -43,6 +43,9 @@ def demo(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 8000,
     serve: Annotated[bool, typer.Option(help="Start the service after training.")] = True,
+    downturn: Annotated[
+        bool, typer.Option("--downturn", help="First lend for two years, into a downturn.")
+    ] = False,
     store: Annotated[
         Path, typer.Option(envvar="SCARF_STORE", metavar="FOLDER", help="Where the model goes.")
     ] = DEMO_STORE,
@@ -60,7 +63,7 @@ def demo(
     if not models.names():
         console.print("The demo's loan book is simulated: no real applicant is in it.")
         _train(store)
-    elif not serve:
+    elif not (serve or downturn):
         console.print(f"The store {store} already holds a model, and was left as it is.")
         return
     elif models.summary().provenance.source != SOURCE:
@@ -70,8 +73,18 @@ def demo(
         )
     version = models.load()
     console.print(summarise(version))
+    is_local = read_settings().database_url is None  # another ledger may hold real applications
+    if downturn and not is_local:
+        raise SettingsError("The downturn is simulated in SQLite. Unset SCARF_DATABASE_URL.")
+    if downturn:
+        from app.cli import demo_downturn as past
+
+        count = past.MONTHLY * (past.CALM_MONTHS + past.BAD_MONTHS)
+        for line in past.live_through_downturn(models, _applicants(Kind.ORDINARY, count, seed=2)):
+            console.print(line)
+        os.environ.setdefault("SCARF_OUTCOME_HORIZON_DAYS", str(past.HORIZON_DAYS))
     if serve:
-        if read_settings().database_url is None:  # another ledger may hold real applications
+        if is_local:
             fill_queue(store, version, _applicants(Kind.ORDINARY, APPLICATIONS, seed=1))
         invite = partial(_invitation, store, _grant("review", "reviewer"), _grant("admin", "admin"))
         run_server({ALONE: store}, host, port, 1, lambda url: console.print(invite(url)))

@@ -12,7 +12,7 @@ from app.ledger.database import Database
 from app.ledger.decisions import Ledger
 from app.ledger.records import Entry
 from app.settings import Settings
-from model_store import Version
+from model_store import ModelStore, Version
 from scarf_core.scorer import Scorer
 
 APPLICATIONS = 240
@@ -36,15 +36,20 @@ def fill_queue(store: Path, version: Version, applicants: list[dict[str, Any]]) 
         stamps = [start + int(share * max(now - start, 0)) for share in shares]
         # A few are mistyped or incomplete, as in any day's work.
         typed = [given | _MISTAKES.get(place % 100, {}) for place, given in enumerate(applicants)]
-        Ledger(database).append(_entries(version, typed, stamps, 2001 + last))
+        brake = ModelStore(store).state().stress
+        Ledger(database).append(entries_of(version, typed, stamps, 2001 + last, brake))
 
 
-def _entries(
-    version: Version, applicants: list[dict[str, Any]], stamps: list[int], first_number: int
+def entries_of(
+    version: Version,
+    applicants: list[dict[str, Any]],
+    stamps: list[int],
+    first_number: int,
+    brake: float | None,
 ) -> list[Entry]:
     rows = np.array([version.model.schema.code_row(applicant) for applicant in applicants])
     entries = []
-    for place, answer in enumerate(Scorer(version.model).answer(rows)):
+    for place, answer in enumerate(Scorer(version.model).answer(rows, brake=brake)):
         (decision_id,) = timestamps.new_decision_ids(stamps[place], 1)
         answer["decision_id"] = decision_id
         answer["application_id"] = f"A-{first_number + place}"

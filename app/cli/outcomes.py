@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +11,7 @@ import typer
 
 from app.cli.ledger import open_record
 from app.cli.options import DEFAULT_STORE, JsonOption, StoreOption
+from model_store.errors import StoreError
 from model_store.state import actor
 from scarf_core.errors import DataError
 
@@ -101,14 +102,26 @@ def import_file(
 
 @contextmanager
 def following_outcomes(store: "ModelStore", settings: "Settings") -> Iterator["Database"]:
-    """Gives the ledger. It then counts the outcomes that were added, and warns of any breach."""
-    from app.monitoring.outcomes import OutcomeFollower
+    """Gives the ledger. It then counts what was added, warns of it, and minds the brake."""
+    from app.monitoring.downturn import Downturn
+    from app.monitoring.outcomes import OutcomeCount, OutcomeFollower
 
     with open_record(store.root) as ledger:
         follower = OutcomeFollower(ledger.database, store, settings)
         follower.catch_up()
         yield ledger.database
         follower.catch_up()
+        with suppress(StoreError):  # with no champion there is nothing to brake
+            before, champion = store.state().stress, store.load()
+            downturn = Downturn(ledger.database, store)
+            warning = downturn.early_warning(champion)
+            downturn.act(
+                champion, warning, follower.counts.get(champion.summary.checksum, OutcomeCount())
+            )
+            if warning.state == "warning":
+                print(f"Warning: arrears are rising. {warning.text}", file=sys.stderr)
+            if (stress := store.state().stress) != before:
+                print(f"Warning: the brake is now at {stress}. See `scarf brake`.", file=sys.stderr)
     for name, finding in follower.breaches():
         print(f"Warning: the certificate of {name} is breached. {finding.text}", file=sys.stderr)
 

@@ -1,10 +1,11 @@
-"""What an admin watches, and the stop switch."""
+"""What an admin watches, the stop switch and the brake."""
 
 import asyncio
 from typing import Any
 
 from starlette.responses import Response
 
+from app.api.errors import status_of
 from app.console.chart import PERIODS, mix_chart
 from app.console.queue import MOST_COUNTED
 from app.console.visit import Visit, redirect
@@ -14,6 +15,8 @@ from model_store.errors import RefusedChangeError
 from model_store.proposals import ProposedError, open_proposals
 from model_store.state import Change, State
 from scarf_core.drift.detection import LEAST_ROWS
+from scarf_core.errors import SettingsError
+from scarf_core.policy.ladder import BEYOND_THE_LADDER, STRESSES
 
 RECENT_FAILURE_SECONDS = 600
 
@@ -63,9 +66,7 @@ async def confirm_switch(action: str, visit: Visit, problem: str | None = None) 
 
 
 async def throw_switch(action: str, visit: Visit) -> Response:
-    """A resume says how much history its page showed, so that it lifts no halt unseen."""
-    given = visit.form.get("seen", "")
-    seen = int(given) if given.isdecimal() and len(given) < 10 else 0
+    seen = _seen(visit)
     try:
         await visit.product.set_halted(action == "halt", visit.name, visit.form.get("reason"), seen)
     except ProposedError:
@@ -73,6 +74,39 @@ async def throw_switch(action: str, visit: Visit) -> Response:
     except RefusedChangeError as error:
         return await confirm_switch(action, visit, str(error))
     return redirect(f"{visit.home}/overview")
+
+
+async def show_brake(visit: Visit, problem: str | None = None, status: int = 200) -> Response:
+    product = visit.product
+    snapshot = await or_none(product.health.overview(), "showing the brake")
+    await product.watcher.read_state()
+    shown = {
+        "snapshot": snapshot,
+        "state": product.watcher.switch.state,
+        "beyond": BEYOND_THE_LADDER,
+    }
+    return await visit.show("brake", status, problem=problem, **shown)
+
+
+async def set_brake(visit: Visit) -> Response:
+    chosen = visit.form.get("stress")
+    stresses = {f"{stress:g}": stress for stress in (*STRESSES, BEYOND_THE_LADDER)}
+    try:
+        if chosen != "off" and chosen not in stresses:
+            raise SettingsError("Choose a setting for the brake.")
+        asked = stresses.get(chosen), visit.name, visit.form.get("reason"), _seen(visit)
+        await visit.product.set_brake(*asked)
+    except ProposedError:
+        return redirect(f"{visit.home}/models")
+    except (RefusedChangeError, SettingsError) as error:
+        return await show_brake(visit, str(error), status_of(error))
+    return redirect(f"{visit.home}/brake")
+
+
+def _seen(visit: Visit) -> int:
+    """How much history the form's page showed, so that it lifts no halt or brake unseen."""
+    given = visit.form.get("seen", "")
+    return int(given) if given.isdecimal() and len(given) < 10 else 0
 
 
 def _last_switch(state: State) -> Change | None:

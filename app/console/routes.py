@@ -61,6 +61,8 @@ PAGES = (
     Page("POST", f"{HOME}/proposals/{{proposal_id}}", "admin", models.settle_proposal),
     Page("GET", f"{HOME}/people", "admin", people.show_people),
     Page("POST", f"{HOME}/people", "admin", people.end_sessions),
+    Page("GET", f"{HOME}/brake", "admin", overview.show_brake),
+    Page("POST", f"{HOME}/brake", "admin", overview.set_brake),
     Page("GET", f"{HOME}/halt", "admin", partial(overview.confirm_switch, "halt")),
     Page("POST", f"{HOME}/halt", "admin", partial(overview.throw_switch, "halt")),
     Page("GET", f"{HOME}/resume", "admin", partial(overview.confirm_switch, "resume")),

@@ -16,7 +16,7 @@ from model_store.errors import StoreError
 from model_store.state import MONITOR, State, Step
 from scarf_core.drift.early_warning import MONTHS, EarlyWarning, judge_arrears
 from scarf_core.formats import share
-from scarf_core.policy.ladder import STRESSES, rung_at, stress_for
+from scarf_core.policy.ladder import BEYOND_THE_LADDER, rung_at, stress_for
 
 _KINDS: tuple[Kind, ...] = "warning", "warning_cleared"
 
@@ -34,12 +34,14 @@ class RungView:
 class BrakeView:
     """`stress` is null while it is off. `referred` is the share of applications that it refers.
 
+    `referred_at_most` is that share past the last rung, where nobody is approved.
     `cleared` says that it is on although arrears are quiet and the champion is not breached.
     """
 
     stress: float | None
     text: str
     ladder: list[RungView]
+    referred_at_most: float | None
     referred: float | None = None
     cleared: bool = False
     by: str | None = None
@@ -103,7 +105,7 @@ def _steps(
         yield Step(stress, f"arrears to {warning.month}", warning.text)
     if (breach := count.finding) and breach.state == "breached":
         # The policy is known to break its limit, so a rung that changes nothing will not do.
-        least = next((rung.stress for rung in ladder if rung.kept < 1), STRESSES[-1] + 1)
+        least = next((rung.stress for rung in ladder if rung.kept < 1), BEYOND_THE_LADDER)
         stress = stress_for(max(count.odds_ratio, least))
         yield Step(stress, f"breach of {champion.name} at {breach.at}", breach.text)
 
@@ -117,7 +119,7 @@ def brake_view(
         text = "A warning or a breach would set it."
         if not ladder:
             text = f"{version.name} has no ladder, so a warning or a breach only raises an alarm."
-        return BrakeView(None, f"The brake is off. {text}", rungs)
+        return BrakeView(None, f"The brake is off. {text}", rungs, held(BEYOND_THE_LADDER))
     kept, referred = rung_at(ladder, change.stress).kept, held(change.stress)
     text = (
         f"The brake is set for {change.stress:g} times the usual default odds, so {version.name} "
@@ -128,4 +130,4 @@ def brake_view(
     if is_calm:
         text += " The evidence has cleared, and a person may release it."
     said = change.by, change.at, change.reason
-    return BrakeView(change.stress, text, rungs, referred, is_calm, *said)
+    return BrakeView(change.stress, text, rungs, held(BEYOND_THE_LADDER), referred, is_calm, *said)

@@ -89,6 +89,10 @@ class Monitor:
             self._last = last = now, self.snapshot(version, RECOUNT_PATIENCE_SECONDS), version
         return last[1]
 
+    def forget(self) -> None:
+        """After a change that the next snapshot must show."""
+        self._last = None
+
     def snapshot(self, version: Version, patience: float | None = None) -> Snapshot:
         """Past `patience` seconds, counts of outcomes and reviews go on in the background."""
         measured_at = timestamps.now()
@@ -130,6 +134,8 @@ class Monitor:
         """For any thread. If it is the champion, the brake steps to what the evidence calls for."""
         warning = self.downturn.early_warning(version)
         self.downturn.act(version, warning, self._count_of(version))
+        if (last := self._last) and last[1].early_warning != warning:
+            self.forget()
         return warning
 
     def _count_of(self, version: Version) -> OutcomeCount:

@@ -132,7 +132,11 @@ class Health:
             self._watcher.switch.read()
 
     def _look_at_champion(self) -> Snapshot:
-        return self._monitor.recent_snapshot(self._watcher.require().version)
+        version = self._watcher.require().version
+        if self._monitor.recent_snapshot(version).brake.stress != self._watcher.switch.state.stress:
+            self._monitor.forget()
+            self._watcher.switch.read()
+        return self._monitor.recent_snapshot(version)
 
     def _look_at_challenger(self) -> Snapshot | None:
         """None for a shadow, on which a scrape spends nothing."""

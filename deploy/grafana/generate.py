@@ -202,6 +202,36 @@ def _guarantee() -> list:
     ]
 
 
+def _downturn() -> list:
+    cleared = figures("Evidence", "While the brake is on.", "", "max(scarf_brake_cleared)", 8)
+    return [
+        label("Early warning", "`scarf brake` says why.", "scarf_early_warning_state", "state", 8),
+        figures("Brake", "The stress that it is set to, or 0.", "", "max(scarf_brake_stress)", 8),
+        lamp(cleared, 1, "cleared", "not cleared", otherwise="transparent"),
+        chart(
+            "Arrears and the brake",
+            "First arrears over those that the book's curve expects, and the brake's stress.",
+            NUMBER,
+            {"arrears": "max(scarf_early_warning_odds_ratio)", "brake": "max(scarf_brake_stress)"},
+        ),
+        chart(
+            "Projected bad rate",
+            "Of the open automatic approvals, if defaults follow arrears.",
+            SHARE,
+            {
+                "projected": "max(scarf_projected_bad_rate)",
+                "limit": 'max(scarf_certificate_limit{limit="max_bad_rate"})',
+            },
+        ),
+        chart(
+            "Referrals",
+            "The share of the window that was referred, and the share that the brake refers.",
+            SHARE,
+            {"all": "max(scarf_abstention_rate)", "by the brake": "max(scarf_brake_referral_rate)"},
+        ),
+    ]
+
+
 def _review() -> list:
     length, age = "max(scarf_review_queue_length)", "max(scarf_review_queue_age_seconds)"
     above = "max(scarf_review_above_prediction)"
@@ -307,6 +337,7 @@ def dashboards() -> dict[str, str]:
         ("decisions", "Decisions and abstention", _decisions()),
         ("drift", "Drift and missingness", _drift()),
         ("guarantee", "The guarantee", _guarantee()),
+        ("downturn", "Early warning and the brake", _downturn()),
         ("review", "Review", _review()),
         ("health", "Service health", _health()),
     ):

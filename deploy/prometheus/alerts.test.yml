@@ -22,6 +22,49 @@ tests:
         eval_time: 20m
         exp_samples: []
 
+  - name: ScarfEarlyWarning
+    interval: 1m
+    input_series:
+      - series: scarf_early_warning_state{state="warning"}
+        values: 0x9 1x9
+    promql_expr_test:
+      - expr: &ScarfEarlyWarning count(ALERTS{alertname="ScarfEarlyWarning", alertstate="firing"})
+        eval_time: 9m
+        exp_samples: []
+      - expr: *ScarfEarlyWarning
+        eval_time: 10m
+        exp_samples: [{value: 1}]
+
+  - name: ScarfBrakeOn
+    interval: 1m
+    input_series:
+      - series: scarf_brake_stress
+        values: 2x19
+      - series: scarf_brake_cleared
+        values: 0x9 1x9
+    promql_expr_test:
+      - expr: &ScarfBrakeOn count(ALERTS{alertname="ScarfBrakeOn", alertstate="firing"})
+        eval_time: 12m
+        exp_samples: []
+      - expr: *ScarfBrakeOn
+        eval_time: 5m
+        exp_samples: [{value: 1}]
+
+  - name: ScarfBrakeCleared
+    interval: 1m
+    input_series:
+      - series: scarf_brake_stress
+        values: 2x19
+      - series: scarf_brake_cleared
+        values: 0x9 1x9
+    promql_expr_test:
+      - expr: &ScarfBrakeCleared count(ALERTS{alertname="ScarfBrakeCleared", alertstate="firing"})
+        eval_time: 5m
+        exp_samples: []
+      - expr: *ScarfBrakeCleared
+        eval_time: 12m
+        exp_samples: [{value: 1}]
+
   - name: ScarfCertificateStale
     interval: 1m
     input_series:

@@ -10,6 +10,24 @@ groups:
         annotations:
           summary: Automatic approvals default more often, or lose more money, than the certified limit allows.
           runbook: docs/how-to/runbooks.md#scarfcertificatebreached
+      - alert: ScarfEarlyWarning
+        expr: max by (product) (max_over_time(scarf_early_warning_state{state="warning"}[5m])) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: Far more loans are falling into arrears than the book's own curve expects.
+          runbook: docs/how-to/runbooks.md#scarfearlywarning
+      - alert: ScarfBrakeOn
+        expr: max by (product) (scarf_brake_stress) > 0 unless max by (product) (scarf_brake_cleared) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: The brake is referring applications that the model would approve.
+          runbook: docs/how-to/runbooks.md#scarfbrakeon
+      - alert: ScarfBrakeCleared
+        expr: max by (product) (scarf_brake_cleared) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: The brake is still on, although the evidence of a downturn has cleared.
+          runbook: docs/how-to/runbooks.md#scarfbrakecleared
       - alert: ScarfCertificateStale
         expr: max by (product) (scarf_certificate_state{state="stale"}) == 1
         for: 30m

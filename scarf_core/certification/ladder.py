@@ -17,7 +17,7 @@ from scarf_core.policy.ladder import STRESSES, Rung, cut_off_alone
 from scarf_core.schema import BAD, GOOD
 
 CUT_OFFS = 100
-MARGIN = 1.0  # standard errors by which a rung clears its limits on the tuning rows
+MARGIN = 0.4  # standard errors by which a rung clears its limits on the tuning rows
 Labelled = tuple[CalibratedScores, Ints, Floats | None]  # with labels and losses
 
 
@@ -45,7 +45,7 @@ def fit_ladder(plan: Plan, policy: Policy, tuning: Labelled, held: Labelled) -> 
         is_safe = forecaster.margins(levels, outlook) >= MARGIN
         is_safe[0] |= stress <= plan.limits.stress  # the certificate itself covers it
         rung, looser, first = Rung(stress, 0.0, 0.0), first, len(pool)
-        for place in looser + np.flatnonzero(is_safe[looser:]):
+        for place in (looser + np.flatnonzero(is_safe[looser:])).tolist():
             trial = plan.trial(pool[place], *held)
             if all(scale_odds(rate_in_book(n, trial)[1], stress) <= given[n] for n in given):
                 kept = int(trial.counts.taken[GOOD]) / approved

@@ -71,7 +71,7 @@ def count_arrears(reports: Reports) -> ArrearsCounts:
     is_late = (reports.days_past_due >= ARREARS_DAYS) | reports.charged_off
     ends = is_late | reports.closed
     order = np.lexsort((~is_late, ~ends, reports.day, reports.loan))
-    ends_before = np.cumsum(ends[order]) - ends[order]
+    ends_before: Ints = np.cumsum(ends[order]) - ends[order]
     loan_starts = np.searchsorted(reports.loan[order], reports.loan[order])
     order = order[ends_before == ends_before[loan_starts]]
     loan, month = reports.loan[order], month_of(reports.day[order])

@@ -108,12 +108,12 @@ class Curve:
 def months_of(counts: ArrearsCounts) -> Iterator[Month]:
     """Takes absent loans for current where they are most, so that a list of arrears is no alarm."""
     ages = int(counts.age.max(initial=0)) + 2
-    bands = np.searchsorted(AGE_BANDS, np.arange(ages), side="right")
+    bands = np.eye(len(AGE_BANDS) + 1)[np.searchsorted(AGE_BANDS, np.arange(ages), side="right")]
     left, left_in, whole_in = np.zeros(ages), 0, 0
     for number in np.unique(counts.month).tolist():
         rows = counts.month == number
         loans, arrears, risk, staying = (
-            np.bincount(counts.age[rows], column[rows], ages)
+            np.bincount(counts.age[rows], column[rows], ages).astype(float)
             for column in (counts.loans, counts.arrears, counts.risk, counts.staying_risk)
         )
         # After a few months, loans that stay absent have been sold or closed without a word.
@@ -126,11 +126,10 @@ def months_of(counts: ArrearsCounts) -> Iterator[Month]:
         elif not due.any():
             continue
         left, left_in = staying + absent, number
-        by_band = (
-            np.bincount(bands, column, len(AGE_BANDS) + 1) for column in (arrears, risk + absent)
-        )
         mean_risk = min(float(risk.sum() / max(loans.sum(), 1)) / RISK_UNIT, 1 - 1e-9)
-        yield Month(number, next(by_band), next(by_band) / RISK_UNIT, mean_risk, bool(is_whole))
+        yield Month(
+            number, arrears @ bands, (risk + absent) @ bands / RISK_UNIT, mean_risk, bool(is_whole)
+        )
 
 
 def _waves(months: Sequence[Month]) -> Floats:

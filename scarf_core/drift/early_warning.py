@@ -10,13 +10,14 @@ from scarf_core.certification.binomial import scale_odds
 from scarf_core.drift.arrears import ArrearsCounts
 from scarf_core.drift.arrears_curve import Curve, Excess, Month, months_of
 from scarf_core.formats import share
-from scarf_core.policy.ladder import stress_for
+from scarf_core.policy.ladder import STRESSES, stress_for
 
 MONTHS = 60  # of the ledger that are looked at, so that a look costs the same however old it is
 SPANS = (1, 2, 3, 4, 6, 9, 12)  # the latest months, each tested against all calm ones before them
 THRESHOLD = 3.05  # standard errors
 LEAST_RATIO, CALM_RATIO, CALM_MONTHS = 1.25, 1.15, 3
 RECENT_MONTHS = 6
+HEADROOM = 1.1  # since loans were approved before the warning, and the ratio is an estimate
 
 State = Literal["too_little", "quiet", "warning"]
 STATES: tuple[State, ...] = ("too_little", "quiet", "warning")
@@ -46,7 +47,9 @@ class EarlyWarning:
         if self.state != "warning" or self.odds_ratio is None:
             return None
         is_outgrown = brake is None or (self.lowest_odds_ratio or 0) > brake
-        return stress_for(self.odds_ratio) if is_outgrown else None
+        # Headroom alone does not go past the last rung.
+        ratio = min(HEADROOM * self.odds_ratio, max(self.odds_ratio, STRESSES[-1]))
+        return stress_for(ratio) if is_outgrown else None
 
 
 def judge_arrears(counts: ArrearsCounts, history: ArrearsCounts | None = None) -> EarlyWarning:

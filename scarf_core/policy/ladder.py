@@ -6,6 +6,7 @@ from scarf_core.arrays.checks import require
 from scarf_core.policy.cheapest import CheapestPolicy
 
 STRESSES = (1.25, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0)
+BEYOND_THE_LADDER = 5.0
 
 
 @dataclass(frozen=True)
@@ -35,4 +36,4 @@ def rung_at(ladder: tuple[Rung, ...], stress: float) -> Rung:
 
 def stress_for(odds_ratio: float) -> float:
     """That of the lowest rung that covers it, or else one that is past the last."""
-    return next((step for step in STRESSES if step >= odds_ratio), STRESSES[-1] + 1)
+    return next((step for step in STRESSES if step >= odds_ratio), BEYOND_THE_LADDER)

@@ -28,7 +28,7 @@ from app.settings import Settings
 from scarf_client import Client, ServicingRow
 from scarf_core.drift.arrears import Reports, count_arrears
 from tests.ledger_traffic import DAY, REPLY, erase, purge
-from tests.serviced_book import Book, Economy
+from training.serviced_book import Book, Economy
 
 START = int(np.datetime64("2020-01-15").astype(int))
 HEADER = "application_id,as_of,days_past_due"

@@ -1,8 +1,12 @@
-"""Loans that roll through arrears month by month, with cures, prepayment and seasons."""
+"""Simulated loans that roll through arrears month by month, with cures, prepayment and seasons."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+
+from scarf_core.arrays import Floats, Ints
 
 HORIZON = 12  # months in which a default counts
 TERM = 36
@@ -31,21 +35,27 @@ class Economy:
 class Book:
     """`lend` adds a month's loans, and `service` ends the month. Months count from January 1970."""
 
-    def __init__(self, economy, seed, month):
+    def __init__(self, economy: Economy, seed: int | Sequence[int], month: int) -> None:
         self.economy, self.month, self._random = economy, month, np.random.default_rng(seed)
         self.risk, self.born = np.empty(0), np.empty(0, int)
         self.days_past_due = np.empty(0, int)
         self.is_open, self.is_doomed, self.defaulted = (np.empty(0, bool) for _ in range(3))
 
-    def lend(self, true_risks):
+    def lend(self, true_risks: Floats) -> Ints:
         """Gives the new loans' numbers."""
         count = len(true_risks)
-        starts = {"risk": true_risks, "born": self.month, "days_past_due": 0, "is_open": True}
-        for name, value in (starts | {"is_doomed": False, "defaulted": False}).items():
+        starts: dict[str, Any] = {
+            "risk": true_risks,
+            "born": self.month,
+            "days_past_due": 0,
+            "is_open": True,
+        }
+        starts |= {"is_doomed": False, "defaulted": False}
+        for name, value in starts.items():
             setattr(self, name, np.append(getattr(self, name), np.broadcast_to(value, count)))
         return np.arange(len(self.risk) - count, len(self.risk))
 
-    def service(self):
+    def service(self) -> dict[str, Any]:
         """The month's file, dated by its last day from 1970."""
         economy, random, loans = self.economy, self._random, np.flatnonzero(self.is_open)
         age, risk, late = self.month - self.born[loans], self.risk[loans], self.days_past_due[loans]
