@@ -29,14 +29,14 @@ def with_horizon(version, days=HORIZON_DAYS):
     return replace(version, summary=replace(version.summary, certificate=certificate))
 
 
-def answer(version, applications, halted=False):
+def answer(version, applications, halted=False, brake=None):
     rows = np.array([version.model.schema.code_row(own) for own in applications])
-    return Scorer(version.model).answer(rows, halted)
+    return Scorer(version.model).answer(rows, halted, brake)
 
 
-def decide_at(ledger, version, at, applications, ids=None, halted=False):
+def decide_at(ledger, version, at, applications, ids=None, halted=False, brake=None):
     """Records what the service would have. Returns the replies, each with its `sequence`."""
-    replies, entries = answer(version, applications, halted), []
+    replies, entries = answer(version, applications, halted, brake), []
     for reply, features, made, given in zip(
         replies,
         applications,

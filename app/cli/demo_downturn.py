@@ -66,8 +66,8 @@ def live_through_downturn(store: ModelStore, applicants: list[dict[str, Any]]) -
 def _sent(loan_ids: list[str], file: dict[str, Any]) -> Sent:
     places = np.arange(len(file["loan"]))
     return Sent(
-        decision_ids=[loan_ids[loan] for loan in file["loan"]],
-        application_ids=[],
+        ids=np.array([loan_ids[loan] for loan in file["loan"]], np.dtypes.StringDType()),
+        by_decision=len(places),
         loan=places,
         day=np.full(len(places), float(file["day"])),
         days_past_due=file["days_past_due"].astype(float),

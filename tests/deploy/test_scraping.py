@@ -7,13 +7,15 @@ from collections import Counter
 from contextlib import ExitStack, closing
 from functools import partial
 
+from app.ledger.arrears import change_counts
 from model_store import ModelStore
 from scarf_core.certification.limits import Limits
 from tests.in_process import worker_on_a_thread
 from tests.models import small_version
 from tests.prometheus import DASHBOARDS, FOLDER, prometheus, promtool
 from tests.receiver import Receiver
-from tests.servers import Server, wait_until
+from tests.scarf_core.test_early_warning import counts
+from tests.servers import Server, open_ledger, wait_until
 
 
 def dashboard_queries(product=""):
@@ -61,6 +63,11 @@ def test_counts_are_exact_workers_agree_and_every_panel_has_data(tmp_path, appli
         assert values('scarf_requests_total{route="/decide"} > 0') == [300]
         assert values("scarf_severity_count") == [300]
         wait_until(lambda: values('ALERTS{alertname="ScarfDrift", kind="missingness"}'))
+
+        with open_ledger(store.root) as ledger, ledger.database.bulk_step() as connection:
+            change_counts(connection, counts([]), counts([1] * 14 + [2]))
+        wait_until(lambda: values('ALERTS{alertname="ScarfEarlyWarning"}'))
+        wait_until(lambda: values("scarf_brake_referral_rate"))
 
         def view(worker):
             seen = worker.get("/monitor").json()
