@@ -1,5 +1,6 @@
 """The champion, its challenger and the stop switch, with the history of who changed them."""
 
+import math
 import os
 import pwd
 import socket
@@ -17,6 +18,8 @@ from scarf_core.formats import percent
 
 VERSION_NAME = "v[1-9][0-9]{0,8}"
 MONITOR = "the monitor"  # in place of a person's name
+
+_MOST_WEIGHED = 120
 
 VersionName = Annotated[str, Field(pattern=f"^{VERSION_NAME}$")]
 Action = Literal[
@@ -77,15 +80,18 @@ class Change:
     proposal_id: str | None = None
     terms: Terms | None = None  # of a proposal that is made or rejected
     stress: Stress | None = None  # of the brake
-    evidence: str | None = None  # on which the monitor set it
 
 
 class Step(NamedTuple):
-    """What the monitor calls for. `evidence` names a month of arrears, or a breach."""
+    """What the monitor calls for. `evidence` names a month of arrears, or a breach.
+
+    A brake that is on moves only if it is under `least`, so that noise cannot ratchet it up.
+    """
 
     stress: float
     evidence: str
     reason: str
+    least: float = math.inf
 
 
 @dataclass(frozen=True)
@@ -112,7 +118,10 @@ class Challenge:
 @with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class State:
-    """`previous` holds earlier champions, the latest last, for rollback."""
+    """`previous` holds earlier champions, the latest last, for rollback.
+
+    `weighed` has the latest evidence for the brake, each with the stress that it called for.
+    """
 
     champion: VersionName | None = None
     previous: tuple[VersionName, ...] = ()
@@ -120,6 +129,7 @@ class State:
     history: tuple[Change, ...] = ()
     format: Literal[1] = 1
     challenges: tuple[Challenge, ...] = ()
+    weighed: tuple[tuple[str, float], ...] = ()
 
     @property
     def challenger(self) -> Challenge | None:
@@ -154,14 +164,18 @@ class State:
     def stress(self) -> float | None:
         return self.brake.stress if self.brake else None
 
-    def takes(self, step: Step) -> bool:
-        """Not if it is no stricter, or a person has overruled the same evidence."""
-        known = (c.stress or 0 for c in self.history if c.evidence == step.evidence)
-        return step.stress > max([self.stress or 0, *known])
+    def is_news(self, step: Step) -> bool:
+        """Evidence acts once, so a person's release holds until there is more."""
+        return step.stress > dict(self.weighed).get(step.evidence, 0)
 
-    def braked(self, stress: float | None, signed: Signature, evidence: str | None = None) -> Self:
-        action: Action = "brake" if stress else "release"
-        return self.recorded(action, signed, stress=stress, evidence=evidence)
+    def stepped(self, step: Step, signed: Signature) -> Self:
+        others = [pair for pair in self.weighed if pair[0] != step.evidence][1 - _MOST_WEIGHED :]
+        state = replace(self, weighed=(*others, (step.evidence, step.stress)))
+        is_outgrown = self.stress is None or self.stress < min(step.stress, step.least)
+        return state.braked(step.stress, signed) if is_outgrown else state
+
+    def braked(self, stress: float | None, signed: Signature) -> Self:
+        return self.recorded("brake" if stress else "release", signed, stress=stress)
 
     def recorded(
         self, action: Action, signed: Signature, terms: Terms | None = None, **more: Any

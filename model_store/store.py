@@ -246,11 +246,11 @@ class ModelStore(StoreReader):
 
     def step_brake(self, step: Step, by: str = MONITOR) -> None:
         """Only ever tightens it. Any number of workers may call for the same step."""
-        if self.state().takes(step):
+        if self.state().is_news(step):
             with self._changing():
-                if (state := self.state()).takes(step):
+                if (state := self.state()).is_news(step):
                     signed = Signature(by, (), trimmed(step.reason))
-                    self._save(state.braked(step.stress, signed, step.evidence))
+                    self._save(state.stepped(step, signed))
 
     def approve(self, proposal_id: str, by: str, calls: Calls | None = ()) -> State:
         """Makes a proposed change, unless it now meets a kind of objection that nobody accepted."""

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from model_store.state import Signature, State, Step
 from scarf_core.certification.binomial import scale_odds
 from scarf_core.certification.limits import Limits
 from scarf_core.decision import decide
@@ -74,12 +75,12 @@ def live_through(model, scene, seed):
     random, first = np.random.default_rng([seed, 2]), 600 + seed % 12
     turn = first + scene.calm
     book = Book(Economy(**vars(scene.economy) | {"turn": turn}), [seed, 3], first)
-    predicted, files, brake, warned, later = np.empty(0), [], None, None, []
+    predicted, files, state, warned, later = np.empty(0), [], State(), None, []
     counts = ArrearsCounts.summed(np.empty(0, np.int64))
     for month in range(first, turn + scene.after + 1):
         figures, risks = applicants(scene.monthly, random, scene.misspecified)
         rows = figures.to_numpy()
-        decisions = decide(model, rows, brake=brake)
+        decisions = decide(model, rows, brake=state.stress)
         is_approved = decisions.result.actions == GOOD
         probabilities = decisions.assessment.expected.probabilities[:, BAD]
         loans = book.lend(risks[is_approved])
@@ -89,7 +90,9 @@ def live_through(model, scene, seed):
         files.append(book.service())
         counts = _with_month(counts, book, predicted, files)
         warning = judge_arrears(counts)
-        brake = warning.calls_for(brake) or brake
+        if warning.stress:
+            step = Step(warning.stress, warning.month, "", warning.lowest_odds_ratio)
+            state = state.stepped(step, Signature("test"))
         if warned is None and warning.state == "warning":
             warned = month - turn + (month >= turn)
     for _ in range(13):

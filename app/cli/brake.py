@@ -31,19 +31,21 @@ def brake(
 
     from app.cli.console import plain_console
     from app.cli.ledger import open_ledger
-    from app.cli.monitor_view import show_downturn, show_ladder
+    from app.cli.monitor_view import show_brake, show_ladder, show_warning
+    from app.monitoring.downturn import brake_view
     from app.monitoring.monitor import Monitor
     from app.settings import read_settings
 
-    # The change is made by now, and needs no ledger.
+    version, console = models.load(), plain_console()
+    view = brake_view(version, models.state(), False, lambda _: None)
+    # The change is made by now, and only the evidence needs a ledger.
     with (
         suppress(ScarfError),
         open_ledger(store) as ledger,
         closing(Monitor(ledger.database, models, read_settings())) as monitor,
     ):
-        snapshot, console = monitor.snapshot(models.load()), plain_console()
-        show_downturn(console, snapshot)
-        show_ladder(console, snapshot.brake)
-        return
-    now = models.state().stress
-    print(f"The brake is {f'on at {now:g}' if now else 'off'}. No ledger shows what that does.")
+        snapshot = monitor.snapshot(version)
+        show_warning(console, snapshot.early_warning)
+        view = snapshot.brake
+    show_brake(console, view)
+    show_ladder(console, view)

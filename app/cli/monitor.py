@@ -19,7 +19,13 @@ def monitor(
     """Show drift, the certificate's live state and what review is worth, from the ledger."""
     from app.cli.console import plain_console
     from app.cli.ledger import open_ledger
-    from app.cli.monitor_view import show_challenger, show_downturn, show_review, show_snapshot
+    from app.cli.monitor_view import (
+        show_brake,
+        show_challenger,
+        show_review,
+        show_snapshot,
+        show_warning,
+    )
     from app.monitoring.challenger import ChallengerMonitor, Overview
     from app.monitoring.monitor import Monitor
     from app.settings import read_settings
@@ -45,7 +51,8 @@ def monitor(
                 with console:  # one write, so that a refresh does not flicker
                     if watch:
                         console.clear()
-                    show_downturn(console, snapshot)
+                    show_warning(console, snapshot.early_warning)
+                    show_brake(console, snapshot.brake)
                     console.print()
                     show_snapshot(console, snapshot, state.halted)
                     show_review(console, snapshot)

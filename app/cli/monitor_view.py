@@ -16,6 +16,7 @@ from app.monitoring.monitor import Snapshot
 from app.monitoring.review import MaturedReviews, Review
 from app.monitoring.review_outcomes import ApprovedLoans, Estimate
 from scarf_core.drift.detection import LEAST_ROWS, Drift
+from scarf_core.drift.early_warning import EarlyWarning
 from scarf_core.formats import share, share_and_interval
 from scarf_core.spelling import printable
 
@@ -47,11 +48,13 @@ def show_snapshot(console: Console, snapshot: Snapshot, halted: bool) -> None:
             console.print(table)
 
 
-def show_downturn(console: Console, snapshot: Snapshot) -> None:
-    warning, brake = snapshot.early_warning, snapshot.brake
+def show_warning(console: Console, warning: EarlyWarning) -> None:
     colour = "bold red" if warning.state == "warning" else None
     console.print(f"Early warning: {warning.state.replace('_', ' ')}", style=colour)
     console.print(f"  {warning.text}")
+
+
+def show_brake(console: Console, brake: BrakeView) -> None:
     console.print(brake.text, style="yellow" if brake.stress else None)
     if brake.by:
         console.print(Text(printable(f"  {brake.by} set it at {brake.at}. {brake.reason or ''}")))

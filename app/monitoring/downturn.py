@@ -71,7 +71,7 @@ class Downturn:
         try:
             if (state := self._store.state()).champion != champion.name:
                 return
-            due = list(filter(state.takes, _steps(champion, state.stress, warning, count)))
+            due = list(filter(state.is_news, _steps(champion, warning, count)))
             for step in due:
                 self._store.step_brake(step)
             self.unrecorded_stress = 0.0
@@ -95,14 +95,14 @@ class Downturn:
                     add_event(connection, NewEvent(kind, MONITOR, warning.text, details))
 
 
-def _steps(
-    champion: Version, now: float | None, warning: EarlyWarning, count: OutcomeCount
-) -> Iterator[Step]:
+def _steps(champion: Version, warning: EarlyWarning, count: OutcomeCount) -> Iterator[Step]:
     """None for a version with no ladder, under which a brake would approve nobody."""
     if not (ladder := champion.model.layer.ladder):
         return
-    if stress := warning.calls_for(now):
-        yield Step(stress, f"arrears to {warning.month}", warning.text)
+    if stress := warning.stress:
+        yield Step(
+            stress, f"arrears to {warning.month}", warning.text, warning.lowest_odds_ratio or 0
+        )
     if (breach := count.finding) and breach.state == "breached":
         # The policy is known to break its limit, so a rung that changes nothing will not do.
         least = next((rung.stress for rung in ladder if rung.kept < 1), BEYOND_THE_LADDER)

@@ -101,7 +101,9 @@ class StopSwitch:
         known, before = self.state.history, self.state.brake
         if before and before.stress and state.history[: len(known)] != known:
             self._lost_brake = Step(before.stress, f"lost at {stamp()}", before.reason or "")
-        if self._lost_brake and not state.takes(self._lost_brake):
+        if self._lost_brake and (
+            (state.stress or 0) >= self._lost_brake.stress or not state.is_news(self._lost_brake)
+        ):
             self._lost_brake = None
         if state.stress != self.state.stress:
             self._log.warning("The brake is %s.", f"at {state.stress:g}" if state.stress else "off")

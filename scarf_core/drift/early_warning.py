@@ -42,14 +42,12 @@ class EarlyWarning:
     expected_arrears: float | None = None
     incomplete_months: list[str] = field(default_factory=list)
 
-    def calls_for(self, brake: float | None) -> float | None:
-        """The stress to step up to, if any. Noise alone must not ratchet a brake that is on."""
-        if self.state != "warning" or self.odds_ratio is None:
+    @property
+    def stress(self) -> float | None:
+        """That of the rung which it calls for. Headroom alone does not go past the last."""
+        if self.state != "warning" or (ratio := self.odds_ratio) is None:
             return None
-        is_outgrown = brake is None or (self.lowest_odds_ratio or 0) > brake
-        # Headroom alone does not go past the last rung.
-        ratio = min(HEADROOM * self.odds_ratio, max(self.odds_ratio, STRESSES[-1]))
-        return stress_for(ratio) if is_outgrown else None
+        return stress_for(min(HEADROOM * ratio, max(ratio, STRESSES[-1])))
 
 
 def judge_arrears(counts: ArrearsCounts, history: ArrearsCounts | None = None) -> EarlyWarning:

@@ -199,7 +199,10 @@ def test_loans_under_it_confirm_nothing_and_bound_a_child(serve, store):
     seen = wait_until(lambda: (found := http.get("/monitor").json())["matured"] and found)
     assert (seen["matured"]["braked"], seen["matured"]["repaid"]) == (len(loans), 0)
     assert not seen["certificate"]["confirmed"]
-    assert "no more than that rung" in str(http.post("/recalibrate", json={}).json()["warnings"])
+    assert (
+        "no more than that rung"
+        in http.post("/recalibrate", json={"outcome_horizon_days": 365}).text
+    )
     rows = applicants(20_000, np.random.default_rng(2))[0].to_numpy()
     child = decide(store.load("v3").model, rows).result.actions == GOOD
     assert child.any()

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from model_store.state import Signature, State, Step
 from scarf_core.drift.arrears import RISK_UNIT, ArrearsCounts, Reports, count_arrears
 from scarf_core.drift.early_warning import judge_arrears
 
@@ -59,8 +60,11 @@ def test_a_file_that_lacks_most_loans_is_neither_good_news_nor_an_alarm():
 
 def test_the_brake_steps_up_for_a_rise_and_not_for_noise():
     warning = judge_arrears(counts([1] * 14 + [2.125] * 3))
-    assert [warning.calls_for(now) for now in (None, 1.5, 2, 2.5)] == [2.5, 2.5, None, None]
-    assert judge_arrears(counts([1] * 14 + [6])).calls_for(None) > 4
+    step, by = Step(warning.stress, warning.month, "", warning.lowest_odds_ratio), Signature("t")
+    after = [State().braked(now, by).stepped(step, by) for now in (None, 1.5, 2, 3)]
+    assert [state.stress for state in after] == [2.5, 2.5, 2, 3]
+    assert not any(state.braked(None, by).is_news(step) for state in after)
+    assert judge_arrears(counts([1] * 14 + [6])).stress > 4
 
 
 def test_a_loan_counts_once_and_old_arrears_are_not_new():
