@@ -119,7 +119,8 @@ def measure(
             f"{answered[len(answered) * 99 // 100]:.3f} s, and all under {answered[-1]:.3f} s"
         )
         scarf(*sealing)
-        print(f"  verify {scarf('ledger', 'verify')}", flush=True)
+        erasing = scarf("ledger", "erase", "--application-id", "LN-000000007")
+        print(f"  erase {erasing}; verify {scarf('ledger', 'verify')}", flush=True)
 
 
 if __name__ == "__main__":

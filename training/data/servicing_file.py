@@ -1,5 +1,6 @@
 """Reads a servicing file by column, so that a million rows take little memory."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ from training.data.rules import check_decimal
 
 _IDS = "decision_id", "application_id"
 _REQUIRED = "as_of", "days_past_due"
+_CHARGE_OFF = re.compile(r"(?i)(charged?|chg|write|written)[ _-]?off")
 COLUMNS = (*_IDS, *_REQUIRED, "closed", "charged_off", "loss")
 
 
@@ -77,6 +79,12 @@ def _columns(source: Source) -> tuple[dict[str, list[Column]], Places]:
         raise DataError(
             f"The file has no column {', and no '.join(needed)}. Its header needs application_id "
             "or decision_id, as_of and days_past_due, and may have closed, charged_off and loss."
+        )
+    alike = [name for name in source.names if _CHARGE_OFF.search(name)]
+    if alike and not found["charged_off"]:  # or a closed charge-off would pass for repaid
+        raise DataError(
+            f"The file has a column {alike[0][:100]!r}, and none named charged_off. Give it that "
+            "name, with true or false in each row, or remove it. Nothing was recorded."
         )
     parts: dict[str, list[Column]] = {name: [] for name in COLUMNS}
     lines = []

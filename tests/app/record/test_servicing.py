@@ -213,6 +213,8 @@ def test_a_cell_that_cannot_be_read_refuses_the_file(ledger, scarf, tmp_path):
     ]:
         (file := tmp_path / "rows.csv").write_text(f"{HEADER},closed\nA,{on(30)},0,no\nA,{cells}")
         assert why in scarf("servicing", "import", file, status=1)
+    file.write_text(f"{HEADER},closed,Write-off\nA,{on(30)},0,yes,yes")
+    assert "none named charged_off" in scarf("servicing", "import", file, status=1)
     assert sizes(ledger) == [0, 0]
 
 
