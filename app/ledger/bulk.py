@@ -16,7 +16,9 @@ def among(
     if connection.dialect.name == "sqlite":
         listed = sa.func.json_each(orjson.dumps(values).decode()).table_valued("value")
         return column.in_(sa.select(listed.c.value))
-    return column == sa.any_(sa.cast(sa.literal(_array(values)), sa.ARRAY(column.type)))
+    # Of no type, so that it is parsed once. As text it would be cast again for each row.
+    given = sa.literal(_array(values), sa.types.NullType())
+    return column == sa.any_(sa.cast(given, sa.ARRAY(column.type)))
 
 
 def insert_columns(

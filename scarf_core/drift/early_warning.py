@@ -114,8 +114,9 @@ def _described(months: list[Month], curves: list[Curve | None], turn: int | None
         state: State = "too_little" if turn is None else "warning"
         return EarlyWarning(state, lacking.strip() or text, incomplete_months=incomplete)
     ratio, projected = shown.ratio, scale_odds(months[-1].mean_risk, shown.ratio)
+    span = f"From {shown.months[0]} to" if len(shown.months) > 1 else "In"
     text = (
-        f"Since {shown.months[0]}, {shown.observed:,.0f} automatic approvals fell 30 days behind, "
+        f"{span} {months[-1]}, {shown.observed:,.0f} automatic approvals fell 30 days behind, "
         f"where the book's own curve expects {shown.expected:,.0f}. "
     )
     if turn is None:
