@@ -64,7 +64,9 @@ def build_outline(manifest: dict[str, Any], read_array: ReadArray) -> Outline:
 def build_version(manifest: dict[str, Any], read_array: ReadArray) -> Version:
     """Every part checks its own shapes and indices as it is built. An unknown key is refused."""
     holding_arrays = ("model", "reference", "fitted_rows", "certification_rows", "held_out")
-    parts = manifest | {key: _with_arrays(manifest.get(key), read_array) for key in holding_arrays}
+    parts = manifest | {
+        key: _with_arrays(manifest.get(key), read_array) for key in (*holding_arrays, "arrears")
+    }
     del parts["checksums"]
     build_summary(manifest)
     _require_known([parts["model"]["family"]["kind"]], FAMILIES)

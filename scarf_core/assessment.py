@@ -129,6 +129,10 @@ def assess(model: Model, rows: Floats, prediction: Prediction | None = None) -> 
         highest = (raw if worst_raw is None else worst_raw)[:, BAD].copy()
         highest[gappy] = np.maximum(highest[gappy], hidden)
         raw_scores = replace(raw_scores, worst_raw=two_class(highest))
+    if model.support is not None:
+        # A gap may hide the very value for which such applicants were turned away.
+        unlike = model.support.excludes(encoded) | (gaps is not None and gaps.cells.any(axis=1))
+        raw_scores = replace(raw_scores, gate=gate | unlike * causes.STOPPED_BY_ANCESTOR)
     found = calibrated_scores(model, raw_scores)
     return Assessment(
         found.raw_scores,
@@ -161,7 +165,7 @@ def calibrated_scores(model: Model, raw_scores: RawScores) -> CalibratedScores:
         capped = np.where(raw_scores.amounts > min(caps), causes.RISK_LIMIT, 0)
         raw_scores = replace(raw_scores, gate=raw_scores.gate | capped)
     allowed = np.ones(len(raw_scores.raw), np.bool_)
-    if model.vetoes:
+    if model.vetoes or model.support:
         allowed = raw_scores.gate & causes.STOPPED_BY_ANCESTOR == 0
     for veto in model.vetoes:
         allowed = (

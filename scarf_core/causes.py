@@ -18,7 +18,7 @@ DECLINED_BEFORE = 4096  # only the ledger knows of it
 
 # Two more bits of a row's gate, which refer nobody and are in no reply.
 DECLINED_BY_RULE = 1 << 20
-STOPPED_BY_ANCESTOR = 1 << 21  # by an ancestor's rule, so no such loan was ever approved
+STOPPED_BY_ANCESTOR = 1 << 21  # no such loan was approved: see `vetoes` and `support` of `Model`
 OF_RULES = POLICY_RULE | REQUIRED_MISSING | UNKNOWN_VALUE | DECLINED_BY_RULE | STOPPED_BY_ANCESTOR
 
 # In the order of a reply.

@@ -10,6 +10,7 @@ from scarf_core.arrays import Bools, Floats
 from scarf_core.arrays.checks import LARGEST_SCALED, require, require_array, require_within
 from scarf_core.costs import Costs
 from scarf_core.families.base import BoundedFamily, Family, Reach
+from scarf_core.families.boosted import Boosted
 from scarf_core.features.encoding import Encoder
 from scarf_core.features.gaps import GapCheck
 from scarf_core.features.severity import SeverityReference
@@ -18,7 +19,7 @@ from scarf_core.policy.cheapest import CheapestPolicy
 from scarf_core.policy.paper import PaperPolicy
 from scarf_core.rules.formulas import Formulas
 from scarf_core.rules.rulebook import CreditPolicy, Rulebook
-from scarf_core.schema import Schema
+from scarf_core.schema import BAD, Schema
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,17 @@ class Robustness:
         require(0 < self.budget < LARGEST_SCALED and self.features, "the budget covers nothing")
 
 
+@dataclass(frozen=True, eq=False)
+class Support:
+    """`trees` score the chance that an applicant was never approved, and `highest` is allowed."""
+
+    trees: Boosted
+    highest: float
+
+    def excludes(self, encoded: Floats) -> Bools:
+        return self.trees.predict(encoded).raw[:, BAD] > self.highest
+
+
 Policy = CheapestPolicy | PaperPolicy
 
 
@@ -87,7 +99,8 @@ class DecisionLayer:
 class Model:
     """`vetoes` are the layers of ancestors, all of which must approve before this model may.
 
-    They keep a model that learnt only from approved loans from approving anyone new.
+    They keep a model that learnt only from approved loans from approving anyone new. `support`
+    does the same for a model that was fitted on the ledger, which has no such ancestor.
     """
 
     schema: Schema
@@ -99,6 +112,7 @@ class Model:
     vetoes: tuple[DecisionLayer, ...] = ()
     robustness: Robustness | None = None
     gaps: GapCheck | None = None
+    support: Support | None = None
 
     def __post_init__(self) -> None:
         features, classes = len(self.schema.features), len(self.schema.classes)
@@ -131,6 +145,11 @@ class Model:
         if self.gaps:
             require(classes == 2, "only an approval is checked for gaps")
             self.gaps.check_fits(self.encoder, len(self.schema.inputs))
+        if self.support:
+            trees = self.support.trees
+            require(classes == trees.class_count == 2, "only an approval needs support")
+            require(trees.width == self.encoder.width, "the support has other features")
+            trees.check_features(features)
         require(self.schema.formulas.keys() <= self.schema.positions.keys(), "a formula is idle")
         _ = self.schema.nesting
         books = self.rulebook.lineage if self.rulebook else []

@@ -101,6 +101,7 @@ DOUBTS = {
     "drift": "defaults are rising",
     "contradicted": "the test rows contradict a limit",
     "misspelt_rule": "a rule may be misspelt",
+    "booked_only": "the table holds booked loans only",
     "follows_breach": "it follows a breach",
 }
 OBJECTIONS = {

@@ -22,6 +22,7 @@ from scarf_core.scorer import Scorer
 from scarf_core.spelling import label_key
 from training.config import load_config
 from training.data import Chunk, ColumnRules, code_frame, table_from_frame
+from training.data.arrears_history import with_servicing
 from training.data.arrival import as_they_arrive
 from training.data.files.typed import open_frame, widened_table
 from training.data.inference.labels import self_evident_bad
@@ -60,6 +61,8 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     group : The column of the borrower, where one may have several rows.
     incumbent : The column of the old score or decision, to compare with. It is never a feature.
     applications : Recent ones as they arrive, in a file or a frame, to find columns that leak.
+    servicing, loan_id : The loans' days past due, in a file or a frame, and the column that names
+        each loan in both. They give the early warning its history.
     population_bad_rate : The book's real bad rate, where X is a sample with another.
     accepted_doubts : For a kind of doubt, your reason to accept it.
     rules : Knock-out rules, each a mapping of `code`, `when`, `action` ("decline" or "refer") and
@@ -138,6 +141,8 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     sources: Mapping[str, str] | None = None
     extra_fields: str | None = None
     open_columns: tuple[str, ...] | None = None
+    servicing: str | Path | pd.DataFrame | None = None
+    loan_id: str | None = None
 
     def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
         """Sets `classes_`, `version_`, `certificate_`, and `columns_`: what each was taken for."""
@@ -155,6 +160,7 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         flags = self.get_params()
         path, flags["seed"] = flags.pop("config"), flags.pop("random_state")
         recent = flags.pop("applications") if isinstance(self.applications, pd.DataFrame) else None
+        serviced = flags.pop("servicing") if isinstance(self.servicing, pd.DataFrame) else None
         try:
             config = load_config(path and Path(path), flags | {"target": target})
             rules = self._rules(config.rules(), names, isinstance(X, pd.DataFrame))
@@ -162,6 +168,9 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             table = table_from_frame(frame.assign(**{target: np.array(names)[codes]}), rules)
             if recent is not None:
                 table = as_they_arrive(table, open_frame(recent), rules.decimal)
+            if serviced is not None:
+                spelt = rules.spelt_as([*frame.columns, target])
+                table = with_servicing(table, open_frame(serviced), spelt)
             if is_defined:
                 self.classes_ = self.classes_[[name in table.schema.classes for name in names]]
             if len(table.schema.classes) != len(self.classes_):

@@ -1,13 +1,14 @@
 """From a loan table to a version that is ready to be published."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from model_store.version import Provenance, Summary, Version, library_versions
-from scarf_core.assessment import assess
+from scarf_core.assessment import Assessment, assess
+from scarf_core.certification.applicants import Applicant
 from scarf_core.certification.certificate import Certificate, Doubt, gather_doubts
 from scarf_core.costs import LARGEST_SUM, Costs
 from scarf_core.decision import decide
@@ -26,10 +27,12 @@ from training.data.book import like_the_book, matured, sampling_factor, with_los
 from training.data.inference.incumbent import oriented
 from training.data.rule_inputs import with_rule_inputs
 from training.data.split import Split, split_rows
+from training.evaluation.arrears import arrears_history
 from training.evaluation.cautions import budget_warnings, cautions, reason_warnings, review_warnings
 from training.evaluation.doubts import contradictions, latest_doubts, leak_doubts, undated_doubts
 from training.evaluation.gather import validate
-from training.families.assembly import Calibrated, calibrate, certified
+from training.evaluation.unbooked import count_unbooked
+from training.families.assembly import MOST_TUNING_ROWS, Calibrated, calibrate, certified
 from training.families.base import (
     FittedFamily,
     FittingRows,
@@ -40,6 +43,8 @@ from training.families.base import (
 )
 from training.families.directions import check_derived_directions, with_directions
 from training.families.gaps import harmless_gaps
+from training.families.support import fit_support
+from training.ledger import LedgerRows, join_ledger
 from training.settings import Settings
 
 FEWEST_BORROWERS = 50
@@ -56,18 +61,36 @@ class Fitted:
     family: FittedFamily
     calibrated: Calibrated
     latest: LoanTable | None  # the latest held-out loans, oldest first
+    ledger: LedgerRows | None = None
 
     def certified(self, settings: Settings) -> tuple[Model, Certificate]:
         held = self.table.take(self.split.certification)
+        if self.ledger:
+            worst_loss = 1.0 if held.schema.loss else settings.loss_given_default or 1.0
+            held = held.followed_by(self.ledger.unproven(worst_loss))
         return certified(self.calibrated, held, settings, self.latest)
 
+    def as_traffic(self, model: Model) -> Assessment:
+        """Booked loans are unlike the traffic that the monitor will see."""
+        if self.ledger is None:
+            return self.calibrated.as_traffic(model)
+        return assess(model, self.ledger.table.rows[self.ledger.held_out[-MOST_TUNING_ROWS:]])
 
-def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> Version:
-    """The same table and settings give the same model, on any number of cores."""
+
+def train(
+    table: LoanTable,
+    settings: Settings,
+    progress: Progress = silent,
+    applicants: Sequence[Applicant] | None = None,
+) -> Version:
+    """The same table and settings give the same model, on any number of cores.
+
+    `applicants` are the ledger's that are as old as the horizon, in order.
+    """
     settings = settings.with_preset()
     # Threaded BLAS sums in an order that depends on the core count.
     with threadpool_limits(1, "blas"):
-        fitted = fit(table, settings, progress)
+        fitted = fit(table, settings, progress, applicants)
         table, data, calibrated = fitted.table, fitted.data, fitted.calibrated
         model, certificate = fitted.certified(settings)
         usual = fitted.split.test[like_the_book(table.labels[fitted.split.test], data.sampling)]
@@ -78,6 +101,9 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
         certificate = replace(certificate, doubts=doubts)
         sensitivities = fitted.family.sensitivities
         validation = validate(model, table, split, data, sensitivities, decisions, settings)
+        fitted_rows = np.unique(row_hashes(model_part(table.schema, data.rows)))
+        arrears, validation["servicing"] = arrears_history(model, table, calibrated, fitted_rows)
+        validation["ledger"] = fitted.ledger and count_unbooked(model, fitted.ledger)
         progress(_LAST_STEP, 1, 1)
     test_part = "random" if table.dates is None else "latest"
     if settings.horizon_days is not None and len(split.certification):
@@ -106,28 +132,35 @@ def train(table: LoanTable, settings: Settings, progress: Progress = silent) -> 
     return Version(
         Summary(certificate, performance, provenance),
         model,
-        DriftReference.fit(model, calibrated.as_traffic(model)),
-        fitted_rows=np.unique(row_hashes(model_part(table.schema, data.rows))),
+        DriftReference.fit(model, fitted.as_traffic(model)),
+        fitted_rows=fitted_rows,
         certification_rows=np.unique(
             row_hashes(model_part(table.schema, table.rows[split.certification]))
         ),
         validation=validation,
         held_out=held_out_scores(fitted, model, settings),
+        arrears=arrears,
     )
 
 
 def held_out_scores(fitted: Fitted, model: Model, settings: Settings) -> HeldOutScores:
     table, calibrated, test = fitted.table, fitted.calibrated, fitted.table.take(fitted.split.test)
+    split = fitted.split if fitted.ledger else _split(table, settings, certifying=True)
     return HeldOutScores(
         PooledScores.of(model, calibrated.tuning.raw_scores, calibrated.labels, calibrated.losses),
         PooledScores.of(model, assess(model, test.rows).raw_scores, test.labels, test.losses),
-        len(_split(table, settings, certifying=True).certification),
+        len(split.certification) or len(split.test),
         calibrated.sampling,
         calibrated.borrowers / len(calibrated.labels),
     )
 
 
-def fit(table: LoanTable, settings: Settings, progress: Progress = silent) -> Fitted:
+def fit(
+    table: LoanTable,
+    settings: Settings,
+    progress: Progress = silent,
+    applicants: Sequence[Applicant] | None = None,
+) -> Fitted:
     # Fail before the slow part.
     for key in ("safer_when_higher", "riskier_when_higher", "robust_features"):
         refuse_protected(table.schema, getattr(settings, key), key)
@@ -139,10 +172,16 @@ def fit(table: LoanTable, settings: Settings, progress: Progress = silent) -> Fi
     resolve_labels(table.schema, settings.labels)
     robustness_for(table.schema, settings)
     harmless_gaps(table.schema, settings)
-    table = usable_loans(table, settings)
-    check_derived_directions(table.schema, table.rows)
+    if table.servicing and settings.population_bad_rate:
+        raise SettingsError("A sampled table's arrears are not the book's. Leave out --servicing.")
     certifying, has_horizon = bool(settings.limits.given), settings.horizon_days is not None
-    split = _split(table, settings, certifying)
+    if applicants is None:
+        table, ledger = usable_loans(table, settings), None
+        split = _split(table, settings, certifying)
+    else:
+        table, split, ledger = join_ledger(table, applicants, settings)
+        _check_loans(table, settings)
+    check_derived_directions(table.schema, table.rows)
     if table.incumbent:
         table = replace(table, incumbent=oriented(table.incumbent, table.labels, split.fitting))
     data = fitting_rows(table, split, settings)
@@ -157,7 +196,11 @@ def fit(table: LoanTable, settings: Settings, progress: Progress = silent) -> Fi
     if not (settings.preset or settings.costs.states_reviews):
         scores = calibrated.tuning.raw_scores
         check_reviews(calibrated.model, scores, calibrated.labels, data.sampling)
-    return Fitted(table, split, data, family, calibrated, latest)
+    if ledger:
+        model = replace(calibrated.model, support=fit_support(data, ledger, settings))
+        tuning = assess(model, calibrated.rows, calibrated.prediction)
+        calibrated = replace(calibrated, model=model, tuning=tuning, sample="ledger")
+    return Fitted(table, split, data, family, calibrated, latest, ledger)
 
 
 def _split(table: LoanTable, settings: Settings, certifying: bool) -> Split:
@@ -169,6 +212,11 @@ def usable_loans(table: LoanTable, settings: Settings) -> LoanTable:
     table = with_rule_inputs(table, settings.credit_policy)
     table = matured(without_copies(table), settings.horizon_days, settings.as_of)
     table = with_losses(table, settings.loss_given_default)
+    _check_loans(table, settings)
+    return table
+
+
+def _check_loans(table: LoanTable, settings: Settings) -> None:
     if settings.limits.max_loss_rate and table.losses is None:
         raise SettingsError(
             "max_loss_rate needs `amount` under [costs], and there either `loss`, the column of "
@@ -179,7 +227,6 @@ def usable_loans(table: LoanTable, settings: Settings) -> LoanTable:
             f"The group column {table.schema.group!r} names {count} borrower(s), and training "
             f"needs {FEWEST_BORROWERS}. Give --group the column that tells borrowers apart."
         )
-    return table
 
 
 def doubts_of(

@@ -80,6 +80,14 @@ def export(
         Path | None,
         typer.Option(help="A .jsonl, .csv or .parquet file. Otherwise JSON lines are printed."),
     ] = None,
+    flat: Annotated[
+        bool,
+        typer.Option("--flat", help="Write the booked loans as a table that `scarf train` reads."),
+    ] = False,
+    horizon_days: Annotated[
+        float | None,
+        typer.Option(min=0, max=36_500, metavar="N", help="The days that an outcome takes."),
+    ] = None,
     version: MadeBy = None,
     since: Since = None,
     until: Until = None,
@@ -87,20 +95,30 @@ def export(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Write decisions in order, each with its request, reply, verdicts and outcome."""
-    from app.cli.ledger_export import write_records
+    from app.cli.ledger_export import JSON_ENDINGS, write_records
     from app.ledger.events import NewEvent, log_event
+    from app.loans.booking import superseded_approvals
     from app.loans.export import export_pages
     from app.loans.versions import DecidingVersions
     from app.settings import read_settings
 
-    horizon_days = read_settings().outcome_horizon_days
+    if flat and (out is None or out.suffix.lower() in JSON_ENDINGS):
+        raise SettingsError("--flat writes a table. Give --out a .csv or .parquet file.")
+    if horizon_days is None:
+        horizon_days = read_settings().outcome_horizon_days
     versions = DecidingVersions(model_store.ModelStore(store), timestamps.now(), horizon_days)
     details = {"to": printable(out.name) if out else "standard output", "version": version}
     details |= {"since": timestamps.to_text(since), "until": timestamps.to_text(until)}
     with open_record(store) as ledger:
         log_event(ledger.database, NewEvent("export", actor(), reason, details))
-        records = ledger.records(version, since, until)
-        written = write_records(export_pages(ledger.database, records, versions), out)
+        pages = export_pages(ledger.database, ledger.records(version, since, until), versions)
+        if flat and out:
+            from app.cli.flat_export import write_flat
+
+            superseded = superseded_approvals(ledger.database)
+            write_flat(pages, superseded, versions, versions.store.outline(version), out)
+            return
+        written = write_records(pages, out)
     print(f"Exported {written:,} decision(s).", file=sys.stderr)
 
 

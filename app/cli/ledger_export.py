@@ -11,6 +11,7 @@ from app.ledger import timestamps
 from app.loans.export import Exported
 from model_store.drafts import check_replaceable, drafted_file
 
+JSON_ENDINGS = (".jsonl", ".ndjson", ".json")
 _COLUMNS = (
     "sequence",
     "decision_id",
@@ -31,7 +32,7 @@ _ADDED = ("verdicts", "loan_status", "matured", "customer_id")
 def write_records(pages: Iterator[list[Exported]], out: Path | None) -> int:
     if out is None:
         return _write_lines(pages, sys.stdout.buffer)
-    if out.suffix.lower() not in (".jsonl", ".ndjson", ".json"):
+    if out.suffix.lower() not in JSON_ENDINGS:
         return _write_table(pages, out)
     check_replaceable(out, _holds_decisions)
     with drafted_file(out) as file:

@@ -293,7 +293,7 @@ def _test_rows(entry: dict[str, Any]) -> str:
 
 
 def _is_approved_only(entry: dict[str, Any]) -> bool:
-    return bool(entry.get("certificate", {}).get("sample") == "approved_only")
+    return entry.get("certificate", {}).get("sample") in ("approved_only", "ledger")
 
 
 def _test_in_words(entry: dict[str, Any]) -> str:

@@ -138,6 +138,12 @@ BOOK_FLAGS = {
         float, "SHARE", "The share of its amount that a default loses, where no loss is given."
     ),
 }
+SERVICING_FLAGS = {
+    "servicing": _book(
+        Path, "FILE", "The loans' days past due, month by month, for the early warning."
+    ),
+    "loan_id": _book(str, "COLUMN", "The column that names each loan, there and in the table."),
+}
 MODEL_FLAGS = {
     "family": _model(
         str, "NAME", f"The kind of model: {', '.join(FAMILIES)}.", show_default=DEFAULT_FAMILY

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from app.cli.compare_view import bad_rate
 from app.cli.console import aligned
 from app.cli.models import command_past, store_flag
@@ -52,9 +54,12 @@ def summarise(version: Version) -> str:
     lines += credit_policy(version)
     if summary.test:
         latest = summary.provenance.settings.get("test_part") == "latest"
-        lines += ["", f"On {'the latest ' * latest}{summary.test.rows:,} held-out rows"]
+        rows = "booked loans" if summary.certificate.sample == "ledger" else "rows"
+        lines += ["", f"On {'the latest ' * latest}{summary.test.rows:,} held-out {rows}"]
         lines += _performance(summary.test, version.model)
     lines += _incumbent(version)
+    lines += _ledger(version)
+    lines += _arrears(version)
     return "\n".join([*lines, "", "Guarantee", *guarantee(summary.certificate)])
 
 
@@ -145,6 +150,35 @@ def _directions(version: Version) -> Iterator[str]:
         yield f"  {direction.capitalize()}: {', '.join(names)}"
     if compared := version.validation.get("directions"):
         yield f"  {cost_of_directions(**compared)}"
+
+
+def _ledger(version: Version) -> Iterator[str]:
+    if not (found := version.validation.get("ledger")):
+        return
+    yield f"\nOn {found['applicants']:,} of the ledger's latest applicants, booked or not"
+    approved, held_back = (share(found[k] / found["applicants"]) for k in ("approved", "held_back"))
+    yield f"  {approved} approved, and {held_back} more held back as unlike the booked loans"
+    yield f"  {found['unproven']:,} of the approved have no outcome, and count as defaults"
+
+
+def _arrears(version: Version) -> Iterator[str]:
+    if not (found := version.validation.get("servicing")):
+        return
+    yield "\nHistory of arrears"
+    yield (
+        f"  {found['serviced']:,} of the table's {found['loans']:,} loans have servicing rows, and "
+        f"{found['approved']:,} of those are counted, since this version would approve them"
+    )
+    if counts := version.arrears:
+        first, last = (np.datetime64(int(at), "M") for at in counts.month[[0, -1]])
+        yield (
+            f"  {counts.arrears.sum():,} first arrears from {first} to {last}, at "
+            f"{counts.age.min()} to {counts.age.max()} months on book"
+        )
+    else:
+        yield "  No history is stored, so the early warning must learn from the ledger"
+    if found["rows_left_out"]:
+        yield f"  {found['rows_left_out']:,} servicing row(s) were left out, as the warnings say"
 
 
 def _incumbent(version: Version) -> Iterator[str]:

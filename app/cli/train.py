@@ -1,13 +1,14 @@
 """`scarf train`."""
 
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from app.cli.models import store_to_change
 from app.cli.options import (
     DEFAULT_STORE,
+    SERVICING_FLAGS,
     TRAINING_FLAGS,
     ConfigFile,
     Data,
@@ -18,17 +19,26 @@ from app.cli.options import (
     with_flags,
 )
 from model_store.state import actor
+from scarf_core.errors import SettingsError
 
 if TYPE_CHECKING:
     from model_store import ModelStore, Version
+    from scarf_core.certification.applicants import Applicant
     from training.data import LoanTable
     from training.settings import Settings
 
 
-@with_flags(TRAINING_FLAGS)
+@with_flags(TRAINING_FLAGS, SERVICING_FLAGS)
 def train(
     data: Data,
     config: ConfigFile = None,
+    with_ledger: Annotated[
+        bool,
+        typer.Option(
+            "--with-ledger",
+            help="Learn from the ledger's loans too, and certify on its latest applicants.",
+        ),
+    ] = False,
     promote: PromoteOption = False,
     as_json: JsonOption = False,
     scheduler: SchedulerOption = None,
@@ -48,7 +58,12 @@ def train(
     models.check_writable()
     champion = models.state().champion
     with on_cluster(scheduler):
-        version = train_and_publish(load_table(data, rules), settings, models)
+        table, applicants = load_table(data, rules), None
+        if with_ledger:
+            applicants, horizon, notes = _read_ledger(models, settings.horizon_days)
+            table = replace(table, warnings=(*table.warnings, *notes))
+            settings = replace(settings, horizon_days=horizon)
+        version = train_and_publish(table, settings, models, applicants)
     debut = promotion.debut(models, None, version.name, actor(), champion, chosen.promote)
     warn(debut.warnings)
     found = version.describe() | {
@@ -63,7 +78,37 @@ def train(
         raise typer.Exit(1)
 
 
-def train_and_publish(table: "LoanTable", settings: "Settings", store: "ModelStore") -> "Version":
+def _read_ledger(
+    store: "ModelStore", horizon: float | None
+) -> "tuple[list[Applicant], float, list[str]]":
+    """With the horizon that was used, and a warning for each kind of decision that was left out."""
+    from app.cli.ledger import open_record
+    from app.ledger import timestamps
+    from app.ledger.events import NewEvent, log_event
+    from app.loans.applicants import matured_applicants
+    from app.loans.maturity import horizon_of
+    from app.loans.versions import DecidingVersions
+    from app.settings import read_settings
+
+    with open_record(store.root) as ledger:
+        chosen = read_settings().outcome_horizon_days if horizon is None else horizon
+        if (horizon := horizon_of(store.outline().summary, chosen)) is None:
+            raise SettingsError(
+                "--with-ledger needs --horizon-days: how long an outcome takes to be known."
+            )
+        log_event(ledger.database, NewEvent("export", actor(), None, {"to": "training"}))
+        versions = DecidingVersions(store, timestamps.now(), horizon)
+        applicants, left_out = matured_applicants(ledger, versions, horizon)
+    notes = [f"Left out {n:,} of the ledger's decisions: {why}." for why, n in left_out.items()]
+    return applicants, horizon, notes
+
+
+def train_and_publish(
+    table: "LoanTable",
+    settings: "Settings",
+    store: "ModelStore",
+    applicants: "list[Applicant] | None" = None,
+) -> "Version":
     from app.cli.console import plain_console, progress_bars, warn
     from scarf_core.scorer import Scorer
     from training import pipeline
@@ -75,8 +120,8 @@ def train_and_publish(table: "LoanTable", settings: "Settings", store: "ModelSto
         console.print(f"  {note.name:{width}}  {note.role:9}  {note.detail}".rstrip())
     warn(table.warnings)
     with progress_bars() as progress:
-        version = pipeline.train(table, settings, progress)
+        version = pipeline.train(table, settings, progress, applicants)
     Scorer(version.model)  # compiles here what a server would otherwise hold in memory for good
     version = store.publish(version, by=actor())
-    warn(version.summary.provenance.warnings[len(table.warnings) :])
+    warn([text for text in version.summary.provenance.warnings if text not in table.warnings])
     return version

@@ -68,6 +68,7 @@ def doubts_of(
         # Rows of the parent's own table would only be a second draw from it.
         "contradicted": bool(child.set_aside.get("seen_before")),
         "misspelt_rule": not rewritten,
+        "booked_only": child.certificate.sample == "approved_only" and evidence.source != RECORDED,
         # The ledger holds applications as they arrived, so no leak can flatter its outcomes.
         "leak": evidence.source != RECORDED,
         # If the parent's rows only lacked the borrower's column, these rows are checked below.

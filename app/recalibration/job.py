@@ -219,6 +219,7 @@ def _version(parent: Version, child: Child, evidence: Evidence, test: Performanc
         reference,
         fitted_rows=np.union1d(parent.fitted_rows, hashes[child.tuning]),
         certification_rows=np.unique(hashes[child.held if child.certificate.rows else []]),
+        arrears=parent.arrears,
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from scarf_core.certification.limits import LIMITS, Limits
 from scarf_core.formats import percent
 
-Sample = Literal["table", "all_applicants", "approved_only"]
+Sample = Literal["table", "all_applicants", "approved_only", "ledger"]
 
 _ASSUMPTIONS: dict[Sample, str] = {
     "table": (
@@ -21,6 +21,10 @@ _ASSUMPTIONS: dict[Sample, str] = {
     "approved_only": (
         "It covers applicants drawn like the approved and booked loans that were observed, "
         "and says nothing of those who were declined or referred."
+    ),
+    "ledger": (
+        "It covers applicants drawn like the ledger's latest, the declined and referred among "
+        "them. Each that it would approve, and that nobody has seen repay, counted as a default."
     ),
 }
 
@@ -44,6 +48,7 @@ DoubtKind = Literal[
     "follows_breach",
     "contradicted",
     "misspelt_rule",
+    "booked_only",
 ]
 
 
@@ -146,6 +151,11 @@ class Certificate:
     @property
     def passed(self) -> bool:
         return self.status in _PASSED
+
+    @property
+    def tests_booked_only(self) -> bool:
+        """Whether the version's test figures leave out those who were never approved."""
+        return self.sample in ("approved_only", "ledger")
 
     @property
     def open_doubts(self) -> list[Doubt]:

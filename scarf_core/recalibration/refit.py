@@ -71,6 +71,7 @@ def recalibrate(
         parent,
         layer=DecisionLayer(calibrator, costs, CheapestPolicy(), credit_policy=rules),
         vetoes=(*parent.vetoes, parent.layer) if approved_only else (),
+        support=parent.support if approved_only else None,
     )
     terms, losses = Terms(approved_only=approved_only), history.losses
     if losses is None or not limits.max_loss_rate or np.isnan(losses[order]).any():

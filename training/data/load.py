@@ -14,7 +14,9 @@ from scarf_core.arrays import Floats
 from scarf_core.errors import DataError
 from scarf_core.schema import Schema
 from scarf_core.spelling import find_column
+from training.data import flat
 from training.data.applications import open_for
+from training.data.arrears_history import with_servicing_file
 from training.data.arrival import as_they_arrive
 from training.data.cells.column import Column, Places
 from training.data.files.opening import open_table
@@ -27,7 +29,7 @@ from training.data.inference.gap_words import given_words, without_words
 from training.data.inference.labels import LEFT_OUT, read_labels
 from training.data.inference.roles import SET_ASIDE, Roles
 from training.data.limits import MAX_TRAINING_CELLS
-from training.data.loan_table import ColumnNote, LoanTable
+from training.data.loan_table import ColumnNote, EveryLoan, LoanTable
 from training.data.rules import ColumnRules
 
 
@@ -44,7 +46,7 @@ class Cells:
 
 def load_table(path: Path, rules: ColumnRules) -> LoanTable:
     cells, rules = read_cells(path, rules)
-    return with_applications(code_table(cells, rules), rules)
+    return with_other_files(code_table(cells, rules), rules)
 
 
 def table_from_frame(frame: pd.DataFrame, rules: ColumnRules) -> LoanTable:
@@ -56,7 +58,7 @@ def table_from_frame(frame: pd.DataFrame, rules: ColumnRules) -> LoanTable:
         content.update(repr((column.name, column.distinct.to_pylist())).encode())
         content.update(column.index.tobytes())
     cells = Cells(source, columns, places, content.hexdigest(), "data frame")
-    return with_applications(code_table(cells, rules), rules)
+    return with_other_files(code_table(cells, rules), rules)
 
 
 def read_cells(path: Path, rules: ColumnRules) -> tuple[Cells, ColumnRules]:
@@ -70,6 +72,11 @@ def read_cells(path: Path, rules: ColumnRules) -> tuple[Cells, ColumnRules]:
             sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     origin = path.name.encode(errors="replace").decode()  # a file's name need not be Unicode
     return Cells(source, columns, places, sha256, origin), rules
+
+
+def with_other_files(table: LoanTable, rules: ColumnRules) -> LoanTable:
+    table = with_applications(table, rules)
+    return table if rules.servicing is None else with_servicing_file(table, rules.servicing, rules)
 
 
 def with_applications(table: LoanTable, rules: ColumnRules) -> LoanTable:
@@ -116,6 +123,14 @@ def read_columns(source: Source, rules: ColumnRules) -> tuple[dict[str, Column],
 def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
     """Takes the columns out of `cells` as it goes, so that a large table is not held twice."""
     source, columns, places = cells.source, cells.columns, cells.places
+    if of_the_ledger := flat.ledger_columns(source.names):
+        columns.update({name: flat.as_sent(column) for name, column in columns.items()})
+    never_features = dict.fromkeys(of_the_ledger, "the ledger's record; never a feature")
+    every_loan = None
+    if rules.loan_id is not None:
+        never_features[rules.loan_id] = "the loan's id; never a feature"
+        every_loan = EveryLoan(dict(columns), places, source.separator, rules.decimal)
+    rules = replace(rules, drop=(*rules.drop, *never_features))
     labels = read_labels(columns.pop(rules.target), rules, places)
     kept = labels.indices != LEFT_OUT
     outcomes = labels.indices[kept]
@@ -126,9 +141,13 @@ def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
     for_rules = [roles.code_for_rules(name) for name in named if name]
     fields = {find_column(wanted, rules.derived) for wanted in rules.for_rules}
     for_rules += [coded for coded in roles.for_formulas if coded.feature.name in fields]
-    groups = None
+    for name in never_features.keys() - roles.protected_names:
+        roles.notes[name] = ColumnNote(name, SET_ASIDE, never_features[name])
+    groups, borrowers = None, tuple[str, ...]()
     if rules.group is not None:
-        groups = read_groups(columns[rules.group])
+        groups, named_in = read_groups(columns[rules.group]), columns[rules.group]
+        firsts = named_in.index[np.unique(groups, return_index=True)[1]]
+        borrowers = tuple(named_in.keys[at] for at in firsts)
         roles.notes[rules.group] = ColumnNote(
             rules.group, "group", f"{groups.max() + 1:,} borrowers"
         )
@@ -199,12 +218,14 @@ def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
         cells.origin,
         groups,
         roles.losses,
-        doubts=tuple(repeating.values()),
+        doubts=(*repeating.values(), *[flat.BOOKED_ONLY] * bool(of_the_ledger)),
         giveaways=tuple(name for name, found in giveaways.items() if found),
         for_rules={
             coded.feature.name: (coded.feature, coded.values) for coded in for_rules if coded
         },
         incumbent=roles.incumbent,
+        borrowers=borrowers,
+        every_loan=every_loan,
     )
 
 

@@ -1,14 +1,16 @@
 """A table of past loans, coded for training."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from scarf_core.arrays import Floats, Ints
 from scarf_core.certification.certificate import Doubt
-from scarf_core.schema import Feature, Schema
+from scarf_core.drift.arrears import Reports
+from scarf_core.schema import DecimalMark, Feature, Schema
+from training.data.cells.column import Column, Places
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,22 @@ class Incumbent:
         return 1 - self.values if self.kind == "decision" else -self.values
 
 
+class EveryLoan(NamedTuple):
+    """The file's cells, with the rows that have no outcome yet, and how to read their numbers."""
+
+    columns: dict[str, Column]
+    places: Places
+    separator: str | None
+    decimal: DecimalMark | None
+
+
+class Servicing(NamedTuple):
+    """`reports` name each loan by its row of `EveryLoan`. `left_out` counts the unusable rows."""
+
+    reports: Reports
+    left_out: int
+
+
 @dataclass(frozen=True)
 class LoanTable:
     """`rows` follow `schema.inputs`, `labels` index `schema.classes`, `dates` count from 1970."""
@@ -66,6 +84,9 @@ class LoanTable:
     giveaways: tuple[str, ...] = ()  # features that give the outcome away by themselves
     for_rules: dict[str, tuple[Feature, Floats]] = field(default_factory=dict)  # not yet in `rows`
     incumbent: Incumbent | None = None
+    borrowers: tuple[str, ...] = ()  # the name behind each number in `groups`
+    every_loan: EveryLoan | None = None  # if the loans' id is named
+    servicing: Servicing | None = None
 
     def take(self, indices: ArrayLike) -> "LoanTable":
         """The loans at these positions, or where this mask is true."""
@@ -82,3 +103,16 @@ class LoanTable:
             for_rules={name: (f, values[chosen]) for name, (f, values) in self.for_rules.items()},
             incumbent=old and replace(old, values=old.values[chosen]),
         )
+
+    def followed_by(self, other: "LoanTable") -> "LoanTable":
+        """Both must have the same columns, with those for rules already in `rows`."""
+        per_loan = ("rows", "labels", "dates", "groups", "losses")
+        both: dict[str, Any] = {
+            name: np.concatenate([ours, getattr(other, name)])
+            for name in per_loan
+            if (ours := getattr(self, name)) is not None
+        }
+        if (old := self.incumbent) and other.incumbent:
+            both["incumbent"] = replace(old, values=np.append(old.values, other.incumbent.values))
+        protected = {n: np.append(ours, other.protected[n]) for n, ours in self.protected.items()}
+        return replace(self, protected=protected, **both)

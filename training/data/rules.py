@@ -37,7 +37,8 @@ class ColumnRules:
     `group` names the borrower, and `loss` the money that a loan lost. `applications` is a file of
     recent ones, which shows what is known when a loan is decided. `for_rules` are the columns that
     the credit policy names, which are kept for it even if the model never sees them.
-    `incumbent` is the old score or decision, which the model is compared with.
+    `incumbent` is the old score or decision, which the model is compared with. `servicing` is a
+    file of the loans' days past due, in which each is named as in the column `loan_id`.
 
     A column that looks like a protected trait is protected unless `allow_traits` names it. The
     paper's preset and study turn `protect_traits` off.
@@ -78,6 +79,8 @@ class ColumnRules:
     sources: Mapping[str, str] = field(default_factory=dict)
     extra_fields: ExtraFields = "refuse"
     open_columns: tuple[str, ...] = ()
+    servicing: Path | None = None
+    loan_id: str | None = None
 
     def __post_init__(self) -> None:
         check_decimal(self.decimal)
@@ -139,6 +142,7 @@ class ColumnRules:
             group=None if self.group is None else find(self.group, "--group"),
             loss=None if self.loss is None else find(self.loss, "the costs' loss"),
             incumbent=None if self.incumbent is None else find(self.incumbent, "--incumbent"),
+            loan_id=None if self.loan_id is None else find(self.loan_id, "--loan-id"),
             protected=tuple(dict.fromkeys(find(name, "--protected") for name in self.protected)),
             allow_traits=tuple(
                 dict.fromkeys(find(name, "--allow-trait") for name in self.allow_traits)
@@ -194,6 +198,12 @@ class ColumnRules:
             raise SettingsError(
                 f"{self.incumbent!r} is the incumbent, so it cannot also be the target, protected, "
                 "the date, the amount, the group or the loss."
+            )
+        roles = (self.target, self.date, self.amount, self.loss, self.incumbent, *self.derived)
+        if self.loan_id is not None and self.loan_id in roles:
+            raise SettingsError(
+                f"{self.loan_id!r} is the loans' id, so it cannot also be the target, the date, "
+                "the amount, the loss, the incumbent or a derived field."
             )
         if self.loss is not None and self.amount in (None, self.loss):
             raise SettingsError("The costs' loss needs their amount, in a column of its own.")

@@ -18,8 +18,13 @@ from scarf_core.errors import SettingsError
 
 _WORKBOOKS = (".xls", ".xlsx", ".xlsm", ".xlsb", ".ods")
 _LONGEST_HEADER = 1 << 20
-# Scores, an export and a comparison: a column that only it has, and its last column.
-_RESULTS = {"referral_causes": "rules", "model_checksum": "matured", "decision_a": "fitted"}
+# Scores, the two exports and a comparison: a column that only it has, and its last column.
+_RESULTS = {
+    "referral_causes": "rules",
+    "model_checksum": "matured",
+    "ledger_version": "ledger_loss",
+    "decision_a": "fitted",
+}
 
 
 class TableWriter:

@@ -8,7 +8,7 @@ from scarf_core.arrays import Floats, Ints
 from scarf_core.assessment import Assessment, assess, calibrated_scores
 from scarf_core.certification.betting import with_money
 from scarf_core.certification.binomial import scale_odds
-from scarf_core.certification.certificate import Certificate
+from scarf_core.certification.certificate import Certificate, Sample
 from scarf_core.certification.certify import certify, veto
 from scarf_core.certification.limits.base import Terms
 from scarf_core.certification.plan import plan_cheapest, plan_paper
@@ -44,6 +44,7 @@ class Calibrated:
     losses: Floats | None
     sampling: float
     borrowers: int
+    sample: Sample = "table"
 
     def as_traffic(self, model: Model) -> Assessment:
         """What `model` makes of the tuning rows, in the proportions of the book."""
@@ -109,7 +110,8 @@ def certified(
     """Choose the policy, testing it on the `held` rows. The `latest` rows may veto it."""
     model, limits = calibrated.model, settings.limits
     independent = calibrated.borrowers / len(calibrated.labels)
-    terms = Terms(calibrated.sampling, independent_share=independent)
+    sample = calibrated.sample
+    terms = Terms(calibrated.sampling, sample == "ledger", independent_share=independent)
     losses = calibrated.losses if limits.max_loss_rate else None
     if losses is not None:
         worst = 1.0 if model.schema.loss else settings.loss_given_default or 1.0
@@ -126,7 +128,7 @@ def certified(
         plan = plan_cheapest(
             tuning, calibrated.labels, limits, len(held.labels), None, terms, losses
         )
-    policy, certificate = certify(plan, assess(model, held.rows), held.labels, "table", held.losses)
+    policy, certificate = certify(plan, assess(model, held.rows), held.labels, sample, held.losses)
     if latest is not None:
         found = assess(model, latest.rows), latest.labels, latest.losses
         policy, certificate = veto(plan, policy, certificate, *found)

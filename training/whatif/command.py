@@ -49,6 +49,7 @@ class Command:
             kept = ("store", *REVIEW_SHARES)
             self._repeated = {name: repeated[name] for name in kept if name in repeated}
         self._start = ["train", table or "", "--target", schema.target]
+        self._start += ["--with-ledger"] * (version.summary.certificate.sample == "ledger")
         self._start += [part for name in schema.protected for part in ("--protected", name)]
         self._start += [part for name in schema.allowed_traits for part in ("--allow-trait", name)]
         self._book = {"amount": schema.amount, "loss": schema.loss} | book

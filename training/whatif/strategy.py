@@ -198,6 +198,8 @@ def _notes(version: Version, sample: LoanSample, book: dict[str, Any]) -> Iterat
             f"{version.name} was recalibrated on approved loans, so no cut-off here approves "
             "anyone whom its parent does not."
         )
+    if version.model.support:
+        yield "No cut-off here approves anyone who is unlike the ledger's booked loans."
     if sample.is_new or not version.summary.provenance.parts.get("certification"):
         yield (
             "Some of the loans behind these forecasts would certify the next version. Choose by "
