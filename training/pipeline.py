@@ -31,7 +31,7 @@ from training.evaluation.arrears import arrears_history
 from training.evaluation.cautions import budget_warnings, cautions, reason_warnings, review_warnings
 from training.evaluation.doubts import contradictions, latest_doubts, leak_doubts, undated_doubts
 from training.evaluation.gather import validate
-from training.evaluation.unbooked import count_unbooked
+from training.evaluation.unbooked import count_unbooked, support_warnings
 from training.families.assembly import MOST_TUNING_ROWS, Calibrated, calibrate, certified
 from training.families.base import (
     FittedFamily,
@@ -124,6 +124,7 @@ def train(
             *table.warnings,
             *reason_warnings(model),
             *budget_warnings(model, calibrated.tuning),
+            *support_warnings(model, test),
             *rule_warnings(validation["rules"]),
             *cautions(settings, certificate, performance),
             *review_warnings(model, settings, decisions.result),
@@ -197,7 +198,8 @@ def fit(
         scores = calibrated.tuning.raw_scores
         check_reviews(calibrated.model, scores, calibrated.labels, data.sampling)
     if ledger:
-        model = replace(calibrated.model, support=fit_support(data, ledger, settings))
+        support = fit_support(calibrated.model, ledger, settings)
+        model = replace(calibrated.model, support=support)
         tuning = assess(model, calibrated.rows, calibrated.prediction)
         calibrated = replace(calibrated, model=model, tuning=tuning, sample="ledger")
     return Fitted(table, split, data, family, calibrated, latest, ledger)

@@ -153,11 +153,6 @@ class Certificate:
         return self.status in _PASSED
 
     @property
-    def tests_booked_only(self) -> bool:
-        """Whether the version's test figures leave out those who were never approved."""
-        return self.sample in ("approved_only", "ledger")
-
-    @property
     def open_doubts(self) -> list[Doubt]:
         return [doubt for doubt in self.doubts if doubt.is_open]
 

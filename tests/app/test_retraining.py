@@ -113,6 +113,8 @@ def test_a_version_from_the_ledger_holds_back_those_who_were_never_booked(
     simulate_loans(1500).to_csv(first := tmp_path / "first.csv", index=False)
     said = scarf("train", first, "--target", TARGET, "--with-ledger", *QUICK)
     assert "held back as unlike the booked loans" in said
+    scarf("report", "--version", "v3", "--out", page := tmp_path / "report.html")
+    assert "like the ledger's booked loans" in page.read_text()
     made = store.load("v3")
     certificate = made.summary.certificate
     assert (certificate.status, certificate.horizon_days) == ("certified", 180)

@@ -58,7 +58,7 @@ def test_the_history_covers_young_loans_and_outlasts_a_recalibration(scarf, stor
     approved = pd.read_csv(tmp_path / "scores.csv").query("decision == 'approve'")
     (new,) = np.flatnonzero((counts.month == FIRST_MONTH + MONTHS - 1) & (counts.age == 0))
     assert 0 < counts.loans[new] == len(approved) < A_MONTH
-    assert counts.risk[new] / 1e6 == pytest.approx(approved.probability.sum(), rel=1e-3)
+    assert counts.risk[new] / 1e6 == pytest.approx(approved.probability_of_default.sum(), rel=1e-3)
 
     simulate_loans(1000, 7).to_csv(later := tmp_path / "later.csv", index=False)
     scarf("recalibrate", later, "--version", "v2", "--sample", "all_applicants")

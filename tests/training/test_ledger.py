@@ -15,7 +15,9 @@ from scarf_core.labels import UNDECIDED
 from scarf_core.recalibration.refit import recalibrate
 from tests.models import loan_table
 from tests.ruled_book import as_json
+from training.config import load_config
 from training.data import ColumnRules, table_from_frame
+from training.evaluation.unbooked import support_warnings
 from training.ledger import join_ledger
 from training.pipeline import fit
 from training.settings import Settings
@@ -97,3 +99,16 @@ def test_a_column_that_the_ledger_lacks_is_set_aside_and_one_it_spells_otherwise
     worded = frame.assign(amount=frame.amount.astype(object).mask(frame.index < 60, "large"))
     with pytest.raises(DataError, match="60 of the ledger's applications do not fit"):
         join_ledger(table, applicants(worded, frame[TARGET]), SETTINGS)
+
+
+@pytest.mark.parametrize("keeps_the_rule", [True, False])
+def test_a_rule_on_a_hidden_column_costs_approvals_only_if_it_is_dropped(keeps_the_rule):
+    frame = simulate_loans(1500, 8)
+    rule = {"code": "AGE", "when": "age < 30", "action": "decline", "text": "Too young"}
+    flags = {"target": TARGET, "family": "robust-linear", "horizon_days": 0, "protected": "age"}
+    config = load_config(None, flags | {"rules": [rule] * keeps_the_rule})
+    table = table_from_frame(simulate_loans(300), config.rules())
+    labels = np.where(frame.age < 30, UNAPPROVED, frame[TARGET])
+    fitted = fit(table, config.settings(), applicants=applicants(frame, labels))
+    warnings = support_warnings(fitted.calibrated.model, fitted.table.take(fitted.split.test))
+    assert any(warnings) != keeps_the_rule

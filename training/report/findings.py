@@ -81,7 +81,7 @@ def _results(version: Version) -> Iterator[Concern]:
     if test.shares.get("approve") == 0:
         yield Concern("results", "No held-out application is approved automatically.")
     action, cost = min(test.cost_if_all.items(), key=lambda pair: pair[1])
-    if cost < test.cost and not certificate.tests_booked_only:
+    if cost < test.cost and certificate.sample not in ("approved_only", "ledger"):
         yield Concern(
             "results",
             f"Always answering “{action}” would cost less: {figure(cost)} against "

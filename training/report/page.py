@@ -39,6 +39,7 @@ def render(version: Version, record: TrackRecord | None = None) -> str:
         gate=model.severity,
         checks_gaps=model.checks_gaps,
         vetoes=len(model.vetoes),
+        has_support=model.support is not None,
         rulebook=model.rulebook,
         diagnostics=diagnostics,
         lineage=lineage,
