@@ -72,7 +72,7 @@ def test_every_key_is_listed_with_its_default():
 
 def test_every_key_has_its_flag_and_its_argument():
     flags = {key_of(own.name): own.opts[0] for own in COMMANDS["scarf train"].params}
-    for not_a_setting in ("data", "config", "as_json", "scheduler", "store"):
+    for not_a_setting in ("data", "config", "as_json", "scheduler", "store", "with_ledger"):
         del flags[not_a_setting]
     assert column(FILE, 1) == flags
     arguments = {key_of(name): name for name in ScarfClassifier().get_params() if name != "config"}

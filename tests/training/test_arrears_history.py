@@ -70,7 +70,7 @@ def test_a_model_that_remembers_its_defaults_does_not_flatter_the_history(tmp_pa
     untuned = (Path(__file__).parent / "untuned.toml").read_text()
     config.write_text(untuned.replace("leaf_size = 5", "leaf_size = 1"))
     loans = loans.dropna(subset=TARGET)
-    rows = rows[rows.number.isin(loans.number)]
+    rows = rows.loc[rows.number.isin(loans.number), ["number", "as_of"]]
     # Only defaults fall into arrears here, so the history counts the approved defaults.
     rows = rows.assign(days_past_due=30 * rows.number.isin(loans.number[loans[TARGET] == 1]))
     model = ScarfClassifier(family="forest", trees=30, config=config, servicing=rows, **RULES)

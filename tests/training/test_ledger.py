@@ -1,11 +1,13 @@
 """What a certificate on the ledger's applicants rests on."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
 
 from benchmarks.ledger_training import run
+from scarf_core.assessment import assess
 from scarf_core.certification.applicants import UNAPPROVED, Applicant
 from scarf_core.certification.limits import Limits
 from scarf_core.decision import decide
@@ -53,10 +55,12 @@ def test_ignoring_the_selection_is_false_and_the_ledger_mends_it():
 def test_loans_under_a_brake_support_no_looser_policy():
     fitted = fitted_with_a_brake()
     model, rows = fitted.calibrated.model, loan_table(2000, 2).rows
-    allowed = ~model.support.excludes(model.encoder.encode(rows)[0])
+    allowed = assess(model, rows).may_approve
     scores = rows[:, model.schema.positions["credit_score"]]
     assert allowed[scores < 695].mean() < 0.02
     assert allowed[scores > 710].mean() > 0.9
+    rows[:, model.schema.positions["credit_score"]] = np.nan
+    assert not assess(model, rows).may_approve.any()
 
 
 def test_an_approval_that_nobody_saw_repay_counts_as_a_default():
@@ -112,3 +116,14 @@ def test_a_rule_on_a_hidden_column_costs_approvals_only_if_it_is_dropped(keeps_t
     fitted = fit(table, config.settings(), applicants=applicants(frame, labels))
     warnings = support_warnings(fitted.calibrated.model, fitted.table.take(fitted.split.test))
     assert any(warnings) != keeps_the_rule
+
+
+def test_an_unproven_approval_loses_the_most_that_a_default_can():
+    frame, settings = simulate_loans(600, 9), replace(SETTINGS, loss_given_default=0.4)
+    recorded = applicants(frame, np.where(frame.housing == "rent", UNAPPROVED, frame[TARGET]))
+    loans, _, ledger = join_ledger(loan_table(300, amount="amount"), recorded, settings)
+    unproven = ledger.unproven(0.4)
+    assert len(unproven.losses) > 50
+    assert unproven.losses == pytest.approx(
+        0.4 * unproven.rows[:, loans.schema.positions["amount"]]
+    )

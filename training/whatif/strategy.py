@@ -200,6 +200,8 @@ def _notes(version: Version, sample: LoanSample, book: dict[str, Any]) -> Iterat
         )
     if version.model.support:
         yield "No cut-off here approves anyone who is unlike the ledger's booked loans."
+    if version.summary.certificate.sample == "ledger" and not sample.is_new:
+        yield "These figures describe booked loans only, and not all applicants."
     if sample.is_new or not version.summary.provenance.parts.get("certification"):
         yield (
             "Some of the loans behind these forecasts would certify the next version. Choose by "
