@@ -8,7 +8,7 @@ from scarf_core.certification.limits import LIMITS, Limits
 from scarf_core.formats import percent
 from scarf_core.labels import DEFAULT_DAYS_PAST_DUE
 
-Sample = Literal["table", "all_applicants", "approved_only"]
+Sample = Literal["table", "all_applicants", "approved_only", "ledger"]
 
 _ASSUMPTIONS: dict[Sample, str] = {
     "table": (
@@ -22,6 +22,10 @@ _ASSUMPTIONS: dict[Sample, str] = {
     "approved_only": (
         "It covers applicants drawn like the approved and booked loans that were observed, "
         "and says nothing of those who were declined or referred."
+    ),
+    "ledger": (
+        "It covers applicants drawn like the ledger's latest, the declined and referred among "
+        "them. Each that it would approve, and that nobody has seen repay, counted as a default."
     ),
 }
 
@@ -45,6 +49,7 @@ DoubtKind = Literal[
     "follows_breach",
     "contradicted",
     "misspelt_rule",
+    "booked_only",
 ]
 
 
