@@ -1,4 +1,4 @@
-"""The counts behind the page. They grow with months, versions and groups, and not with rows."""
+"""The counts behind the page. Only the rosters grow with the number of loans."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -14,6 +14,7 @@ from app.loans.versions import DecidingVersion, DecidingVersions
 from app.monitoring.review_outcomes import ReviewTally, is_trusted
 from app.portfolio.groups import GroupCounts
 from app.portfolio.months import month_of
+from app.portfolio.roster import Roster
 from app.portfolio.totals import LoanTotals, total
 from app.portfolio.verdicts import VerdictCounts
 from scarf_core.errors import DataError
@@ -30,10 +31,12 @@ class Month:
 
     `by_people` holds the referrals and declines that a person approved, by that action.
     With over two classes, `automatic` decisions are `judged` by an outcome, and some are `wrong`.
+    `braked` counts the decisions that were made under the brake, by its stress.
     """
 
     actions: Counter[str] = field(default_factory=Counter)
     halted: int = 0
+    braked: Counter[float] = field(default_factory=Counter)
     causes: Counter[str] = field(default_factory=Counter)
     rules: Counter[str] = field(default_factory=Counter)
     versions: Counter[DecidingVersion] = field(default_factory=Counter)
@@ -50,6 +53,7 @@ class Book:
     """`overruled` are referrals and declines with an outcome that nobody approved, by that action.
 
     `erased_loans` are counted in their vintages too, but have lost their prediction and amount.
+    `rosters` hold the "automatic" approvals, and the "reviewed" loans that a person approved.
     """
 
     now: int
@@ -58,6 +62,7 @@ class Book:
     overruled: dict[str, LoanTotals] = field(default_factory=lambda: defaultdict(LoanTotals))
     erased_loans: LoanTotals = field(default_factory=LoanTotals)
     trusted_referrals: ReviewTally = field(default_factory=ReviewTally)
+    rosters: dict[str, Roster] = field(default_factory=lambda: defaultdict(Roster))
     misdated: int = 0
     erased: int = 0
     superseded: int = 0
@@ -76,6 +81,10 @@ class Book:
     @property
     def halted(self) -> int:
         return sum(month.halted for month in self.months.values())
+
+    @property
+    def braked_months(self) -> set[int]:
+        return {at for at, month in self.months.items() if month.braked}
 
     @property
     def loans(self) -> LoanTotals:
@@ -130,6 +139,8 @@ class Book:
         month.versions[version] += 1
         for code in reply.get("rules", ()):  # which release 1.0 did not have
             month.rules[code] += 1
+        if (stress := reply.get("brake")) is not None:
+            month.braked[stress] += 1
         causes = reply.get("referral_causes", ())
         if loan.features is None:
             self.erased += 1
@@ -159,6 +170,9 @@ class Book:
         else:
             totals = self.overruled[loan.action]
         totals.add(loan, status, risk)
+        if is_approved:
+            kind = "automatic" if loan.action == "approve" else "reviewed"
+            self.rosters[kind].add(loan, status, risk)
         return status
 
     def _add_classified(self, loan: Loan, month: Month) -> None:

@@ -5,6 +5,10 @@ from datetime import date, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
+from scarf_core.arrays import Ints
+from scarf_core.drift import arrears
+
+JANUARY_1970 = 12 * 1970
 LONGEST_GAP = 6  # a longer run of empty months takes one place on the page
 _NAMES = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
@@ -20,6 +24,18 @@ class AxisMonth(NamedTuple):
 def month_of(days_since_1970: int) -> int:
     day = date(1970, 1, 1) + timedelta(days_since_1970)
     return 12 * day.year + day.month - 1
+
+
+def months_of(days_since_1970: Ints) -> Ints:
+    return arrears.month_of(days_since_1970) + JANUARY_1970
+
+
+def iso_day(days_since_1970: int) -> str:
+    return (date(1970, 1, 1) + timedelta(days_since_1970)).isoformat()
+
+
+def iso_month(month: int) -> str:
+    return f"{month // 12}-{month % 12 + 1:02}"
 
 
 def label(first: int, last: int | None = None) -> str:

@@ -6,14 +6,18 @@ from typing import NamedTuple
 
 from app.ledger import timestamps
 from app.loans.status import MOST_UNKNOWN
-from app.portfolio import months, plots, wording
+from app.portfolio import months, plots, rolls, wording
+from app.portfolio.ageing import KINDS as LOAN_KINDS
+from app.portfolio.ageing import Ageing, late_share
 from app.portfolio.book import Book, Month
+from app.portfolio.outlook import is_warned, outlook_points, with_outlook
 from app.portfolio.review import KINDS, gather_review, review_points
+from app.portfolio.today import Today
 from app.portfolio.vintages import gather_vintages
 from scarf_core.metrics.performance import rate
 from scarf_pages.plots import BLUE
 from scarf_pages.rendering import page_environment
-from scarf_pages.wording import ACTIONS, cause
+from scarf_pages.wording import ACTIONS, ALARMS, cause
 
 _ACTION_COLOURS = {"approve": BLUE, "refer": plots.AMBER, "decline": plots.PALE}
 
@@ -26,7 +30,9 @@ class Frequency(NamedTuple):
     shares: list[float]
 
 
-def render(book: Book, since: int | None = None, until: int | None = None) -> str:
+def render(
+    book: Book, ageing: dict[str, Ageing], today: Today | None, since: int | None, until: int | None
+) -> str:
     periods = months.periods(book.months)
     by_month = [book.months.get(at, Month()) for at, _ in periods]
     sizes = [month.actions.total() for month in by_month]
@@ -37,6 +43,8 @@ def render(book: Book, since: int | None = None, until: int | None = None) -> st
     review = gather_review(book, by_month)
     environment = page_environment("app.portfolio")
     environment.filters |= {
+        "month": months.label,
+        "day": months.iso_day,
         "duration": timestamps.duration_text,
         "moment": lambda moment: str(timestamps.to_text(moment))[:16].replace("T", " "),
     }
@@ -52,17 +60,28 @@ def render(book: Book, since: int | None = None, until: int | None = None) -> st
         binary=binary,
         versions=versions,
         vintages=vintages,
+        ageing=ageing,
+        today=today,
+        is_warned=is_warned(ageing, today),
         review=review,
         groupings=groupings,
         mix=_mix(book, by_month),
         causes=_frequencies([month.causes for month in by_month], sizes),
         rules=_frequencies([month.rules for month in by_month], sizes),
         rule_texts={rule.code: rule.text for policy in policies for rule in policy.rules},
-        headline=wording.headline(vintages, periods, binary),
-        points=[*wording.main_points(book, vintages, groupings), *review_points(review)],
+        headline=with_outlook(wording.headline(vintages, periods, binary), book, ageing, today),
+        points=[
+            *outlook_points(book, ageing),
+            *wording.main_points(book, vintages, groupings),
+            *review_points(review),
+        ],
         notes=list(wording.notes(book)),
         plots=plots,
+        rolls=rolls,
         rate=rate,
+        late_share=late_share,
+        ALARMS=ALARMS,
+        LOAN_KINDS=LOAN_KINDS,
         ACTIONS=ACTIONS,
         cause_titles={code: cause(code).title for month in by_month for code in month.causes},
         KINDS=KINDS,
@@ -74,7 +93,8 @@ def _mix(book: Book, by_month: list[Month]) -> list[plots.PlotSeries]:
     actions = book.actions
 
     def counts(action: str) -> Sequence[float]:
-        return [month.actions[action] - month.halted * (action == "refer") for month in by_month]
+        apart = [(month.halted + month.causes["brake"]) * (action == "refer") for month in by_month]
+        return [month.actions[action] - n for month, n in zip(by_month, apart, strict=True)]
 
     classes = sorted(actions.keys() - _ACTION_COLOURS.keys())
     # The first colour is for approvals.
@@ -84,6 +104,8 @@ def _mix(book: Book, by_month: list[Month]) -> list[plots.PlotSeries]:
         for action, colour in _ACTION_COLOURS.items()
         if action in actions
     ]
+    if any(braked := [month.causes["brake"] for month in by_month]):
+        mix.append(plots.PlotSeries("Referred by the brake", plots.PURPLE, braked))
     if book.halted:
         halted = [month.halted for month in by_month]
         mix.append(plots.PlotSeries("Referred by the stop switch", plots.RED, halted))

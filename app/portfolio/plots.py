@@ -7,17 +7,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from app.portfolio import months
+from app.portfolio.ageing import Ageing
+from app.portfolio.curves import Curves
 from app.portfolio.months import AxisMonth
+from app.portfolio.rolls import CURRENT, roll_rate
 from app.portfolio.totals import LoanTotals
 from app.portfolio.vintages import Vintages
 from scarf_pages.plots import BLUE, GREY, INK, ORANGE, image_address, new_figure
 
-RED, AMBER, PALE = "#ab2222", "#e0a030", "#c5ccd4"
+RED, AMBER, PALE, PURPLE = "#ab2222", "#e0a030", "#c5ccd4", "#7b4ea3"
 COLOURS = (
-    *(BLUE, ORANGE, "#17693f", "#7b4ea3", "#1b9aaa", "#d670ad", "#7a5230"),
+    *(BLUE, ORANGE, "#17693f", PURPLE, "#1b9aaa", "#d670ad", "#7a5230"),
     *("#8db600", INK, "#8fb8e6", GREY, AMBER, RED, PALE),
 )
 BAD_RUN, IMMATURE = "#fcecec", "#eceff3"
+SHOWN_AGES = 24  # months on book, or more if a young vintage is older
 
 
 class ChartImages(NamedTuple):
@@ -102,6 +107,44 @@ def losses(periods: list[AxisMonth], vintages: Vintages) -> ChartImages:
         axes.yaxis.set_major_formatter(_percent if has_amounts else _compact)
 
     return _chart(periods, draw, 2.3)
+
+
+def first_arrears(aged: Ageing, braked: set[int]) -> ChartImages:
+    """The share of current loans that fell behind, by calendar month."""
+    periods, moves = months.periods(aged.rolls.moves), aged.rolls.moves
+
+    def draw(axes: Any) -> None:
+        for at, (month, _) in enumerate(periods):
+            if month in braked:
+                axes.axvspan(at - 0.5, at + 0.5, color=PURPLE, alpha=0.15, linewidth=0, zorder=0)
+            if month in moves and (rolled := roll_rate(moves[month], CURRENT)).rows:
+                axes.bar(at, rolled.estimate, 0.7, color=BLUE)
+        axes.set_ylim(bottom=0)
+        axes.yaxis.set_major_formatter(_percent)
+
+    return _chart(periods, draw, 2.3)
+
+
+def vintage_curves(curves: Curves, young: set[int], colour: str) -> ChartImages:
+    ages = {month: curve.age for month, curve in curves.by_vintage.items()}
+    shown = max([min(max(ages.values()), SHOWN_AGES), *(ages.get(month, 0) for month in young)]) + 1
+
+    def draw(axes: Any) -> None:
+        for month, curve in curves.by_vintage.items():
+            shares, is_young = curve.shares[:shown], month in young
+            look = {"color": colour, "zorder": 3} if is_young else {"color": PALE}
+            axes.plot(shares[: curve.floor_from], linewidth=1.1, **look)
+            if curve.floor_from:
+                floor = shares[curve.floor_from :]
+                axes.plot(np.arange(len(floor)) + curve.floor_from, floor, ":", **look)
+            if is_young:
+                axes.plot(curve.age, curve.latest, "o", markersize=4, clip_on=False, **look)
+        if curves.reference is not None:
+            axes.plot(curves.reference[:shown], "--", color="black", linewidth=1.8, zorder=4)
+        axes.set_ylim(bottom=0)
+        axes.yaxis.set_major_formatter(_percent)
+
+    return _chart([AxisMonth(age, str(age)) for age in range(shown)], draw, 2.9)
 
 
 def _shade(axes: Any, vintages: Vintages) -> None:

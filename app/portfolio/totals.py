@@ -33,6 +33,7 @@ class LoanTotals:
     """`known` have an outcome, and `young` are inside their horizon. Each `risk` sums predictions.
 
     `lost_of_lent` is the part of `lost` that is on the `priced` loans, whose amounts sum to `lent`.
+    `braked` were decided under the brake.
     """
 
     count: int = 0
@@ -48,6 +49,7 @@ class LoanTotals:
     lost: float = 0.0
     lost_of_lent: float = 0.0
     defaults_without_loss: int = 0
+    braked: int = 0
 
     def add(self, loan: Loan, status: Status, risk: float) -> None:
         read = loan.version.amount
@@ -55,6 +57,7 @@ class LoanTotals:
         is_priced = 0 <= amount <= LARGEST_SUM
         self.count += 1
         self.young += loan.matured is False
+        self.braked += loan.reply.get("brake") is not None
         self.risk += risk
         if status != "unknown":
             self.known += 1

@@ -14,11 +14,12 @@ from scarf_core.metrics.fairness import impact_reading
 
 
 class Headline(NamedTuple):
-    """`tone` is a class of the pages' style sheet."""
+    """`tone` is a class of the pages' style sheet. `aside` is what worse news has displaced."""
 
     tone: str
     title: str
     sentences: list[str]
+    aside: str = ""
 
 
 def headline(vintages: Vintages, periods: list[AxisMonth], binary: bool) -> Headline:

@@ -464,6 +464,6 @@ def test_a_browser_shows_markup_as_text_with_no_error_and_no_request(ledger, tmp
     for given_text in (column, rule_text, f"a {MARKUP}", "$x_$ 額"):
         assert html.escape(given_text) in shown.page
     assert "<script" not in shown.page
-    assert shown.page.count("<img") == shown.page.count('<img src="data:image/svg+xml') == 6
+    assert shown.page.count("<img") == shown.page.count('<img src="data:image/svg+xml') == 8
     assert "CONSOLE" not in shown.log
     assert not shown.requested
