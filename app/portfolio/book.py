@@ -9,7 +9,7 @@ from app.ledger import timestamps
 from app.ledger.database import Database
 from app.loans.booking import superseded_approvals
 from app.loans.reading import Loan, all_loans
-from app.loans.status import BOOKED, Status, outcome_class, outcome_status, shows_loan
+from app.loans.status import BOOKED, STILL_OPEN, Status, outcome_class, outcome_status, shows_loan
 from app.loans.versions import DecidingVersion, DecidingVersions
 from app.monitoring.review_outcomes import ReviewTally, is_trusted
 from app.portfolio.groups import GroupCounts
@@ -162,7 +162,7 @@ class Book:
     def _add_loan(self, loan: Loan, month: Month, risk: float, band: int) -> Status:
         is_approved, schema = loan.status in BOOKED, loan.version.schema
         status = loan.status if is_approved else outcome_status(schema, loan.outcome)
-        self.unread_outcomes += status == "unknown" and loan.outcome is not None
+        self.unread_outcomes += status == "unknown" and loan.outcome not in (None, STILL_OPEN)
         if loan.action == "approve":
             totals = month.bands[band]
         elif is_approved:

@@ -37,12 +37,12 @@ def with_outlook(
 
 def is_warned(ageing: dict[str, Ageing], today: Today | None) -> bool:
     """The warning is about today's young loans, of which a page on an earlier period has none."""
-    warning = today and today.early_warning
-    return bool(warning and warning.state == "warning" and any(a.young for a in ageing.values()))
+    has_young = any(aged.young for aged in ageing.values())
+    return has_young and today is not None and today.early_warning.state == "warning"
 
 
 def _alarms(ageing: dict[str, Ageing], today: Today | None) -> Iterator[tuple[str, str]]:
-    if today and today.early_warning and is_warned(ageing, today):
+    if today and is_warned(ageing, today):
         yield "Loans are falling into arrears far above their curve", today.early_warning.text
     for kind, aged in ageing.items():
         if found := aged.excess:

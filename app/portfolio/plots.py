@@ -109,7 +109,7 @@ def losses(periods: list[AxisMonth], vintages: Vintages) -> ChartImages:
     return _chart(periods, draw, 2.3)
 
 
-def first_arrears(aged: Ageing, braked: set[int]) -> ChartImages:
+def first_arrears(aged: Ageing, braked: set[int], warned_since: str | None) -> ChartImages:
     """The share of current loans that fell behind, by calendar month."""
     periods, moves = months.periods(aged.rolls.moves), aged.rolls.moves
 
@@ -118,7 +118,8 @@ def first_arrears(aged: Ageing, braked: set[int]) -> ChartImages:
             if month in braked:
                 axes.axvspan(at - 0.5, at + 0.5, color=PURPLE, alpha=0.15, linewidth=0, zorder=0)
             if month in moves and (rolled := roll_rate(moves[month], CURRENT)).rows:
-                axes.bar(at, rolled.estimate, 0.7, color=BLUE)
+                is_warned = warned_since and months.iso_month(month) >= warned_since
+                axes.bar(at, rolled.estimate, 0.7, color=RED if is_warned else BLUE)
         axes.set_ylim(bottom=0)
         axes.yaxis.set_major_formatter(_percent)
 

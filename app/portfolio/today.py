@@ -8,14 +8,7 @@ from app.monitoring.monitor import Monitor
 from app.settings import Settings
 from model_store import ModelStore
 from model_store.errors import StoreError
-
-
-@dataclass(frozen=True)
-class Warning_:
-    state: str
-    odds_ratio: float | None
-    projected_bad_rate: float | None
-    text: str
+from scarf_core.drift.early_warning import EarlyWarning
 
 
 @dataclass(frozen=True)
@@ -26,7 +19,7 @@ class Today:
     certificate: str
     confirmed: bool
     drift_alarms: list[str]
-    early_warning: Warning_ | None
+    early_warning: EarlyWarning
     brake: float | None
 
 
@@ -40,9 +33,9 @@ def ask_monitor(database: Database, store: ModelStore, settings: Settings) -> To
         snapshot = monitor.snapshot(champion)
     return Today(
         champion.name,
-        snapshot.certificate.state,
+        snapshot.certificate.outcomes_state,
         snapshot.certificate.is_green,
         snapshot.drift.firing,
-        None,
-        None,
+        snapshot.early_warning,
+        snapshot.brake.stress,
     )

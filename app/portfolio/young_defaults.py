@@ -17,6 +17,8 @@ FAR_ABOVE = 1.5  # times what older vintages showed
 EVIDENCE = 5.0  # a log likelihood ratio, after the allowance for the wobble and a short history
 WOBBLE = 0.1  # by which a calm book's defaults differ from one season to another
 
+QUICKEST_DEFAULT = 3  # months on book, since most lenders count 90 days past due
+
 
 class DatedDefaults(NamedTuple):
     """Each default's vintage, and the earliest and latest month on book that its reports allow."""
@@ -64,8 +66,9 @@ def compare_defaults(
         if month <= end
     }
     curves = {month: Curve(share) for month, share in shares.items()}
-    # A vintage whose outcomes were never sent would make the others look bad.
-    aged = {month: lent for month, lent in loans.items() if month not in young}
+    # A vintage whose defaults were sent late in its life, or never, would make the others look bad.
+    first = int((defaults.vintage + defaults.earliest).min()) - QUICKEST_DEFAULT
+    aged = {month: lent for month, lent in loans.items() if month >= first and month not in young}
     older = [month for month, lent in aged.items() if lent.status == "mature"]
     older = older or [month for month, lent in aged.items() if lent.defaults]
     ages = defaults.earliest[np.isin(defaults.vintage, older)]

@@ -192,6 +192,13 @@ def test_a_history_that_was_loaded_late_or_never_is_no_curve(ledger, lend, figur
     assert found["vintages"][2]["default_curve"]["expected"] == pytest.approx(0.1)
 
 
+def test_vintages_from_before_the_reports_began_are_no_curve(ledger, lend, figures):
+    old, young = lend(ledger, 9, 400), lend(ledger, 4, 400)
+    default(ledger, old[::20], 3)
+    default(ledger, young[::20], 1)
+    assert figures()["automatic"]["excess_defaults"] is None
+
+
 def excess_after(economy, seed, batch=None):
     """In 24 months of 500 loans. Defaults have dates, or else come every `batch` months."""
     book, rng, reports = Book(economy, seed, 600), np.random.default_rng(seed), {}
