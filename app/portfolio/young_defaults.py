@@ -11,7 +11,7 @@ from app.portfolio.curves import Curve, Curves
 from app.portfolio.months import months_of
 from app.portfolio.roster import LoanColumns
 from app.portfolio.totals import LoanTotals, total
-from scarf_core.arrays import Ints
+from scarf_core.arrays import Bools, Ints
 
 FAR_ABOVE = 1.5  # times what older vintages showed
 EVIDENCE = 5.0  # a log likelihood ratio, after the allowance for the wobble and a short history
@@ -26,6 +26,7 @@ class DatedDefaults(NamedTuple):
     vintage: Ints
     earliest: Ints
     latest: Ints
+    is_dated: Bools
 
 
 class Excess(NamedTuple):
@@ -50,7 +51,7 @@ def date_defaults(
         months_of(np.where(observed < 0, day, observed // DAY).clip(max=now // DAY)) - vintage
         for day in (since, recorded // DAY)
     )
-    return DatedDefaults(vintage, earliest.clip(0), latest.clip(0))
+    return DatedDefaults(vintage, earliest.clip(0), latest.clip(0), observed >= 0)
 
 
 def compare_defaults(
@@ -71,12 +72,13 @@ def compare_defaults(
     aged = {month: lent for month, lent in loans.items() if month >= first and month not in young}
     older = [month for month, lent in aged.items() if lent.status == "mature"]
     older = older or [month for month, lent in aged.items() if lent.defaults]
-    ages = defaults.earliest[np.isin(defaults.vintage, older)]
+    is_beyond = defaults.is_dated & (defaults.earliest > horizon)
+    ages = defaults.earliest[np.isin(defaults.vintage, older) & ~is_beyond]
     timely, risk = _cumulative(ages, horizon), sum(loans[month].risk for month in older)
     judged = sorted(young & shares.keys())
     if not (timely[-1] and risk and judged):
         return Curves(curves), None
-    # One that was reported past the horizon is taken to have been timed like the others.
+    # An undated one that was recorded past the horizon is taken to be timed like the others.
     weight = len(ages) / timely[-1] / risk
     # A monthly batch with no dates tells of the month before it.
     through = int((defaults.vintage + np.maximum(defaults.earliest, defaults.latest - 1)).max())

@@ -1,20 +1,24 @@
 """The portfolio's vintage curves and roll rates, and what young loans do to its headline."""
 
-
 import numpy as np
 import pytest
 import sqlalchemy as sa
 
 from app.ledger import portfolio_queries
 from app.ledger.tables import decisions, outcomes, servicing
-from app.ledger.timestamps import DAY
+from app.ledger.timestamps import DAY, to_text
+from app.loans.status import STILL_OPEN
+from app.monitoring.downturn import Downturn
 from app.portfolio import plots
 from app.portfolio.months import JANUARY_1970
 from app.portfolio.roster import LoanColumns
 from app.portfolio.totals import LoanTotals
 from app.portfolio.young_defaults import compare_defaults, date_defaults
 from model_store import ModelStore
-from tests.app.test_portfolio import month, portfolio, table, text
+from scarf_core.drift.early_warning import EarlyWarning
+from tests.app.test_offline_pages import CUT_OFF
+from tests.app.test_portfolio import DRAW, month, portfolio, table, text
+from tests.browser import Tab
 from tests.ledger_traffic import erase
 from tests.ruled_book import as_json, loans, ruled_classifier
 from tests.servers import database_url, on_both_databases, open_ledger
@@ -120,7 +124,7 @@ def test_curves_and_rolls_match_a_count_by_hand(database, lend, figures, tmp_pat
         found, page = figures(), portfolio(tmp_path)
 
     vintage, newest = found["automatic"]["vintages"]
-    # Five loans are left after the first month, and one of the three that are reported falls behind.
+    # After month 1 five loans are left, and one of the three that are reported falls behind.
     assert vintage["arrears_curve"]["shares"] == pytest.approx([0, 2 / 8, *[2 / 8 + 5 / 24] * 2])
     standing = {"current": 3, "30": 1, "60": 0, "90": 1, "charged_off": 1, "closed": 1}
     assert (vintage["standing"], newest["standing"]) == (standing | {"unknown": 1}, None)
@@ -130,7 +134,7 @@ def test_curves_and_rolls_match_a_count_by_hand(database, lend, figures, tmp_pat
     assert [roll["30"]["roll_rate"] for roll in rolls] == [None, 1 / 2, 1]
     (by_people,) = found["reviewed"]["vintages"]
     assert (by_people["arrears_curve"]["shares"], by_people["standing"]["unknown"]) == ([0, 1], 1)
-    assert table(page, "rolls")["Current"] == ["14", "64.3%", "28.6%", "–", "–", "–", "7.1%", "2"]
+    assert table(page, "rolls")["Current"] == ["14", "64.3%", "28.6%", *["0%"] * 3, "7.1%", "2"]
     assert table(page, "curves-automatic")[month(4)][:4] == ["8", "40.0%", "1", "45.8%"]
     assert "lack 1 of the 6 automatic approvals" in text(page)
 
@@ -165,9 +169,10 @@ def test_a_young_vintage_is_held_against_older_ones_at_its_risk(ledger, lend, fi
 
 @pytest.mark.parametrize(("action", "kind"), [("approve", "automatic"), ("refer", "reviewed")])
 def test_early_defaults_end_the_reassurance(ledger, lend, figures, action, kind, tmp_path):
-    calm_past(ledger, lend)
+    old = calm_past(ledger, lend)
     if action == "refer":
-        calm_past(ledger, lend, action)
+        old = calm_past(ledger, lend, action)
+    default(ledger, old[100:102], 1)  # past the horizon, so no part of the curve
     young = lend(ledger, 3, 400, action)
     default(ledger, young[::40], 1)
     assert figures()["headline"]["tone"] == "good"
@@ -252,6 +257,41 @@ def test_a_breached_limit_ends_the_reassurance(ledger, lend, figures):
     found = figures()["headline"]
     assert found["title"] == "Defaults were in line with prediction, but a limit of v1 is breached"
     assert found["tone"] == "unclear"
+
+
+def test_the_monitors_warning_leads_the_page_beside_drift_and_the_brake(
+    ledger, lend, figures, store, tmp_path, monkeypatch
+):
+    calm_past(ledger, lend)
+    made = lend(ledger, 2, 200)
+    for ago, late in ((2, 0), (1, 30)):
+        service(ledger, ago, [(reply, late * (at < 50)) for at, reply in enumerate(made)])
+    store.set_brake(2.0, "test", "A downturn.")
+    assert figures()["headline"]["title"].endswith("in line with prediction, but the brake is on")
+
+    warning = EarlyWarning("warning", "Arrears have doubled.", 2.0, 1.8, 0.09, since="2001-01")
+    monkeypatch.setattr(Downturn, "early_warning", lambda *_: warning)
+    found = figures()
+    assert (found["headline"]["tone"], found["today"]["brake"]) == ("bad", 2.0)
+    assert found["headline"]["text"].startswith("Arrears have doubled. Of the loans approved")
+    assert figures("--until", to_text(months_ago(6)))["headline"]["tone"] == "unclear"
+
+    monkeypatch.setattr(plots, "_chart", DRAW)
+    portfolio(tmp_path)
+    with Tab(tmp_path) as tab:
+        tab.open((tmp_path / "page.html").as_uri())
+        tab.resize(360, 740)
+        tab.run('document.querySelectorAll("details").forEach(shown => shown.open = true)')
+        assert not tab.run(CUT_OFF)
+        cards = " ".join(tab.text("#today").split())
+    # The applications are all alike, which is drift.
+    for shown in ("v1 Holding, not", "applicants Alarm", "bad rate of 9.0%", "Brake On"):
+        assert shown in cards
+
+
+def test_an_outcome_that_servicing_took_back_is_no_strange_label(ledger, lend, tmp_path):
+    report(ledger, [(lend(ledger, 2, 1)[0], STILL_OPEN, None)])
+    assert "no stored version explains" not in portfolio(tmp_path)
 
 
 def test_the_command_needs_somewhere_to_write(scarf):
