@@ -20,8 +20,9 @@ def with_outlook(
     """Bad news of young loans takes the lead. Any other doubt only takes the reassurance away."""
     alarms = list(_alarms(ageing, today))
     if alarms:
-        aside = f"{past.title}. " * (past.tone == "below") + " ".join(past.sentences)
-        return Headline("below", alarms[0][0], [text for _, text in alarms], aside)
+        (title, lead), others = alarms[0], [text for _, text in alarms[1:]]
+        others += [f"{past.title}."] * (past.tone == "below") + past.sentences
+        return Headline("below", title, [lead], " ".join(others))
     if past.tone != "above":
         return past
     if today and today.certificate == "breached":
