@@ -24,7 +24,8 @@ from training.simulation import TARGET, simulate_loans
 
 ESTIMATOR_ARGUMENTS = """
     accepted_doubts amount applications as_of bad confidence config cost_bad_approval
-    cost_good_decline cost_review date drop family features good group horizon_days incumbent labels
+    cost_good_decline cost_review date default_days_past_due drop family features good group
+    horizon_days incumbent labels
     loss loss_given_default max_bad_rate max_error max_good_decline_rate max_loss_rate
     max_referral_rate population_bad_rate preset protected random_state required review_catches
     review_turns_away riskier_when_higher robust_budget robust_features rules safer_when_higher

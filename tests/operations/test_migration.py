@@ -71,7 +71,13 @@ def test_what_release_1_1_recorded_gains_its_events_standing_and_grants(database
             assert ledger.earlier_calls(["k3"])["k3"].digests == {None}
             assert not connection.scalar(sa.select(decisions.c.request_key).filter_by(sequence=4))
             assert (Sealer(ledger.database).seal(), verify(ledger.database).faults) == (7, [])
-            for needed in (("seals", "INSERT"), ("holds", "DELETE"), ("webhook_cursor", "UPDATE")):
+            for needed in (
+                ("seals", "INSERT"),
+                ("holds", "DELETE"),
+                ("webhook_cursor", "UPDATE"),
+                ("servicing", "INSERT"),
+                ("arrears_counts", "UPDATE"),
+            ):
                 is_granted = sa.func.has_table_privilege("Ser%vice", *needed)
                 assert url is None or connection.scalar(sa.select(is_granted))
 

@@ -16,6 +16,7 @@ from app.ledger.referrals import Selection, count_open
 from app.ledger.seals.sealing import Sealer
 from app.ledger.verdicts import NewVerdict, Reviewer, record_verdict
 from app.loans.reports import Report, record_outcomes
+from tests.app.record.test_servicing import row, send
 from tests.app.test_ledger import entries
 from tests.disks import filled, small_disk
 from tests.ledger_traffic import erase, purge, record
@@ -120,12 +121,16 @@ def test_the_documented_grants_are_enough_and_all_needed(url, store):
             ledger.check_writable()
         assert run_scarf("ledger", "migrate", database_url=owner).returncode == 0
 
+    today = timestamps.to_text(timestamps.now())
+
     def serve():
         with open_ledger(store.root, service) as ledger:
             ledger.check_writable()
             (entry,) = entries(1, key=str(timestamps.now()))
-            ledger.append([entry._replace(model_checksum=store.checksum("v1"))])
+            reply = '{"probability_of_default": 0.1}'
+            ledger.append([entry._replace(model_checksum=store.checksum("v1"), reply=reply)])
             made = entry.decision_id
+            assert send(ledger, row(None, 0, decision_id=made, as_of=today)).recorded
             record_outcomes(ledger.database, store, [Report(made, 1, loss=9)], by="test")
             record_verdict(
                 ledger.database, made, NewVerdict("approve", note="Seen"), Reviewer("test")

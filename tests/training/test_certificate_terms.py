@@ -68,11 +68,12 @@ def test_bad_input_is_told_what_is_needed(columns, flags, message):
 
 def test_with_a_horizon_the_latest_matured_loans_certify():
     book = book_of()
-    version = trained(book, horizon_days=400, as_of="2026-02-04")
+    version = trained(book, horizon_days=400, as_of="2026-02-04", default_days_past_due=60)
     assert (
         sum(version.summary.provenance.parts.values()) == (book.loans.issued <= "2024-12-31").sum()
     )
     assert version.summary.certificate.horizon_days == 400
+    assert version.summary.certificate.default_days_past_due == 60
     days = np.random.default_rng(0).permutation(20_000).astype(float)
     split = split_rows(np.arange(20_000) % 2, days, 0, True, matured=True)
     assert days[split.certification].tolist() == list(range(15_000, 20_000))

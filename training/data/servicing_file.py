@@ -37,8 +37,8 @@ class ServicingFile(NamedTuple):
     ids: AnyArray
     by_decision: int
     loan: Ints
-    day: Floats
-    days_past_due: Floats
+    day: AnyArray
+    days_past_due: AnyArray
     closed: Bools
     charged_off: Bools
     loss: Floats
@@ -140,7 +140,7 @@ def _texts(cells: pa.Array) -> list[str]:
     return [(c if isinstance(c, str) else cell_text(c)).strip() for c in cells.to_pylist()]
 
 
-def _days(column: Column, day_first: bool | None, places: Places) -> Floats:
+def _days(column: Column, day_first: bool | None, places: Places) -> AnyArray:
     texts = [
         text if text.casefold() not in MISSING_WORDS else "" for text in _texts(column.distinct)
     ]
@@ -152,7 +152,7 @@ def _days(column: Column, day_first: bool | None, places: Places) -> Floats:
     return np.array(days, np.float32)[column.index]
 
 
-def _days_past_due(column: Column, places: Places) -> Floats:
+def _days_past_due(column: Column, places: Places) -> AnyArray:
     cells = read_numbers(column)
     # Of the two readings of 1,095 only one is a whole number, and 30.000 is 30.
     lower, upper = np.fmin(cells.by_point, cells.by_comma), np.fmax(cells.by_point, cells.by_comma)

@@ -1,6 +1,6 @@
 """Rows of days past due from the lender's servicing system."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from fastapi import APIRouter
@@ -19,7 +19,7 @@ from scarf_core.arrays import AnyArray
 from scarf_core.costs import LARGEST_SUM
 from scarf_core.labels import MOST_DAYS_PAST_DUE
 
-_EXAMPLE = {"application_id": "A-1001", "as_of": "2026-03-31", "days_past_due": 30}
+_EXAMPLE: dict[str, Any] = {"application_id": "A-1001", "as_of": "2026-03-31", "days_past_due": 30}
 _PROBLEMS = {
     404: "The store has no version to take the definition of default from.",
     503: "The ledger cannot be used, or the service is at capacity.",

@@ -29,7 +29,7 @@ class Matches(NamedTuple):
 
 
 def match_rows(
-    database: Database, ids: AnyArray, by_decision: int, loan: Ints, day: Ints, zeros_lost: bool
+    database: Database, ids: AnyArray, by_decision: int, loan: Ints, day: AnyArray, zeros_lost: bool
 ) -> Matches:
     """Each row's `loan` is a place in `ids`, whose first `by_decision` name decisions."""
     widths = padded_widths(database) if zeros_lost else []

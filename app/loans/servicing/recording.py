@@ -37,8 +37,8 @@ class Sent(NamedTuple):
     ids: AnyArray
     by_decision: int
     loan: Ints
-    day: Floats
-    days_past_due: Floats
+    day: AnyArray
+    days_past_due: AnyArray
     closed: Bools
     charged_off: Bools
     loss: Floats
@@ -77,7 +77,7 @@ def _usable_rows(
     """The rows in order of their loans, and the sequences of those loans' retries."""
     ids, left = sent.ids, np.arange(len(sent.loan), dtype=np.int32)
 
-    def skip(why: Skipped, is_skipped: Bools) -> Ints:
+    def skip(why: Skipped, is_skipped: Bools) -> AnyArray:
         """Gives those of `left` that remain."""
         rows = left[is_skipped]
         loans, first = np.unique(sent.loan[rows], return_index=True)

@@ -70,8 +70,8 @@ def shown_by(rows: AnyArray, loans: Definitions) -> Shown:
     loan, day = loans.sequence.searchsorted(rows["decision_sequence"]), rows["as_of"]
     is_default = rows["charged_off"] | (rows["days_past_due"] >= loans.default_days[loan])
     is_clean = (rows["days_past_due"] < ARREARS_DAYS) & (day >= loans.matures_on[loan])
-    defaulted_on, repaid_on = np.full((2, len(loans.sequence)), NEVER)
-    for days, shows in ((defaulted_on, is_default), (repaid_on, rows["closed"] | is_clean)):
+    defaulted_on, shown_on = np.full((2, len(loans.sequence)), NEVER)
+    for days, shows in ((defaulted_on, is_default), (shown_on, rows["closed"] | is_clean)):
         np.minimum.at(days, loan[shows], day[shows].astype(np.int64))
     # Many files write 0 for a loss that is not known yet, or on every day but the write-off's.
     loss = np.full(len(loans.sequence), np.nan)
@@ -80,7 +80,8 @@ def shown_by(rows: AnyArray, loans: Definitions) -> Shown:
     losers, latest = np.unique(loan[lost], return_index=True)
     loss[losers] = rows["loss"][lost[latest]]
     has_defaulted: Bools = defaulted_on < NEVER
-    return Shown(has_defaulted, np.where(has_defaulted, defaulted_on, repaid_on), loss)
+    shown_on[has_defaulted] = defaulted_on[has_defaulted]
+    return Shown(has_defaulted, shown_on, loss)
 
 
 def _is_last(rows: AnyArray) -> Bools:
