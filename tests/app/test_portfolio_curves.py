@@ -22,8 +22,8 @@ from tests.browser import Tab
 from tests.ledger_traffic import erase
 from tests.ruled_book import as_json, loans, ruled_classifier
 from tests.servers import database_url, on_both_databases, open_ledger
-from tests.serviced_book import Book, Economy
 from tests.simulated_book import answer, decide_at, give_verdicts, months_ago, report, with_horizon
+from training.serviced_book import Book, Economy
 
 CLOSED, CHARGED_OFF = {"closed": True}, {"charged_off": True, "days_past_due": 120}
 STAMP = {"recorded_at": months_ago(0), "recorded_by": "test"}

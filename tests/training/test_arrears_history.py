@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from scarf_core.errors import DataError, SettingsError
-from tests.serviced_book import Book, Economy
 from training.data import ColumnRules, load_table
 from training.estimator import ScarfClassifier
+from training.serviced_book import Book, Economy
 from training.simulation import TARGET, simulate_loans
 
 FIRST_MONTH, MONTHS, A_MONTH = 648, 24, 150
