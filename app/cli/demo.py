@@ -83,6 +83,7 @@ def demo(
         for line in past.live_through_downturn(models, _applicants(Kind.ORDINARY, count, seed=2)):
             console.print(line)
         os.environ.setdefault("SCARF_OUTCOME_HORIZON_DAYS", str(past.HORIZON_DAYS))
+        os.environ.setdefault("SCARF_REFERRAL_LAPSE_DAYS", "7")  # nobody reviewed the old ones
     if serve:
         if is_local:
             fill_queue(store, version, _applicants(Kind.ORDINARY, APPLICATIONS, seed=1))

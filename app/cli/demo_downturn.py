@@ -20,7 +20,7 @@ from scarf_core.errors import SettingsError
 from scarf_core.formats import share
 
 CALM_MONTHS, BAD_MONTHS, MONTHLY, ODDS = 19, 5, 1000, 2.0
-HORIZON_DAYS = 395  # twelve months on book, to the month's end
+HORIZON_DAYS = 365
 
 
 def live_through_downturn(store: ModelStore, applicants: list[dict[str, Any]]) -> Iterator[str]:

@@ -19,6 +19,7 @@ from scarf_core.drift.detection import LEAST_ROWS, Drift
 from scarf_core.drift.early_warning import EarlyWarning
 from scarf_core.formats import share, share_and_interval
 from scarf_core.spelling import printable
+from scarf_pages.wording import moment
 
 SHOWN_FEATURES = 8
 _COLOURS = {"stale": "yellow", "doubted": "yellow", "breached": "bold red", "infeasible": "red"}
@@ -57,7 +58,11 @@ def show_warning(console: Console, warning: EarlyWarning) -> None:
 def show_brake(console: Console, brake: BrakeView) -> None:
     console.print(brake.text, style="yellow" if brake.stress else None)
     if brake.by:
-        console.print(Text(printable(f"  {brake.by} set it at {brake.at}. {brake.reason or ''}")))
+        console.print(
+            Text(
+                printable(f"  Set by {brake.by} on {moment(brake.at or '')}. {brake.reason or ''}")
+            )
+        )
 
 
 def show_ladder(console: Console, brake: BrakeView) -> None:

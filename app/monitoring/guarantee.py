@@ -29,7 +29,7 @@ State = Literal[
 STATES: tuple[State, ...] = get_args(State)
 
 _AFTER_A_BREACH = (
-    "Check the outcomes, and halt or roll back. Then recalibrate with a --stress. That uses only "
+    "Check the outcomes, and brake, halt or roll back. Then recalibrate with a --stress. That uses only "
     "the loans since defaults rose, so it may be infeasible until more of them have matured."
 )
 _REASONS: dict[State, str] = {

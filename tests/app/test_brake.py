@@ -42,12 +42,12 @@ def approvals(http):
     return {at for at, reply in enumerate(decisions(http)) if reply["decision"] == "approve"}
 
 
-def lend_and_service(http, ledger, store, economy, months, seed):
+def lend_and_service(http, ledger, store, economy, months, seed, monthly=800):
     """Backdated decisions, and each month's file by the route. It gives each month's monitor."""
     first = int(np.datetime64("today", "M").astype(int)) - months
     book, ids = Book(replace(economy, turn=first + economy.turn), seed, first), []
     for month in range(first, first + months):
-        figures, risks = applicants(800, np.random.default_rng([seed, month]))
+        figures, risks = applicants(monthly, np.random.default_rng([seed, month]))
         at = int(np.datetime64(month, "M").astype("datetime64[us]").astype(int))
         replies = decide_at(ledger, store.load(), at, figures.to_dict("records"))
         approved = [reply["decision"] == "approve" for reply in replies]
@@ -86,6 +86,16 @@ def test_a_downturn_warns_and_brakes_every_worker_once(serve, store, database):
         for worker in (http, other):
             wait_until(lambda worker=worker: not worker.get("/monitor").json()["brake"]["stress"])
         assert approvals(http) == before
+
+
+def test_defaults_after_the_horizon_do_not_breach_a_calm_book(serve, store):
+    http = serve(store.root, outcome_horizon_days=365)
+    with open_ledger(store.root) as ledger:
+        ledger.database.prepare()
+        *_, seen = lend_and_service(http, ledger, store, Economy(), 30, 0, monthly=250)
+    assert (seen["early_warning"]["state"], seen["brake"]["stress"]) == ("quiet", None)
+    assert seen["certificate"]["state"] == "holding"
+    assert 0.03 < seen["observed_bad_rate"]["estimate"] < 0.055
 
 
 def test_it_only_turns_approvals_into_referrals_and_replays_exactly(http, store):

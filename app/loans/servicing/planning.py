@@ -85,10 +85,12 @@ class Planner:
 def _definitions(loans: list[Serviced], terms: list[_Terms]) -> Definitions:
     starts = [started_at(loan.action, loan.decided_at, loan.reviewed_at) // DAY for loan in loans]
     horizons = np.ceil(np.array([known.horizon_days for known in terms], np.float64))
+    default_days = np.array([known.default_days for known in terms], np.int64)
     return Definitions(
         np.array([loan.sequence for loan in loans], np.int64),
-        np.array([known.default_days for known in terms], np.int64),
+        default_days,
         np.nan_to_num(horizons + starts, nan=NEVER).astype(np.int64),
+        horizons >= 2 * default_days,
     )
 
 

@@ -21,11 +21,15 @@ class Merged(NamedTuple):
 
 
 class Definitions(NamedTuple):
-    """For each loan in order: the days past due of a default, and the day its horizon ends."""
+    """For each loan in order: the days past due of a default, and the day its horizon ends.
+
+    `is_final` says that the horizon is long enough to be the window in which a default counts.
+    """
 
     sequence: Ints
     default_days: Ints
     matures_on: Ints
+    is_final: Bools
 
 
 class Shown(NamedTuple):
@@ -66,20 +70,25 @@ def merge(stored: AnyArray, new: AnyArray) -> Merged:
 
 
 def shown_by(rows: AnyArray, loans: Definitions) -> Shown:
-    """A default counts whenever it comes, and no later row takes it back."""
+    """No later row takes a default back. One that follows a clean end to the horizon is left out.
+
+    The limit was certified on outcomes at the horizon, so later defaults would breach a true one.
+    """
     loan, day = loans.sequence.searchsorted(rows["decision_sequence"]), rows["as_of"]
     is_default = rows["charged_off"] | (rows["days_past_due"] >= loans.default_days[loan])
     is_clean = (rows["days_past_due"] < ARREARS_DAYS) & (day >= loans.matures_on[loan])
-    defaulted_on, shown_on = np.full((2, len(loans.sequence)), NEVER)
-    for days, shows in ((defaulted_on, is_default), (shown_on, rows["closed"] | is_clean)):
+    firsts = defaulted_on, shown_on, clean_on = np.full((3, len(loans.sequence)), NEVER)
+    for days, shows in zip(firsts, (is_default, rows["closed"] | is_clean, is_clean), strict=True):
         np.minimum.at(days, loan[shows], day[shows].astype(np.int64))
+    is_late = loans.is_final & (clean_on < defaulted_on) & (defaulted_on < NEVER)
     # Many files write 0 for a loss that is not known yet, or on every day but the write-off's.
     loss = np.full(len(loans.sequence), np.nan)
     loss[loan[(rows["loss"] == 0) & (rows["closed"] | rows["charged_off"])]] = 0
     lost = np.flatnonzero(rows["loss"] > 0)[::-1]
     losers, latest = np.unique(loan[lost], return_index=True)
     loss[losers] = rows["loss"][lost[latest]]
-    has_defaulted: Bools = defaulted_on < NEVER
+    loss[is_late] = np.nan
+    has_defaulted: Bools = (defaulted_on < NEVER) & ~is_late
     shown_on[has_defaulted] = defaulted_on[has_defaulted]
     return Shown(has_defaulted, shown_on, loss)
 
