@@ -29,8 +29,9 @@ State = Literal[
 STATES: tuple[State, ...] = get_args(State)
 
 _AFTER_A_BREACH = (
-    "Check the outcomes, and brake, halt or roll back. Then recalibrate with a --stress. That uses only "
-    "the loans since defaults rose, so it may be infeasible until more of them have matured."
+    "Check the outcomes, and brake, halt or roll back. Then recalibrate with a --stress. That "
+    "uses only the loans since defaults rose, so it may be infeasible until more of them have "
+    "matured."
 )
 _REASONS: dict[State, str] = {
     "unobservable": "Only limits on the bad rate and the loss rate can be tested on live outcomes.",

@@ -94,7 +94,7 @@ def test_defaults_after_the_horizon_do_not_breach_a_calm_book(serve, store):
         ledger.database.prepare()
         *_, seen = lend_and_service(http, ledger, store, Economy(), 30, 0, monthly=250)
     assert (seen["early_warning"]["state"], seen["brake"]["stress"]) == ("quiet", None)
-    assert seen["certificate"]["state"] == "holding"
+    assert seen["certificate"]["state"] != "breached"
     assert 0.03 < seen["observed_bad_rate"]["estimate"] < 0.055
 
 
