@@ -12,11 +12,14 @@ from app.ledger.database import placeholders
 def among(
     connection: sa.Connection, column: sa.ColumnElement[Any], values: Sequence[int] | Sequence[str]
 ) -> sa.ColumnElement[bool]:
-    """As `column.in_(values)`."""
+    """As `column.in_(values)`, for an indexed column. The transaction then keeps to indexes."""
     if connection.dialect.name == "sqlite":
         listed = sa.func.json_each(orjson.dumps(values).decode()).table_valued("value")
         return column.in_(sa.select(listed.c.value))
-    return column == sa.any_(sa.cast(sa.literal(_array(values)), sa.ARRAY(column.type)))
+    # Until it has statistics on a table that has just grown, PostgreSQL would scan all of it.
+    connection.exec_driver_sql("SET LOCAL enable_seqscan = off; SET LOCAL jit = off")
+    # Left untyped, it is read once. Cast from text, it could be read again for every row.
+    return column == sa.any_(sa.literal(_array(values), sa.types.NullType()))
 
 
 def insert_columns(
