@@ -22,7 +22,10 @@ def seconds_a_look(version, months):
     with tempfile.TemporaryDirectory() as folder:
         store = ModelStore(folder)
         store.publish(version, "benchmark")
-        with worker_on_a_thread(store.root) as http, open_ledger(store.root) as ledger:
+        with (
+            worker_on_a_thread(store.root, outcome_horizon_days=365) as http,
+            open_ledger(store.root) as ledger,
+        ):
             ledger.database.prepare()
             list(lend_and_service(http, ledger, store, Economy(), months, 0, monthly=500))
         settings, version = Settings(outcome_horizon_days=365), store.load()

@@ -250,7 +250,12 @@ class ModelStore(StoreReader):
             with self._changing():
                 if (state := self.state()).is_news(step):
                     signed = Signature(by, (), trimmed(step.reason))
-                    self._save(state.stepped(step, signed))
+                    stepped, waiting = state.stepped(step, signed), proposals.open_proposals(state)
+                    # Whoever proposed to ease it had not seen this, so their proposal must lapse.
+                    is_eased = any(proposal.action in ("brake", "release") for proposal in waiting)
+                    if is_eased and stepped.history == state.history:
+                        stepped = stepped.braked(state.stress, signed)
+                    self._save(stepped)
 
     def approve(self, proposal_id: str, by: str, calls: Calls | None = ()) -> State:
         """Makes a proposed change, unless it now meets a kind of objection that nobody accepted."""

@@ -37,7 +37,7 @@ def brake(
     from app.settings import read_settings
 
     version, console = models.load(), plain_console()
-    view = brake_view(version, models.state(), False, lambda _: None)
+    view = brake_view(version, models.state(), None, lambda _: None)
     # The change is made by now, and only the evidence needs a ledger.
     with (
         suppress(ScarfError),

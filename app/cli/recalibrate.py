@@ -125,10 +125,15 @@ def _from_file(path: Path, schema: "Schema", flags: dict[str, Any]) -> "Evidence
     from app.cli.console import warn
     from app.recalibration.evidence import Evidence
     from training.data.files.source import Layout
-    from training.data.labelled import read_beside, read_labelled
+    from training.data.labelled import is_from_the_ledger, read_beside, read_labelled
     from training.data.named_labels import NamedLabels
 
     layout, named = Layout.of(flags), NamedLabels.of(flags["good"], flags["bad"])
+    if is_from_the_ledger(path, schema, layout):
+        raise SettingsError(
+            f"{path.name} is an export of the ledger, and does not say which loans were approved "
+            "under the brake. Leave the file out, and the ledger's own outcomes are used."
+        )
     found = read_labelled(path, schema, flags["decimal"], layout, named)
     days, borrowers, losses, more = read_beside(
         path, schema, flags["decimal"], layout, flags["date"]

@@ -22,6 +22,17 @@ def read_counts(database: Database, months: int) -> ArrearsCounts:
     return ArrearsCounts.summed(np.array(list(map(tuple, rows)), np.int64))
 
 
+def counts_mark(database: Database, months: int) -> tuple[int, ...]:
+    """It changes when `read_counts` would, and costs far less."""
+    column = arrears_counts.c
+    latest = sa.select(sa.func.max(column.month)).correlate(None).scalar_subquery()
+    sums = (sa.func.sum(column[name] * (column.month % 97 + 1)) for name in column.keys()[1:])
+    with database.connection() as connection:
+        return tuple(
+            connection.execute(sa.select(*sums).where(column.month > latest - 2 * months)).one()
+        )
+
+
 def change_counts(connection: sa.Connection, before: ArrearsCounts, after: ArrearsCounts) -> None:
     """Both count the same loans. It belongs in the transaction that adds their rows."""
     taken = before.table

@@ -114,6 +114,12 @@ def rows_on(database: Database, sequences: Sequence[int]) -> dict[int, list[dict
     return found
 
 
+def last_serviced_day(database: Database) -> int | None:
+    with database.connection() as connection:
+        day: int | None = connection.scalar(sa.select(sa.func.max(servicing.c.as_of)))
+    return day
+
+
 def open_loans(
     database: Database, month: np.datetime64, still_open: str
 ) -> Iterator[tuple[int, list[str]]]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import orjson
 
 from app.ledger.decisions import Ledger
+from app.ledger.servicing import last_serviced_day
 from app.ledger.timestamps import DAY
 from app.loans.booking import superseded_approvals
 from app.loans.export import Exported, export_pages
@@ -41,7 +42,10 @@ def matured_applicants(
     ledger: Ledger, versions: DecidingVersions, horizon_days: float
 ) -> tuple[list[Applicant], dict[str, int]]:
     """The latest that are as old as the horizon, and how many were left out for each cause."""
-    records = ledger.records(until=maturity_cutoff(versions.now, horizon_days) + 1)
+    # Where outcomes come from servicing files, none is known of a later day than the last file's.
+    last_day = last_serviced_day(ledger.database)
+    known_until = versions.now if last_day is None else min(versions.now, last_day * DAY)
+    records = ledger.records(until=maturity_cutoff(known_until, horizon_days) + 1)
     superseded = superseded_approvals(ledger.database)
     latest: deque[Exported] = deque(maxlen=MOST_APPLICANTS)
     left_out: Counter[str] = Counter()

@@ -40,7 +40,7 @@ _APPROVAL = np.dtype(
 )
 _WITH_MONEY = np.dtype([*_APPROVAL.descr, ("amount", np.float64), ("loss", np.float64)])
 _TEST_ROWS = 20_000  # at a time, which bounds the test's memory
-_STRETCHES, _STRETCH_RISK = (1, 0.5, 0.25, 0.125), 0.2
+_STRETCHES, _STRETCH_RISK, _FEWEST_DEFAULTS = (1, 0.5, 0.25, 0.125), 0.2, 20
 LIVE_LIMITS = (BadRate.name, LossRate.name)
 
 
@@ -193,6 +193,8 @@ class Approvals:
             end = int(np.flatnonzero(defaults).max(initial=-1)) + 1
             for part in _STRETCHES if base and end else ():
                 stretch = defaults[int(end * (1 - part)) : end]
+                if stretch.sum() < _FEWEST_DEFAULTS:  # it ends with one, which flatters a short one
+                    continue
                 low = 1 - upper_bound(len(stretch) - stretch.sum(), len(stretch), _STRETCH_RISK)
                 ratios.append((stress or 1) * low / (1 - low) * (1 / (base or 1) - 1))
         return max(ratios)

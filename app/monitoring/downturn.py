@@ -4,20 +4,23 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from app.errors import LedgerUnavailableError
-from app.ledger.arrears import read_counts
+from app.ledger.arrears import counts_mark, read_counts
 from app.ledger.database import Database
 from app.ledger.events import Kind, NewEvent, add_event, last_details
 from app.monitoring.outcomes import OutcomeCount
 from model_store import ModelStore, Version
 from model_store.errors import StoreError
-from model_store.state import MONITOR, State, Step
+from model_store.state import MONITOR, Signature, State, Step, stamp
 from scarf_core.drift.early_warning import MONTHS, EarlyWarning, judge_arrears
 from scarf_core.formats import share
 from scarf_core.policy.ladder import BEYOND_THE_LADDER, rung_at, stress_for
 
+LATE_MONTHS = np.timedelta64(2, "M")
 _KINDS: tuple[Kind, ...] = "warning", "warning_cleared"
 
 
@@ -55,32 +58,49 @@ class Downturn:
     def __init__(self, database: Database, store: ModelStore) -> None:
         self.unrecorded_stress = 0.0
         self._database, self._store, self._judging = database, store, threading.Lock()
-        self._judged: tuple[tuple[str, bytes], EarlyWarning] | None = None
+        self._judged: tuple[object, EarlyWarning] | None = None
+        self._acting = threading.Lock()
+        self._unrecorded: list[Step] = []
 
     def early_warning(self, version: Version) -> EarlyWarning:
         with self._judging:
-            counts = read_counts(self._database, MONTHS)
-            key = version.summary.checksum, counts.table.tobytes()
+            key = version.summary.checksum, counts_mark(self._database, MONTHS)
             if self._judged is None or self._judged[0] != key:
+                counts = read_counts(self._database, MONTHS)
                 self._judged = key, judge_arrears(counts, version.arrears)
-            return self._judged[1]
+            warning = self._judged[1]
+        if (
+            warning.month
+            and np.datetime64(stamp()[:7]) - np.datetime64(warning.month) > LATE_MONTHS
+        ):
+            return replace(warning, text=f"{warning.text} No later file has come, so this is old.")
+        return warning
 
     def act(self, champion: Version, warning: EarlyWarning, count: OutcomeCount) -> None:
         """The brake comes before the log, since it must not wait for the ledger to take a write."""
-        due: list[Step] = []
         try:
-            if (state := self._store.state()).champion != champion.name:
-                return
-            due = list(filter(state.is_news, _steps(champion, warning, count)))
-            for step in due:
-                self._store.step_brake(step)
-            self.unrecorded_stress = 0.0
+            with self._acting:
+                if (state := self._store.state()).champion != champion.name:
+                    return
+                found = (*self._unrecorded, *_steps(champion, warning, count))
+                self._unrecorded = list(dict.fromkeys(filter(state.is_news, found)))
+                for step in self._unrecorded:
+                    self._store.step_brake(step)
+                self._unrecorded, self.unrecorded_stress = [], 0.0
         except StoreError as error:  # while the state cannot even be read, every case is referred
-            if (stress := max((step.stress for step in due), default=0)) > self.unrecorded_stress:
+            stress = max((step.stress for step in self._unrecorded), default=0)
+            if stress > self.unrecorded_stress:
                 logging.getLogger("scarf").error("The brake holds, but has no record. %s", error)
                 self.unrecorded_stress = stress
         with suppress(LedgerUnavailableError):
             self._log(champion.name, warning)
+
+    def in_force(self, state: State) -> State:
+        """With any step that the store has yet to take."""
+        if self.unrecorded_stress <= (state.stress or 0):
+            return state
+        why = "The store cannot be written, so this holds only while the service runs."
+        return state.braked(self.unrecorded_stress, Signature(MONITOR, (), why))
 
     def _log(self, version: str, warning: EarlyWarning) -> None:
         is_on = warning.state == "warning"
@@ -107,16 +127,17 @@ def _steps(champion: Version, warning: EarlyWarning, count: OutcomeCount) -> Ite
         # The policy is known to break its limit, so a rung that changes nothing will not do.
         least = next((rung.stress for rung in ladder if rung.kept < 1), BEYOND_THE_LADDER)
         stress = stress_for(max(count.odds_ratio, least))
-        yield Step(stress, f"breach of {champion.name} at {breach.at}", breach.text)
+        yield Step(stress, f"breach of {champion.name} in {stamp()[:7]}", breach.text)
 
 
 def brake_view(
-    version: Version, state: State, is_calm: bool, held: Callable[[float], float | None]
+    version: Version, state: State, calm_in: str | None, held: Callable[[float], float | None]
 ) -> BrakeView:
+    """`calm_in` is the latest month of arrears, if that is quiet and there is no breach."""
     ladder = version.model.layer.ladder
     rungs = [RungView(rung.stress, rung.kept, held(rung.stress)) for rung in ladder]
     if not (change := state.brake) or not change.stress:
-        text = "A warning or a breach would set it."
+        text = "A warning or a breach sets it, and again each month while that lasts."
         if not ladder:
             text = f"{version.name} has no ladder, so a warning or a breach only raises an alarm."
         return BrakeView(None, f"The brake is off. {text}", rungs, held(BEYOND_THE_LADDER))
@@ -127,6 +148,8 @@ def brake_view(
     text += f"keeps about {share(kept, 0)} of its approvals." if kept else "approves nobody."
     if referred is not None:
         text += f" That sends a further {share(referred, 0)} of applications to the queue."
+    # A person may know of trouble that no file shows yet.
+    is_calm = calm_in is not None and (change.by == MONITOR or calm_in > change.at[:7])
     if is_calm:
         text += " The evidence has cleared, and a person may release it."
     said = change.by, change.at, change.reason

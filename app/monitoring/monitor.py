@@ -111,7 +111,7 @@ class Monitor:
         record = track_record_of(version, self._store)
         record = record._replace(finding=finding or record.finding)
         guarantee = judge_guarantee(record, drift.firing, matured, horizon is not None)
-        is_calm = warning.state == "quiet" and not record.breach
+        calm_in = warning.month if warning.state == "quiet" and not record.breach else None
         return Snapshot(
             model_version=version.name,
             measured_at=timestamps.to_text(measured_at),
@@ -121,7 +121,7 @@ class Monitor:
             held_alarms=[kind for kind in drift.firing if kind not in view.drift.firing],
             certificate=guarantee.overtaken() if warning.state == "warning" else guarantee,
             early_warning=warning,
-            brake=brake_view(version, state, is_calm, view.held),
+            brake=brake_view(version, self.downturn.in_force(state), calm_in, view.held),
             predicted=view.predicted,
             outcome_horizon_days=horizon,
             matured=matured,

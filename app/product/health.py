@@ -133,7 +133,7 @@ class Health:
 
     def _look_at_champion(self) -> Snapshot:
         version = self._watcher.require().version
-        if self._monitor.recent_snapshot(version).brake.stress != self._watcher.switch.state.stress:
+        if self._monitor.recent_snapshot(version).brake.stress != self._watcher.switch.stress:
             self._monitor.forget()
             self._watcher.switch.read()
         return self._monitor.recent_snapshot(version)

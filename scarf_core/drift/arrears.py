@@ -11,6 +11,7 @@ from scarf_core.arrays.checks import require, require_array
 ARREARS_DAYS = 30
 RISK_UNIT = 1_000_000  # risks are whole millionths, so that sums are the same in any order
 OLDEST_AGE = 600
+_LONGEST_MONTH, _TWO_MONTHS = 31, 46  # days, of which weekly files can put 35 into a month
 
 
 class Reports(NamedTuple):
@@ -77,13 +78,18 @@ def count_arrears(reports: Reports) -> ArrearsCounts:
     loan, month = reports.loan[order], month_of(reports.day[order])
     is_last = np.ones(len(order), np.bool_)
     is_last[:-1] = (loan[1:] != loan[:-1]) | (month[1:] != month[:-1])
+    # A file that is a day late puts two months' arrears into one, so the loan counts twice there.
+    gaps = np.diff(reports.day[order], prepend=0).clip(max=_LONGEST_MONTH)
+    gaps[np.flatnonzero(np.diff(loan, prepend=-1))] = 0
+    exposed = np.diff(np.cumsum(gaps)[is_last], prepend=0)
+    months = np.where(exposed >= _TWO_MONTHS, 2, 1)
     rows, loan, month = order[is_last], loan[is_last], month[is_last]
     # Arrears that began in a month with no report belong to that month, whose loans are unknown.
     was_seen = np.zeros(len(rows), np.bool_)
     was_seen[1:] = (loan[1:] == loan[:-1]) & (month[1:] == month[:-1] + 1)
     is_old = (reports.days_past_due[rows] >= 2 * ARREARS_DAYS) | reports.charged_off[rows]
-    rows, month = rows[was_seen | ~is_old], month[was_seen | ~is_old]
+    rows, month, months = (column[was_seen | ~is_old] for column in (rows, month, months))
     age = (month - month_of(reports.decided_day[rows])).clip(0, OLDEST_AGE)
     risk, stays = np.rint(reports.risk[rows] * RISK_UNIT), ~ends[rows]
-    columns = month, age, np.ones(len(rows)), risk, is_late[rows], stays, risk * stays
+    columns = month, age, months, months * risk, is_late[rows], stays, risk * stays
     return ArrearsCounts.summed(np.column_stack(columns).astype(np.int64))

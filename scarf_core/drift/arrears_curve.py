@@ -13,7 +13,8 @@ from scarf_core.drift.arrears import RISK_UNIT, ArrearsCounts
 YEAR = 12
 AGE_BANDS = np.array([*range(1, 14), 16, 19, 25, 37])  # where each band after the first begins
 FEWEST_MONTHS, FEWEST_ARREARS = 3, 20
-CARRIED_MONTHS = 3
+_LEAST_CREDIBLE = 0.3
+CARRIED_MONTHS, _USUALLY_ABSENT = 3, 0.1
 SEASON = 0.12  # the spread of the yearly wave's two terms, before a book has shown its own
 # Variances of the log level: of each month alone, until months show it, and of what lasts.
 ASSUMED_WOBBLE, ASSUMED_MONTHS, LEAST_WOBBLE, SWELL = 0.005, 6, 0.002, 0.002
@@ -43,6 +44,11 @@ class Excess(NamedTuple):
     @property
     def ratio(self) -> float:
         return self.observed / self.expected
+
+    @property
+    def is_too_good(self) -> bool:
+        """As when late loans move to collections, and leave the file."""
+        return self.expected >= FEWEST_ARREARS and self.ratio < _LEAST_CREDIBLE
 
     @property
     def score(self) -> float:
@@ -106,7 +112,10 @@ class Curve:
 
 
 def months_of(counts: ArrearsCounts) -> Iterator[Month]:
-    """Takes absent loans for current where they are most, so that a list of arrears is no alarm."""
+    """A list of arrears, or a part of a month's file, must not raise an alarm.
+
+    So absent loans count as exposed where they are most, and in the latest month.
+    """
     ages = int(counts.age.max(initial=0)) + 2
     bands = np.eye(len(AGE_BANDS) + 1)[np.searchsorted(AGE_BANDS, np.arange(ages), side="right")]
     left, left_in, whole_in = np.zeros(ages), 0, 0
@@ -122,7 +131,8 @@ def months_of(counts: ArrearsCounts) -> Iterator[Month]:
         absent = np.maximum(due - risk, 0)
         is_whole = absent.sum() <= due.sum() / 2 and arrears.sum() <= loans.sum() / 2
         if is_whole:
-            whole_in, absent = number, 0 * absent
+            is_part = number == counts.month[-1] and absent.sum() > _USUALLY_ABSENT * due.sum()
+            whole_in, absent = number, is_part * absent
         elif not due.any():
             continue
         left, left_in = staying + absent, number

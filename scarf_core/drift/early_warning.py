@@ -95,7 +95,7 @@ def _has_calmed(curve: Curve | None, months: Sequence[Month]) -> bool:
     if curve is None or len(settled) < CALM_MONTHS or not all(m.is_whole for m in settled):
         return False
     found = curve.excess(settled), curve.excess(months[-CALM_MONTHS:])
-    return all(excess and excess.ratio < CALM_RATIO for excess in found)
+    return all(excess and excess.ratio < CALM_RATIO and not excess.is_too_good for excess in found)
 
 
 def _described(months: list[Month], curves: list[Curve | None], turn: int | None) -> EarlyWarning:
@@ -119,6 +119,9 @@ def _described(months: list[Month], curves: list[Curve | None], turn: int | None
         f"{span} {months[-1]}, {shown.observed:,.0f} automatic approvals fell 30 days behind, "
         f"where the book's own curve expects {shown.expected:,.0f}. "
     )
+    if shown.is_too_good:
+        text += "That is too few to believe. Check that the files include the loans that are late."
+        return EarlyWarning("too_little" if turn is None else "warning", text + lacking)
     if turn is None:
         text += "Chance and the seasons can explain that."
     else:

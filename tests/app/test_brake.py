@@ -8,8 +8,12 @@ from functools import cache
 import numpy as np
 import pytest
 
+from app.ledger.arrears import change_counts
 from app.loans.replay import replay
 from model_store import ModelStore
+from model_store.errors import RefusedChangeError
+from model_store.proposals import ProposedError
+from model_store.state import Step
 from scarf_core.certification.limits import Limits
 from scarf_core.decision import decide
 from scarf_core.schema import GOOD
@@ -17,6 +21,7 @@ from tests.console import Page, bearer, fields_of, named, send
 from tests.downturns import applicants, trained
 from tests.ledger_traffic import erase
 from tests.models import small_version
+from tests.scarf_core.test_early_warning import counts
 from tests.servers import database_url, on_both_databases, open_ledger, run_scarf, wait_until
 from tests.simulated_book import decide_at, months_ago, report
 from training.serviced_book import Book, Economy
@@ -159,6 +164,31 @@ def test_easing_it_needs_a_reason_and_the_second_approver(serve, store):
     assert http.post(f"/proposals/{release}/approve", headers=bearer("joe")).json()["brake"] is None
 
 
+def test_new_evidence_ends_a_proposal_to_release_it(store):
+    store.set_brake(3, "ida", None)
+    with pytest.raises(ProposedError) as waiting:
+        ModelStore(store.root, second_approver=True).set_brake(None, "ida", "Quiet")
+    store.step_brake(Step(2, "arrears to 2027-01", "Rising"))
+    with pytest.raises(RefusedChangeError, match="the monitor changed the brake"):
+        store.approve(waiting.value.proposal.proposal_id, "joe")
+    assert store.state().stress == 3
+
+
+def test_a_step_that_the_store_did_not_take_holds_and_is_recorded_later(http, store):
+    before, lock = approvals(http), store.root / ".lock"
+    lock.unlink()
+    lock.mkdir()
+    bad, mended = counts([1] * 14 + [2]), counts([1] * 15)
+    for old, new, state in ((counts([]), bad, "warning"), (bad, mended, "quiet")):
+        with open_ledger(store.root) as ledger, ledger.database.bulk_step() as connection:
+            change_counts(connection, old, new)
+        wait_until(lambda s=state: http.get("/monitor").json()["early_warning"]["state"] == s)
+        wait_until(lambda: approvals(http) < before)
+        assert http.get("/monitor").json()["brake"]["stress"] == 2.5
+    lock.rmdir()
+    wait_until(lambda: store.state().stress == 2.5)
+
+
 def test_the_command_sets_shows_and_releases_it(store):
     def brake(*arguments):
         return run_scarf("brake", *arguments, store=store.root)
@@ -201,7 +231,7 @@ def test_a_breach_brakes_a_version_that_has_a_ladder(serve, store, has_ladder):
     assert store.state().stress in ((2, 2.5, 3) if has_ladder else (None,))
 
 
-def test_loans_under_it_confirm_nothing_and_bound_a_child(serve, store):
+def test_loans_under_it_confirm_nothing_and_bound_a_child(serve, store, tmp_path):
     with open_ledger(store.root) as ledger:
         loans = book_of(ledger, store, 9000, odds=1, brake=2.0)
         erase(ledger.database, decision_ids=[loans[0]["decision_id"]])
@@ -212,6 +242,11 @@ def test_loans_under_it_confirm_nothing_and_bound_a_child(serve, store):
     assert (
         "no more than that rung"
         in http.post("/recalibrate", json={"outcome_horizon_days": 365}).text
+    )
+    flat = tmp_path / "booked.csv"
+    run_scarf("ledger", "export", "--flat", "--horizon-days", 365, "--out", flat, store=store.root)
+    assert "under the brake" in " ".join(
+        run_scarf("recalibrate", flat, store=store.root).stderr.split()
     )
     rows = applicants(20_000, np.random.default_rng(2))[0].to_numpy()
     child = decide(store.load("v3").model, rows).result.actions == GOOD

@@ -58,6 +58,21 @@ def test_a_file_that_lacks_most_loans_is_neither_good_news_nor_an_alarm():
     assert judge_arrears(only_the_current).state == "warning"
 
 
+def test_neither_the_worse_half_of_a_file_nor_one_without_late_loans_is_believed():
+    calm = [1] * 14
+    assert judge_arrears(counts([*calm, 1], reported={14: 550})).state == "quiet"
+    assert judge_arrears(counts([*calm, 0, 0, 0])).state == "too_little"
+    assert judge_arrears(counts([*calm, 2, 0, 0, 0, 0])).state == "warning"
+
+
+def test_a_file_that_is_a_day_late_doubles_the_exposure_and_weekly_files_do_not():
+    for days, exposure in (([18292, 18322, 18352], 2), (range(18315, 18353, 7), 1)):
+        day = np.array(days)
+        none, no = 0 * day, day < 0
+        found = count_arrears(Reports(none, none + 18250, none + RISK, day, none, no, no))
+        assert (found.month[-1], found.loans[-1]) == (602, exposure)
+
+
 def test_the_brake_steps_up_for_a_rise_and_not_for_noise():
     warning = judge_arrears(counts([1] * 14 + [2.125] * 3))
     step, by = Step(warning.stress, warning.month, "", warning.lowest_odds_ratio), Signature("t")

@@ -14,6 +14,7 @@ from training.data.applications import open_for
 from training.data.cells.column import Column
 from training.data.cells.numbers import DecimalEvidence, read_numbers
 from training.data.files.source import Layout
+from training.data.flat import ledger_columns
 from training.data.inference.features import code_losses
 from training.data.inference.gap_words import without_words
 from training.data.inference.loan_date import read_loan_dates
@@ -111,3 +112,8 @@ def read_beside(
         decimals.add(lost, cells)
         losses = code_losses(column, cells, rules, decimals, places)
     return days, borrowers, losses, warnings
+
+
+def is_from_the_ledger(path: Path, schema: Schema, layout: Layout) -> bool:
+    with open_for(schema, path, layout) as source:
+        return bool(ledger_columns(source.names))

@@ -41,7 +41,12 @@ class ServicingRow(AboutLoan):
     as_of: Annotated[
         int, PlainValidator(_day), WithJsonSchema({"type": "string", "format": "date"})
     ]
-    days_past_due: int = Field(ge=-MOST_DAYS_PAST_DUE, le=MOST_DAYS_PAST_DUE)
+    days_past_due: int | None = Field(
+        default=None,
+        ge=-MOST_DAYS_PAST_DUE,
+        le=MOST_DAYS_PAST_DUE,
+        description="Needed while it is open.",
+    )
     closed: bool = False
     charged_off: bool = False
     loss: float | None = Field(

@@ -76,6 +76,7 @@ def shown_by(rows: AnyArray, loans: Definitions) -> Shown:
     """
     loan, day = loans.sequence.searchsorted(rows["decision_sequence"]), rows["as_of"]
     is_default = rows["charged_off"] | (rows["days_past_due"] >= loans.default_days[loan])
+    is_default |= rows["closed"] & (rows["loss"] > 0)  # a file need not have `charged_off`
     is_clean = (rows["days_past_due"] < ARREARS_DAYS) & (day >= loans.matures_on[loan])
     firsts = defaulted_on, shown_on, clean_on = np.full((3, len(loans.sequence)), NEVER)
     for days, shows in zip(firsts, (is_default, rows["closed"] | is_clean, is_clean), strict=True):
