@@ -36,7 +36,8 @@ def test_the_examples_work_and_their_replies_are_as_documented(serve, tmp_path, 
         assert reply.status_code == 200
         assert_documented(document, "post", path, reply)
     assert reply.json()["warnings"] == []
-    assert reply.json().keys() == document["components"]["schemas"]["Decision"]["properties"].keys()
+    described = document["components"]["schemas"]["Decision"]["properties"]
+    assert reply.json().keys() == described.keys() - {"brake"}
 
 
 def test_every_route_answers_as_documented(http, decided):

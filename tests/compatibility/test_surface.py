@@ -49,6 +49,10 @@ for _name in ("scarf train", "scarf benchmark"):
     RELEASED["commands"][_name]["--bad"] = RELEASED["commands"][_name]["--bad"] | {
         "repeatable": True
     }
+# Changed on purpose: with --json the portfolio needs no page.
+RELEASED["commands"]["scarf portfolio"]["--out"] = RELEASED["commands"]["scarf portfolio"][
+    "--out"
+] | {"required": False}
 # Changed on purpose: v2 and v3 lack limits that the champion has, and a person must accept that.
 for _name in ("promote", "challenge"):
     _route = RELEASED["routes"][f"POST /models/{{version}}/{_name}"]
