@@ -4,7 +4,7 @@ import pytest
 
 from model_store import ModelStore
 from scarf_core.certification.certificate import Certificate, LimitResult
-from tests.servers import Postgres, open_ledger
+from tests.servers import Postgres, open_ledger, wait_until
 
 LIMITS = {"max_bad_rate": LimitResult(0.1, "certified")}
 
@@ -43,7 +43,7 @@ def http(serve, store, url):
         senior_token="ben:ben-token-for-tests",
         outcomes_token="feed-token-for-tests",
     )
-    client.get("/health/ready").raise_for_status()
+    wait_until(lambda: client.get("/health/ready").is_success)  # its tables are still being made
     return client
 
 
