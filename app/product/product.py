@@ -148,16 +148,15 @@ class Product:
     async def set_halted(
         self, halted: bool, by: str, reason: str | None = None, seen: int | None = None
     ) -> State:
-        loop, asked = asyncio.get_running_loop(), (halted, by, reason, seen)
-        changed = await loop.run_in_executor(self._switch_threads, self.store.set_halted, *asked)
-        await self.watcher.read_state()
-        return changed
+        return await self._switch(lambda: self.store.set_halted(halted, by, reason, seen))
 
     async def set_brake(
         self, stress: float | None, by: str, reason: str | None, seen: int | None = None
     ) -> State:
-        loop, asked = asyncio.get_running_loop(), (stress, by, reason, seen)
-        changed = await loop.run_in_executor(self._switch_threads, self.store.set_brake, *asked)
+        return await self._switch(lambda: self.store.set_brake(stress, by, reason, seen))
+
+    async def _switch(self, change: Callable[[], State]) -> State:
+        changed = await asyncio.get_running_loop().run_in_executor(self._switch_threads, change)
         await self.watcher.read_state()
         return changed
 
