@@ -9,7 +9,7 @@ import numpy as np
 from scarf_core.arrays import Bools, Floats
 from scarf_core.arrays.checks import LARGEST_SCALED, require, require_array, require_within
 from scarf_core.costs import Costs
-from scarf_core.families.base import BoundedFamily, Family, Reach
+from scarf_core.families.base import BinnedFamily, BoundedFamily, Family, Reach
 from scarf_core.families.boosted import Boosted
 from scarf_core.features.encoding import Encoder
 from scarf_core.features.gaps import GapCheck
@@ -122,9 +122,17 @@ class Model:
         require(
             features == self.encoder.feature_count == len(self.severity.ellipsoid.centre)
             and len(self.schema.model_inputs) == len(self.encoder.lowest)
-            and self.encoder.width == self.family.width == len(self.reasons.encoded),
+            and self.encoder.width == len(self.reasons.encoded),
             "the parts disagree on the features",
         )
+        if bins := self.encoder.bins:
+            counts = self.family.bin_counts if isinstance(self.family, BinnedFamily) else None
+            require(
+                counts is not None and np.array_equal(bins.counts, counts),
+                "the parts disagree on the bins",
+            )
+        else:
+            require(self.encoder.width == self.family.width, "the parts disagree on the features")
         require_within("the typical applicant", self.reasons.encoded)
         require(len(self.schema.positions) == len(self.schema.inputs), "two features share a name")
         require(len(set(self.schema.actions)) == classes + 1, "two decisions share a name")

@@ -64,6 +64,11 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     applications : Recent ones as they arrive, in a file or a frame, to find columns that leak.
     servicing, loan_id : The loans' days past due, in a file or a frame, and the column that names
         each loan in both. They give the early warning its history.
+    model : Your own model, to certify in place of fitting one: a fitted LightGBM or XGBoost model,
+        or the file of one or of a points table.
+    model_score : The column of the scores that it gave, which must be reproduced. A fitted model
+        needs none, since it is asked for them.
+    fitted_until : The date of the last loan that it was fitted on. Only later loans are used.
     population_bad_rate : The book's real bad rate, where X is a sample with another.
     accepted_doubts : For a kind of doubt, your reason to accept it.
     rules : Knock-out rules, each a mapping of `code`, `when`, `action` ("decline" or "refer") and
@@ -147,6 +152,9 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     open_columns: tuple[str, ...] | None = None
     servicing: str | Path | pd.DataFrame | None = None
     loan_id: str | None = None
+    model: Any = None
+    model_score: str | None = None
+    fitted_until: str | datetime.date | None = None
 
     def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
         """Sets `classes_`, `version_`, `certificate_`, and `columns_`: what each was taken for."""

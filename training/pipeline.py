@@ -26,7 +26,7 @@ from training.data import LoanTable
 from training.data.book import like_the_book, matured, sampling_factor, with_losses, without_copies
 from training.data.inference.incumbent import oriented
 from training.data.rule_inputs import with_rule_inputs
-from training.data.split import Split, split_rows
+from training.data.split import CERTIFICATION_SHARE, IMPORTED_SHARE, Split, split_rows
 from training.evaluation.arrears import arrears_history
 from training.evaluation.cautions import budget_warnings, cautions, reason_warnings, review_warnings
 from training.evaluation.doubts import contradictions, latest_doubts, leak_doubts, undated_doubts
@@ -43,6 +43,7 @@ from training.families.base import (
 )
 from training.families.directions import check_derived_directions, with_directions
 from training.families.gaps import harmless_gaps
+from training.families.imported.fit import settings_for
 from training.families.support import fit_support
 from training.ledger import LedgerRows, join_ledger
 from training.settings import Settings
@@ -87,7 +88,7 @@ def train(
 
     `applicants` are the ledger's that are as old as the horizon, in order.
     """
-    settings = settings.with_preset()
+    settings = settings_for(table, settings).with_preset()
     # Threaded BLAS sums in an order that depends on the core count.
     with threadpool_limits(1, "blas"):
         fitted = fit(table, settings, progress, applicants)
@@ -103,6 +104,9 @@ def train(
         validation = validate(model, table, split, data, sensitivities, decisions, settings)
         fitted_rows = np.unique(row_hashes(model_part(table.schema, data.rows)))
         arrears, validation["servicing"] = arrears_history(model, table, calibrated, fitted_rows)
+        if table.imported:
+            fitted_rows = np.union1d(fitted_rows, table.imported.fitted_rows)
+        validation["imported"] = table.imported and table.imported.evidence
         validation["ledger"] = fitted.ledger and count_unbooked(model, fitted.ledger)
         progress(_LAST_STEP, 1, 1)
     test_part = "random" if table.dates is None else "latest"
@@ -163,6 +167,9 @@ def fit(
     applicants: Sequence[Applicant] | None = None,
 ) -> Fitted:
     # Fail before the slow part.
+    settings = settings_for(table, settings)
+    if table.imported and applicants is not None:
+        raise SettingsError("--with-ledger fits a new model, so it cannot be given with --model.")
     for key in ("safer_when_higher", "riskier_when_higher", "robust_features"):
         refuse_protected(table.schema, getattr(settings, key), key)
     for reason in settings.reasons:
@@ -207,7 +214,9 @@ def fit(
 
 def _split(table: LoanTable, settings: Settings, certifying: bool) -> Split:
     mature = settings.horizon_days is not None
-    return split_rows(table.labels, table.dates, settings.seed, certifying, table.groups, mature)
+    share = IMPORTED_SHARE if table.imported else CERTIFICATION_SHARE
+    labels, dates, groups = table.labels, table.dates, table.groups
+    return split_rows(labels, dates, settings.seed, certifying, groups, mature, share)
 
 
 def usable_loans(table: LoanTable, settings: Settings) -> LoanTable:
@@ -251,7 +260,7 @@ def fitting_rows(table: LoanTable, split: Split, settings: Settings) -> FittingR
     costs = costs_of(fitting, settings)
     data = FittingRows.prepare(table.schema, fitting.rows, fitting.labels, costs, fitting.groups)
     sampling = sampling_factor(table.schema, table.labels, settings.population_bad_rate)
-    return replace(data, losses=fitting.losses, sampling=sampling)
+    return replace(data, losses=fitting.losses, sampling=sampling, imported=table.imported)
 
 
 def costs_of(table: LoanTable, settings: Settings) -> Costs:

@@ -8,7 +8,7 @@ from scarf_core.certification.certificate import DoubtKind
 from scarf_core.certification.limits import Limits
 from scarf_core.costs import Cost, Costs
 from scarf_core.errors import SettingsError
-from scarf_core.families import DEFAULT_FAMILY, FAMILIES
+from scarf_core.families import DEFAULT_FAMILY, FAMILIES, IMPORTED
 from scarf_core.families.linear import Link
 from scarf_core.labels import DEFAULT_DAYS_PAST_DUE, MOST_DAYS_PAST_DUE
 from scarf_core.model import ReasonGroup
@@ -84,6 +84,23 @@ class LinearSettings:
 
 
 @dataclass(frozen=True)
+class ScorecardSettings:
+    """An applicant with `points` has good odds of `odds` to 1."""
+
+    bins: int = 16  # the most for one feature, beside those of gaps and special codes
+    points: float = 600.0
+    odds: float = 50.0
+    points_to_double: float = 20.0  # those odds
+
+    def __post_init__(self) -> None:
+        if not 2 <= self.bins <= 64:
+            raise SettingsError("scorecard.bins must be from 2 to 64.")
+        for name, low in (("points", 0), ("odds", 0.001), ("points_to_double", 1)):
+            if not low <= getattr(self, name) <= 1e6:
+                raise SettingsError(f"scorecard.{name} must be from {low} to 1,000,000.")
+
+
+@dataclass(frozen=True)
 class CostSettings:
     """Costs that replace the defaults. `matrix[truth][action]` is in the order of the classes."""
 
@@ -124,6 +141,7 @@ class Settings:
     forest: ForestSettings = field(default_factory=ForestSettings)
     boosted: BoostedSettings = field(default_factory=BoostedSettings)
     linear: LinearSettings | None = None
+    scorecard: ScorecardSettings = field(default_factory=ScorecardSettings)
     reasons: tuple[ReasonGroup, ...] = ()
     labels: dict[str, str] = field(default_factory=dict, hash=False)
     horizon_days: float | None = None
@@ -147,7 +165,8 @@ class Settings:
     def __post_init__(self) -> None:
         _ = self.credit_policy
         if self.family_name not in FAMILIES:
-            raise SettingsError(f"The setting family is wrong. Use one of {', '.join(FAMILIES)}.")
+            fitted = ", ".join(name for name in FAMILIES if name != IMPORTED)
+            raise SettingsError(f"The setting family is wrong. Use one of {fitted}.")
         if not 1 <= self.trees <= MOST_TREES:
             raise SettingsError(f"trees must be from 1 to {MOST_TREES:,}.")
         if not 0 <= self.seed < 2**32:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from scarf_core.certification.limits import LIMITS
-from scarf_core.families import DEFAULT_FAMILY, FAMILIES
+from scarf_core.families import DEFAULT_FAMILY, FAMILIES, IMPORTED
 
 Command = TypeVar("Command", bound=Callable[..., None])
 DEFAULT_STORE = Path("models")
@@ -45,6 +45,7 @@ def _flag(panel: str, kind: Any, metavar: str | None, help: str, *names: str, **
 _table = partial(_flag, "Table")
 _book = partial(_flag, "The book")
 _model = partial(_flag, "Model")
+_own_model = partial(_flag, "Your own model")
 _costs = partial(_flag, "Costs")
 _limits = partial(_flag, "Limits to certify")
 _columns = partial(_table, list[str], "COLUMN")
@@ -149,7 +150,10 @@ SERVICING_FLAGS = {
 }
 MODEL_FLAGS = {
     "family": _model(
-        str, "NAME", f"The kind of model: {', '.join(FAMILIES)}.", show_default=DEFAULT_FAMILY
+        str,
+        "NAME",
+        f"The kind of model: {', '.join(name for name in FAMILIES if name != IMPORTED)}.",
+        show_default=DEFAULT_FAMILY,
     ),
     "robust_budget": _model(
         float,
@@ -189,6 +193,17 @@ MODEL_FLAGS = {
     "preset": _model(str, "NAME", "Give 'paper' for the settings of the SCARF paper."),
     "trees": _model(int, "N", "Trees in the forest.", show_default="500"),
     "seed": _model(int, "N", "The seed of every random choice.", show_default="0"),
+}
+IMPORT_FLAGS = {
+    "model": _own_model(
+        Path, "FILE", "A LightGBM text model, an XGBoost JSON model or a points table, to certify."
+    ),
+    "model_score": _own_model(
+        str, "COLUMN", "The probability or points that this model gave each loan."
+    ),
+    "fitted_until": _own_model(
+        str, "DATE", "The date of the last loan that it was fitted on. Only later loans are used."
+    ),
 }
 TRAINING_FLAGS = TABLE_FLAGS | BOOK_FLAGS | COST_FLAGS | LIMIT_FLAGS | MODEL_FLAGS
 # For a file of loans that a trained version is to read.

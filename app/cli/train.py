@@ -8,6 +8,7 @@ import typer
 from app.cli.models import store_to_change
 from app.cli.options import (
     DEFAULT_STORE,
+    IMPORT_FLAGS,
     SERVICING_FLAGS,
     TRAINING_FLAGS,
     ConfigFile,
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from training.settings import Settings
 
 
-@with_flags(TRAINING_FLAGS, SERVICING_FLAGS)
+@with_flags(TRAINING_FLAGS, SERVICING_FLAGS, IMPORT_FLAGS)
 def train(
     data: Data,
     config: ConfigFile = None,

@@ -50,6 +50,7 @@ DoubtKind = Literal[
     "contradicted",
     "misspelt_rule",
     "booked_only",
+    "fitted_rows",
 ]
 
 

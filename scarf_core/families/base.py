@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from scarf_core.arrays import Bools, Floats
+from scarf_core.arrays import Bools, Floats, Ints
 from scarf_core.schema import BAD, GOOD
 
 # From encoded rows, how far each column lowers one class's log odds from those of a reference row:
@@ -61,6 +61,18 @@ class StoredFamily(ExplainedFamily, Protocol):
 
     def check_features(self, count: int) -> None:
         """Refuse arrays that were fitted for another number of features."""
+
+
+@runtime_checkable
+class BinnedFamily(StoredFamily, Protocol):
+    """A two-class family that reads only the features' bins, which are the last `width` columns.
+
+    Its attribution is as wide as the rows that it is given, with 0 before those columns.
+    """
+
+    @property
+    def bin_counts(self) -> Ints:
+        """As `Bins.counts`."""
 
 
 @runtime_checkable

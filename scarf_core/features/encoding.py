@@ -1,6 +1,6 @@
 """From coded rows to the scaled columns that a model family sees."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scarf_core.arrays import Bools, Floats, Ints
 from scarf_core.arrays.checks import require, require_array, require_within
 from scarf_core.arrays.compiler import kernel
+from scarf_core.features.bins import Bins
 
 # What a cell turned out to be. The first two carry a value.
 ORDINARY, OUT_OF_RANGE, MISSING, SPECIAL_CODE, UNSEEN_LEVEL = range(5)
@@ -22,6 +23,8 @@ class Encoder:
     `knot_starts[f]`: normal scores of ranks for a number, and for a category the standardised
     risk of each level. A cell with no value takes `fills[f]` and raises a flag: `gap_columns[f]`
     (1 if missing, -1 if an unseen level), or the column of its special code.
+
+    With `bins`, each feature has one more column, after the flags, which holds its bin's number.
     """
 
     is_category: Bools
@@ -36,6 +39,7 @@ class Encoder:
     lowest: Floats  # the familiar range of every input, a per-loan amount included
     highest: Floats
     column_features: Ints  # the feature behind each encoded column
+    bins: Bins | None = None
 
     def __post_init__(self) -> None:
         require_array("is_category", self.is_category, np.bool_, None)
@@ -59,7 +63,9 @@ class Encoder:
             ordered = starts.min() == 0 and (np.diff(starts) >= least).all()
             require(ordered and starts[-1] == len(values), "slices are out of order")
         flags = np.concatenate([self.gap_columns[self.gap_columns != -1], self.code_columns])
-        require(((flags >= features) & (flags < self.width)).all(), "a flag has no column")
+        require(((flags >= features) & (flags < self.flags_end)).all(), "a flag has no column")
+        require(self.flags_end >= features, "too few encoded columns")
+        require(not self.bins or len(self.bins.counts) == features, "the bins have other features")
         owners = self.column_features
         require(((owners >= 0) & (owners < features)).all(), "a column has no feature")
 
@@ -71,14 +77,24 @@ class Encoder:
     def width(self) -> int:
         return len(self.column_features)
 
+    @property
+    def flags_end(self) -> int:
+        """The flags are the columns from `feature_count` up to this one."""
+        return self.width - (self.feature_count if self.bins else 0)
+
+    def with_bins(self, bins: Bins) -> "Encoder":
+        owners = np.append(self.column_features[: self.flags_end], np.arange(self.feature_count))
+        return replace(self, column_features=owners, bins=bins)
+
     def encode(self, rows: Floats) -> tuple[Floats, States]:
         """Encoded columns (n, width) and cell states (n, inputs) of coded rows.
 
         The last columns of a row, which only rules read, go no further than here.
         """
         require(rows.ndim == 2 and rows.shape[1] >= len(self.lowest), "rows of the wrong width")
-        return _encode(
-            np.require(rows, np.float64, ("C", "W")),
+        rows = np.require(rows, np.float64, ("C", "W"))
+        encoded, states = _encode(
+            rows,
             self.width,
             self.is_category,
             self.knots,
@@ -92,6 +108,9 @@ class Encoder:
             self.lowest,
             self.highest,
         )
+        if self.bins:
+            self.bins.fill(rows, encoded)
+        return encoded, states
 
     def knots_of(self, feature: int) -> tuple[Floats, Floats]:
         """One feature's values and their scaled scores."""

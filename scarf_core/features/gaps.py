@@ -57,7 +57,9 @@ class GapCheck:
     def check_fits(self, encoder: Encoder, inputs: int) -> None:
         require_within("a gap's column", self.input_gaps[:, 1], low=0, high=inputs - 1)
         require(len(self.adverse) == encoder.feature_count, "the gaps have other features")
-        require_within("a gap's flag", self.flags, low=len(self.adverse), high=encoder.width - 1)
+        require_within(
+            "a gap's flag", self.flags, low=len(self.adverse), high=encoder.flags_end - 1
+        )
 
     def find(self, encoder: Encoder, rows: Floats, encoded: Floats) -> Bools | None:
         """Which cells (n, features) are unfamiliar gaps, or None if none is."""

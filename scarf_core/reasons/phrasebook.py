@@ -35,7 +35,8 @@ class Phrasebook:
         self._adverse = adverse_directions(model) if has_texts else [0] * count
         self._typical: list[float] = reasons.encoded.tolist()
         # Where the typical applicant has a gap or a special code, there is nothing to compare with.
-        self._blank = set(model.encoder.column_features[count:][reasons.encoded[count:] != 0])
+        flags = slice(count, model.encoder.flags_end)
+        self._blank = set(model.encoder.column_features[flags][reasons.encoded[flags] != 0])
         self._levels: dict[int, dict[float, str]] = {}
         for position, feature in enumerate(schema.features):
             if feature.kind == "category" and feature.levels:

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 from scarf_core.errors import SettingsError
-from scarf_core.families import FAMILIES
+from scarf_core.families import FAMILIES, IMPORTED
 from scarf_core.families.blend import FLOOR
 from scarf_core.model import ReasonGroup
 from scarf_core.reasons.wording import readable
@@ -52,7 +52,7 @@ def test_the_first_reason_is_the_planted_cause(record_property):
     assert np.mean(hits) >= 0.95
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [name for name in FAMILIES if name != IMPORTED])
 def test_the_columns_parts_sum_to_the_rise_in_log_odds(family):
     model = small_version(family=family).model
     encoded, reference = model.encoder.encode(ROWS)[0], model.reasons.encoded

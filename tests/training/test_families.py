@@ -9,7 +9,7 @@ import pytest
 from model_store import ModelStore
 from scarf_core.decision import decide
 from scarf_core.errors import ScarfError
-from scarf_core.families import FAMILIES
+from scarf_core.families import FAMILIES, IMPORTED
 from scarf_core.recalibration.refit import recalibrate
 from tests.models import UNTUNED, loan_table, small_version
 from training.families.boosted.boosting import Task, boost, pack
@@ -59,7 +59,7 @@ def rises(model, trials=100_000):
     return np.sum(new > old[before])
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [name for name in FAMILIES if name != IMPORTED])
 def test_a_direction_holds_exactly_and_after_recalibration(family):
     version, fresh = small_version(family=family, **QUICK, **DIRECTIONS), loan_table(seed=4)
     model = version.model

@@ -11,6 +11,7 @@ from scarf_core.certification.certificate import Doubt
 from scarf_core.drift.arrears import Reports
 from scarf_core.schema import DecimalMark, Feature, Schema
 from training.data.cells.column import Column, Places
+from training.data.models.base import ImportedModel
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ class LoanTable:
     borrowers: tuple[str, ...] = ()  # the name behind each number in `groups`
     every_loan: EveryLoan | None = None  # if the loans' id is named
     servicing: Servicing | None = None
+    imported: ImportedModel | None = None
 
     def take(self, indices: ArrayLike) -> "LoanTable":
         """The loans at these positions, or where this mask is true."""

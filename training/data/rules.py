@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from datetime import date as day
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, cast, get_args
@@ -45,6 +46,9 @@ class ColumnRules:
 
     `derived` has the formula of each field that is worked out from others, and `sources` the path
     of each column in a nested request. Rules expect any value in `open_columns`.
+
+    `model` is the file of the lender's own model, and `model_score` the column of the scores that
+    it gave. It was fitted on no loan that was made after `fitted_until`.
     """
 
     target: str
@@ -81,6 +85,9 @@ class ColumnRules:
     open_columns: tuple[str, ...] = ()
     servicing: Path | None = None
     loan_id: str | None = None
+    model: Path | None = None
+    model_score: str | None = None
+    fitted_until: day | None = None
 
     def __post_init__(self) -> None:
         check_decimal(self.decimal)
@@ -142,6 +149,7 @@ class ColumnRules:
             group=None if self.group is None else find(self.group, "--group"),
             loss=None if self.loss is None else find(self.loss, "the costs' loss"),
             incumbent=None if self.incumbent is None else find(self.incumbent, "--incumbent"),
+            model_score=self.model_score and find(self.model_score, "--model-score"),
             loan_id=None if self.loan_id is None else find(self.loan_id, "--loan-id"),
             protected=tuple(dict.fromkeys(find(name, "--protected") for name in self.protected)),
             allow_traits=tuple(

@@ -10,6 +10,7 @@ TEST_SHARE = 0.15
 CERTIFICATION_SHARE = 0.25
 # A horizon or repeated borrowers leave few independent rows, and then more of them certify.
 WANTED_ROWS, LARGEST_SHARE = 2500, 0.45
+IMPORTED_SHARE = 0.5  # a lender's own model needs rows only to tune
 
 
 class Split(NamedTuple):
@@ -27,6 +28,7 @@ def split_rows(
     certifying: bool,
     groups: Ints | None = None,
     matured: bool = False,
+    least_share: float = CERTIFICATION_SHARE,
 ) -> Split:
     """Stratified by class. With dates, the test part is the latest loans, oldest first.
 
@@ -37,11 +39,12 @@ def split_rows(
     rng = np.random.default_rng([seed, 1])
     if groups is None:
         share = _share(WANTED_ROWS / len(labels)) if matured else CERTIFICATION_SHARE
-        return _split(labels, dates, rng, share * certifying, matured)
+        return _split(labels, dates, rng, max(share, least_share) * certifying, matured)
     shuffled = rng.permutation(len(labels))
     chosen = shuffled[np.unique(groups[shuffled], return_index=True)[1]]
     # The fitting part keeps every loan of its borrowers, so more borrowers can certify.
-    share = _share(max(CERTIFICATION_SHARE * len(labels), WANTED_ROWS) / len(chosen)) * certifying
+    share = _share(max(CERTIFICATION_SHARE * len(labels), WANTED_ROWS) / len(chosen))
+    share = max(share, least_share) * certifying
     parts = _split(labels[chosen], None if dates is None else dates[chosen], rng, share, matured)
     fitting = shuffled[np.isin(groups[shuffled], groups[chosen[parts.fitting]])]
     return Split(fitting, chosen[parts.certification], chosen[parts.test])

@@ -57,6 +57,7 @@ class Calibrated:
 def calibrate(
     data: FittingRows, fitted: FittedFamily, settings: Settings, checks_gaps: bool = True
 ) -> Calibrated:
+    data = data.with_bins(fitted.bins) if fitted.bins else data
     chosen = fitted.tuning_rows[:MOST_TUNING_ROWS]
     rows, labels = data.rows[chosen], data.labels[chosen]
     prediction = Prediction(*(part[: len(chosen)] for part in fitted.prediction))

@@ -12,10 +12,12 @@ from scarf_core.costs import Costs
 from scarf_core.errors import SettingsError
 from scarf_core.families import FAMILIES
 from scarf_core.families.base import Family, Prediction
+from scarf_core.features.bins import Bins
 from scarf_core.features.encoding import Encoder
 from scarf_core.model import Robustness
 from scarf_core.rules.formulas import Formulas
 from scarf_core.schema import Schema
+from training.data.models.base import ImportedModel
 from training.data.names import NameIndex
 from training.families.encoding import encode_for_fitting, fit_encoder
 from training.settings import Settings
@@ -34,6 +36,7 @@ class FittingRows:
     groups: Ints | None = None  # borrowers, numbered in order of their first row
     losses: Floats | None = None
     sampling: float = 1.0  # the book's default odds over these rows'
+    imported: ImportedModel | None = None
 
     @classmethod
     def prepare(
@@ -45,6 +48,10 @@ class FittingRows:
             groups = np.argsort(np.argsort(first))[members]
         encoded = encode_for_fitting(schema, encoder, rows, labels, groups)
         return cls(schema, encoder, rows, encoded, labels, costs, groups)
+
+    def with_bins(self, bins: Bins) -> "FittingRows":
+        encoded = np.hstack([self.encoded[:, : self.encoder.flags_end], bins.of(self.rows)])
+        return replace(self, encoder=self.encoder.with_bins(bins), encoded=encoded)
 
     def first(self, count: int) -> "FittingRows":
         per_row = ("rows", "encoded", "labels", "groups", "losses")
@@ -71,6 +78,7 @@ class FittedFamily:
     prediction: Prediction
     choices: dict[str, Any] = field(default_factory=dict)
     sensitivities: Floats | None = None  # each feature's share of the model
+    bins: Bins | None = None  # for a `BinnedFamily`
 
 
 # Called with the step's name, the units done, and the units in all.

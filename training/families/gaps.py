@@ -42,7 +42,7 @@ def fit_gap_check(data: FittingRows, family: Family, harmless: Bools) -> GapChec
     encoder, count = data.encoder, data.encoder.feature_count
     enough = familiar_count(len(data.rows))
     familiar = (data.encoded == 1).sum(axis=0) >= enough  # read for the flag columns only
-    flags = [(column, 1.0) for column in range(count, encoder.width) if not familiar[column]]
+    flags = [(column, 1.0) for column in range(count, encoder.flags_end) if not familiar[column]]
     flags += [
         (int(encoder.gap_columns[feature]), -1.0)
         for feature in np.flatnonzero(encoder.is_category)

@@ -1,0 +1,1 @@
+"""A lender's own model: reading its file, and proving that it was read rightly."""

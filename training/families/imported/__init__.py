@@ -1,0 +1,1 @@
+"""A lender's own model, which enters the usual pipeline already fitted."""
