@@ -25,7 +25,9 @@ def onnx_session(model: bytes) -> Any:
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def race(name: str, ours: Predict, peer: Predict, rows: Any, at_once: int) -> None:
+def race(
+    name: str, ours: Predict, peer: Predict, rows: Any, at_once: int, its_rows: Any = None
+) -> float:
     """The best of several turns. Each call has other rows, so that no path stays in cache."""
     rows = rows[: BATCH if at_once > 1 else SINGLES]
 
@@ -33,13 +35,14 @@ def race(name: str, ours: Predict, peer: Predict, rows: Any, at_once: int) -> No
         calls = [given[at : at + at_once] for at in range(0, len(given), at_once)]
         return timeit.timeit(lambda: list(map(predict, calls)), number=1) / len(calls)
 
-    narrow = rows.astype(np.float32)
+    narrow = (rows if its_rows is None else its_rows[: len(rows)]).astype(np.float32, order="C")
     own, theirs = np.min([(seconds(ours, rows), seconds(peer, narrow)) for _ in range(7)], axis=0)
     print(
         f"  {at_once:6,} at once: {own * 1e3:.3f} ms, {name} {theirs * 1e3:.3f} ms, "
         f"{theirs / own:.1f}x",
         flush=True,
     )
+    return float(theirs / own)
 
 
 def compare_forest(rows: Any, labels: Any, leaf_size: int) -> None:

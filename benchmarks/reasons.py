@@ -53,8 +53,8 @@ def microseconds(model: Model, rows: Floats) -> tuple[float, float]:
     )
 
 
-def share_of_best(name: str) -> float:
-    model, rows = declines(datasets.load(name), Settings())
+def share_of_best(name: str, table: LoanTable | None = None) -> float:
+    model, rows = declines(table or datasets.load(name), Settings())
     features = range(len(model.schema.features))
     subsets = [subset for size in range(1, 5) for subset in combinations(features, size)]
     resets = np.array([np.isin(model.encoder.column_features, subset) for subset in subsets])

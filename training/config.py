@@ -36,7 +36,14 @@ from training.settings import Settings
 LARGEST_FILE = 2**20
 Label = NewType("Label", str)  # text that may be written as a number
 _Labels = NewType("_Labels", tuple[Label, ...])  # one label, or a list
-_FOR_PROGRAMS_ONLY = ("min_rows", "min_class_rows", "infer", "for_rules", "protect_traits")
+_FOR_PROGRAMS_ONLY = (
+    "min_rows",
+    "min_class_rows",
+    "infer",
+    "for_rules",
+    "protect_traits",
+    "model_levels",
+)
 # Keys that stand in the table of the settings that use them.
 _SECTION_OF = {
     f.name: f.metadata["section"] for f in (*fields(ColumnRules), *fields(Settings)) if f.metadata

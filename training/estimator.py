@@ -26,10 +26,12 @@ from training.data.arrears_history import with_servicing
 from training.data.arrival import as_they_arrive
 from training.data.files.typed import open_frame, widened_table
 from training.data.inference.labels import self_evident_bad
+from training.data.models.fitted import open_fitted, scores_of
 from training.pipeline import train
 from training.scoring import score_chunk
 
 Labels = str | int | bool | Sequence[str | int]
+_SCORE = "scarf_model_score"
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -169,15 +171,21 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         target = str(getattr(y, "name", None) or "target")
         if target in frame.columns:
             raise ValueError(f"X has a column named like the outcome, {target!r}. Drop it.")
-        flags = self.get_params()
+        flags = self.get_params(deep=False)
         path, flags["seed"] = flags.pop("config"), flags.pop("random_state")
         recent = flags.pop("applications") if isinstance(self.applications, pd.DataFrame) else None
         serviced = flags.pop("servicing") if isinstance(self.servicing, pd.DataFrame) else None
+        own_model = None if isinstance(self.model, str | Path) else flags.pop("model")
         try:
+            opened = None if own_model is None else open_fitted(own_model)
+            if opened and not self.model_score:
+                flags["model_score"] = _SCORE
+                frame = frame.assign(**{_SCORE: scores_of(own_model, opened.file, frame)})
             config = load_config(path and Path(path), flags | {"target": target})
             rules = self._rules(config.rules(), names, isinstance(X, pd.DataFrame))
             is_defined = bool(config.rules().bads or config.rules().goods)
-            table = table_from_frame(frame.assign(**{target: np.array(names)[codes]}), rules)
+            labelled = frame.assign(**{target: np.array(names)[codes]})
+            table = table_from_frame(labelled, rules, opened)
             if recent is not None:
                 table = as_they_arrive(table, open_frame(recent), rules.decimal)
             if serviced is not None:

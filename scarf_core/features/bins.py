@@ -59,7 +59,7 @@ class Bins:
 
 def level_edges(levels: int) -> Floats:
     """With these, bin 0 holds an unseen category, and bin i + 1 the level i."""
-    return np.arange(levels) - 0.25
+    return np.arange(levels, dtype=np.float64) - 0.25
 
 
 @kernel

@@ -58,7 +58,11 @@ def matured(table: LoanTable, horizon_days: float | None, as_of: date | None) ->
 
 
 def drawn_on(days: Floats, as_of: date | None, horizon_days: float) -> float:
-    return export_day(days, None if as_of is None else (as_of - _EPOCH).days, horizon_days)
+    return export_day(days, None if as_of is None else day_number(as_of), horizon_days)
+
+
+def day_number(day: date) -> int:
+    return (day - _EPOCH).days
 
 
 def with_losses(table: LoanTable, loss_given_default: float | None) -> LoanTable:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from scarf_core.arrays import Floats
-from scarf_core.errors import DataError
+from scarf_core.errors import DataError, SettingsError
 from scarf_core.schema import Schema
 from scarf_core.spelling import find_column
 from training.data import flat
@@ -30,6 +30,9 @@ from training.data.inference.labels import LEFT_OUT, read_labels
 from training.data.inference.roles import SET_ASIDE, Roles
 from training.data.limits import MAX_TRAINING_CELLS
 from training.data.loan_table import ColumnNote, EveryLoan, LoanTable
+from training.data.models.checking import with_model
+from training.data.models.matching import match_inputs, refuse_unusable, rules_for
+from training.data.models.opening import OpenModel, open_model
 from training.data.rules import ColumnRules
 
 
@@ -45,12 +48,15 @@ class Cells:
 
 
 def load_table(path: Path, rules: ColumnRules) -> LoanTable:
+    model = _model_of(rules)  # first, since the table may be slow to read
     cells, rules = read_cells(path, rules)
-    return with_other_files(code_table(cells, rules), rules)
+    return with_other_files(code_table(cells, rules, model), rules)
 
 
-def table_from_frame(frame: pd.DataFrame, rules: ColumnRules) -> LoanTable:
-    source = open_frame(frame)
+def table_from_frame(
+    frame: pd.DataFrame, rules: ColumnRules, model: OpenModel | None = None
+) -> LoanTable:
+    source, model = open_frame(frame), model or _model_of(rules)
     rules = rules.spelt_as(source.names)
     columns, places = read_columns(source, rules)
     content = hashlib.sha256()
@@ -58,7 +64,21 @@ def table_from_frame(frame: pd.DataFrame, rules: ColumnRules) -> LoanTable:
         content.update(repr((column.name, column.distinct.to_pylist())).encode())
         content.update(column.index.tobytes())
     cells = Cells(source, columns, places, content.hexdigest(), "data frame")
-    return with_other_files(code_table(cells, rules), rules)
+    return with_other_files(code_table(cells, rules, model), rules)
+
+
+def _model_of(rules: ColumnRules) -> OpenModel | None:
+    if rules.model is None:
+        if rules.model_score or rules.fitted_until:
+            raise SettingsError("--model-score and --fitted-until need your model, in --model.")
+        return None
+    model = open_model(rules.model)
+    if not rules.model_score:
+        raise SettingsError(
+            "--model needs --model-score: the column of the probability or points that your model "
+            "gave each loan. They prove that it was read rightly."
+        )
+    return model
 
 
 def read_cells(path: Path, rules: ColumnRules) -> tuple[Cells, ColumnRules]:
@@ -120,13 +140,14 @@ def read_columns(source: Source, rules: ColumnRules) -> tuple[dict[str, Column],
     return columns, Places(places.lines[whole], source.unit)
 
 
-def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
+def code_table(cells: Cells, rules: ColumnRules, model: OpenModel | None = None) -> LoanTable:
     """Takes the columns out of `cells` as it goes, so that a large table is not held twice."""
     source, columns, places = cells.source, cells.columns, cells.places
     if of_the_ledger := flat.ledger_columns(source.names):
         columns.update({name: flat.as_sent(column) for name, column in columns.items()})
     never_features = dict.fromkeys(of_the_ledger, "the ledger's record; never a feature")
-    every_loan = None
+    every_loan, read = None, match_inputs(model.file, columns, rules) if model else {}
+    rules = rules_for(read, rules) if model else rules
     if rules.loan_id is not None:
         never_features[rules.loan_id] = "the loan's id; never a feature"
         every_loan = EveryLoan(dict(columns), places, source.separator, rules.decimal)
@@ -137,6 +158,8 @@ def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
     places = Places(places.lines[kept], places.unit)
     columns = {name: columns.pop(name).where(kept) for name in list(columns)}
     roles = Roles(list(columns.values()), rules, places, source)
+    refuse_unusable(read, roles)
+    scores = roles.model_scores() if model else np.empty(0)
     named = (find_column(wanted, columns) for wanted in rules.for_rules)
     for_rules = [roles.code_for_rules(name) for name in named if name]
     fields = {find_column(wanted, rules.derived) for wanted in rules.for_rules}
@@ -206,7 +229,7 @@ def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
     warnings = (*source.warnings, *chain(*doubts.values()))
     for name, doubt in repeating.items():  # which the certificate will carry
         doubts[name].append(doubt.text)
-    return LoanTable(
+    table = LoanTable(
         schema,
         np.column_stack(inputs),
         outcomes,
@@ -227,6 +250,7 @@ def code_table(cells: Cells, rules: ColumnRules) -> LoanTable:
         borrowers=borrowers,
         every_loan=every_loan,
     )
+    return with_model(table, model, read, scores, places, rules.fitted_until) if model else table
 
 
 def _legacy(encoding: str | None) -> str | None:

@@ -48,7 +48,8 @@ class ColumnRules:
     of each column in a nested request. Rules expect any value in `open_columns`.
 
     `model` is the file of the lender's own model, and `model_score` the column of the scores that
-    it gave. It was fitted on no loan that was made after `fitted_until`.
+    it gave. It was fitted on no loan that was made after `fitted_until`. `model_levels` has each of
+    its features, with the categories that it names.
     """
 
     target: str
@@ -88,6 +89,7 @@ class ColumnRules:
     model: Path | None = None
     model_score: str | None = None
     fitted_until: day | None = None
+    model_levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_decimal(self.decimal)
@@ -175,6 +177,10 @@ class ColumnRules:
 
     def _refuse_clashes(self) -> None:
         unlike_target = (*self.drop, *self.protected, self.date, self.amount, self.group, self.loss)
+        if self.model_score in (self.target, self.date or self.target, *self.derived):
+            raise SettingsError(
+                "--model-score needs a column of its own, with your model's scores."
+            )
         if self.target in unlike_target:
             raise SettingsError(
                 f"{self.target!r} is the target, so it cannot also be dropped, protected, "

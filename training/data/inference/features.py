@@ -8,8 +8,8 @@ import numpy as np
 from scarf_core.arrays import Floats
 from scarf_core.errors import DataError, SettingsError
 from scarf_core.formats import share_in_words
-from scarf_core.schema import MAX_TEXT_LENGTH, Feature
-from scarf_core.spelling import listed
+from scarf_core.schema import MAX_TEXT_LENGTH, UNSEEN, Feature
+from scarf_core.spelling import listed, text_key
 from training.data.cells.column import Column, Places
 from training.data.cells.numbers import (
     AMBIGUITY,
@@ -170,7 +170,8 @@ def code_categories(
     keys = ["" if long else key for key, long in zip(column.keys, too_long, strict=True)]
     if is_flag := holds_truths(column):
         keys = one_spelling_each(keys, column.counts.tolist())
-    gaps = gap_words(name, set(keys), is_flag, among_numbers) | given_words(rules)
+    named = set(map(text_key, rules.model_levels.get(name, ())))
+    gaps = (gap_words(name, set(keys), is_flag, among_numbers) - named) | given_words(rules)
     levels = tuple(sorted(set(keys) - {"", *gaps}))
     codes = {level: float(position) for position, level in enumerate(levels)}
     if too_long.any():
@@ -196,6 +197,8 @@ def code_categories(
         is_flag=is_flag,
         digits=digits,
     )
+    if unseen := sorted(key for key in named if feature.code(key[:MAX_TEXT_LENGTH]) == UNSEEN):
+        feature = replace(feature, levels=(*levels, *unseen))
     return CodedColumn(feature, values, warnings, gaps.intersection(keys))
 
 

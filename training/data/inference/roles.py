@@ -58,12 +58,15 @@ class Roles:
         self._decimals = DecimalEvidence(rules.decimal, source.separator)
 
         self._barred = {
-            name: "not among the features that were named"
+            name: "the model does not read it"
+            if rules.model_levels
+            else "not among the features that were named"
             for name in (*self._columns, *rules.derived)
             if rules.features and name not in rules.features
         }
         self._barred |= dict.fromkeys(rules.drop, "dropped as asked")
         needed = {*rules.protected, rules.date, rules.amount, rules.loss, rules.incumbent}
+        needed.add(rules.model_score)
         # A formula must not carry a trait into the model from a column that was dropped.
         needed.update(inputs_named(rules.derived_fields, self._columns))
         unread = {*rules.drop, rules.group} - needed
@@ -109,6 +112,12 @@ class Roles:
         self._tell_of_guessed_codes(coded.feature)
         return coded
 
+    def model_scores(self) -> Floats:
+        name = self._rules.model_score or ""
+        self._note(name, SET_ASIDE, "your model's score, which was reproduced")
+        column, cells = self._columns[name], self._numbers[name]
+        return code_numbers(column, cells, self._rules, self._decimals, self._places).values
+
     def _read(self, column: Column) -> None:
         cells = self._numbers[column.name] = read_numbers(column)
         self.kinds[column.name] = self._kind(column)
@@ -131,7 +140,8 @@ class Roles:
     def _unsettled_traits(self, samples: list[ColumnSample]) -> dict[str, str]:
         rules = self._rules
         settled = {*rules.protected, *rules.allow_traits}
-        settled.update(filter(None, (rules.date, rules.amount, rules.loss, rules.incumbent)))
+        roles = rules.date, rules.amount, rules.loss, rules.incumbent, rules.model_score
+        settled.update(filter(None, roles))
         return {name: trait for name, trait in find_traits(samples).items() if name not in settled}
 
     def _tell_of_guessed_codes(self, feature: Feature) -> None:
@@ -152,7 +162,7 @@ class Roles:
 
     def _kind(self, column: Column) -> Kind:
         rules, name = self._rules, column.name
-        if name in (rules.date, rules.amount, rules.loss):
+        if name in (rules.date, rules.amount, rules.loss, rules.model_score):
             return "date" if name == rules.date else "number"
         if name in rules.kinds:
             return rules.kinds[name]
@@ -264,7 +274,7 @@ class Roles:
             self.amount = coded.values
         self.doubts[name] += coded.warnings
         reason = self._barred.get(name)
-        if rules.infer and not reason:
+        if rules.infer and not reason and name not in rules.model_levels:
             if not is_amount and name not in rules.kinds and name not in rules.derived:
                 reason = self._as_identifier(coded)
             reason = reason or self._redundancy.reason(coded)

@@ -5,14 +5,28 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
 from scarf_core.arrays import Floats, Hashes
+from scarf_core.errors import DataError
 from scarf_core.families.base import BinnedFamily
 from scarf_core.features.bins import Bins
 from scarf_core.schema import Feature
 from training.data.cells.column import Column
 
 
+def not_a_classifier(objective: str, wanted: str) -> DataError:
+    kinds = {
+        "rank": "a ranking model",
+        "multi": "a model of several classes",
+        "custom": "of no known kind",
+    }
+    kind = next((kind for word, kind in kinds.items() if word in objective), "a regression model")
+    return DataError(
+        f"The model's objective is {objective[:60]!r}, so it is {kind}. Only a model of whether a "
+        f"loan defaults can be certified. Give one whose objective is {wanted}."
+    )
+
+
 class Input(NamedTuple):
-    """A column that the model reads, by the table's name for it, with the values that it names."""
+    """A column that the model reads, with the values that it names."""
 
     name: str
     kind: Literal["number", "category"]
@@ -54,7 +68,7 @@ class ModelFile(Protocol):
         """The features that bear on the score, by their place in `names`.
 
         `columns` has the table's column for each name. It is None for one that the table lacks or
-        that is derived, and such an `Input` keeps the model's own name.
+        that is derived.
         """
 
     def readings(self, features: Mapping[int, Feature]) -> Iterator[Reading]:

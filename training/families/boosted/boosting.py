@@ -9,11 +9,11 @@ from scarf_core.arrays import Bools, Floats, Floats32, Ints
 from scarf_core.errors import SettingsError
 from scarf_core.families.boosted import Boosted
 from scarf_core.families.forest import PackedTree, join_trees, pack_tree
+from training.data.models.trees import BELOW_ZERO, ZERO
 
 MOST_TREES = 600  # of one member, which bounds the time that a decision takes
 FEWEST_ROUNDS, PATIENCE = 30, 25
 RATE, FASTEST_RATE = 0.05, 0.3
-ZERO = float(np.float32(1e-35))  # LightGBM reads anything this small as 0
 SLOW_ROWS = 20_000  # past this the rate grows with the root of the rows, to keep the rounds few
 
 
@@ -93,7 +93,7 @@ def _trees(task: Task, model: dict[str, Any]) -> Iterator[PackedTree]:
         nodes: list[list[float]] = []
         _depth_first(tree["tree_structure"], nodes)
         right, columns, thresholds, leaves = np.array(nodes).T
-        thresholds[thresholds == -ZERO] = np.nextafter(-ZERO, -1)
+        thresholds[thresholds == -ZERO] = BELOW_ZERO
         values = np.zeros((len(nodes), task.classes))
         values[:, number % task.outputs - task.outputs] = leaves
         width = task.columns.shape[1]
