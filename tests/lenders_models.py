@@ -22,7 +22,8 @@ CREDIT_TABLES = {
 
 
 def credit_table(name, rows=None):
-    loans = pd.read_csv(real_file(name), sep=" " if name == "german.data" else ",", nrows=rows)
+    separator = " " if name == "german.data" else ","
+    loans = pd.read_csv(real_file(name), sep=separator, nrows=rows, low_memory=False)
     target, bad = CREDIT_TABLES[name]
     labels = (loans.pop(target) == bad).to_numpy(int)
     loans = loans.drop(columns=["Unnamed: 0", "ID", "id", "issue_d"], errors="ignore")

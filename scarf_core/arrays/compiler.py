@@ -13,7 +13,7 @@ def kernel(function: Function) -> Function:
 
     Kernels sum in a fixed order and use neither fast-math nor BLAS, so a row gets the same bits
     alone as in a batch. Numba's cache misses edits to other files, so the only kernels that
-    are called from other modules are `row_times` and `leaves_reached`.
+    are called from other modules are `row_times`, `leaves_reached` and those of `row_sets`.
     """
     return _compiled(function, nogil=False)
 

@@ -12,6 +12,7 @@ from scarf_core.arrays.checks import require, require_array
 from scarf_core.arrays.compiler import kernel
 
 MOST_BINS = 2**24  # so that a float32 holds a bin's number exactly
+BLOCK_ROWS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class Bins:
     def of(self, rows: Floats) -> Floats:
         """The bins (n, features) of coded rows."""
         found = np.empty((len(rows), len(self.counts)))
-        self.fill(np.require(rows, np.float64, ("C", "W")), found)
+        self.fill(rows, found)
         return found
 
     def fill(self, rows: Floats, encoded: Floats) -> None:
@@ -68,15 +69,20 @@ def _fill(rows: Floats, edges: Floats, starts: Ints, encoded: Floats) -> None:
     first = encoded.shape[1] - features
     if first < 0 or rows.shape[1] < features or len(rows) != len(encoded):
         raise ValueError("rows of the wrong width")
-    for row in range(len(rows)):
+    places, values = np.empty(BLOCK_ROWS, np.uint64), np.empty(BLOCK_ROWS)
+    for top in range(0, len(rows), BLOCK_ROWS):
+        block, found = rows[top : top + BLOCK_ROWS], encoded[top:]
         for feature in range(features):
-            value, start = rows[row, feature], starts[feature]
-            count = starts[feature + 1] - start
-            # Halving with no branch on the value, which could not be predicted.
-            low, left = np.uint64(start), np.uint64(count)
+            start, left = starts[feature], starts[feature + 1] - starts[feature] + 1
+            missing = left
+            for row in range(len(block)):
+                places[row], values[row] = start, block[row, feature]
+            # The rows halve their ranges together and without a branch, so their reads overlap.
             while left > 1:
-                half = left >> np.uint64(1)
-                low += half * np.uint64(edges[low + half - np.uint64(1)] < value)
-                left -= half
-            found = np.int64(low) - start + (count > 0 and edges[low] < value)
-            encoded[row, first + feature] = count + 1 if np.isnan(value) else found
+                half, before = np.uint64(left >> 1), np.uint64((left >> 1) - 1)
+                for row in range(len(block)):
+                    places[row] += half * np.uint64(edges[places[row] + before] < values[row])
+                left -= left >> 1
+            for row in range(len(block)):
+                number = np.int64(places[row]) - start
+                found[row, first + feature] = missing if np.isnan(values[row]) else number

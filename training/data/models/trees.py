@@ -10,6 +10,7 @@ from scarf_core.arrays import Bools, Floats, Ints
 from scarf_core.errors import DataError
 from scarf_core.families.forest import join_trees, pack_tree
 from scarf_core.families.imported import ImportedTrees
+from scarf_core.families.row_sets import MOST_LEAVES
 from scarf_core.features.bins import MOST_BINS, Bins, level_edges
 from scarf_core.schema import Feature
 from training.data.cells.number_text import parse_number
@@ -66,6 +67,8 @@ def depth_first(nodes: Sequence[Node], features: int) -> list[Node]:
             raise ValueError("a node is out of range")
         if node.feature >= 0:
             waiting += [node.right, node.left]
+    if len(order) >= 2 * MOST_LEAVES:
+        raise DataError(f"A tree has more than the limit of {MOST_LEAVES:,} leaves.")
     return [n._replace(right=places[n.right]) if n.feature >= 0 else n for n in order]
 
 

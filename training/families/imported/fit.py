@@ -9,14 +9,14 @@ from scarf_core.arrays import Floats, Ints
 from scarf_core.errors import DataError, SettingsError
 from scarf_core.families import IMPORTED
 from scarf_core.families.base import BinnedFamily
-from scarf_core.schema import GOOD, Schema
+from scarf_core.schema import BAD, GOOD, Schema
 from training.data import LoanTable
 from training.data.models.base import Reading
 from training.families.base import FittedFamily, FittingRows, Progress, silent
 from training.settings import Settings
 
 LEAST_Z = 2.0  # standard errors by which outcomes must follow the score, to show which way it runs
-WEIGHED_ROWS = 5000
+WEIGHED_ROWS = 2000
 
 
 def settings_for(table: LoanTable, settings: Settings) -> Settings:
@@ -69,5 +69,7 @@ def _check_directions(schema: Schema, reading: Reading, sign: int) -> None:
 def _shares(family: BinnedFamily, binned: Floats) -> Floats:
     """Of the log odds by which applicants differ from one in the middle."""
     middle = np.quantile(binned, 0.5, axis=0, method="lower")
-    weights = np.abs(family.attribution(middle, GOOD)(binned)).mean(axis=0)
+    weights = np.abs([family.attribution(middle, at)(binned) for at in (GOOD, BAD)]).sum(
+        axis=(0, 1)
+    )
     return np.asarray(weights / (weights.sum() or 1.0))
