@@ -50,8 +50,8 @@ def rows_below(binned: Floats, counts: Ints, size: int) -> Sets:
     for feature, count in enumerate(counts):
         column = binned[:, binned.shape[1] - len(counts) + feature]
         for row in range(len(binned)):
-            cut = np.uint64(first) + min(np.uint64(np.int64(column[row])), np.uint64(count - 1))
-            below[cut * np.uint64(size) + words[row]] |= masks[row]
+            place = np.uint64(first) + min(np.uint64(np.int64(column[row])), np.uint64(count - 1))
+            below[place * np.uint64(size) + words[row]] |= masks[row]
         first += count
     for cut in range(1, first):
         _toggle(below, cut * size, below, (cut - 1) * size, size)
@@ -92,7 +92,7 @@ def add_leaves(
             leaves[leaf], plane = values[node], 0
             while leaf >> plane:
                 if leaf >> plane & 1:
-                    _toggle(planes, plane * size, stack, top, size)
+                    _toggle(planes, plane * size, stack, int(top), size)
                 plane += 1
             top, leaf = top - count, leaf + 1
         numbers[:], plane = 0, 0
