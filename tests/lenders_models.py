@@ -1,6 +1,7 @@
 """Models as a lender would fit and save them, with LightGBM's and XGBoost's own interfaces."""
 
 import json
+from functools import cache
 
 import lightgbm
 import numpy as np
@@ -11,6 +12,8 @@ from scipy.special import expit
 from scarf_core.schema import BAD
 from tests.real_data import real_file
 from training.data import ColumnRules, code_frame, load_table
+from training.estimator import ScarfClassifier
+from training.simulation import TARGET, simulate_loans
 
 CREDIT_TABLES = {
     "taiwan.csv": ("default_payment_next_month", 1),
@@ -33,7 +36,7 @@ def credit_table(name, rows=None):
 def awkward_loans(rows=2500, seed=0):
     """With gaps, zeros, tiny and huge numbers, and categories of every kind."""
     rng = np.random.default_rng(seed)
-    regions = ["Nord", "Süd", "unknown", "a b", *(f"r{number:02}" for number in range(40))]
+    regions = ["Nord", "Süd", "Missing", "a b", *(f"r{number:02}" for number in range(40))]
     region, branch = rng.integers(len(regions), size=rows), rng.integers(70, size=rows)
     loans = pd.DataFrame(
         {
@@ -88,6 +91,15 @@ def imported(model, loans, labels, folder, scores=None, **rules):
     loans.assign(bad=labels, pd=scores).to_csv(path := folder / "loans.csv", index=False)
     rules = {"model": save(model, folder), "model_score": "pd", "protect_traits": False} | rules
     return load_table(path, ColumnRules("bad", bad="1", **rules))
+
+
+@cache
+def imported_version():
+    loans = simulate_loans(3000).drop(columns=["loan_id", "age"])
+    loans = loans.astype({"purpose": "category", "housing": "category"})
+    labels = loans.pop(TARGET)
+    model = fit("lightgbm", loans[:1500], labels[:1500], trees=10)
+    return ScarfClassifier(model=model).fit(loans[1500:], labels[1500:]).version_
 
 
 def our_scores(table, loans):

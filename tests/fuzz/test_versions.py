@@ -26,6 +26,7 @@ from scarf_core.rules.rulebook import Rule
 from scarf_core.scorer import Scorer
 from tests.fuzz.damage import damaged_array, damaged_bytes, damaged_document
 from tests.fuzz.effort import fuzzing, randoms
+from tests.lenders_models import imported_version
 from tests.models import loan_table, small_version
 from training.settings import CostSettings
 from training.whatif.sample import stored_sample
@@ -105,10 +106,10 @@ def damage_array(rng, folder, pattern="*.npy"):
 
 
 @pytest.mark.parametrize("damage", [damage_manifest, damage_array])
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", [*MODELS, "imported"])
 def test_damaged_versions(tmp_path, model, damage):
     store, folder = ModelStore(tmp_path), tmp_path / "v1"
-    store.publish(small_version(**MODELS[model]), by="test")
+    store.publish(small_version(**MODELS[model]) if model in MODELS else imported_version(), "test")
     intact = {path: path.read_bytes() for path in folder.iterdir()}
     use(store.load("v1"))
 

@@ -6,6 +6,7 @@ from numba.core.dispatcher import Dispatcher
 
 from scarf_core.costs import Cost
 from scarf_core.scorer import Scorer
+from tests.lenders_models import imported_version
 from tests.models import loan_table, small_version
 from training.settings import CostSettings
 
@@ -25,8 +26,8 @@ def answer_after_warm_up(model, rows):
 def test_no_decision_waits_for_a_kernel_to_compile():
     """At these costs the warm-up's blank row would be approved, and so needs no reasons."""
     lenient = CostSettings(bad_approval=Cost(2.0), review=Cost(0.6))
-    model = small_version(costs=lenient).model
+    models = small_version(costs=lenient).model, imported_version().model
     with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-        decided, late = fresh.submit(answer_after_warm_up, model, loan_table().rows).result()
-    assert decided == {"approve", "decline", "refer"}
-    assert not late
+        for decided, late in fresh.map(answer_after_warm_up, models, [loan_table().rows] * 2):
+            assert decided == {"approve", "decline", "refer"}
+            assert not late

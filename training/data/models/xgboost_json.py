@@ -9,10 +9,13 @@ from scipy.special import logit
 
 from scarf_core.errors import DataError
 from scarf_core.schema import Feature
-from scarf_core.spelling import MISSING_WORDS, text_key
+from scarf_core.spelling import text_key
 from training.data.cells.column import Column
 from training.data.models.base import Input, Reading, not_a_classifier
 from training.data.models.trees import Ensemble, Node, check_size, depth_first, level_codes, pack
+
+# What pandas reads as missing, and so never made a category of.
+_GAPS = {"", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NULL", "null", "NaN", "nan", "None"}
 
 
 class XGBoostJSON:
@@ -58,11 +61,12 @@ class XGBoostJSON:
         for place, by_sets in self._ensemble.splits().items():
             stored, count = self._stored[place] if place < len(self._stored) else ([], 0)
             name = f"f{place}" if isinstance(self.names, int) else self.names[place]
-            found[place] = Input(name, "category" if by_sets else "number", tuple(stored))
             if by_sets and (column := columns[place]):
                 self._levels[place] = _completed(stored, column)[: count or None]
                 if not count and all(key.isdigit() for key in self._levels[place]):
                     self._may_be_codes.add(place)
+            levels = tuple(self._levels.get(place, ()))
+            found[place] = Input(name, "category" if by_sets else "number", levels)
         return found
 
     def readings(self, features: Mapping[int, Feature]) -> Iterator[Reading]:
@@ -88,9 +92,9 @@ def _stored_levels(stored: dict[str, Any]) -> tuple[list[str], int]:
 
 def _completed(stored: list[str], column: Column) -> list[str]:
     """Followed by the table's other categories, in the order that pandas gives them."""
-    known = {"", *map(text_key, stored), *(MISSING_WORDS - {"missing", "unknown"})}
+    known = set(map(text_key, stored))
     spellings = zip(column.keys, column.texts, strict=True)
-    others = {key: text for key, text in spellings if key not in known}
+    others = {key: text for key, text in spellings if key not in known and text not in _GAPS}
     try:
         return stored + sorted(others, key=float)
     except ValueError:
