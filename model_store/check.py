@@ -26,7 +26,7 @@ def against_itself(name: str, record: TrackRecord) -> Iterator[Objection]:
                 f"{name} is infeasible: it could not prove {asked}. "
                 f"{result.advice or 'Train with a looser limit, or on more loans.'}",
             )
-        elif result.status == "untested" and LIMITS[limit].is_observable:
+        elif result.status == "untested" and (LIMITS[limit].is_observable or certificate.skipped):
             yield Objection("drops_limit", f"{name} leaves {asked} untested. {result.advice}")
     for doubt in certificate.open_doubts:
         yield Objection(

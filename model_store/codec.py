@@ -65,7 +65,8 @@ def build_version(manifest: dict[str, Any], read_array: ReadArray) -> Version:
     """Every part checks its own shapes and indices as it is built. An unknown key is refused."""
     holding_arrays = ("model", "reference", "fitted_rows", "certification_rows", "held_out")
     parts = manifest | {
-        key: _with_arrays(manifest.get(key), read_array) for key in (*holding_arrays, "arrears")
+        key: _with_arrays(manifest.get(key), read_array)
+        for key in (*holding_arrays, "arrears", "held_out_loans")
     }
     del parts["checksums"]
     build_summary(manifest)

@@ -15,6 +15,10 @@ class DamagedVersionError(StoreError):
     """A version is incomplete, altered or of a newer format."""
 
 
+class TestedMeanwhileError(StoreError):
+    """Another version was tested on a revision's rows first, so its test must be stricter."""
+
+
 class RefusedChangeError(StoreError):
     """A promotion, rollback or challenge that the store's rules do not allow."""
 

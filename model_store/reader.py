@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -81,7 +82,26 @@ class StoreReader:
         return live | {"versions": versions, "history": history, "proposals": waiting}
 
     def finding(self, summary: Summary) -> Finding | None:
-        return self._findings().get(summary.checksum)
+        return self._findings().get(summary.policy_id)
+
+    def standing_finding(self, summary: Summary) -> Finding | None:
+        """Its own, or else the breach of a version that it revises, whenever that was found."""
+        findings = self._findings()
+        earlier = (findings[policy] for policy in reversed(summary.revises) if policy in findings)
+        if (found := findings.get(summary.policy_id)) or not (nearest := next(earlier, None)):
+            return found
+        text = f"It revises a version that was breached. {nearest.text}"
+        return replace(nearest, text=text) if nearest.state == "breached" else None
+
+    def relatives(self, summary: Summary) -> list[Summary]:
+        """Oldest first: the version, all that decide as it does, and those that it revises."""
+        policies, found = {summary.policy_id, *summary.revises}, {summary.name: summary}
+        for name in self.names():
+            with suppress(DamagedVersionError):
+                other = _summary_with(self.root / name, self.checksum(name))
+                if other.policy_id in policies:
+                    found.setdefault(name, other)
+        return [found[name] for name in sorted(found, key=lambda name: (len(name), name))]
 
     def track_record(self, summary: Summary) -> TrackRecord:
         """The certificate with today's doubts, and the finding of the version's live outcomes.
@@ -89,7 +109,7 @@ class StoreReader:
         A breach of its parent adds the note `follows_breach`, even if it was found later. The note
         is dropped once the version has a finding of its own.
         """
-        certificate, finding = summary.certificate, self.finding(summary)
+        certificate, finding = summary.certificate, self.standing_finding(summary)
         doubts = [doubt for doubt in certificate.doubts if doubt.kind != "follows_breach"]
         if finding is None:
             stored = [doubt for doubt in certificate.doubts if doubt.kind == "follows_breach"]
@@ -176,6 +196,11 @@ class StoreReader:
         raise UnknownVersionError(
             f"There is no version {name[:40]!r}. The newest in the store is {names[-1]}."
         )
+
+
+@lru_cache(maxsize=1024)
+def _summary_with(path: Path, _checksum: str) -> Summary:
+    return folder.read_summary(path)
 
 
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)

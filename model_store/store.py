@@ -12,7 +12,12 @@ from pathlib import Path
 import numpy as np
 
 from model_store import check, files, folder, proposals
-from model_store.errors import DamagedVersionError, RefusedChangeError, StoreError
+from model_store.errors import (
+    DamagedVersionError,
+    RefusedChangeError,
+    StoreError,
+    TestedMeanwhileError,
+)
 from model_store.findings import Finding, TrackRecord
 from model_store.objections import Acceptance, trimmed
 from model_store.reader import FINDINGS_FILE, HALT_FILE, STATE_FILE, StoreReader
@@ -43,7 +48,7 @@ class ModelStore(StoreReader):
             first = self.finding(summary)
             if first and finding and (first.state, first.limits) == (finding.state, finding.limits):
                 return first
-            found = self._findings() | {summary.checksum: finding}
+            found = self._findings() | {summary.policy_id: finding}
             kept = {checksum: asdict(entry) for checksum, entry in found.items() if entry}
             files.replace_file(self.root / FINDINGS_FILE, json.dumps(kept, indent=1).encode())
         return finding
@@ -68,8 +73,12 @@ class ModelStore(StoreReader):
             # A name is never given twice, even if its folder was deleted since.
             used = [*names, *(change.version for change in state.changes() if change.version)]
             number = 1 + max((int(name[1:]) for name in used), default=0)
-            uses = self._earlier_uses(version.certification_rows, names)
-            certificate = replace(version.summary.certificate, earlier_uses=uses)
+            certificate = version.summary.certificate
+            if _ran_own_test(version.summary):
+                uses = self.tests_of(version.certification_rows)
+                if 0 < certificate.retest < uses:
+                    raise TestedMeanwhileError("Its rows were tested meanwhile. Revise it again.")
+                certificate = replace(certificate, earlier_uses=max(uses, certificate.retest))
             summary = replace(
                 version.summary, name=f"v{number}", created_at=stamp(), certificate=certificate
             )
@@ -81,6 +90,18 @@ class ModelStore(StoreReader):
             if is_free and not self._against_itself(version.summary):
                 self._save(state.promoted(version.name, Signature(by)))
         return version
+
+    def tests_of(self, rows: Hashes) -> int:
+        """How many versions were tested on these rows, with any lost one that a later counted."""
+        tests = most = 0
+        for name in self.names() if len(rows) else ():
+            with suppress(DamagedVersionError):
+                theirs = folder.read_certification_rows(self.root / name)
+                if np.isin(rows, theirs).mean() > SHARED_ROWS:
+                    summary = self.summary(name)
+                    tests += _ran_own_test(summary)
+                    most = max(most, summary.certificate.earlier_uses + 1)
+        return max(tests, most)
 
     def promote(
         self,
@@ -328,14 +349,6 @@ class ModelStore(StoreReader):
             shutil.rmtree(staging, ignore_errors=True)
         return replace(version.summary, checksum=stored.checksum, format=stored.format)
 
-    def _earlier_uses(self, rows: Hashes, names: list[str]) -> int:
-        uses = 0
-        for name in names if len(rows) else ():
-            with suppress(DamagedVersionError):
-                theirs = folder.read_certification_rows(self.root / name)
-                uses += bool(np.isin(rows, theirs).mean() > SHARED_ROWS)
-        return uses
-
     def _save(self, state: State) -> State:
         files.replace_file(self.root / STATE_FILE, json.dumps(asdict(state), indent=1).encode())
         return state
@@ -352,6 +365,10 @@ class ModelStore(StoreReader):
 
     def _unwritable(self, error: OSError) -> StoreError:
         return StoreError(f"The store {self.root} cannot be written: {error.strerror}.")
+
+
+def _ran_own_test(summary: Summary) -> bool:
+    return not (summary.decides_as or summary.certificate.skipped)
 
 
 def _check_challenger(challenger: Outline, champion: Outline) -> None:

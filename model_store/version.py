@@ -50,6 +50,8 @@ class Summary:
     """What can be read of a version without loading its model.
 
     The store names and dates it. `checksum` is the manifest's, which covers every file.
+    A revision of texts `decides_as` an earlier version. `revises` has the earlier policies, oldest
+    first, from which revisions led to its own. Both hold a `policy_id`.
     """
 
     certificate: Certificate
@@ -60,6 +62,17 @@ class Summary:
     created_at: str = ""
     checksum: str = ""
     format: int = FORMAT
+    decides_as: str | None = None
+    revises: tuple[str, ...] = ()
+
+    @property
+    def policy_id(self) -> str:
+        """The checksum of the first version that decided exactly as this one does."""
+        return self.decides_as or self.checksum
+
+    @property
+    def is_revision(self) -> bool:
+        return bool(self.decides_as or self.revises)
 
     @property
     def ledger_marks(self) -> tuple[str | None, ...]:
@@ -71,6 +84,7 @@ class Summary:
             "version": self.name,
             "checksum": self.checksum,
             "parent": self.parent,
+            "is_revision": self.is_revision,
             "created_at": self.created_at,
             "certificate": self.certificate.describe(),
             "test": asdict(self.test) if self.test else None,
@@ -113,6 +127,18 @@ class Outline:
 
 
 @dataclass(frozen=True, eq=False)
+class HeldOutLoans:
+    """A hash of each loan with its outcome, in its part's order, by which a revision finds it."""
+
+    certification: Hashes
+    test: Hashes
+
+    def __post_init__(self) -> None:
+        require_array("certification", self.certification, np.uint64, None)
+        require_array("test", self.test, np.uint64, None)
+
+
+@dataclass(frozen=True, eq=False)
 class Version:
     """`fitted_rows` hashes every row that fitted or tuned this model or an ancestor.
 
@@ -129,6 +155,7 @@ class Version:
     validation: dict[str, Any] = field(default_factory=dict)
     held_out: HeldOutScores | None = None
     arrears: ArrearsCounts | None = None
+    held_out_loans: HeldOutLoans | None = None
 
     def __post_init__(self) -> None:
         require_array("fitted_rows", self.fitted_rows, np.uint64, None)

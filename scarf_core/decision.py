@@ -74,13 +74,14 @@ def apply_policy(policy: Policy, rows: CalibratedScores, halted: bool = False) -
     upheld = chosen
     if rows.worst is not None:
         upheld, _ = policy.choose(rows.worst.expected, severity, rows.worst.may_approve)
-    actions, found = _overrule(chosen, upheld, rows.expected.costs, rows.gate, halted)
+    costs = rows.expected.costs
+    actions, found = _overrule(chosen, upheld, costs, rows.gate, halted, policy.weighs_reviews)
     return PolicyResult(actions, scores, found, chosen)
 
 
 @kernel
 def _overrule(
-    chosen: Ints, upheld: Ints, costs: Floats, gate: Ints, halted: bool
+    chosen: Ints, upheld: Ints, costs: Floats, gate: Ints, halted: bool, weighs_reviews: bool
 ) -> tuple[Ints, Ints]:
     refer = costs.shape[1] - 1
     actions, found = chosen.copy(), gate & ~(causes.DECLINED_BY_RULE | causes.STOPPED_BY_ANCESTOR)
@@ -90,7 +91,7 @@ def _overrule(
         if halted:
             found[row] |= causes.HALTED
         if chosen[row] == refer:
-            cheapest = costs[row, refer] < costs[row, :refer].min()
+            cheapest = weighs_reviews and costs[row, refer] < costs[row, :refer].min()
             found[row] |= causes.REVIEW_IS_CHEAPEST if cheapest else causes.RISK_LIMIT
         elif chosen[row] == GOOD and upheld[row] != GOOD:
             found[row] |= causes.NOT_ROBUST

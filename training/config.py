@@ -3,13 +3,23 @@
 import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict, dataclass, fields, is_dataclass
+from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from datetime import date, datetime
 from functools import cache
 from io import StringIO
 from pathlib import Path
 from types import UnionType
-from typing import Annotated, Any, Literal, NewType, Union, get_args, get_origin, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NewType,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 from charset_normalizer import from_bytes
 from pydantic import (
@@ -25,6 +35,7 @@ from scarf_core.certification.limits import Limits
 from scarf_core.costs import Cost
 from scarf_core.errors import SettingsError
 from scarf_core.model import ReasonGroup
+from scarf_core.policy.cutoffs import Cutoffs
 from scarf_core.rules.rulebook import CreditPolicy, Rule
 from scarf_core.spelling import nearest_name
 from training.cost_flags import COST_KEYS
@@ -34,6 +45,7 @@ from training.data.files.target import no_target
 from training.settings import Settings
 
 LARGEST_FILE = 2**20
+Table = TypeVar("Table", Limits, Cutoffs)
 Label = NewType("Label", str)  # text that may be written as a number
 _Labels = NewType("_Labels", tuple[Label, ...])  # one label, or a list
 _FOR_PROGRAMS_ONLY = (
@@ -53,9 +65,22 @@ _ALSO_AT_THE_TOP = ("stress", "loss", "loss_given_default")
 
 @dataclass(frozen=True)
 class Config:
-    """The settings that the file and the flags gave. The others take their defaults."""
+    """The settings that the file and the flags gave. The others take their defaults.
+
+    `written` has the keys that each table of the file was given, such as those of `limits`.
+    """
 
     given: dict[str, Any]
+    written: dict[str, list[str]] = field(default_factory=dict)
+
+    def over(self, section: str, earlier: Table) -> Table:
+        """An earlier table of settings, with the keys that were given now."""
+        changes = {key: getattr(self.given[section], key) for key in self.written.get(section, ())}
+        return replace(earlier, **changes)
+
+    def cutoffs_over(self, earlier: Cutoffs) -> Cutoffs:
+        """An empty `[cutoffs]` removes them."""
+        return Cutoffs() if self.written.get("cutoffs") == [] else self.over("cutoffs", earlier)
 
     @property
     def promote(self) -> bool:
@@ -95,7 +120,8 @@ def load_config(path: Path | None, flags: Mapping[str, object]) -> Config:
         given = _given(_file_model().model_validate(values))
     except ValidationError as error:
         raise SettingsError(_explain(error.errors()[0], path)) from None
-    return Config({key.rpartition(".")[2]: value for key, value in given.items()})
+    written = {name: list(table) for name, table in values.items() if isinstance(table, dict)}
+    return Config({key.rpartition(".")[2]: value for key, value in given.items()}, written)
 
 
 def key_of(flag: str) -> str:
@@ -103,6 +129,8 @@ def key_of(flag: str) -> str:
         return f"costs.{COST_KEYS[flag]}"
     if flag in _SECTION_OF:
         return f"{_SECTION_OF[flag]}.{flag}"
+    if flag in get_type_hints(Cutoffs):
+        return f"cutoffs.{flag}"
     return f"limits.{flag}" if flag in get_type_hints(Limits) else flag
 
 

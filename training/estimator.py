@@ -57,6 +57,8 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         and referrals among all applications.
     max_loss_rate : A limit on money lost, as a share of the amount approved. It needs `amount`,
         the column of what was lent, and `loss`, that of what was lost, or `loss_given_default`.
+    approve_up_to, decline_from : Your own cut-offs on the default probability, which are tested
+        against the limits and not searched.
     stress : Limits on defaults and losses must hold if default odds are this many times as high.
     date, horizon_days, as_of : The column of the loans' dates, how long an outcome takes, and when
         the table was drawn. Younger loans are left out, and the latest of the rest certify.
@@ -131,6 +133,8 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     applications: str | Path | pd.DataFrame | None = None
     population_bad_rate: float | None = None
     stress: float | None = None
+    approve_up_to: float | None = None
+    decline_from: float | None = None
     max_loss_rate: float | None = None
     amount: str | None = None
     loss: str | None = None

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from model_store.version import Provenance, Summary, Version, library_versions
+from model_store.version import HeldOutLoans, Provenance, Summary, Version, library_versions
 from scarf_core.assessment import Assessment, assess
 from scarf_core.certification.applicants import Applicant
 from scarf_core.certification.certificate import Certificate, Doubt, gather_doubts
@@ -25,6 +25,7 @@ from scarf_core.traits import refuse_protected
 from training.data import LoanTable
 from training.data.book import like_the_book, matured, sampling_factor, with_losses, without_copies
 from training.data.inference.incumbent import oriented
+from training.data.loan_hashes import loan_hashes
 from training.data.rule_inputs import with_rule_inputs
 from training.data.split import CERTIFICATION_SHARE, IMPORTED_SHARE, Split, split_rows
 from training.evaluation.arrears import arrears_history
@@ -134,6 +135,7 @@ def train(
             *review_warnings(model, settings, decisions.result),
         ),
     )
+    held = map(table.take, (fitted.split.certification, fitted.split.test))
     return Version(
         Summary(certificate, performance, provenance),
         model,
@@ -145,6 +147,7 @@ def train(
         validation=validation,
         held_out=held_out_scores(fitted, model, settings),
         arrears=arrears,
+        held_out_loans=None if fitted.ledger else HeldOutLoans(*map(loan_hashes, held)),
     )
 
 
@@ -176,6 +179,7 @@ def fit(
         refuse_protected(table.schema, reason.features, f"Reason {reason.code!r}")
     table = replace(table, schema=with_directions(table.schema, settings))
     settings.limits.check_classes(len(table.schema.classes))
+    settings.cutoffs.check_model(len(table.schema.classes), bool(settings.preset))
     complete_groups(table.schema, settings.reasons)
     resolve_labels(table.schema, settings.labels)
     robustness_for(table.schema, settings)

@@ -12,6 +12,7 @@ from scarf_core.families import DEFAULT_FAMILY, FAMILIES, IMPORTED
 from scarf_core.families.linear import Link
 from scarf_core.labels import DEFAULT_DAYS_PAST_DUE, MOST_DAYS_PAST_DUE
 from scarf_core.model import ReasonGroup
+from scarf_core.policy.cutoffs import Cutoffs
 from scarf_core.rules.rulebook import CreditPolicy, Rule
 
 PAPER_COSTS = Costs.binary(Cost(25.0), Cost(1.0), Cost(2.0))
@@ -132,6 +133,7 @@ class CostSettings:
 class Settings:
     costs: CostSettings = field(default_factory=CostSettings)
     limits: Limits = field(default_factory=Limits)
+    cutoffs: Cutoffs = field(default_factory=Cutoffs)
     family: str | None = None  # the default, or with a preset the forest
     robust_budget: float | None = None
     robust_features: tuple[str, ...] = ()  # every number, if empty

@@ -47,9 +47,9 @@ def compare(
     from app.cli.compare_view import notes, summarise
     from app.cli.console import print_result, progress_bars, warn
     from app.loans.paired import PairedRecords
-    from app.recalibration.credit_policy import decides_otherwise
     from model_store import ModelStore
     from scarf_core.metrics.comparison import ModelComparison, Side
+    from scarf_core.recalibration.rules import decides_otherwise
     from training.data import TableWriter
     from training.data.named_labels import NamedLabels
     from training.data.paired import PairedTable

@@ -24,6 +24,7 @@ from app.cli import (
     portfolio,
     recalibrate,
     report,
+    revise,
     score,
     serve,
     servicing,
@@ -37,7 +38,7 @@ INTERRUPTED, BROKEN_PIPE = 130, 141  # as a shell reports these signals
 _DECIDE, _WATCH, _RECORDS = "Decide applications", "Watch the book", "Keep the records"
 _JOBS: dict[str, list[Any]] = {
     "Try SCARF": [demo.demo, simulate.simulate, demo.traffic],
-    "Build a model": [inspect.inspect, train.train, recalibrate.recalibrate],
+    "Build a model": [inspect.inspect, train.train, revise.revise, recalibrate.recalibrate],
     "Check a model": [report.report, backtest.backtest, whatif.whatif, compare.compare],
     _DECIDE: [serve.serve, score.score, models.halt, models.resume, brake.brake],
     _WATCH: [monitor.monitor, portfolio.portfolio],

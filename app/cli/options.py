@@ -50,6 +50,7 @@ _costs = partial(_flag, "Costs")
 _limits = partial(_flag, "Limits to certify")
 _columns = partial(_table, list[str], "COLUMN")
 _cost = partial(_costs, float, "COST")
+_cutoff = partial(_flag, "Your own cut-offs", float, "SHARE")
 _share = partial(_limits, float, "SHARE")
 
 # Groups of flags for `with_flags`. Each is named as `training.config.load_config` takes it.
@@ -112,6 +113,10 @@ LIMIT_FLAGS = {
 LIMIT_FLAGS["stress"] = _limits(
     float, "G", "Limits on defaults and losses must hold at G times the odds of default."
 )
+CUTOFF_FLAGS = {
+    "approve_up_to": _cutoff("Approve up to this default probability, whatever the costs say."),
+    "decline_from": _cutoff("Decline from this default probability, whatever the costs say."),
+}
 BOOK_FLAGS = {
     "horizon_days": _book(
         float, "N", "The days that an outcome takes to be known. Younger loans are left out."
@@ -205,7 +210,7 @@ IMPORT_FLAGS = {
         str, "DATE", "The date of the last loan that it was fitted on. Only later loans are used."
     ),
 }
-TRAINING_FLAGS = TABLE_FLAGS | BOOK_FLAGS | COST_FLAGS | LIMIT_FLAGS | MODEL_FLAGS
+TRAINING_FLAGS = TABLE_FLAGS | BOOK_FLAGS | COST_FLAGS | LIMIT_FLAGS | CUTOFF_FLAGS | MODEL_FLAGS
 # For a file of loans that a trained version is to read.
 LATER_FILE_FLAGS = READING_FLAGS | LABEL_FLAGS | {"date": TABLE_FLAGS["date"]}
 

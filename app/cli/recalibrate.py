@@ -10,6 +10,7 @@ import typer
 from app.cli.models import store_to_change
 from app.cli.options import (
     COST_FLAGS,
+    CUTOFF_FLAGS,
     DEFAULT_STORE,
     LATER_FILE_FLAGS,
     LIMIT_FLAGS,
@@ -29,7 +30,9 @@ if TYPE_CHECKING:
     from scarf_core.schema import Schema
 
 
-@with_flags(COST_FLAGS, LIMIT_FLAGS, LATER_FILE_FLAGS, book_flags("loss_given_default"))
+@with_flags(
+    COST_FLAGS, LIMIT_FLAGS, CUTOFF_FLAGS, LATER_FILE_FLAGS, book_flags("loss_given_default")
+)
 def recalibrate(
     data: Annotated[
         Path | None,
@@ -65,7 +68,7 @@ def recalibrate(
 ) -> None:
     """Refit calibration and policy on outcomes, as a child version.
 
-    Costs, limits and rules that are not given stay as the parent has them.
+    Costs, limits, cut-offs and rules that are not given stay as the parent has them.
     """
     models = store_to_change(store)
     champion = models.state().champion  # first, since a rollback may come while the rest loads
@@ -84,6 +87,7 @@ def recalibrate(
         "as_of": as_of,
         "costs": given_costs(flags),
         "limits": {name: flags[name] for name in LIMIT_FLAGS if flags[name] is not None},
+        "cutoffs": {name: flags[name] for name in CUTOFF_FLAGS if flags[name] is not None},
         "loss_given_default": flags["loss_given_default"],
         "promote": promote,
         **(_credit_policy(rules, models.outline(version).schema) if rules else {}),

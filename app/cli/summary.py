@@ -38,13 +38,19 @@ def summarise(version: Version) -> str:
     summary = version.summary
     parts = summary.provenance.parts
     sizes = ", ".join(f"{rows:,} {part}" for part, rows in parts.items() if rows)
+    origin = f"from {summary.provenance.source} ({sizes} rows)"
+    if summary.is_revision:
+        origin = f"a revision of {summary.parent}"
+        origin += ". It decides alike, and keeps the certificate." * bool(summary.decides_as)
     lines = [
-        f"Version {version.name}, from {summary.provenance.source} ({sizes} rows)",
+        f"Version {version.name}, {origin}",
         "",
         "Costs",
         *_costs(version.model),
         *_directions(version),
     ]
+    if cutoffs := summary.certificate.cutoffs:
+        lines += ["", f"Cut-offs: {cutoffs}"]
     if robustness := version.model.robustness:
         lines += [
             "",
@@ -91,7 +97,7 @@ def guarantee(certificate: Certificate) -> Iterator[str]:
     for name, result in certificate.limits.items():
         evidence = ""
         if result.bound is not None:
-            whose = "" if result.passed else "the likeliest candidate had "
+            whose = "" if result.passed or certificate.cutoffs else "the likeliest candidate had "
             counts = f"{result.events:,} in {result.rows:,} rows"
             if result.seen is not None:
                 counts += f" (a rate of {share(result.seen, 2)})"
@@ -182,7 +188,7 @@ def _arrears(version: Version) -> Iterator[str]:
 
 
 def _incumbent(version: Version) -> Iterator[str]:
-    if not (found := version.validation.get("diagnostics", {}).get("incumbent")):
+    if not (found := (version.validation.get("diagnostics") or {}).get("incumbent")):
         return
     yield f"\nAgainst the incumbent {found['kind']} {found['column']!r}, on {found['rows']:,} rows"
     yield from (f"  {statement}" for statement in found["statements"])

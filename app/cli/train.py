@@ -47,9 +47,6 @@ def train(
     **flags: Any,
 ) -> None:
     """Train a new version on a table of past loans."""
-    from app import promotion
-    from app.cli.console import print_result, warn
-    from app.cli.summary import next_step, summarise
     from training.cluster import on_cluster
     from training.config import load_config
     from training.data import load_table
@@ -65,17 +62,28 @@ def train(
             table = replace(table, warnings=(*table.warnings, *notes))
             settings = replace(settings, horizon_days=horizon)
         version = train_and_publish(table, settings, models, applicants)
-    debut = promotion.debut(models, None, version.name, actor(), champion, chosen.promote)
+    announce(version, models, champion, chosen.promote, as_json)
+
+
+def announce(
+    version: "Version", models: "ModelStore", champion: str | None, promote: bool, as_json: bool
+) -> None:
+    """Promotes a new version if that was asked for, and says what became of it."""
+    from app import promotion
+    from app.cli.console import print_result, warn
+    from app.cli.summary import next_step, summarise
+
+    debut = promotion.debut(models, None, version.name, actor(), champion, promote)
     warn(debut.warnings)
     found = version.describe() | {
         "champion": debut.is_champion,
         "proposal_id": debut.proposal_id,
         "objections": list(map(asdict, debut.objections)),
-        "incumbent": version.validation["diagnostics"]["incumbent"],
+        "incumbent": (version.validation.get("diagnostics") or {}).get("incumbent"),
     }
     lines = [summarise(version), "", next_step(version.name, debut.objections, models)]
     print_result(found, lines, as_json)
-    if chosen.promote and not (debut.is_champion or debut.proposal_id):
+    if promote and not (debut.is_champion or debut.proposal_id):
         raise typer.Exit(1)
 
 

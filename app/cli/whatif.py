@@ -11,6 +11,7 @@ import typer
 
 from app.cli.options import (
     COST_FLAGS,
+    CUTOFF_FLAGS,
     DEFAULT_STORE,
     LATER_FILE_FLAGS,
     LIMIT_FLAGS,
@@ -26,7 +27,7 @@ from scarf_core.spelling import printable
 _TERMS = ("horizon_days", "as_of", "group", "population_bad_rate", "loss_given_default")
 
 
-@with_flags(COST_FLAGS, LIMIT_FLAGS, book_flags(*_TERMS), LATER_FILE_FLAGS)
+@with_flags(COST_FLAGS, LIMIT_FLAGS, CUTOFF_FLAGS, book_flags(*_TERMS), LATER_FILE_FLAGS)
 def whatif(
     data: Annotated[
         Path | None,
@@ -43,7 +44,7 @@ def whatif(
 ) -> None:
     """Estimate what other cut-offs, costs and limits would do. It writes no version.
 
-    Costs and limits that are not given stay as the version has them.
+    Costs, limits and cut-offs that are not given stay as the version has them.
     """
     from app.cli.console import print_result
     from model_store import ModelStore
@@ -72,6 +73,10 @@ def _lines(found: dict[str, Any], out: Path | None) -> Iterator[str]:
         for at, line in enumerate(aligned([table.heads, *table.rows]), -1):
             yield (f">{line[1:]}" if at == table.marked else line).rstrip()
         yield fill(table.note, 96, initial_indent="  ", subsequent_indent="  ")
+    if (settings := wording.settings(found)).rows:
+        yield f"\n{settings.title}"
+        yield from (f"  {label:12}  {flags}" for label, flags in settings.rows)
+        yield f"  {settings.note}"
     if out:
         yield f"\nWrote the page to {out}."
     yield f"\nTo make these costs and limits real, run this. {found['command_note']}"

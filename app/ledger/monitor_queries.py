@@ -151,11 +151,11 @@ def has_purged(database: Database) -> bool:
         return bool(connection.scalar(sa.select(sa.exists().where(events.c.kind == "purge"))))
 
 
-def last_reported(database: Database, version: Summary) -> int:
-    """The sequence of a version's latest approval that has an outcome, or 0."""
+def last_reported(database: Database, versions: Sequence[Summary]) -> int:
+    """The sequence of these versions' latest approval that has an outcome, or 0."""
     approval = sa.exists().where(
         decisions.c.sequence == outcomes.c.decision_sequence,
-        made_by(version),
+        sa.or_(*map(made_by, versions)),
         IS_APPROVAL,
     )
     query = sa.select(outcomes.c.decision_sequence).where(approval)
@@ -165,19 +165,19 @@ def last_reported(database: Database, version: Summary) -> int:
 
 
 def approval_pages(
-    database: Database, version: Summary, after: int, up_to: int, with_money: bool
+    database: Database, versions: Sequence[Summary], after: int, up_to: int, with_money: bool
 ) -> Iterator[Sequence[Sequence[Any]]]:
-    """A version's automatic approvals, in decision order.
+    """These versions' automatic approvals, in decision order.
 
-    Each has its sequence, stamp, outcome, verdict and the start of its reply, and `with_money` its
-    loss and features.
+    Each has its sequence, stamp, outcome, verdict, the start of its reply and its version, and
+    `with_money` its loss and features.
     """
     column = decisions.c
     query = sa.select(column.sequence, column.decided_at, latest_outcome(), latest_verdict())
-    query = query.add_columns(sa.func.substr(column.reply, 1, 40))
+    query = query.add_columns(sa.func.substr(column.reply, 1, 40), column.model_version)
     if with_money:
         query = query.add_columns(latest_loss(), column.features)
-    return pages(database, query.where(IS_APPROVAL, made_by(version)), after, up_to)
+    return pages(database, query.where(IS_APPROVAL, sa.or_(*map(made_by, versions))), after, up_to)
 
 
 def _on_approvals(table: sa.Table) -> Query:

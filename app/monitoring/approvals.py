@@ -21,6 +21,7 @@ from app.loans.maturity import maturity_cutoff
 from app.loans.status import loan_status
 from app.monitoring.money import LoanAmounts, Money, sum_money
 from model_store import Version
+from model_store.version import Summary
 from scarf_core.arrays import AnyArray, Bools
 from scarf_core.certification.binomial import upper_bound
 from scarf_core.certification.limits.loss import LossRate
@@ -36,7 +37,13 @@ _CODES = {
     "unknown": _UNKNOWN,
 }
 _APPROVAL = np.dtype(
-    [("sequence", np.int64), ("decided_at", np.int64), ("outcome", np.int8), ("stress", np.float16)]
+    [
+        ("sequence", np.int64),
+        ("decided_at", np.int64),
+        ("outcome", np.int8),
+        ("stress", np.float16),
+        ("inherited", np.bool_),
+    ]
 )
 _WITH_MONEY = np.dtype([*_APPROVAL.descr, ("amount", np.float64), ("loss", np.float64)])
 _TEST_ROWS = 20_000  # at a time, which bounds the test's memory
@@ -89,12 +96,21 @@ class _Tests(NamedTuple):
 
 
 class Approvals:
-    """Holds 19 bytes for each, as far as the last that has matured or been reported on.
+    """Holds 20 bytes for each, as far as the last that has matured or been reported on.
 
     A limit on the loss rate takes 16 more. `breaches` has `breached_at` for each limit.
+
+    Of its `relatives`, those that decide as it does count as its own. Those that it revises enter
+    the test for a breach if they promised as much, so that a revision cannot restart that test.
     """
 
-    def __init__(self, database: Database, version: Version, horizon_days: float | None) -> None:
+    def __init__(
+        self,
+        database: Database,
+        version: Version,
+        horizon_days: float | None,
+        relatives: Sequence[Summary],
+    ) -> None:
         self.summary = version.summary
         certificate, schema = version.summary.certificate, version.model.schema
         self.limits = {n: r.limit for n, r in certificate.limits.items() if n in LIVE_LIMITS}
@@ -102,16 +118,23 @@ class Approvals:
         self._amount = amount_reader(schema) if LossRate.name in self.limits and self._cap else None
         if not self._amount:
             self.limits.pop(LossRate.name, None)
+        self._alike = {r.name for r in relatives if r.policy_id == self.summary.policy_id}
+        self._counted = [r for r in relatives if r.name in self._alike or self._promises_as_much(r)]
+        self.marks = {(r.name, mark) for r in self._counted for mark in r.ledger_marks}
         self.breaches: dict[str, int] = {}
         self.erasure_may_hide_breach = False
         self.matured: Matured | None = None
         self._database, self._horizon_days = database, horizon_days
         self._code_of = cache(lambda *standing: _CODES[loan_status(schema, "approve", *standing)])
         self._held = np.empty(0, _WITH_MONEY if self._amount else _APPROVAL)
-        self._last_reported = monitor_queries.last_reported(database, version.summary)
+        self._last_reported = monitor_queries.last_reported(database, self._counted)
         self._tested: list[_Tests] = []  # their state after each block of `_TEST_ROWS` rows
         self._settled = 0
         self._corrections_undid_breach: bool | None = None
+
+    def _promises_as_much(self, other: Summary) -> bool:
+        theirs = other.certificate.limits
+        return all(n in theirs and theirs[n].limit <= limit for n, limit in self.limits.items())
 
     @property
     def first_decided_at(self) -> int | None:
@@ -119,7 +142,7 @@ class Approvals:
         return int(self._held["decided_at"].min()) if len(self._held) else None
 
     def note(self, reports: Sequence[monitor_queries.Reported]) -> None:
-        for report in (r for r in reports if r.checksum in self.summary.ledger_marks):
+        for report in (r for r in reports if (r.version, r.checksum) in self.marks):
             # NumPy's own search would copy this unaligned column for every report.
             place = bisect_left(self._held["sequence"], report.decision)
             if place < len(self._held) and self._held["sequence"][place] == report.decision:
@@ -166,7 +189,8 @@ class Approvals:
         self._read_on(now, cutoff, stopping)
         self._test()
         if cutoff is not None:
-            is_old, is_braked = self._held["decided_at"] <= cutoff, self._held["stress"] > 0
+            is_old = (self._held["decided_at"] <= cutoff) & ~self._held["inherited"]
+            is_braked = self._held["stress"] > 0
             is_due, braked = is_old & ~is_braked, self._held["outcome"][is_old & is_braked]
             due = self._held["outcome"][is_due]
             repaid, defaulted, not_booked, unknown = np.bincount(due, minlength=4).tolist()
@@ -202,7 +226,7 @@ class Approvals:
     def _read_on(self, now: int, cutoff: int | None, stopping: threading.Event) -> None:
         pages, after = [self._held], int(self._held["sequence"][-1]) if len(self._held) else 0
         unread = monitor_queries.approval_pages(
-            self._database, self.summary, after, self._settled, self._amount is not None
+            self._database, self._counted, after, self._settled, self._amount is not None
         )
         while not stopping.is_set():
             last, decided_at = pages[-1][-1].item()[:2] if len(pages[-1]) else (0, 0)
@@ -216,8 +240,9 @@ class Approvals:
             self._held = np.concatenate(pages)
 
     def _code(self, approval: Sequence[Any]) -> tuple[float | None, ...]:
-        sequence, decided_at, outcome, verdict, reply, *money = approval
-        coded = sequence, decided_at, self._code_of(outcome, verdict), stress_in(reply) or 0
+        sequence, decided_at, outcome, verdict, reply, name, *money = approval
+        code, stress = self._code_of(outcome, verdict), stress_in(reply) or 0
+        coded = sequence, decided_at, code, stress, name not in self._alike
         if not (money and self._amount):
             return coded
         loss, features = money

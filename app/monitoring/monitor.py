@@ -133,7 +133,10 @@ class Monitor:
     def mind_brake(self, version: Version) -> EarlyWarning:
         """For any thread. If it is the champion, the brake steps to what the evidence calls for."""
         warning = self.downturn.early_warning(version)
-        self.downturn.act(version, warning, self._count_of(version))
+        count = self._count_of(version)
+        if version.summary.revises and not count.finding:
+            count = count._replace(finding=track_record_of(version, self._store).breach)
+        self.downturn.act(version, warning, count)
         if (last := self._last) and last[1].early_warning != warning:
             self.forget()
         return warning

@@ -3,7 +3,6 @@
 import logging
 import operator
 import threading
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
@@ -61,9 +60,12 @@ class OutcomeFollower:
         for version in versions:
             self._follow(version)
             names.add(version.name)
-        for name in names - self._approvals.keys():
+        tried: set[str] = set()
+        while name := next(iter(names - self._approvals.keys() - tried), None):
             with suppress(StoreError):  # a retired version's folder may be gone
                 self._follow(self._store.load(name))
+            if name not in self._approvals:
+                tried.add(name)
         for name in names & self._approvals.keys():
             approvals = self._approvals[name]
             approvals.count(settled, self.stopping)
@@ -87,7 +89,13 @@ class OutcomeFollower:
         is_new = known is None or known.summary.checksum != version.summary.checksum
         if is_new and version.model.schema.is_binary:
             horizon = horizon_of(version.summary, self._settings.outcome_horizon_days)
-            self._approvals[version.name] = Approvals(self._database, version, horizon)
+            relatives = self._store.relatives(summary := version.summary)
+            for name, other in list(self._approvals.items()):
+                # It was counted before this revision of its texts was made, and must start again.
+                is_alike = other.summary.policy_id == summary.policy_id
+                if is_alike and (summary.name, summary.checksum) not in other.marks:
+                    del self._approvals[name]
+            self._approvals[version.name] = Approvals(self._database, version, horizon, relatives)
 
     def _read_reports(self) -> None:
         now = monitor_queries.bookmark(self._database)._replace(
@@ -108,12 +116,12 @@ class OutcomeFollower:
         self._bookmark = now
 
     def _note(self, reports: list[monitor_queries.Reported]) -> None:
-        by_version = defaultdict(list)
-        for report in reports:
-            by_version[report.version].append(report)
-        for name in by_version.keys() & self._approvals.keys():
-            self._approvals[name].note(by_version[name])
-        self._uncounted.update(by_version)
+        marks = {(report.version, report.checksum) for report in reports}
+        for name, approvals in self._approvals.items():
+            if marks & approvals.marks:
+                approvals.note(reports)
+                self._uncounted.add(name)
+        self._uncounted.update(name for name, _ in marks)
 
     def _settle(self, approvals: Approvals) -> Finding | None:
         """Stores the finding. If the store cannot be used, only this process knows of it."""
@@ -139,7 +147,7 @@ class OutcomeFollower:
         found, about = {}, {"version": version.name}
         for finding in (before, now):
             if finding and finding.state == "breached":
-                origin, at = f"{version.checksum} {finding.at}", timestamps.from_text(finding.at)
+                origin, at = f"{version.policy_id} {finding.at}", timestamps.from_text(finding.at)
                 found[origin] = NewEvent("breach", MONITOR, finding.text, about, at)
         if found and not (now and now.state == "breached"):
             why = "Its outcomes were corrected."

@@ -12,7 +12,6 @@ from scarf_core.model import Model
 from scarf_core.recalibration.refit import Child
 from scarf_core.rules.inputs import UNKNOWN_LEVEL, widened
 from scarf_core.rules.rulebook import CreditPolicy, Rule, Rulebook
-from scarf_core.rules.slips import likely_slips
 from scarf_core.schema import Schema
 
 
@@ -27,24 +26,6 @@ def asked_of(parent: Version, request: Recalibration) -> tuple[CreditPolicy, Ver
     return policy, replace(parent, model=model)
 
 
-def without_idle_inputs(child: Version) -> Version:
-    """Callers need no longer send a column that only a removed rule read."""
-    schema, book = child.model.schema, child.model.rulebook
-    read = {name for rules in (book.lineage if book else ()) for name in rules.reads}
-    read.update(schema.formulas, *child.model.formulas.inputs.values())
-    schema = replace(schema, rule_inputs=tuple(f for f in schema.rule_inputs if f.name in read))
-    return replace(child, model=replace(child.model, schema=schema))
-
-
-def decides_otherwise(parent: Model, child: Model) -> bool:
-    """Whether the rules differ in more than their codes and texts."""
-    before, after = (
-        ({(rule.condition.meaning, rule.action) for rule in policy.rules}, {*policy.required})
-        for policy in (parent.layer.credit_policy, child.layer.credit_policy)
-    )
-    return before != after
-
-
 def misspelt(before: Schema, after: Schema, rows: Floats) -> Iterator[str]:
     """Warns of each category that the rules name for the first time, and no row has."""
     known = {(feature.name, level) for feature in before.inputs for level in feature.rule_levels}
@@ -52,16 +33,6 @@ def misspelt(before: Schema, after: Schema, rows: Floats) -> Iterator[str]:
         for level in feature.rule_levels:
             if (feature.name, level) not in known and feature.code(level) not in column:
                 yield UNKNOWN_LEVEL.format(level=level[:60], name=feature.name)
-
-
-def slips_in(policy: CreditPolicy, schema: Schema, rows: Floats) -> Iterator[str]:
-    """Likely misspellings in the rules. Only features have stored categories to check with."""
-    features = []
-    for feature, column in zip(schema.features, rows.T, strict=False):
-        seen = tuple(level for level in feature.rule_levels if feature.code(level) in column)
-        features.append(replace(feature, rule_levels=seen))
-    schema = replace(schema, features=tuple(features))
-    return likely_slips(Rulebook(policy, schema), schema)
 
 
 def unsupported(parent: Model, child: Child, rows: Floats) -> Iterator[str]:

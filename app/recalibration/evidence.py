@@ -142,11 +142,17 @@ def recorded(store: ModelStore, ledger: Ledger, parent: Version, horizon_days: f
 
 
 def _versions_that_cover(store: ModelStore, version: Version) -> Iterator[Summary]:
-    """The version, and each ancestor that approved everyone whom it approves."""
+    """Those that decide as it does, and each ancestor that approved everyone whom it approves."""
     summary = version.summary
-    yield summary
-    while summary.certificate.sample == "approved_only" and summary.parent in store.names():
-        if int(summary.parent[1:]) >= int(summary.name[1:]):  # copied in from another store
+    while True:
+        alike = [
+            other for other in store.relatives(summary) if other.policy_id == summary.policy_id
+        ]
+        yield from reversed(alike)
+        first = alike[0]
+        is_narrower = first.certificate.sample == "approved_only" and not first.is_revision
+        if not (is_narrower and first.parent in store.names()):
             return
-        summary = store.summary(summary.parent)
-        yield summary
+        if int(first.parent[1:]) >= int(first.name[1:]):  # copied in from another store
+            return
+        summary = store.summary(first.parent)

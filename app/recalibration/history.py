@@ -6,7 +6,6 @@ import numpy as np
 
 from app.errors import RequestError
 from app.ledger.timestamps import DAY
-from app.recalibration.credit_policy import slips_in
 from app.recalibration.evidence import RECORDED, Evidence
 from model_store import Version
 from scarf_core.arrays import Floats, Ints
@@ -16,6 +15,7 @@ from scarf_core.certification.trial import loan_losses
 from scarf_core.decision import decide
 from scarf_core.drift.turn import time_doubts
 from scarf_core.recalibration.refit import Child
+from scarf_core.recalibration.rules import slips_in
 from scarf_core.recalibration.sample import LEAST_ROWS, History
 from scarf_core.schema import BAD, Schema
 

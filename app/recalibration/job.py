@@ -21,6 +21,7 @@ from app.recalibration.history import doubts_of, history_of, matured
 from app.recalibration.schemas import Recalibration
 from app.settings import Settings
 from model_store import ModelStore, Version
+from model_store.children import inherited_validation, measured_again
 from model_store.version import Provenance, Summary, library_versions
 from scarf_core.assessment import assess
 from scarf_core.certification.certificate import gather_doubts
@@ -29,13 +30,11 @@ from scarf_core.decision import decide
 from scarf_core.drift.reference import DriftReference
 from scarf_core.features.fingerprints import model_part, row_hashes
 from scarf_core.formats import share
-from scarf_core.metrics.diagnostics import diagnose
 from scarf_core.metrics.performance import Performance, measure
 from scarf_core.metrics.rule_counts import count_rules, rule_warnings
-from scarf_core.reasons.tally import tally
 from scarf_core.recalibration.refit import Child, recalibrate
+from scarf_core.recalibration.rules import decides_otherwise, without_idle_inputs
 from scarf_core.schema import Schema
-from scarf_core.scorer import Scorer
 
 LEDGER_PATIENCE_SECONDS = 600
 
@@ -53,9 +52,10 @@ def run(
     stored = store.load(parent_name or champion)
     rules, parent = credit_policy.asked_of(stored, request)
     costs = costs_of(parent.model.layer.costs, request.costs)
-    changes = request.model_dump(include={"limits"}, exclude_unset=True).get("limits") or {}
+    changes = request.model_dump(include={"limits", "cutoffs"}, exclude_unset=True)
     inherited, schema = parent.summary.certificate, parent.model.schema
-    limits = replace(inherited.asked, **changes)
+    limits = replace(inherited.asked, **changes.get("limits") or {})
+    cutoffs = replace(inherited.cutoffs, **changes.get("cutoffs") or {})
     horizons = request.outcome_horizon_days, settings.outcome_horizon_days, inherited.horizon_days
     horizon = next((days for days in horizons if days is not None), None)
     loss_share = request.loss_given_default or inherited.loss_given_default
@@ -80,6 +80,7 @@ def run(
         history,
         rules,
         has_ladder=_brake_of(parent) == "auto",
+        cutoffs=cutoffs,
     )
     if evidence.rungs:
         warnings.append(
@@ -102,17 +103,13 @@ def run(
     parents, childs = (
         measure(child.model, side, held_labels, child.held_losses) for side in (before, after)
     )
-    # The studies that need the training table stay as the first ancestor left them.
     used = np.append(child.tuning, child.held)
     counts = count_rules(child.model, rows[used], labels[used])
-    validation = parent.validation | {
-        "rules": counts,
-        "diagnostics": diagnose(child.model, after, held_labels),
-        "reasons": tally(Scorer(child.model).columns(after)["reasons"]),
-        "lineage": [*parent.validation.get("lineage", ()), parent.summary.describe()],
-    }
-    made = replace(_version(parent, child, evidence, childs), validation=validation)
-    version = store.publish(credit_policy.without_idle_inputs(made), by)
+    validation = inherited_validation(parent) | measured_again(child.model, after, held_labels)
+    made = replace(
+        _version(parent, child, evidence, childs), validation=validation | {"rules": counts}
+    )
+    version = store.publish(replace(made, model=without_idle_inputs(made.model)), by)
 
     changed = before.result.actions != after.result.actions
     warnings += _needless(parent, child, parents, childs)
@@ -177,6 +174,7 @@ def _needless(parent: Version, child: Child, before: Performance, after: Perform
     """An approved-only child can only tighten, so each needless one loses approvals for good."""
     old, new = parent.summary.certificate, child.certificate
     is_same = old.asked == new.asked and parent.model.layer.costs == child.model.layer.costs
+    is_same &= old.cutoffs == new.cutoffs
     is_same &= parent.model.layer.credit_policy == child.model.layer.credit_policy
     rates = [
         (before.rates.get(LIMITS[name].rate_name), result)
@@ -219,7 +217,7 @@ def _version(parent: Version, child: Child, evidence: Evidence, test: Performanc
     if child.certificate.sample == "all_applicants":
         used = evidence.rows[np.append(child.tuning, child.held)]
         reference = DriftReference.fit(child.model, assess(child.model, used))
-    elif credit_policy.decides_otherwise(parent.model, child.model):
+    elif decides_otherwise(parent.model, child.model):
         reference = replace(reference, knows_rules=False)
     return Version(
         Summary(child.certificate, test, provenance, parent=parent.name),

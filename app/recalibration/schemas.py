@@ -42,6 +42,13 @@ class NewCosts(RequestModel):
     )
 
 
+class NewCutoffs(RequestModel):
+    """A cut-off that is left out stays as the parent has it. Null removes it."""
+
+    approve_up_to: Annotated[float, Field(ge=0, le=1)] | None = None
+    decline_from: Annotated[float, Field(ge=0, le=1)] | None = None
+
+
 class NewRule(RequestModel):
     code: str
     when: str = Field(description="A condition on the version's columns, such as `age < 18`.")
@@ -76,6 +83,7 @@ class Recalibration(RequestModel):
     )
     costs: NewCosts | None = None
     limits: NewLimits | None = None  # type: ignore[valid-type]
+    cutoffs: NewCutoffs | None = None
     loss_given_default: Annotated[float, Field(gt=0, le=1)] | None = Field(
         default=None, description="The share of its amount that a default without a loss lost."
     )

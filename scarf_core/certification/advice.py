@@ -4,13 +4,16 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
+from scipy.special import ndtri
 
 from scarf_core.arrays import Floats
 from scarf_core.certification.binomial import scale_odds
-from scarf_core.certification.forecast import Forecaster, angle
+from scarf_core.certification.forecast import PASSING, Forecaster, angle
 from scarf_core.certification.limits import LIMITS
 from scarf_core.certification.pools import joint_pool, single_pool
 from scarf_core.formats import percent, share
+from scarf_core.policy.cutoffs import Cutoffs
+from scarf_core.schema import BAD, GOOD
 
 LIKELY = 2.5  # the margin at which a test at 95% passes four times in five
 
@@ -50,6 +53,30 @@ def advise(
         f"{advice} This one would need about {float(f'{needed:.2g}'):,.0f} certification rows, "
         f"and there were {forecaster.certification_rows:,}."
     )
+
+
+def advise_on_cutoffs(
+    forecaster: Forecaster, name: str, level: float, cutoffs: Cutoffs, risk: float
+) -> str:
+    """Names the nearest cut-offs that would probably pass a test at this `risk`."""
+    risks = forecaster.probabilities[:, BAD]
+    steps = sorted({float(f"{value:.2g}") for value in risks[:: 1 + len(risks) // 100].tolist()})
+    moved = getattr(LIMITS[name], "action", None)  # a limit on one action moves only its cut-off
+    lows = [cutoffs.approve_up_to, *steps * (moved != BAD)]
+    highs = [cutoffs.decline_from, *steps * (moved != GOOD)]
+    options = [
+        Cutoffs(low, high) for low in lows for high in highs if high is None or (low or 0) <= high
+    ]
+    outlook = forecaster.outlook(np.array([option.policy.settings for option in options]))
+    margins = forecaster.margins({name: level}, outlook)
+    # The lender's own come first. They failed, so the next need more room than they seemed to have.
+    needed = max(LIKELY - PASSING - ndtri(risk), min(margins[0] + 1, margins.max()))
+    changed = np.abs(outlook.shares.taken - outlook.shares.taken[0]).sum(axis=1)
+    likely = np.flatnonzero((margins >= needed) & (changed > 0))
+    if not len(likely):
+        return "No other cut-off is likely to pass. Use a looser limit, or more loans."
+    nearest = options[likely[changed[likely].argmin()]]
+    return f"By the tuning rows, {nearest} would probably pass."
 
 
 def _advise_on_conflict(

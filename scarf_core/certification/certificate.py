@@ -4,9 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
+from scarf_core.certification.binomial import risk_of
 from scarf_core.certification.limits import LIMITS, Limits
 from scarf_core.formats import percent
 from scarf_core.labels import DEFAULT_DAYS_PAST_DUE
+from scarf_core.policy.cutoffs import Cutoffs
 
 Sample = Literal["table", "all_applicants", "approved_only", "ledger"]
 
@@ -39,7 +41,17 @@ _TERMS = {
     "population_bad_rate": "The table is taken for a sample of a book whose bad rate is {:.2%}.",
     "loss_given_default": "A default whose loss is not given loses {:.1%} of its amount.",
     "amount_cap": "Amounts over {:,.10g} are referred, since too few such loans could be tested.",
+    "cutoffs": (
+        "The lender chose {}. The test holds only if the certification rows played no part in "
+        "that choice."
+    ),
 }
+_RETESTED = (
+    "These rows had been tested {retest} time(s), so this test allowed only a {risk:.2g}% chance "
+    "of a false pass. All revisions on these rows together have at most {budget}, beside the "
+    "{budget} of training's own test. That covers trying again after a failure, but not a change "
+    "that was fitted to these rows' outcomes."
+)
 _PASSED = ("certified", "doubted")
 DoubtKind = Literal[
     "leak",
@@ -123,6 +135,8 @@ class Certificate:
     """What passed its test is `doubted` while a doubt is open, and otherwise `certified`.
 
     `earlier_uses` counts older versions in the store that were tested on some of these rows.
+    `retest` is that count for a revision, whose test was stricter for it. `skipped` marks a
+    revision that was given no table.
     """
 
     status: Literal["certified", "doubted", "infeasible", "untested", "no_limits"]
@@ -139,6 +153,9 @@ class Certificate:
     loss_given_default: float | None = None
     amount_cap: float | None = None
     default_days_past_due: int = DEFAULT_DAYS_PAST_DUE
+    cutoffs: Cutoffs = field(default_factory=Cutoffs)
+    retest: int = 0
+    skipped: bool = False
 
     def __post_init__(self) -> None:
         # Done here, so that no stored or copied certificate can say otherwise.
@@ -168,15 +185,15 @@ class Certificate:
     def statement(self) -> str:
         """The guarantee in plain words."""
         if not self.limits:
-            return (
-                "No limit was set, so nothing is guaranteed: each case takes its cheapest action."
-            )
+            how = "the cut-offs decide" if self.cutoffs else "each case takes its cheapest action"
+            return f"No limit was set, so nothing is guaranteed: {how}."
         sentences = []
+        untested = "It was not tested" if self.skipped else "These rows cannot test"
         for status, frame in (
             ("certified", f"With {percent(self.confidence)} confidence, {{}}."),
             ("doubted", "Nothing is guaranteed: a doubt is open about the test of whether {}."),
             ("infeasible", "It could not be proved that {}."),
-            ("untested", "These rows cannot test whether {}."),
+            ("untested", f"{untested} whether {{}}."),
         ):
             claims = [
                 f"at most {percent(result.limit)} {LIMITS[name].claim}"
@@ -189,21 +206,26 @@ class Certificate:
 
     @property
     def assumptions(self) -> list[str]:
-        if not self.limits:
+        if not self.limits or self.skipped:
             return []
         notes = [_ASSUMPTIONS[self.sample]]
         notes += [
             text.format(value) for name, text in _TERMS.items() if (value := self._term(name))
         ]
-        if self.earlier_uses:
+        if self.retest:
+            risk, budget = risk_of(self.confidence, self.retest), round(1 - self.confidence, 9)
+            notes.append(
+                _RETESTED.format(retest=self.retest, risk=100 * risk, budget=percent(budget))
+            )
+        elif self.earlier_uses:
             notes.append(
                 f"{self.earlier_uses} earlier version(s) were tested on some of the same rows. "
                 "Picking among such versions by their certificates weakens the guarantee."
             )
         return notes
 
-    def _term(self, name: str) -> float | str | None:
-        value: float | str | None = getattr(self, name)
+    def _term(self, name: str) -> object:
+        value: object = getattr(self, name)
         is_stressed = any(LIMITS[limit].shift(self.stress, 1) > 1 for limit in self.limits)
         return None if name == "stress" and not is_stressed else value
 

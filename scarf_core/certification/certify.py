@@ -51,7 +51,8 @@ def certify(
             likeliest = next(c for c in plan.candidates if name in c.claims)
             found = examine(plan, likeliest._replace(claims=(name,)), rows, labels, losses)[name]
             why = _HELD_BACK if found.status == "certified" else _FAILED_UNEXPECTEDLY
-            results[name] = replace(found, status="infeasible", advice=plan.advise(name) or why)
+            advice = None if plan.cutoffs and found.passed else plan.advise(name)
+            results[name] = replace(found, status="infeasible", advice=advice or why)
     results = {
         name: results.get(name)
         or LimitResult(limit, "untested", advice=LIMITS[name].obstacle(plan.terms))
@@ -66,6 +67,8 @@ def certify(
         sample,
         stress=limits.stress,
         amount_cap=plan.terms.amount_cap,
+        cutoffs=plan.cutoffs,
+        retest=plan.terms.retest if tested else 0,
     )
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from scarf_core.arrays import Floats, Ints
 from scarf_core.assessment import CalibratedScores
-from scarf_core.certification.advice import advise
-from scarf_core.certification.binomial import scale_odds
+from scarf_core.certification.advice import advise, advise_on_cutoffs
+from scarf_core.certification.binomial import risk_of, scale_odds
 from scarf_core.certification.forecast import Forecaster, chance_to_pass
 from scarf_core.certification.limits import LIMITS, Limits
 from scarf_core.certification.limits.base import Terms
@@ -19,6 +19,7 @@ from scarf_core.certification.trial import Trial
 from scarf_core.decision import apply_policy
 from scarf_core.model import Policy
 from scarf_core.policy.cheapest import CheapestPolicy
+from scarf_core.policy.cutoffs import Cutoffs
 from scarf_core.policy.paper import PaperPolicy
 
 PAPER_GRID = 200
@@ -37,7 +38,8 @@ class Plan:
     """The last candidate to pass is served, or else `fallback`.
 
     In a fixed sequence every test gets the whole risk, and the first failure ends the testing.
-    Otherwise the risk is divided among `tests`, and all are run.
+    Otherwise the risk is divided among `tests`, and all are run. `cutoffs` are the lender's, if
+    nothing was searched.
     """
 
     limits: Limits
@@ -48,6 +50,7 @@ class Plan:
     tests: int = 1
     terms: Terms = field(default_factory=Terms)
     tuning: tuple[CalibratedScores, Ints, Floats | None] | None = None  # with labels and losses
+    cutoffs: Cutoffs = field(default_factory=Cutoffs)
 
     @cached_property
     def levels(self) -> dict[str, float]:
@@ -55,7 +58,7 @@ class Plan:
 
     @property
     def risk(self) -> float:
-        return (1 - self.limits.confidence) / self.tests
+        return risk_of(self.limits.confidence, self.terms.retest) / self.tests
 
     def trial(
         self, policy: Policy, rows: CalibratedScores, labels: Ints, losses: Floats | None
@@ -123,6 +126,32 @@ def plan_cheapest(
         ),
         terms=terms,
         tuning=(tuning, labels, losses),
+    )
+
+
+def plan_cutoffs(
+    cutoffs: Cutoffs,
+    tuning: CalibratedScores,
+    labels: Ints,
+    limits: Limits,
+    certification_rows: int,
+    terms: Terms,
+    losses: Floats | None = None,
+) -> Plan:
+    """One policy. Its limits on risk are tested first, and stand if that on referrals fails."""
+    levels, policy = levels_to_test(limits, terms), cutoffs.policy
+    risks = tuple(name for name in levels if LIMITS[name].is_risk)
+    stages = dict.fromkeys(claims for claims in (risks, tuple(levels)) if claims)
+    forecaster = Forecaster(tuning, labels, certification_rows, terms, losses)
+    next_risk = risk_of(limits.confidence, terms.retest + 1)  # the advice is for a revision
+    return Plan(
+        limits,
+        tuple(Candidate(policy, claims) for claims in stages),
+        _ban(policy, risks),
+        lambda name: advise_on_cutoffs(forecaster, name, levels[name], cutoffs, next_risk),
+        terms=terms,
+        tuning=(tuning, labels, losses),
+        cutoffs=cutoffs,
     )
 
 

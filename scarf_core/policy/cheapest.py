@@ -1,6 +1,6 @@
 """SCARF's policy: the cheapest allowed action, with prices that hold the limits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -15,8 +15,10 @@ from scarf_core.schema import BAD, GOOD
 NO_ACTION_SCORE = -1.0
 
 # Columns of a policy's settings, as the kernels take them.
-SETTINGS = ("approve_up_to", "decline_from", "error_price", "error_target", "referral_premium")
+SEARCHED = ("approve_up_to", "decline_from", "error_price", "error_target", "referral_premium")
+SETTINGS = (*SEARCHED, "fixes_approval", "fixes_decline")
 APPROVE_UP_TO, DECLINE_FROM, ERROR_PRICE, ERROR_TARGET, REFERRAL_PREMIUM = range(5)
+FIXES_APPROVAL, FIXES_DECLINE = 5, 6
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class CheapestPolicy:
     With two classes, approving needs a default probability of at most `approve_up_to`, and
     declining one of at least `decline_from`. Probabilities are never 0 or 1, so those values ban
     the action. `referral_premium` raises the review fee to save capacity.
+
+    A cut-off that the lender has fixed also compels its action, whatever that costs.
     """
 
     approve_up_to: float = 1.0
@@ -35,6 +39,8 @@ class CheapestPolicy:
     referral_premium: float = 0.0
     refer_all: bool = False
     kind: Literal["cheapest"] = "cheapest"
+    fixes_approval: bool = False
+    fixes_decline: bool = False
 
     def __post_init__(self) -> None:
         require(np.isfinite(self.settings).all(), "a policy setting is not finite")
@@ -44,8 +50,11 @@ class CheapestPolicy:
         return np.array([getattr(self, name) for name in SETTINGS], float)
 
     def with_settings(self, settings: Floats) -> "CheapestPolicy":
-        approve, decline, price, target, premium = settings.tolist()
-        return CheapestPolicy(approve, decline, price, target, premium, self.refer_all)
+        return replace(self, **dict(zip(SEARCHED, settings.tolist(), strict=False)))
+
+    @property
+    def weighs_reviews(self) -> bool:
+        return not (self.fixes_approval and self.fixes_decline)
 
     def choose(
         self, expected: ExpectedCosts, severity: Floats, may_approve: Bools
@@ -64,10 +73,16 @@ def _choose(
     rows, classes = probabilities.shape
     actions, scores = np.full(rows, classes), np.full(rows, NO_ACTION_SCORE)
     for row in range(rows):
-        best, lowest = classes, np.inf
-        for action in range(classes):
+        best, lowest, risk = classes, np.inf, probabilities[row, BAD]
+        if settings[FIXES_DECLINE] and risk >= settings[DECLINE_FROM]:
+            best = BAD
+        elif settings[FIXES_APPROVAL] and risk <= settings[APPROVE_UP_TO] and may_approve[row]:
+            best = GOOD
+        compelled = best < classes
+        if compelled:  # it saves at least nothing, so that no automatic decision scores under 0
+            lowest = min(costs[row, best], costs[row, classes])
+        for action in range(0 if compelled else classes):
             if classes == 2:
-                risk = probabilities[row, BAD]
                 if action == GOOD and not (may_approve[row] and risk <= settings[APPROVE_UP_TO]):
                     continue
                 if action == BAD and risk < settings[DECLINE_FROM]:

@@ -36,6 +36,10 @@ class PaperPolicy:
         finite = np.isfinite([*self.means, *self.spreads, self.threshold]).all()
         require(finite and min(self.spreads) > 0, "a policy setting is not finite")
 
+    @property
+    def weighs_reviews(self) -> bool:
+        return True
+
     @classmethod
     def standardised_on(cls, expected: ExpectedCosts, severity: Floats) -> Self:
         terms = np.array(_terms(expected, severity))

@@ -13,12 +13,19 @@ from scarf_core.certification.certify import certify, veto
 from scarf_core.certification.ladder import fit_ladder
 from scarf_core.certification.limits import Limits
 from scarf_core.certification.limits.base import Terms
-from scarf_core.certification.plan import Plan, levels_to_test, plan_cheapest, plan_paper
+from scarf_core.certification.plan import (
+    Plan,
+    levels_to_test,
+    plan_cheapest,
+    plan_cutoffs,
+    plan_paper,
+)
 from scarf_core.costs import Costs
 from scarf_core.errors import SettingsError
 from scarf_core.model import DecisionLayer, Model
 from scarf_core.policy.calibration import Calibrator, fit_calibrator
 from scarf_core.policy.cheapest import CheapestPolicy
+from scarf_core.policy.cutoffs import Cutoffs
 from scarf_core.policy.paper import PaperPolicy
 from scarf_core.recalibration.sample import History, usable_rows
 from scarf_core.rules.rulebook import CreditPolicy
@@ -52,6 +59,7 @@ def recalibrate(
     history: History | None = None,
     credit_policy: CreditPolicy | None = None,
     has_ladder: bool = True,
+    cutoffs: Cutoffs | None = None,
 ) -> Child:
     """`seen` hashes the rows that made the parent. No bound is inherited from it.
 
@@ -60,6 +68,10 @@ def recalibrate(
     rules = parent.layer.credit_policy if credit_policy is None else credit_policy
     approved_only, history = sample == "approved_only", history or History()
     _check(parent, approved_only, costs, limits)
+    if cutoffs:
+        cutoffs.check_model(
+            len(parent.schema.classes), isinstance(parent.layer.policy, PaperPolicy)
+        )
     usable = usable_rows(parent, seen, rows, labels, approved_only, history)
     order, is_dated = usable.rows, history.times is not None
     if not is_dated:  # a fixed seed, so that repeating a failed attempt cannot pass by luck
@@ -89,7 +101,10 @@ def recalibrate(
         return labels[chosen], None if losses is None else losses[chosen]
 
     tuned = assess(model, rows[tuning], prediction), *part(tuning)
-    plan = _plan(parent, *tuned, limits, terms, len(held))
+    if cutoffs:
+        plan = plan_cutoffs(cutoffs, *tuned[:2], limits, len(held), terms, tuned[2])
+    else:
+        plan = _plan(parent, *tuned, limits, terms, len(held))
     scores, (truths, lost) = assess(model, rows[held]), part(held)
     policy, certificate = certify(plan, scores, truths, sample, lost)
     if is_dated:
@@ -133,7 +148,8 @@ def _plan(
         # Only the approval cut-off moves, and not past the risks that the sample holds.
         observed = float(tuning.expected.probabilities[:, BAD].max())
         cut_off = observed if levels_to_test(limits, terms) else 1.0
-        base = replace(cast(CheapestPolicy, parent.layer.policy), approve_up_to=cut_off)
+        base = cast(CheapestPolicy, parent.layer.policy)
+        base = replace(base, approve_up_to=cut_off, fixes_approval=False)
     elif isinstance(parent.layer.policy, PaperPolicy) and limits.given:
         return plan_paper(tuning, limits)
     return plan_cheapest(tuning, labels, limits, rows, base, terms, losses)

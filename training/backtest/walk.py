@@ -131,6 +131,11 @@ def _assumptions(table: LoanTable, settings: Settings) -> Iterator[str]:
             f"An outcome is taken to be known after {settings.horizon_days:g} days. Each model "
             "learnt only from loans that old at its period's start, and no younger loan is judged."
         )
+    if settings.cutoffs:
+        yield (
+            f"Every period kept {settings.cutoffs}. A stress does not move them: it only fails "
+            "their test, and that period then approves nobody."
+        )
     if table.groups is not None:
         yield (
             "Each period is judged on one random loan of each borrower whom its model was not "

@@ -46,8 +46,13 @@ class RowCoder:
         if given := list(filter(NameIndex(source.names).find, schema.formulas)):
             self._warn(f"The file's {listed(given)} was not read, since the version derives it.")
 
-    def code(self, batch: CellBatch) -> tuple[Floats, dict[int, str]]:
-        """The coded rows, and what is wrong with those that are all NaN."""
+    def code(
+        self, batch: CellBatch, faults_are_gaps: bool = False
+    ) -> tuple[Floats, dict[int, str]]:
+        """The coded rows, and what is wrong with those that are all NaN.
+
+        With `faults_are_gaps`, a cell that cannot be read is missing, as it was in training.
+        """
         columns = [
             Column.of(feature.name, batch.columns[position])
             for feature, position in zip(self._inputs, self._positions, strict=True)
@@ -65,6 +70,8 @@ class RowCoder:
                 values, faults = self._code_numbers(feature, column, numbers[feature.name])
             else:
                 values, faults = _code_categories(feature, column)
+            while faults_are_gaps and faults:
+                values = np.where(faults.pop()[0], np.nan, values)
             rows[:, self._schema.positions[feature.name]] = values[column.index]
             for faulty, fault in faults:
                 for row in np.flatnonzero(faulty[column.index]).tolist():

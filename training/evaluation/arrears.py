@@ -25,7 +25,7 @@ def arrears_history(
         return None, None
     reports = table.servicing.reports
     serviced, loan = np.unique(reports.loan, return_inverse=True)
-    rows, unread = _coded(table.every_loan, serviced, model.schema)
+    rows, unread = coded_loans(table.every_loan, serviced, model.schema)
     risks = _risks_if_approved(model, rows, calibrated, fitted)
     risks[unread] = np.nan
     kept = ~np.isnan(risks[loan])
@@ -39,11 +39,15 @@ def arrears_history(
     return counts if len(counts.month) else None, coverage
 
 
-def _coded(every: EveryLoan, chosen: Ints, schema: Schema) -> tuple[Floats, list[int]]:
+def coded_loans(
+    every: EveryLoan, chosen: Ints, schema: Schema, faults_are_gaps: bool = False
+) -> tuple[Floats, list[int]]:
     columns = [every.columns[name] for name in schema.sent]
     cells = [column.distinct.take(column.index[chosen]) for column in columns]
     source = typed_source(schema.sent, [cells])._replace(separator=every.separator)
-    rows, problems = RowCoder(source, schema, every.decimal).code(next(source.batches))
+    rows, problems = RowCoder(source, schema, every.decimal).code(
+        next(source.batches), faults_are_gaps
+    )
     return rows, list(problems)
 
 

@@ -12,7 +12,7 @@ from scarf_core.certification.certificate import Certificate, Sample
 from scarf_core.certification.certify import certify, veto
 from scarf_core.certification.ladder import fit_ladder
 from scarf_core.certification.limits.base import Terms
-from scarf_core.certification.plan import plan_cheapest, plan_paper
+from scarf_core.certification.plan import plan_cheapest, plan_cutoffs, plan_paper
 from scarf_core.decision import apply_policy
 from scarf_core.families.base import Prediction
 from scarf_core.features.encoding import OUT_OF_RANGE
@@ -46,6 +46,7 @@ class Calibrated:
     sampling: float
     borrowers: int
     sample: Sample = "table"
+    retest: int = 0
 
     def as_traffic(self, model: Model) -> Assessment:
         """What `model` makes of the tuning rows, in the proportions of the book."""
@@ -113,7 +114,12 @@ def certified(
     model, limits = calibrated.model, settings.limits
     independent = calibrated.borrowers / len(calibrated.labels)
     sample = calibrated.sample
-    terms = Terms(calibrated.sampling, sample == "ledger", independent_share=independent)
+    terms = Terms(
+        calibrated.sampling,
+        sample == "ledger",
+        independent_share=independent,
+        retest=calibrated.retest,
+    )
     losses = calibrated.losses if limits.max_loss_rate else None
     if losses is not None:
         worst = 1.0 if model.schema.loss else settings.loss_given_default or 1.0
@@ -122,10 +128,14 @@ def certified(
             lost is not None and lost[labels != BAD].any() for lost, labels in seen
         )
         terms = with_money(terms, calibrated.tuning.amounts, worst, good_loans_lose)
+        terms = replace(terms, amount_cap=model.layer.amount_cap or terms.amount_cap)
         model = model.with_layer(amount_cap=terms.amount_cap)
     tuning = calibrated_scores(model, calibrated.tuning.raw_scores)
     if settings.preset == "paper":
         plan = plan_paper(tuning, limits, terms)
+    elif cutoffs := settings.cutoffs:
+        rows = len(held.labels)
+        plan = plan_cutoffs(cutoffs, tuning, calibrated.labels, limits, rows, terms, losses)
     else:
         plan = plan_cheapest(
             tuning, calibrated.labels, limits, len(held.labels), None, terms, losses

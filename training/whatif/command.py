@@ -28,6 +28,14 @@ class Command:
         current, schema = version.model.layer.costs, version.model.schema
         self._current = _flags(current, version.summary.certificate.asked)
         self._costs, self._repeated = costs, repeated
+        loans = version.held_out_loans
+        self._revises = None
+        if (
+            loans
+            and (len(loans.certification) or not limits.given)
+            and flags_suffice(current, costs)
+        ):
+            self._revises = [version.summary.provenance.source, "--version", version.name]
         recalibrates = (
             sample.is_new
             and sample.sampling == 1
@@ -53,13 +61,26 @@ class Command:
         self._start += [part for name in schema.protected for part in ("--protected", name)]
         self._start += [part for name in schema.allowed_traits for part in ("--allow-trait", name)]
         self._book = {"amount": schema.amount, "loss": schema.loss} | book
-        incumbent = version.validation.get("diagnostics", {}).get("incumbent")
+        incumbent = (version.validation.get("diagnostics") or {}).get("incumbent")
         self._book["incumbent"] = incumbent and incumbent["column"]  # or it would become a feature
         self.note = f"Add any other flags, and the --config, with which {version.name} was trained."
         if not flags_suffice(Costs.default(len(schema.classes)), costs):
             self.note += " A cost matrix, and costs that are shares of the amount, go in that file."
 
-    def of(self, limits: Limits) -> str:
+    @property
+    def cutoffs_note(self) -> str:
+        stricter = "A revision's test is stricter than the one that is forecast here."
+        return self.note if self._revises is None else stricter
+
+    def of_cutoffs(self, limits: Limits, cutoffs: dict[str, float]) -> str:
+        """`scarf revise` where it can be, since a new model would move every probability."""
+        if self._revises is None:
+            return self.of(limits, cutoffs)
+        flags = {n: x for n, x in _flags(self._costs, limits).items() if x != self._current.get(n)}
+        store = {"store": self._repeated.get("store")}
+        return _spelt(["revise", *self._revises], flags | cutoffs | store)
+
+    def of(self, limits: Limits, cutoffs: dict[str, float] | None = None) -> str:
         usual = _flags(Costs.default(2), Limits())
         # A flag at its default is written only if the version has another value.
         flags = {
@@ -67,12 +88,20 @@ class Command:
             for name, value in _flags(self._costs, limits).items()
             if name.startswith("cost_") or not value == usual[name] == self._current[name]
         }
-        words = ["scarf", *self._start]
-        for name, given in (self._book | flags | self._repeated).items():
-            for value in given if isinstance(given, list) else [given] * (given is not None):
-                text = f"{value:.10g}" if isinstance(value, float) else str(value)
-                words += [f"--{name.replace('_', '-')}", *[text] * (value is not True)]
-        return shlex.join(words)
+        return _spelt(self._start, self._book | flags | (cutoffs or {}) | self._repeated)
+
+
+def as_flags(flags: dict[str, Any]) -> list[str]:
+    words = []
+    for name, given in flags.items():
+        for value in given if isinstance(given, list) else [given] * (given is not None):
+            text = f"{value:.10g}" if isinstance(value, float) else str(value)
+            words += [f"--{name.replace('_', '-')}", *[text] * (value is not True)]
+    return words
+
+
+def _spelt(start: list[str], flags: dict[str, Any]) -> str:
+    return shlex.join(["scarf", *start, *as_flags(flags)])
 
 
 def _flags(costs: Costs, limits: Limits) -> dict[str, float | None]:

@@ -53,14 +53,10 @@ def risks(scores: CalibratedScores) -> Floats:
 
 
 def cut_at(scores: CalibratedScores, cut_off: float) -> CalibratedScores:
-    """Alters the costs, so that a policy lets through every risk up to the cut-off."""
+    """Among more than two classes, alters the costs to automate every risk up to the cut-off."""
     probabilities, costs = scores.expected.probabilities, scores.expected.costs.copy()
-    if probabilities.shape[1] == 2:
-        costs[:, GOOD] = FORCING_COST  # and the policy has the cut-off
-    else:
-        costs[:, -1] = np.where(risks(scores) > cut_off, FORCING_COST, -FORCING_COST)
-    worst = None if scores.worst is None else cut_at(scores.worst, cut_off)
-    return replace(scores, expected=ExpectedCosts(probabilities, costs), worst=worst)
+    costs[:, -1] = np.where(risks(scores) > cut_off, FORCING_COST, -FORCING_COST)
+    return replace(scores, expected=ExpectedCosts(probabilities, costs))
 
 
 def figures(

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from scarf_core.arrays import Floats
-from scarf_core.certification.advice import advise
+from scarf_core.certification.advice import advise, advise_on_cutoffs
 from scarf_core.certification.betting import with_money
 from scarf_core.certification.binomial import scale_odds
 from scarf_core.certification.forecast import Forecaster, angle
@@ -16,6 +16,7 @@ from scarf_core.certification.plan import levels_to_test
 from scarf_core.certification.pools import frontier
 from scarf_core.model import Model
 from scarf_core.policy.cheapest import CheapestPolicy
+from scarf_core.policy.cutoffs import Cutoffs
 from scarf_core.schema import BAD
 from training.whatif.figures import scored
 from training.whatif.sample import Planning
@@ -63,6 +64,24 @@ class Prospects:
         last = max(int(np.sum(np.minimum.accumulate(best.margins) >= self._passing)) - 1, 0)
         likelihood: Likelihood = "probably" if chance >= PROBABLY else "uncertain"
         return Prospect(likelihood, base.with_settings(best.settings[last]))
+
+    def of_cutoffs(self, limits: Limits, cutoffs: Cutoffs) -> tuple[Likelihood, list[str]]:
+        """With advice on each limit that may fail."""
+        levels, forecaster = levels_to_test(limits, self._terms), self._forecaster
+        outlook, chances = forecaster.outlook(cutoffs.policy.settings[None, :]), {}
+        for name, level in levels.items():
+            margin = forecaster.margins({name: level}, outlook)[0]
+            chances[name] = ndtr((margin - self._passing) / self._spread)
+        risk = 1 - limits.confidence
+        advice = [
+            f"{LIMITS[n].title}: {advise_on_cutoffs(forecaster, n, levels[n], cutoffs, risk)}"
+            for n, chance in chances.items()
+            if chance < PROBABLY
+        ]
+        if not chances:
+            return "untested", advice
+        least = min(chances.values())
+        return "unlikely" if least < UNLIKELY else "uncertain" if advice else "probably", advice
 
     def advice(self, limits: Limits, likelihood: Likelihood) -> list[str]:
         """On each limit that cannot be tested, and on those that may fail."""

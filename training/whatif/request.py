@@ -13,6 +13,7 @@ from scarf_core.costs import Costs
 from scarf_core.errors import SettingsError
 from scarf_core.metrics.cost_checks import check_reviews, check_units
 from scarf_core.model import Model
+from scarf_core.policy.cutoffs import Cutoffs
 from training.cost_flags import COST_KEYS, REVIEW_SHARES, with_cost_flags
 from training.settings import CostSettings, Settings
 from training.whatif.sample import LoanSample, stored_sample, training_sample
@@ -45,6 +46,9 @@ def what_if(
     # A file's limits replace all of the version's, and a flag replaces one.
     limits = given.get("limits", version.summary.certificate.asked)
     limits = replace(limits, **{n: flags[n] for n in asdict(limits) if flags[n] is not None})
+    cutoffs = given.get("cutoffs", version.summary.certificate.cutoffs)
+    cutoffs = replace(cutoffs, **{n: flags[n] for n in asdict(cutoffs) if flags.get(n) is not None})
+    cutoffs.check_model(len(model.schema.classes), is_paper=False)
     book = _terms(version, given if data else {n: given[n] for n in given if n not in _FILE_TERMS})
     check_choice(model, costs, limits, book)
     # Only flags name labels. Those in a configuration are training's, which the version knows.
@@ -53,9 +57,8 @@ def what_if(
     if costs != model.layer.costs:
         _check_new_costs(model, costs, changes, sample)
     reviews = {n: getattr(costs, n) for n in REVIEW_SHARES if changes.states_reviews}
-    found = strategy(
-        version, sample, costs, limits, book, reading | reviews | {"store": flags["store"]}
-    )
+    repeated = reading | reviews | {"store": flags["store"]}
+    found = strategy(version, sample, costs, limits, book, repeated, cutoffs)
     if (rules := given.get("rules")) and tuple(rules) != model.layer.credit_policy.rules:
         found["notes"].append(f"The rules of {version.name} apply, and not those in {config}.")
     return found
@@ -63,7 +66,7 @@ def what_if(
 
 def _given(config: Path | None, flags: dict[str, Any]) -> dict[str, Any]:
     """All but the flags for costs and limits, read and checked as training reads them."""
-    apart = {*COST_KEYS, *asdict(Limits()), "store"}
+    apart = {*COST_KEYS, *asdict(Limits()), *asdict(Cutoffs()), "store"}
     others = {
         name: value for name, value in flags.items() if name not in apart and value is not None
     }

@@ -58,8 +58,10 @@ def stored_planning(version: Version, loss_given_default: float | None) -> Plann
 def stored_sample(version: Version, loss_given_default: float | None) -> LoanSample:
     if (kept := version.held_out) is None:
         why, table = "was written before versions kept scores", "its training table, or later loans"
-        if version.summary.parent:
+        if version.summary.certificate.sample in ("approved_only", "all_applicants"):
             why = f"was recalibrated from {version.summary.parent}, and keeps no scores"
+            if version.summary.is_revision:
+                why = "revises a recalibrated version, and keeps no scores"
             table = "loans that did not recalibrate it"
         raise DataError(
             f"Version {version.name} {why} to try choices on. Give it {table}, as in "

@@ -14,9 +14,11 @@ from scarf_core.errors import SettingsError
 from scarf_core.formats import percent
 from scarf_core.model import Model
 from scarf_core.policy.cheapest import CheapestPolicy
+from scarf_core.policy.cutoffs import Cutoffs
 from scarf_core.schema import BAD, GOOD
 from training.report.wording import perfect_reviews
 from training.whatif.command import Command
+from training.whatif.cutoffs import cutoffs_for, declining_as
 from training.whatif.figures import Row, cut_at, figures, keys_for, risks, scored
 from training.whatif.prospects import Prospects
 from training.whatif.sample import LoanSample
@@ -48,23 +50,27 @@ def strategy(
     limits: Limits,
     book: dict[str, Any],
     repeated: dict[str, Any] | None = None,
+    cutoffs: Cutoffs | None = None,
 ) -> dict[str, Any]:
     """`book` has the terms on which the loans were read, named like the flags of training.
 
     `repeated` are further flags for the command that makes the choice real.
     """
     trained, loss_share = version.model, book.get("loss_given_default")
+    certificate = version.summary.certificate
+    cutoffs = certificate.cutoffs if cutoffs is None else cutoffs
     command = Command(version, sample, costs, limits, book, repeated or {})
     share = keys_for(len(trained.schema.classes)).share
     priced = trained.with_layer(costs=costs)
     # The version decides by its own costs, and is charged at those that are tried.
     current = figures(priced, trained.layer.policy, sample, scored(trained, sample.loans))
     prospects = Prospects(priced, sample.planning, limits, loss_share) if sample.planning else None
-    is_unchanged = costs == trained.layer.costs and limits == version.summary.certificate.asked
+    is_unchanged = costs == trained.layer.costs and limits == certificate.asked
+    is_unchanged &= cutoffs == certificate.cutoffs
     model, policy, proposal = priced, trained.layer.policy, None
     if not is_unchanged:
         model = prospects.model if prospects else priced.with_layer(amount_cap=None)
-        proposal, policy = _proposal(model, sample, limits, prospects)
+        proposal, policy = _proposal(model, sample, limits, prospects, cutoffs)
     if not isinstance(policy, CheapestPolicy) or policy.refer_all:
         policy = CheapestPolicy()
     rows = _cut_offs(model, policy, sample, prospects, limits.stress)
@@ -73,7 +79,10 @@ def strategy(
         row["command"] = limit and command.of(replace(limits, max_bad_rate=limit))
     marked = {"cut_off": None, "current": True, "certifiable_limit": None, "command": None}
     place = int(np.searchsorted([row[share] for row in rows], current[share], "right"))
-    rows.insert(place, marked | current)
+    as_today = certificate.cutoffs or cutoffs_for(trained, scored(trained, sample.loans))
+    rows.insert(place, marked | current | {"cutoffs": as_today and as_today.given})
+    for row in rows:
+        row["cutoffs_command"] = row["cutoffs"] and command.of_cutoffs(limits, row["cutoffs"])
     return {
         "version": version.name,
         "estimates": True,
@@ -85,6 +94,7 @@ def strategy(
         "left_out": sample.left_out,
         "costs": costs.describe(),
         "limits": asdict(limits),
+        "cutoffs": cutoffs.given,
         "certification_rows": sample.planning and sample.planning.certification_rows,
         "current": current,
         "proposal": proposal,
@@ -92,21 +102,25 @@ def strategy(
         "other_costs": list(_other_costs(priced.with_layer(amount_cap=None), sample)),
         "other_limits": list(_other_limits(priced, sample, limits)),
         "notes": [*sample.notes, *perfect_reviews(costs), *_notes(version, sample, book)],
-        "command": command.of(limits),
-        "command_note": command.note,
+        "command": command.of_cutoffs(limits, cutoffs.given) if cutoffs else command.of(limits),
+        "command_note": command.cutoffs_note if cutoffs else command.note,
+        "cutoffs_note": command.cutoffs_note,
     }
 
 
 def _proposal(
-    model: Model, sample: LoanSample, limits: Limits, prospects: Prospects | None
+    model: Model, sample: LoanSample, limits: Limits, prospects: Prospects | None, cutoffs: Cutoffs
 ) -> tuple[Row, CheapestPolicy]:
-    policy: CheapestPolicy | None = CheapestPolicy()
-    likelihood, advice = None, []
-    if limits.given and prospects:
+    policy: CheapestPolicy | None = cutoffs.policy
+    likelihood, advice = None, list[str]()
+    if limits.given and prospects and cutoffs:
+        likelihood, advice = prospects.of_cutoffs(limits, cutoffs)
+    elif limits.given and prospects:
         likelihood, policy = prospects.of(limits)
         advice = prospects.advice(limits, likelihood)
     elif limits.given:
-        likelihood, policy, advice = "untested", None, ["A forecast needs loans with outcomes."]
+        policy = policy if cutoffs else None
+        likelihood, advice = "untested", ["A forecast needs loans with outcomes."]
     measured = policy and figures(model, policy, sample)
     proposal = {"certifies": likelihood, "advice": advice, "figures": measured}
     return proposal, policy or CheapestPolicy()
@@ -122,7 +136,9 @@ def _cut_offs(
     """Each row approves up to its cut-off, whatever that costs. `base` decides the rest."""
     scores, rows = scored(model, sample.loans), dict[int, Row]()
     taken = keys_for(len(model.schema.classes)).taken
-    policies = [replace(base, approve_up_to=cut_off) for cut_off in _round_risks(scores, sample)]
+    searched = replace(base, fixes_approval=False)
+    policies = [replace(searched, approve_up_to=risk) for risk in _round_risks(scores, sample)]
+    decline_from = declining_as(base, scores) if model.schema.is_binary else None
     limited: list[tuple[int, float]] = []
     # A cut-off can keep a limit on the bad rate. A limit on errors is kept by a price instead.
     if prospects and model.schema.is_binary:
@@ -133,8 +149,13 @@ def _cut_offs(
                 limited.append((figures(model, policy, sample, scores)[taken], limit))
     for policy in policies:
         cut_off = policy.approve_up_to
-        deciding = policy if model.schema.is_binary else CheapestPolicy()
-        found = figures(model, deciding, sample, cut_at(scores, cut_off))
+        if model.schema.is_binary:
+            chosen = Cutoffs(cut_off, None if decline_from is None else max(decline_from, cut_off))
+            found = figures(model, chosen.policy, sample, scores)
+            found["cutoffs"] = chosen.given
+        else:
+            found = figures(model, CheapestPolicy(), sample, cut_at(scores, cut_off))
+            found["cutoffs"] = None
         # A limit only ever takes approvals away, so none gives more than the costs allow.
         lowest = min((limit for count, limit in limited if count >= found[taken]), default=None)
         row = {"cut_off": cut_off, "current": False, "certifiable_limit": lowest}
@@ -193,6 +214,8 @@ def _notes(version: Version, sample: LoanSample, book: dict[str, Any]) -> Iterat
         yield f"The loans are weighted to stand for a book whose bad rate is {percent(rate)}."
     if version.model.layer.costs.per_loan:
         yield f"{version.name}'s cut-off varies with the amount, so its row may not fit the others."
+    if version.summary.certificate.skipped:
+        yield f"{version.name} is an untested revision, so these scores follow its parent's rules."
     if version.model.vetoes:
         yield (
             f"{version.name} was recalibrated on approved loans, so no cut-off here approves "

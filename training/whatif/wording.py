@@ -5,6 +5,8 @@ from typing import NamedTuple
 from scarf_core.certification.limits import LIMITS
 from scarf_core.costs import Cost
 from scarf_core.formats import figure, money, percent, share
+from scarf_core.policy.cutoffs import Cutoffs
+from training.whatif.command import as_flags
 from training.whatif.figures import Row, keys_for
 
 ESTIMATES = "These figures are estimates, not a certificate. No certification row was used."
@@ -63,7 +65,8 @@ def introduction(found: Row) -> list[str]:
     return [
         f"Measured on {found['rows']:,} {kind} of {found['source']}."
         + f" Left out: {left_out}." * bool(left_out),
-        f"Costs: {costs}. Limits: {_limits(found['limits'])}.",
+        f"Costs: {costs}. Limits: {_limits(found['limits'])}."
+        + f" Cut-offs: {Cutoffs(**found['cutoffs'])}." * bool(found["cutoffs"]),
         *found["notes"],
     ]
 
@@ -132,6 +135,18 @@ def tables(found: Row) -> list[Table]:
         note = " ".join([note, *proposal["advice"]])
         made.append(Table("choice", "Your costs and limits", ["", *heads], rows, note, 0))
     return made
+
+
+def settings(found: Row) -> Table:
+    """For the terminal. The page shows each row's command under the slider."""
+    labels = next(table for table in tables(found) if table.name == "cut-offs")
+    rows = [
+        [cells[0], " ".join(as_flags(row["cutoffs"]))]
+        for cells, row in zip(labels.rows, found["cut_offs"], strict=True)
+        if row["cutoffs"]
+    ]
+    note = "Give a row's flags to `scarf revise`, or write them under [cutoffs]."
+    return Table("settings", "The setting for each cut-off", ["Cut-off", "Flags"], rows, note)
 
 
 def _cell(key: str, row: Row) -> str:

@@ -45,6 +45,7 @@ class Terms:
     worst_loss: float | None = None
     amount_cap: float | None = None
     independent_share: float = 1.0  # of the tuning rows: their borrowers over their loans
+    retest: int = 0  # for a revision, how many tests these rows have had
 
 
 class Limit(ABC):

@@ -1,0 +1,1 @@
+"""A new version with the same model, and other rules, cut-offs, costs, limits or texts."""
