@@ -1,15 +1,17 @@
 """Refuses a setting that would need a new model, unless the parent has it already."""
 
+import hashlib
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, fields
+from pathlib import Path
 from typing import Any
 
 import orjson
 
 from model_store import Version
 from scarf_core.errors import SettingsError
-from scarf_core.families import IMPORTED
-from scarf_core.schema import BAD, GOOD, Schema
+from scarf_core.schema import BAD, GOOD, Feature, Schema
 from scarf_core.spelling import find_column, listed
 from training.config import Config
 from training.data import ColumnRules
@@ -55,8 +57,7 @@ def _column_checks(parent: Version, rules: ColumnRules) -> dict[str, Callable[[]
     """A version stores what its table's columns were taken for, and not what was said of them."""
     schema, index = parent.model.schema, NameIndex(parent.model.schema.columns)
     features = {feature.name: feature for feature in schema.features}
-    trained = parent.validation.get("lineage", [parent.summary.describe()])[0]["provenance"]
-    is_imported = trained["settings"].get("family") == IMPORTED
+    imported = parent.validation.get("imported") or {}
 
     def named(patterns: Iterable[str], key: str) -> set[str]:
         return {name for pattern in patterns for name in index.matching(pattern, key)}
@@ -67,10 +68,16 @@ def _column_checks(parent: Version, rules: ColumnRules) -> dict[str, Callable[[]
     def is_unseen(key: str) -> Callable[[], bool]:
         return lambda: index.find(getattr(rules, key)) not in features
 
-    def of_features(key: str) -> Iterable[tuple[Any, Any]]:
+    def of_features(key: str) -> list[tuple[Feature, Any]]:
         given = {index.find(name) or name: value for name, value in getattr(rules, key).items()}
         found = ((f, given.get(name, given.get(EVERY_COLUMN))) for name, f in features.items())
         return [(feature, value) for feature, value in found if value is not None]
+
+    def has_codes(feature: Feature, codes: Iterable[float]) -> bool:
+        if feature.kind != "number" or feature.name in schema.formulas:
+            return True
+        stored = {*feature.special_codes}
+        return {*codes} <= stored if imported else {*codes} == stored  # a model adds its own
 
     return {
         **{key: is_column(key) for key in ("target", "date", "amount", "group", "loss")},
@@ -88,22 +95,25 @@ def _column_checks(parent: Version, rules: ColumnRules) -> dict[str, Callable[[]
         "allow_traits": lambda: (
             named(rules.allow_traits, "allow_traits") == {*schema.allowed_traits}
         ),
-        "kinds": lambda: all(feature.kind == kind for feature, kind in of_features("kinds")),
-        "special_codes": lambda: all(
-            feature.kind != "number"
-            or feature.name in schema.formulas
-            or {*feature.special_codes} == {*codes}
-            for feature, codes in of_features("special_codes")
-        ),
+        "kinds": lambda: bool(imported) or all(f.kind == kind for f, kind in of_features("kinds")),
+        "special_codes": lambda: all(has_codes(*pair) for pair in of_features("special_codes")),
         "missing_words": lambda: given_words(rules) == {*schema.missing_words},
         "derived": lambda: all(_is_formula(schema, *pair) for pair in rules.derived.items()),
         "sources": lambda: (
             {index.find(name): path for name, path in rules.sources.items()} == dict(schema.sources)
         ),
         "extra_fields": lambda: rules.extra_fields == schema.extra_fields,
-        "model": lambda: is_imported,
-        "fitted_until": lambda: is_imported,
+        "model": lambda: bool(imported) and _may_be_file(rules.model, imported["sha256"]),
+        "fitted_until": lambda: str(rules.fitted_until) == imported.get("fitted_until"),
     }
+
+
+def _may_be_file(path: Path | None, sha256: str) -> bool:
+    """The model's file is not needed, but one that is there must not be taken for a new model."""
+    if path is None or not (path.is_file() and os.access(path, os.R_OK)):
+        return True
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == sha256
 
 
 def _is_formula(schema: Schema, name: str, formula: str) -> bool:
