@@ -245,7 +245,7 @@ def test_a_breach_reaches_every_revision_whenever_it_is_found(revise, store, tab
 
 
 @pytest.mark.parametrize(
-    ("change", "own"), [(LABELS, 120), (YOUNG + PLACE, 60)], ids=["texts", "rules"]
+    ("change", "own"), [(LABELS, 120), ("[costs]\nreview = 0.8", 60)], ids=["texts", "costs"]
 )
 def test_a_revision_does_not_restart_the_live_count(revise, store, table, change, own):
     settings = Settings(outcome_horizon_days=30)
