@@ -188,7 +188,7 @@ def _arrears(version: Version) -> Iterator[str]:
 
 
 def _incumbent(version: Version) -> Iterator[str]:
-    if not (found := (version.validation.get("diagnostics") or {}).get("incumbent")):
+    if not (found := version.validation.get("diagnostics", {}).get("incumbent")):
         return
     yield f"\nAgainst the incumbent {found['kind']} {found['column']!r}, on {found['rows']:,} rows"
     yield from (f"  {statement}" for statement in found["statements"])

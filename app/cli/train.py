@@ -79,7 +79,7 @@ def announce(
         "champion": debut.is_champion,
         "proposal_id": debut.proposal_id,
         "objections": list(map(asdict, debut.objections)),
-        "incumbent": (version.validation.get("diagnostics") or {}).get("incumbent"),
+        "incumbent": version.validation.get("diagnostics", {}).get("incumbent"),
     }
     lines = [summarise(version), "", next_step(version.name, debut.objections, models)]
     print_result(found, lines, as_json)

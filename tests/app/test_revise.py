@@ -17,6 +17,7 @@ from app.settings import Settings
 from model_store import ModelStore
 from model_store.findings import Finding
 from scarf_core.decision import decide
+from tests.in_process import worker_on_a_thread
 from tests.ledger_traffic import record
 from tests.lenders_models import fit, save
 from tests.models import simulated_applications
@@ -191,6 +192,7 @@ def test_any_other_change_without_the_table_is_untested(revise, scarf, store):
     assert max(rung.approve_up_to for rung in child.model.layer.ladder) < 0.2
     assert scarf("whatif", "--version", "v3", "--json")["cutoffs"] == {"approve_up_to": 0.5}
     assert "untested" in scarf("models", "show", "v3")
+    assert "untested" in scarf("models", "list")
     assert not any(revise("[cutoffs]", "--version", "v3")["certificate"]["cutoffs"].values())
 
 
@@ -209,6 +211,20 @@ def test_any_other_change_without_the_table_is_untested(revise, scarf, store):
 )
 def test_a_setting_that_needs_a_new_model_is_refused_by_name(revise, table, settings, named):
     assert named in revise(settings, table, status=1)
+
+
+def test_an_untested_revision_is_served_once_a_person_accepts_it(revise, store):
+    revise("", "--approve-up-to", 0.001, "--decline-from", 0.999)
+    with worker_on_a_thread(store.root) as http:
+        assert http.post("/models/v2/promote").status_code == 409
+        accepted = {"accept": ["drops_limit"], "reason": "The committee said so"}
+        http.post("/models/v2/promote", json=accepted).raise_for_status()
+        application = {"features": simulated_applications(1)[0] | {"age": 40}}
+        reply = http.post("/decide", json=application).json()
+        assert (reply["model_version"], reply["referral_causes"]) == ("v2", ["risk_limit"])
+        assert http.get("/monitor").json()["certificate"]["state"] == "untested"
+        for page in ("/model", "/console/overview", "/console/models", "/console/models/v2"):
+            assert http.get(page).status_code == 200
 
 
 def test_a_row_of_whatif_can_be_made_real_and_outlasts_recalibration(scarf, table, tmp_path):

@@ -24,6 +24,7 @@ from training.revision.loans import HeldOut
 from training.settings import Settings
 
 NEEDS_THE_TABLE = "Revise it again with the table that trained it, or recalibrate it."
+_MEASURED = ("rules", "diagnostics", "reasons")
 
 
 def tested(
@@ -113,7 +114,7 @@ def untested(parent: Version, model: Model, settings: Settings, new_rules: bool)
         summary=replace(parent.summary, certificate=certificate, test=None),
         model=model,
         reference=replace(parent.reference, knows_rules=knows_rules),
-        validation=parent.validation | dict.fromkeys(("rules", "diagnostics", "reasons")),
+        validation={key: part for key, part in parent.validation.items() if key not in _MEASURED},
     )
 
 

@@ -61,7 +61,7 @@ class Command:
         self._start += [part for name in schema.protected for part in ("--protected", name)]
         self._start += [part for name in schema.allowed_traits for part in ("--allow-trait", name)]
         self._book = {"amount": schema.amount, "loss": schema.loss} | book
-        incumbent = (version.validation.get("diagnostics") or {}).get("incumbent")
+        incumbent = version.validation.get("diagnostics", {}).get("incumbent")
         self._book["incumbent"] = incumbent and incumbent["column"]  # or it would become a feature
         self.note = f"Add any other flags, and the --config, with which {version.name} was trained."
         if not flags_suffice(Costs.default(len(schema.classes)), costs):

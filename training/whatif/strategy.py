@@ -104,6 +104,7 @@ def strategy(
         "notes": [*sample.notes, *perfect_reviews(costs), *_notes(version, sample, book)],
         "command": command.of_cutoffs(limits, cutoffs.given) if cutoffs else command.of(limits),
         "command_note": command.cutoffs_note if cutoffs else command.note,
+        "limit_note": command.note,
         "cutoffs_note": command.cutoffs_note,
     }
 
