@@ -7,14 +7,6 @@ from scipy.special import betaincinv
 from scarf_core.arrays import Floats
 
 
-def risk_of(confidence: float, retest: int) -> float:
-    """The chance of a false pass that one test may take.
-
-    Retests of the same rows get 1/2, 1/6, 1/12 and so on of it, and those shares sum to 1.
-    """
-    return (1 - confidence) / max(retest * (retest + 1), 1)
-
-
 def upper_bound(events: float, rows: float, risk: float) -> float:
     """The rate that is exceeded with probability at most `risk`. No rows prove nothing."""
     if events >= rows:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
-from scarf_core.certification.binomial import risk_of
 from scarf_core.certification.limits import LIMITS, Limits
 from scarf_core.formats import percent
 from scarf_core.labels import DEFAULT_DAYS_PAST_DUE
@@ -64,6 +63,14 @@ DoubtKind = Literal[
     "booked_only",
     "fitted_rows",
 ]
+
+
+def risk_of(confidence: float, retest: int) -> float:
+    """The chance of a false pass that one test may take.
+
+    Retests of the same rows get 1/2, 1/6, 1/12 and so on of it, and those shares sum to 1.
+    """
+    return (1 - confidence) / max(retest * (retest + 1), 1)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ import numpy as np
 from scarf_core.arrays import Floats, Ints
 from scarf_core.assessment import CalibratedScores
 from scarf_core.certification.advice import advise, advise_on_cutoffs
-from scarf_core.certification.binomial import risk_of, scale_odds
+from scarf_core.certification.binomial import scale_odds
+from scarf_core.certification.certificate import risk_of
 from scarf_core.certification.forecast import Forecaster, chance_to_pass
 from scarf_core.certification.limits import LIMITS, Limits
 from scarf_core.certification.limits.base import Terms

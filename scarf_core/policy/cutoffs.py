@@ -1,9 +1,15 @@
-"""Cut-offs that the lender chooses, which are tested and never searched."""
+"""Cut-offs that the lender chooses, which are tested and never searched.
+
+Every command loads certificates, so this imports NumPy only where it makes a policy.
+"""
 
 from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
 
 from scarf_core.errors import SettingsError
-from scarf_core.policy.cheapest import CheapestPolicy
+
+if TYPE_CHECKING:
+    from scarf_core.policy.cheapest import CheapestPolicy
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,9 @@ class Cutoffs:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
     @property
-    def policy(self) -> CheapestPolicy:
+    def policy(self) -> "CheapestPolicy":
+        from scarf_core.policy.cheapest import CheapestPolicy
+
         return CheapestPolicy(
             1.0 if self.approve_up_to is None else self.approve_up_to,
             self.decline_from or 0.0,

@@ -62,6 +62,16 @@ def test_a_backtest_decides_under_the_rules():
     assert 0.25 < replay.under(1.0).approved_share < 0.55
 
 
+def test_a_stress_fails_the_lenders_cutoffs_and_does_not_move_them():
+    table, settings = prepared(book(), approve_up_to=0.05, max_bad_rate=0.2)
+    replay = PeriodReplay(table, Calendar(1, "quarter").periods(table, 0)[-1], settings, 1.0)
+    assert replay.under(1.0).approvals == replay.under(1.5).approvals > 0
+    assert (replay.under(50.0).certificate.status, replay.under(50.0).approvals) == (
+        "infeasible",
+        0,
+    )
+
+
 @pytest.mark.parametrize("horizon", [None, 0, 200])
 def test_no_model_sees_a_loan_that_had_not_matured_by_its_period(fits, horizon):
     table, settings = prepared(book(), horizon_days=horizon, max_bad_rate=0.15)
