@@ -1,7 +1,7 @@
 """Reads a store: its versions, its state, and what stands against each version."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cache, lru_cache
@@ -85,23 +85,34 @@ class StoreReader:
         return self._findings().get(summary.policy_id)
 
     def standing_finding(self, summary: Summary) -> Finding | None:
-        """Its own, or else the breach of a version that it revises, whenever that was found."""
+        """Its own, or else the breach of a policy that it revises, whenever that was found."""
         findings = self._findings()
-        earlier = (findings[policy] for policy in reversed(summary.revises) if policy in findings)
-        if (found := findings.get(summary.policy_id)) or not (nearest := next(earlier, None)):
-            return found
-        text = f"It revises a version that was breached. {nearest.text}"
-        return replace(nearest, text=text) if nearest.state == "breached" else None
+        earlier = (findings[policy] for policy in summary.revises if policy in findings)
+        breach = next((finding for finding in earlier if finding.state == "breached"), None)
+        if breach:
+            breach = replace(breach, text=f"It revises a policy that was breached. {breach.text}")
+        return findings.get(summary.policy_id, breach)
+
+    def revised_by_child(self, parent: Summary) -> tuple[str, ...]:
+        """The policies that a new revision follows: its parent's, and each certified sibling's.
+
+        Otherwise a breached revision could be made again from its parent, with a clean record.
+        """
+        line = (*parent.revises, parent.policy_id)
+        siblings = (s for s in self._summaries() if line[0] in s.revises and s.certificate.passed)
+        return tuple(dict.fromkeys((*line, *(sibling.policy_id for sibling in siblings))))
 
     def relatives(self, summary: Summary) -> list[Summary]:
         """Oldest first: the version, all that decide as it does, and those that it revises."""
-        policies, found = {summary.policy_id, *summary.revises}, {summary.name: summary}
+        policies = {summary.policy_id, *summary.revises}
+        found = {other.name: other for other in self._summaries() if other.policy_id in policies}
+        found[summary.name] = summary
+        return [found[name] for name in sorted(found, key=lambda name: (len(name), name))]
+
+    def _summaries(self) -> Iterator[Summary]:
         for name in self.names():
             with suppress(DamagedVersionError):
-                other = _summary_with(self.root / name, self.checksum(name))
-                if other.policy_id in policies:
-                    found.setdefault(name, other)
-        return [found[name] for name in sorted(found, key=lambda name: (len(name), name))]
+                yield _summary_with(self.root / name, self.checksum(name))
 
     def track_record(self, summary: Summary) -> TrackRecord:
         """The certificate with today's doubts, and the finding of the version's live outcomes.

@@ -50,8 +50,8 @@ class Summary:
     """What can be read of a version without loading its model.
 
     The store names and dates it. `checksum` is the manifest's, which covers every file.
-    A revision of texts `decides_as` an earlier version. `revises` has the earlier policies, oldest
-    first, from which revisions led to its own. Both hold a `policy_id`.
+    A revision of texts `decides_as` an earlier version. `revises` has the earlier policies of
+    the same model that any other revision follows, the trained one first. Both hold a `policy_id`.
     """
 
     certificate: Certificate

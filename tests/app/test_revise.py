@@ -254,9 +254,10 @@ def test_a_breach_reaches_every_revision_whenever_it_is_found(revise, store, tab
 
     store.record_finding(store.summary("v3"), BREACH)
     assert breached() == ["v3"]
+    assert "breached" in kinds(revise("", table, "--approve-up-to", 0.1))
     store.record_finding(store.summary("v3"), None)
     store.record_finding(store.summary("v2"), BREACH)
-    assert breached() == ["v1", "v2", "v3"]
+    assert breached() == ["v1", "v2", "v3", "v4"]
     assert "breached" in kinds(revise("", table, "--version", "v3", "--stress", 1.2))
 
 

@@ -54,9 +54,8 @@ def revise(
     worded = with_texts(parent, given)  # which fails, if it must, before any test
 
     def publish(child: Version) -> Version:
-        return store.publish(
-            _as_child(with_texts(child, given), parent, settings, keeps_policy), by
-        )
+        revises = None if keeps_policy else store.revised_by_child(parent.summary)
+        return store.publish(_as_child(with_texts(child, given), parent, settings, revises), by)
 
     if keeps_policy:
         if policy == before.credit_policy and _contents(worded) == _contents(parent):
@@ -166,7 +165,10 @@ def _reworded(parent: Version, model: Model) -> Version:
     return replace(parent, model=model, validation=validation)
 
 
-def _as_child(child: Version, parent: Version, settings: Settings, keeps_policy: bool) -> Version:
+def _as_child(
+    child: Version, parent: Version, settings: Settings, revises: tuple[str, ...] | None
+) -> Version:
+    """`revises` is None if only texts changed."""
     theirs, made = parent.summary, child.summary.provenance
     warnings = made.warnings if made is not theirs.provenance else ()
     provenance = replace(
@@ -180,8 +182,8 @@ def _as_child(child: Version, parent: Version, settings: Settings, keeps_policy:
         child.summary.test,
         provenance,
         parent.name,
-        decides_as=theirs.policy_id if keeps_policy else None,
-        revises=theirs.revises if keeps_policy else (*theirs.revises, theirs.policy_id),
+        decides_as=None if revises else theirs.policy_id,
+        revises=revises or theirs.revises,
     )
     lineage = inherited_validation(parent)["lineage"]
     return replace(child, summary=summary, validation=child.validation | {"lineage": lineage})
