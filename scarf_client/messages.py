@@ -106,6 +106,8 @@ class Decision(_WithReasons):
     """The codes of the lender's rules that fired, those that decline first."""
     brake: float | None = None
     """Under the brake: the stress to which it was set."""
+    points: float | None = None
+    """With a scorecard: the total of its table for this application."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from scarf_core.arrays import Floats
 from scarf_core.assessment import robust_radii
 from scarf_core.causes import cause_names
 from scarf_core.decision import Decisions, decide
+from scarf_core.families.scorecard import Scorecard
 from scarf_core.features.encoding import OUT_OF_RANGE, UNSEEN_LEVEL
 from scarf_core.features.severity import PARTS
 from scarf_core.model import Model
@@ -90,6 +91,8 @@ class Scorer:
         }
         if self._rule_reasons:
             self._rule_reasons.lead(decisions, columns["reasons"], columns["rules"])
+        if isinstance(self.model.family, Scorecard):
+            columns["points"] = self.model.family.totals(assessment.encoded)
         if assessment.reach is not None:
             columns["robust_radius"] = robust_radii(self.model, assessment, assessment.reach)
         if np.count_nonzero(assessment.states):
@@ -108,6 +111,8 @@ def flat_numbers(model: Model) -> dict[str, tuple[str, str | None]]:
     else:
         numbers |= {f"probability_{name}": ("probabilities", name) for name in schema.classes}
     numbers |= {f"cost_{name}": ("expected_costs", name) for name in schema.actions}
+    if isinstance(model.family, Scorecard):
+        numbers["points"] = ("points", None)
     return numbers | ({"robust_radius": ("robust_radius", None)} if model.robustness else {})
 
 

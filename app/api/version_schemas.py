@@ -78,6 +78,8 @@ def narrow_to_version(shapes: dict[str, Any], version: Version) -> None:
     del decision["properties"][absent]
     if version.model.robustness is None:
         del decision["properties"]["robust_radius"]
+    if version.model.family.kind != "scorecard":
+        del decision["properties"]["points"]
     shapes["Outcome"]["properties"]["outcome"] |= {
         "description": "A label of the version that made the decision, or `not_booked`.",
         "examples": [*schema.classes, NOT_BOOKED],

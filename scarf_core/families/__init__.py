@@ -25,6 +25,7 @@ FAMILIES = {
     "boosted": FamilyEntry("boosted", "Boosted", ("boosted",)),
     "forest": FamilyEntry("forest", "Forest", ("trees", "forest")),
     "robust-linear": FamilyEntry("linear", "RobustLinear", ("linear",)),
+    "scorecard": FamilyEntry("scorecard", "Scorecard", ("scorecard",)),
     "imported": FamilyEntry("imported", "ImportedTrees", ()),
 }
 IMPORTED = "imported"  # nobody asks for it by name, since it comes with a model's file

@@ -96,5 +96,5 @@ def test_it_keeps_every_field_of_a_reply(serve, tmp_path, applications):
     with Client(str(http.base_url), ADMIN_TOKEN, trust_env=False) as client:
         decision = client.decide(applications[0])
     sent = http.get(f"/decisions/{decision.decision_id}").json()["reply"]
-    assert asdict(decision) == sent | {"probabilities": None, "brake": None}
+    assert asdict(decision) == sent | {"probabilities": None, "brake": None, "points": None}
     assert "robust_radius" in sent
