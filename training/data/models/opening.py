@@ -9,6 +9,7 @@ from typing import NamedTuple
 from scarf_core.errors import DataError
 from training.data.models.base import ModelFile
 from training.data.models.lightgbm_text import LightGBMText
+from training.data.models.points_table import read_points_table
 from training.data.models.xgboost_json import XGBoostJSON
 
 LARGEST_FILE = 128 * 2**20
@@ -48,9 +49,7 @@ def open_model(path: Path) -> OpenModel:
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}.") from None
     name = path.name.encode(errors="replace").decode()
-    file = parse_model(content, name)
-    if file is None:
-        raise DataError(f"{name} is no model of a known format. {_SAVE}")
+    file = parse_model(content, name) or read_points_table(path)
     return OpenModel(file, name, hashlib.sha256(content).hexdigest())
 
 
