@@ -121,6 +121,18 @@ def show(
             print(f"{name:<13}{fact}")
 
 
+def export(
+    version: VersionArgument,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write it, such as card.csv.")],
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Write a scorecard's points table, which `scarf train --model` can read again."""
+    from training.report.points import export_points
+
+    export_points(model_store.ModelStore(store).load(version).model, version, out)
+    print(f"Wrote the points table of {version} to {out}.")
+
+
 def promote(
     version: VersionArgument,
     accept: AcceptOption = None,
@@ -220,6 +232,7 @@ def challenge_in_words(version: str, share: float) -> str:
 COMMANDS: dict[str, Callable[..., None]] = {
     "list": list_versions,
     "show": show,
+    "export": export,
     "promote": promote,
     "rollback": rollback,
     "challenge": challenge,

@@ -10,6 +10,7 @@ LIMITED = f"--target {TARGET} --max-bad-rate 0.3 --robust-budget 0.05"
 KINDS = (
     f"{LIMITED} --trees 10 --amount amount --loss-given-default 0.5 --max-loss-rate 0.3",
     f"{LIMITED} --family robust-linear --max-error 0.4 --config policy.toml",
+    f"--target {TARGET} --max-bad-rate 0.3 --family scorecard",
 )
 POLICY = """
 required = ["amount"]

@@ -46,6 +46,7 @@ MODELS = {
         "safer_when_higher": ("credit_score",),
     },
     "robust-linear": {"family": "robust-linear", "robust_budget": 0.1},
+    "scorecard": {"family": "scorecard"},
     "paper": {"preset": "paper"},
     "per-loan costs": {
         "amount": "amount",

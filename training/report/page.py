@@ -17,6 +17,7 @@ from training.evaluation.shapes import MOST_MOVED_FEATURES
 from training.report import plots, wording
 from training.report.budget_units import budget_in_own_units
 from training.report.findings import findings
+from training.report.points import points_table
 
 _STUDIES = ("columns", "sensitivities", "stress", "benchmark", "shapes", "reversals")
 
@@ -51,6 +52,8 @@ def render(version: Version, record: TrackRecord | None = None) -> str:
         MOST_MOVED_FEATURES=MOST_MOVED_FEATURES,
         reason_texts=_reason_texts(version),
         findings=findings(version),
+        card=model.family,
+        points_table=points_table(model),
         budget=budget_in_own_units(model),
         reliability_plot=diagnostics and plots.reliability(diagnostics["reliability"], binary),
         trade_off_plot=plots.trade_off,

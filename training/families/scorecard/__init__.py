@@ -1,0 +1,1 @@
+"""A points table, made by fitting smooth shapes over fine bins and merging the bins."""
