@@ -49,6 +49,12 @@ def summarise(version: Version) -> str:
         *_costs(version.model),
         *_directions(version),
     ]
+    if imported := version.validation.get("imported"):
+        lines += [
+            "",
+            f"Your model is {imported['description']}. Your scores were reproduced for "
+            f"{imported['checked_rows']:,} loans, to within {imported['largest_difference']:.1g}.",
+        ]
     if cutoffs := summary.certificate.cutoffs:
         lines += ["", f"Cut-offs: {cutoffs}"]
     if robustness := version.model.robustness:

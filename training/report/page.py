@@ -19,7 +19,7 @@ from training.report.budget_units import budget_in_own_units
 from training.report.findings import findings
 from training.report.points import points_table
 
-_STUDIES = ("columns", "sensitivities", "stress", "benchmark", "shapes", "reversals")
+_STUDIES = ("columns", "sensitivities", "stress", "benchmark", "shapes", "reversals", "imported")
 
 
 def render(version: Version, record: TrackRecord | None = None) -> str:

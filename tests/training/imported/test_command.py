@@ -67,7 +67,7 @@ def test_a_model_is_certified_on_later_loans_and_explained_in_its_own_features(
     assert [Scorer(version.model).answer(row[None])[0] for row in rows[:3]] == answers[:3]
 
     scarf("report", "--store", tmp_path / "own", "--out", page := tmp_path / "report.html")
-    assert "imported" in page.read_text()
+    assert "a LightGBM model of 20 trees" in page.read_text()
     serving = (
         "import sys; from model_store import ModelStore; from scarf_core.scorer import Scorer; "
         "Scorer(ModelStore(sys.argv[1]).load().model); "
