@@ -14,7 +14,7 @@ from scarf_core.scorer import Scorer
 def inherited_validation(parent: Version) -> dict[str, Any]:
     """The studies that need the training table stay as the first ancestor left them."""
     lineage = [*parent.validation.get("lineage", ()), parent.summary.describe()]
-    return parent.validation | {"lineage": lineage}
+    return parent.validation | {"lineage": lineage, "offers": None}
 
 
 def measured_again(model: Model, decisions: Decisions, labels: Ints) -> dict[str, Any]:

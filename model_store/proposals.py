@@ -14,6 +14,7 @@ _PARTS = {
     "challenger": ("challenge", "end_challenge"),
     "stop switch": ("halt", "resume"),
     "brake": ("brake", "release"),
+    "counter-offers": ("stop_offers", "resume_offers"),
 }
 
 

@@ -29,6 +29,8 @@ Action = Literal[
     "resume",
     "brake",
     "release",
+    "stop_offers",
+    "resume_offers",
     "propose",
     "reject",
     "second_approver_on",
@@ -52,7 +54,7 @@ class Signature(NamedTuple):
 class Terms:
     """A change that lets more be approved. A resume, an eased brake or a release has no version."""
 
-    action: Literal["promote", "challenge", "resume", "brake", "release"]
+    action: Literal["promote", "challenge", "resume", "brake", "release", "resume_offers"]
     version: VersionName | None = None
     checksum: str | None = None
     share: Share = 0
@@ -61,6 +63,8 @@ class Terms:
     def __str__(self) -> str:
         if self.action in ("brake", "release"):
             return f"ease the brake to {self.stress:g}" if self.stress else "release the brake"
+        if self.action == "resume_offers":
+            return "resume counter-offers"
         if self.action == "challenge":
             return f"give {self.version} {percent(self.share)} of applications"
         return f"promote {self.version}" if self.version else "resume automatic decisions"
@@ -163,6 +167,15 @@ class State:
     @property
     def stress(self) -> float | None:
         return self.brake.stress if self.brake else None
+
+    @cached_property
+    def offers(self) -> Change | None:
+        """The last time that counter-offers were stopped or resumed, under whichever version."""
+        return next((c for c in reversed(self.history) if c.action.endswith("_offers")), None)
+
+    @property
+    def offers_are_stopped(self) -> bool:
+        return self.offers is not None and self.offers.action == "stop_offers"
 
     def is_news(self, step: Step) -> bool:
         """Evidence acts once, so a person's release holds until there is more."""

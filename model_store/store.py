@@ -278,6 +278,25 @@ class ModelStore(StoreReader):
                         stepped = stepped.braked(state.stress, signed)
                     self._save(stepped)
 
+    def stop_offers(self, by: str, reason: str | None, seen: State | None = None) -> State:
+        """Unless they were stopped or resumed since the state was `seen`."""
+        with self._changing():
+            state = self.state()
+            if state.offers_are_stopped or (seen and seen.offers != state.offers):
+                return state
+            return self._save(state.recorded("stop_offers", Signature(by, (), trimmed(reason))))
+
+    def resume_offers(self, by: str, reason: str | None) -> State:
+        """Their live test then starts again, on the loans from now on."""
+        signed = Signature(by, (), trimmed(reason))
+        with self._changing():
+            if not (state := self.state()).offers_are_stopped:
+                return state
+            if not signed.reason:
+                raise SettingsError("Give a reason for resuming offers. It is recorded.")
+            self._hold_for_approval(state, Terms("resume_offers"), signed)
+            return self._save(state.recorded("resume_offers", signed))
+
     def approve(self, proposal_id: str, by: str, calls: Calls | None = ()) -> State:
         """Makes a proposed change, unless it now meets a kind of objection that nobody accepted."""
         with self._changing():
@@ -286,6 +305,8 @@ class ModelStore(StoreReader):
             signed = Signature(proposal.by, (), proposal.reason, by, proposal_id)
             if proposal.action in ("brake", "release"):
                 return self._save(state.braked(proposal.stress, signed))
+            if proposal.action == "resume_offers":
+                return self._save(state.recorded("resume_offers", signed))
             if (name := proposal.version) is None:
                 return self._switch(state, False, signed)
             if self.checksum(name) != proposal.checksum:

@@ -15,9 +15,11 @@ from scarf_core.certification.certificate import Certificate
 from scarf_core.drift.arrears import ArrearsCounts
 from scarf_core.drift.reference import DriftReference
 from scarf_core.features.encoding import Encoder
+from scarf_core.grades import Grade
 from scarf_core.metrics.performance import Performance
 from scarf_core.metrics.pooled_scores import HeldOutScores
 from scarf_core.model import DecisionLayer, Model, ReasonReference
+from scarf_core.policy.grid import OfferGrid
 from scarf_core.policy.paper import PaperPolicy
 from scarf_core.schema import Schema
 from scarf_core.spelling import listed
@@ -102,6 +104,8 @@ class Outline:
     layer: DecisionLayer
     reasons: ReasonReference
     checks_gaps: bool
+    grades: tuple[Grade, ...] = ()
+    offers: OfferGrid = field(default_factory=OfferGrid)
 
     @property
     def name(self) -> str:
@@ -172,7 +176,7 @@ class Version:
     def outline(self) -> Outline:
         model = self.model
         parts = model.schema, model.encoder, model.layer, model.reasons
-        return Outline(self.summary, *parts, model.checks_gaps)
+        return Outline(self.summary, *parts, model.checks_gaps, model.grades, model.offers)
 
     def describe(self) -> dict[str, Any]:
         """For JSON: the summary, and what a caller needs to know of the model."""
@@ -196,6 +200,8 @@ class Version:
             "costs": layer.costs.describe(),
             "policy": asdict(layer.policy),
             "ladder": list(map(asdict, layer.ladder)),
+            "grades": list(map(asdict, self.model.grades)),
+            "offers": asdict(self.model.offers) if self.model.offers else None,
             "rules": [asdict(rule) for rule in layer.credit_policy.rules],
             "required": list(layer.credit_policy.required),
             "rule_inputs": [feature.name for feature in schema.rule_inputs],

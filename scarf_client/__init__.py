@@ -5,6 +5,7 @@ from scarf_client.errors import DataError, RefusedError, ScarfError, ServiceErro
 from scarf_client.messages import (
     Application,
     Decision,
+    Offer,
     Outcome,
     Reason,
     Receipt,
@@ -21,6 +22,7 @@ __all__ = [
     "Client",
     "DataError",
     "Decision",
+    "Offer",
     "Outcome",
     "Reason",
     "Receipt",

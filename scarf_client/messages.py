@@ -66,10 +66,21 @@ class Reason(_FromReply):
     text: str
 
 
+@dataclass(frozen=True)
+class Offer(_FromReply):
+    """The largest smaller amount on the lender's grid that would be approved."""
+
+    amount: float
+    probability_of_default: float
+    grade: str | None
+    terms: dict[str, Any] | None
+
+
 class _WithReasons(_FromReply):
     @classmethod
     def read(cls, reply: Mapping[str, Any]) -> Self:
-        return super().read({**reply, "reasons": list(map(Reason.read, reply["reasons"]))})
+        reasons, offer = list(map(Reason.read, reply["reasons"])), reply.get("offer")
+        return super().read({**reply, "reasons": reasons, "offer": offer and Offer.read(offer)})
 
 
 @dataclass(frozen=True)
@@ -108,6 +119,16 @@ class Decision(_WithReasons):
     """Under the brake: the stress to which it was set."""
     points: float | None = None
     """With a scorecard: the total of its table for this application."""
+    grade: str | None = None
+    """With grades: the band of its default probability."""
+    terms: dict[str, Any] | None = None
+    """The lender's own for that grade, whatever the decision."""
+    offer: Offer | None = None
+    """To take it up, send the application again with that amount and the same id."""
+    offer_withheld: str | None = None
+    """`stopped` while offers are stopped, or `declined_before` after a person's decline."""
+    takes_offer: dict[str, Any] | None = None
+    """The `decision_id` and `amount` of the earlier offer that this application takes up."""
 
 
 @dataclass(frozen=True)
@@ -165,6 +186,8 @@ class Standing(_WithReasons):
     """`model`, or the reviewer's name."""
     decided_at: str
     reasons: list[Reason]
+    offer: Offer | None = None
+    """The model's, unless a person has given a verdict since."""
 
 
 @dataclass(frozen=True)

@@ -55,16 +55,21 @@ def apply_brake(
     refer = len(model.schema.classes)
     is_held = result.actions != refer
     if model.schema.is_binary:
-        risks = rows.expected.probabilities[:, BAD]
-        if rows.worst is not None:
-            risks = np.maximum(risks, rows.worst.expected.probabilities[:, BAD])
-        is_kept = risks <= rung_at(model.layer.ladder, stress).approve_up_to
+        is_kept = highest_risks(rows) <= rung_at(model.layer.ladder, stress).approve_up_to
         is_held = (result.actions == GOOD) & ~is_kept
     actions, found = (
         np.where(is_held, refer, result.actions),
         result.causes | is_held * causes.BRAKE,
     )
     return result._replace(actions=actions, causes=found)
+
+
+def highest_risks(rows: CalibratedScores) -> Floats:
+    """The default probability at which an approval must still hold."""
+    risks = rows.expected.probabilities[:, BAD]
+    if rows.worst is None:
+        return risks
+    return np.maximum(risks, rows.worst.expected.probabilities[:, BAD])
 
 
 def apply_policy(policy: Policy, rows: CalibratedScores, halted: bool = False) -> PolicyResult:

@@ -14,8 +14,10 @@ from scarf_core.families.boosted import Boosted
 from scarf_core.features.encoding import Encoder
 from scarf_core.features.gaps import GapCheck
 from scarf_core.features.severity import SeverityReference
+from scarf_core.grades import Grade, check_grades
 from scarf_core.policy.calibration import Calibrator
 from scarf_core.policy.cheapest import CheapestPolicy
+from scarf_core.policy.grid import OfferGrid
 from scarf_core.policy.ladder import Rung
 from scarf_core.policy.paper import PaperPolicy
 from scarf_core.rules.formulas import Formulas
@@ -116,6 +118,8 @@ class Model:
     robustness: Robustness | None = None
     gaps: GapCheck | None = None
     support: Support | None = None
+    grades: tuple[Grade, ...] = ()
+    offers: OfferGrid = field(default_factory=OfferGrid)
 
     def __post_init__(self) -> None:
         features, classes = len(self.schema.features), len(self.schema.classes)
@@ -163,6 +167,8 @@ class Model:
             trees.check_features(features)
         require(self.schema.formulas.keys() <= self.schema.positions.keys(), "a formula is idle")
         _ = self.schema.nesting
+        check_grades(self.grades, classes)
+        self.offers.check_fits(self.schema)
         books = self.rulebook.lineage if self.rulebook else []
         uncoded = self.formulas.unknown_levels or any(book.unknown_levels for book in books)
         require(not uncoded, "a rule names a category that has no code")

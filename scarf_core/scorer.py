@@ -1,6 +1,7 @@
 """Decisions in the words and fields that callers see, the same in replies and scored files."""
 
 from dataclasses import dataclass, is_dataclass
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from scarf_core.decision import Decisions, decide
 from scarf_core.families.scorecard import Scorecard
 from scarf_core.features.encoding import OUT_OF_RANGE, UNSEEN_LEVEL
 from scarf_core.features.severity import PARTS
+from scarf_core.grades import grade_places
 from scarf_core.model import Model
+from scarf_core.offers import find_offers
 from scarf_core.reasons.explainer import Explainer
 from scarf_core.rule_reasons import RuleReasons
 from scarf_core.schema import BAD
@@ -53,15 +56,33 @@ class Scorer:
         return _bytes_in(self.model.family)
 
     def answer(
-        self, rows: Floats, halted: bool = False, brake: float | None = None
+        self, rows: Floats, halted: bool = False, brake: float | None = None, offers: bool = True
     ) -> list[Answer]:
         """One answer for each coded row, without ids or the version. Reasons are `Reason`s."""
-        answers = self.describe(decide(self.model, rows, halted, brake))
+        decisions = decide(self.model, rows, halted, brake)
+        answers = self.describe(decisions, self.offers(rows, decisions, brake) if offers else None)
+        if self.model.offers and not offers:
+            for answer in answers:
+                withhold_offer(answer, "stopped")
         # First, so that the ledger can read it without parsing the reply.
         return [{"brake": brake} | answer for answer in answers] if brake else answers
 
-    def describe(self, decisions: Decisions) -> list[Answer]:
+    def offers(
+        self, rows: Floats, decisions: Decisions, brake: float | None = None
+    ) -> list[Answer | None] | None:
+        """Each row's, or None if no row can have one."""
+        if not (found := self.model.offers and find_offers(self.model, rows, decisions, brake)):
+            return None
+        fields = found.amounts.tolist(), found.probabilities.tolist()
+        names = "amount", "probability_of_default", "grade", "terms"
+        offers = zip(*fields, *self._graded(found.probabilities), strict=True)
+        return [None if isnan(o[0]) else dict(zip(names, o, strict=True)) for o in offers]
+
+    def describe(
+        self, decisions: Decisions, offers: list[Answer | None] | None = None
+    ) -> list[Answer]:
         columns = self.columns(decisions)
+        columns["offer"] = offers or [None] * len(decisions.assessment)
         cells = [
             column.tolist() if isinstance(column, np.ndarray | Keyed) else column
             for column in columns.values()
@@ -89,6 +110,7 @@ class Scorer:
             "warnings": [[] for _ in range(len(assessment))],
             "rules": [()] * len(assessment),
         }
+        columns["grade"], columns["terms"] = self._graded(probabilities[:, BAD])
         if self._rule_reasons:
             self._rule_reasons.lead(decisions, columns["reasons"], columns["rules"])
         if isinstance(self.model.family, Scorecard):
@@ -100,6 +122,18 @@ class Scorer:
                 for row, feature in np.argwhere(assessment.states == state).tolist():
                     columns["warnings"][row].append(template.format(schema.inputs[feature].name))
         return columns
+
+    def _graded(self, risks: Floats) -> tuple[list[str | None], list[dict[str, Any] | None]]:
+        if not (grades := self.model.grades):
+            return [None] * len(risks), [None] * len(risks)
+        found = [grades[place] for place in grade_places(grades, risks).tolist()]
+        return [grade.name for grade in found], [grade.terms for grade in found]
+
+
+def withhold_offer(answer: Answer, why: str) -> None:
+    """The reply says why, so that it can be replayed."""
+    if answer["decision"] != "approve":
+        answer["offer"], answer["offer_withheld"] = None, why
 
 
 def flat_numbers(model: Model) -> dict[str, tuple[str, str | None]]:

@@ -34,6 +34,7 @@ from pydantic import (
 from scarf_core.certification.limits import Limits
 from scarf_core.costs import Cost
 from scarf_core.errors import SettingsError
+from scarf_core.grades import Grade
 from scarf_core.model import ReasonGroup
 from scarf_core.policy.cutoffs import Cutoffs
 from scarf_core.rules.rulebook import CreditPolicy, Rule
@@ -169,6 +170,7 @@ _SHORTHANDS: dict[Any, Callable[[Any], object]] = {
     date: _year_month_day,
     Rule: _whole_rule,
     tuple[Rule, ...]: _listed,
+    tuple[Grade, ...]: _listed,
     Cost: lambda value: value if isinstance(value, dict) else {"fixed": value},
 }
 

@@ -77,6 +77,8 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     accepted_doubts : For a kind of doubt, your reason to accept it.
     rules : Knock-out rules, each a mapping of `code`, `when`, `action` ("decline" or "refer") and
         `text`. They may use dropped and protected columns, and bear on `decide` alone.
+    grades : Bands of default probability, each a mapping of `name`, `up_to` and your own `terms`.
+    offers : The amounts for counter-offers, as a mapping of `lowest`, `step` and `highest`.
     required : Columns without which an application is referred.
     brake : "off" stores no ladder, so that a warning or a breach only raises an alarm.
     may_be_missing : Features, with `*` patterns, whose gaps are harmless although X has none.
@@ -158,6 +160,8 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     open_columns: tuple[str, ...] | None = None
     servicing: str | Path | pd.DataFrame | None = None
     loan_id: str | None = None
+    grades: Sequence[Mapping[str, Any]] | None = None
+    offers: Mapping[str, float] | None = None
     model: Any = None
     model_score: str | None = None
     fitted_until: str | datetime.date | None = None

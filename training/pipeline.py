@@ -15,6 +15,7 @@ from scarf_core.decision import decide
 from scarf_core.drift.reference import DriftReference
 from scarf_core.errors import DataError, SettingsError
 from scarf_core.features.fingerprints import model_part, row_hashes
+from scarf_core.grades import check_grades
 from scarf_core.metrics.cost_checks import check_reviews, check_units
 from scarf_core.metrics.performance import measure
 from scarf_core.metrics.pooled_scores import HeldOutScores, PooledScores
@@ -180,6 +181,8 @@ def fit(
     table = replace(table, schema=with_directions(table.schema, settings))
     settings.limits.check_classes(len(table.schema.classes))
     settings.cutoffs.check_model(len(table.schema.classes), bool(settings.preset))
+    check_grades(settings.grades, len(table.schema.classes))
+    settings.offers.check_fits(table.schema)
     complete_groups(table.schema, settings.reasons)
     resolve_labels(table.schema, settings.labels)
     robustness_for(table.schema, settings)

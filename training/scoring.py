@@ -82,7 +82,9 @@ def _scored_chunks(
 
 
 def score_chunk(scorer: Scorer, version: str, chunk: Chunk) -> Columns:
-    found = scorer.columns(decide(scorer.model, chunk.rows))
+    decisions = decide(scorer.model, chunk.rows)
+    found = scorer.columns(decisions)
+    offers = scorer.offers(chunk.rows, decisions) or [None] * len(chunk.rows)
     readable = np.ones(len(chunk.rows), np.bool_)
     readable[list(chunk.problems)] = False
 
@@ -107,6 +109,8 @@ def score_chunk(scorer: Scorer, version: str, chunk: Chunk) -> Columns:
         "line": chunk.lines,
         "error": [chunk.problems.get(row, "") for row in range(len(readable))],
         "rules": texts("rules", "|".join),
+        "grade": texts("grade", lambda name: name or ""),
+        "offer_amount": np.array([offer["amount"] if offer else np.nan for offer in offers]),
     }
 
 

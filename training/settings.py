@@ -10,9 +10,11 @@ from scarf_core.costs import Cost, Costs
 from scarf_core.errors import SettingsError
 from scarf_core.families import DEFAULT_FAMILY, FAMILIES, IMPORTED
 from scarf_core.families.linear import Link
+from scarf_core.grades import Grade, check_grades
 from scarf_core.labels import DEFAULT_DAYS_PAST_DUE, MOST_DAYS_PAST_DUE
 from scarf_core.model import ReasonGroup
 from scarf_core.policy.cutoffs import Cutoffs
+from scarf_core.policy.grid import OfferGrid
 from scarf_core.rules.rulebook import CreditPolicy, Rule
 
 PAPER_COSTS = Costs.binary(Cost(25.0), Cost(1.0), Cost(2.0))
@@ -158,6 +160,8 @@ class Settings:
     required: tuple[str, ...] = ()
     may_be_missing: tuple[str, ...] = ()
     brake: Literal["auto", "off"] = "auto"
+    grades: tuple[Grade, ...] = ()
+    offers: OfferGrid = field(default_factory=OfferGrid)
 
     @property
     def family_name(self) -> str:
@@ -166,6 +170,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         _ = self.credit_policy
+        check_grades(self.grades)
         if self.family_name not in FAMILIES:
             fitted = ", ".join(name for name in FAMILIES if name != IMPORTED)
             raise SettingsError(f"The setting family is wrong. Use one of {fitted}.")

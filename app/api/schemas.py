@@ -199,6 +199,10 @@ class ReleaseTerms(RequestModel):
     reason: str = Field(description="For the audit log.")
 
 
+class OfferState(BaseModel):
+    offers_stopped: bool
+
+
 class ChallengeTerms(ChangeTerms):
     model_config = ConfigDict(json_schema_extra={"examples": [{"share": 0.1}]})
 

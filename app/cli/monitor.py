@@ -22,6 +22,7 @@ def monitor(
     from app.cli.monitor_view import (
         show_brake,
         show_challenger,
+        show_offers,
         show_review,
         show_snapshot,
         show_warning,
@@ -53,6 +54,7 @@ def monitor(
                         console.clear()
                     show_warning(console, snapshot.early_warning)
                     show_brake(console, snapshot.brake)
+                    show_offers(console, snapshot.offers)
                     console.print()
                     show_snapshot(console, snapshot, state.halted)
                     show_review(console, snapshot)

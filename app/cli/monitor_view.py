@@ -13,6 +13,7 @@ from app.monitoring.challenger import ChallengerView
 from app.monitoring.downturn import BrakeView
 from app.monitoring.gauges import most_changed
 from app.monitoring.monitor import Snapshot
+from app.monitoring.offers import OffersView
 from app.monitoring.review import MaturedReviews, Review
 from app.monitoring.review_outcomes import ApprovedLoans, Estimate
 from scarf_core.drift.detection import LEAST_ROWS, Drift
@@ -57,12 +58,19 @@ def show_warning(console: Console, warning: EarlyWarning) -> None:
 
 def show_brake(console: Console, brake: BrakeView) -> None:
     console.print(brake.text, style="yellow" if brake.stress else None)
-    if brake.by:
-        console.print(
-            Text(
-                printable(f"  Set by {brake.by} on {moment(brake.at or '')}. {brake.reason or ''}")
-            )
-        )
+    _show_change(console, "Set", brake)
+
+
+def show_offers(console: Console, offers: OffersView | None) -> None:
+    if offers:
+        console.print(offers.text, style="yellow" if offers.stopped else None)
+        _show_change(console, "Stopped" if offers.stopped else "Resumed", offers)
+
+
+def _show_change(console: Console, deed: str, view: BrakeView | OffersView) -> None:
+    if view.by:
+        said = f"  {deed} by {view.by} on {moment(view.at or '')}. {view.reason or ''}"
+        console.print(Text(printable(said)))
 
 
 def show_ladder(console: Console, brake: BrakeView) -> None:

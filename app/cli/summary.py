@@ -22,6 +22,7 @@ from training.report.wording import (
     against_approving_all,
     cost_of_directions,
     declared_directions,
+    offers_made,
     perfect_reviews,
 )
 
@@ -69,6 +70,8 @@ def summarise(version: Version) -> str:
         rows = "booked loans" if summary.certificate.sample == "ledger" else "rows"
         lines += ["", f"On {'the latest ' * latest}{summary.test.rows:,} held-out {rows}"]
         lines += _performance(summary.test, version.model)
+    if offers := version.validation.get("offers"):
+        lines += ["", "Counter-offers", f"  {offers_made(offers)}"]
     lines += _incumbent(version)
     lines += _ledger(version)
     lines += _arrears(version)

@@ -54,19 +54,20 @@ class Ledger:
     def append(
         self,
         entries: Sequence[Entry],
-        revise: Callable[[set[str]], Sequence[Entry]] | None = None,
+        revise: Callable[[standing.Earlier], Sequence[Entry]] | None = None,
         confirm: Callable[[], None] | None = None,
+        with_replies: bool = False,
     ) -> None:
         """Commit all the entries durably, or none.
 
-        If a person has declined some of the applications, `revise` gets their ids and gives the
-        entries anew. `confirm` may raise, once every lock is held and only the commit is left.
+        If anything earlier bears on the applications, `revise` gets that and gives the entries
+        anew. `confirm` may raise, once every lock is held and only the commit is left.
         """
         database = self.database
         ids = {entry.application_id for entry in entries if entry.application_id}
         with database.transaction(standing.shared_locks(database, ids)) as connection:
-            if revise and (declined := standing.declined_by_people(connection, ids)):
-                entries = revise(declined)
+            if revise and any(earlier := standing.earlier_on(connection, ids, with_replies)):
+                entries = revise(earlier)
             for start in range(0, len(entries), ROWS_PER_STATEMENT):
                 part = entries[start : start + ROWS_PER_STATEMENT]
                 statement = _insert(len(part), connection.dialect.paramstyle)

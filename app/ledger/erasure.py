@@ -12,7 +12,7 @@ from app.ledger.database import Database
 from app.ledger.decisions import tombstone
 from app.ledger.events import NewEvent, add_event
 from app.ledger.paging import Row, pages
-from app.ledger.records import stress_in
+from app.ledger.records import TAKES_OFFER, stress_in, takes_offer
 from app.ledger.seals.sealing import destroy_salts
 from app.ledger.tables import decisions, erased_keys, outcomes, servicing, verdicts
 
@@ -62,6 +62,8 @@ def blanks(decision: Row, at: int, by: str) -> dict[str, Any]:
         "decision_id": decision.decision_id,
         "model_version": decision.model_version,
     }
+    if takes_offer(decision.reply):  # or its outcome would count for the certificate
+        reply = {TAKES_OFFER: {}} | reply
     if stress := stress_in(decision.reply):  # or its outcome would count for a looser policy
         reply = {"brake": stress} | reply
     gone = ("application_id", "customer_id", "request_key", "request_digest", "features")

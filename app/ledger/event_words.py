@@ -35,7 +35,9 @@ def in_words(event: dict[str, Any]) -> str:
             what = "of the brake"
         case "warning" | "warning_cleared":
             what = f"on arrears to {event['month']}"
-        case "halt" | "resume" | "second_approver_on" | "second_approver_off":
+        case "halt" | "resume" | "stop_offers" | "resume_offers":
+            what = ""
+        case "second_approver_on" | "second_approver_off":
             what = ""
         case _:
             what = event["version"]

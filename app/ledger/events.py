@@ -28,6 +28,8 @@ Kind = Literal[
     "resume",
     "brake",
     "release",
+    "stop_offers",
+    "resume_offers",
     "warning",
     "warning_cleared",
     "propose",

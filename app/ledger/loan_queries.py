@@ -9,7 +9,15 @@ from app.ledger import timestamps
 from app.ledger.database import Database
 from app.ledger.paging import in_order, pages
 from app.ledger.review_queries import VerdictWindow, reviewed_cases
-from app.ledger.tables import IS_APPROVAL, decided_in, decisions, made_by, outcomes, verdicts
+from app.ledger.tables import (
+    IS_APPROVAL,
+    TOOK_OFFER,
+    decided_in,
+    decisions,
+    made_by,
+    outcomes,
+    verdicts,
+)
 from model_store.version import Summary
 
 LoanRow = sa.Row[*tuple[Any, ...]]  # with the columns of `_select`
@@ -45,9 +53,9 @@ def survey_stamps(database: Database, cutoff: int, now: int) -> Stamps:
 
 
 def approvals(database: Database, version: Summary, up_to: int) -> Iterator[LoanRow]:
-    """One version's automatic approvals, in decision order, including those stamped `up_to`."""
+    """One version's automatic approvals as asked for, in order, with those stamped `up_to`."""
     query = _select().where(IS_APPROVAL, made_by(version), decisions.c.decided_at <= up_to)
-    return in_order(database, query)
+    return in_order(database, query.where(~TOOK_OFFER))
 
 
 def count_approvals_after(database: Database, version: Summary, moment: int) -> int:

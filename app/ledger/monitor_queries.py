@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from app.ledger.database import Database
-from app.ledger.paging import Query, in_order, pages, rows_that_fit
+from app.ledger.paging import Query, Row, in_order, pages, rows_that_fit
 from app.ledger.tables import (
     IS_APPROVAL,
+    TOOK_OFFER,
     decisions,
     events,
     latest_loss,
@@ -177,7 +178,15 @@ def approval_pages(
     query = query.add_columns(sa.func.substr(column.reply, 1, 40), column.model_version)
     if with_money:
         query = query.add_columns(latest_loss(), column.features)
-    return pages(database, query.where(IS_APPROVAL, sa.or_(*map(made_by, versions))), after, up_to)
+    query = query.where(IS_APPROVAL, ~TOOK_OFFER, sa.or_(*map(made_by, versions)))
+    return pages(database, query, after, up_to)
+
+
+def taken_offer_pages(database: Database, after: int, up_to: int) -> Iterator[Sequence[Row]]:
+    """Automatic approvals at an offered amount, of any version, in decision order."""
+    names = "sequence", "decided_at", "model_version", "model_checksum", "reply"
+    query = sa.select(*decisions.c[names], latest_outcome(), latest_verdict())
+    return pages(database, query.where(IS_APPROVAL, TOOK_OFFER), after, up_to)
 
 
 def _on_approvals(table: sa.Table) -> Query:

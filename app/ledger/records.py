@@ -11,6 +11,7 @@ from app.ledger import timestamps
 from app.ledger.paging import PAGE_BYTES, PAGE_ROWS
 from scarf_client import Verdict
 
+TAKES_OFFER = "takes_offer"
 _BRAKE = re.compile(r'\{"brake":([0-9]+\.[0-9]+),')
 
 
@@ -92,6 +93,11 @@ def stress_in(reply: str) -> float | None:
     """That of the brake under which it was decided. The reply's first 40 characters are enough."""
     found = _BRAKE.match(reply) if isinstance(reply, str) else None  # SQLite would store any type
     return float(found[1]) if found else None
+
+
+def takes_offer(reply: str) -> bool:
+    """Such a loan is outside every certificate. `tables.TOOK_OFFER` asks the same in SQL."""
+    return isinstance(reply, str) and f'"{TAKES_OFFER}":' in reply[:60]
 
 
 def in_pages(records: Iterable[Record]) -> Iterator[list[Record]]:

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Callable, Collection
 from itertools import groupby
 from operator import itemgetter
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -20,9 +21,21 @@ _KEY = "to_regclass('decisions')::oid::int"  # so that each product has its own 
 
 # Written out, since SQLAlchemy takes longer to expand the list than the database to answer.
 _DECLINED = (
-    "SELECT application_id FROM verdicts WHERE verdict = 'decline' AND sequence IN "
+    "SELECT application_id, NULL FROM verdicts WHERE verdict = 'decline' AND sequence IN "
     "(SELECT max(sequence) FROM verdicts WHERE application_id IN ({}) GROUP BY application_id)"
 )
+_LAST_REPLIES = (
+    " UNION ALL SELECT application_id, reply FROM decisions WHERE sequence IN (SELECT (SELECT"
+    " sequence FROM decisions WHERE application_id = asked.column1 ORDER BY sequence DESC LIMIT 1)"
+    " FROM (VALUES ({})) asked)"
+)
+
+
+class Earlier(NamedTuple):
+    """Of some applications: those on which a person's last word is a decline, and last replies."""
+
+    declined: set[str]
+    replies: dict[str, str]
 
 
 def shared_locks(database: Database, application_ids: Collection[str]) -> str:
@@ -45,13 +58,22 @@ def lock_for_verdict(connection: sa.Connection, application_id: str) -> None:
         time.sleep(0.005)
 
 
-def declined_by_people(connection: sa.Connection, application_ids: Collection[str]) -> set[str]:
-    """Those on which a person's last word is a decline."""
-    ids, found = tuple(application_ids), set[str]()
+def earlier_on(
+    connection: sa.Connection, application_ids: Collection[str], with_replies: bool
+) -> Earlier:
+    """In one statement, so that a version with offers costs no further round trip."""
+    ids, found = tuple(application_ids), Earlier(set(), {})
     for start in range(0, len(ids), _IDS_A_STATEMENT):
         part = ids[start : start + _IDS_A_STATEMENT]
-        query = _DECLINED.format(placeholders(len(part), connection.dialect.paramstyle))
-        found.update(row[0] for row in connection.exec_driver_sql(query, part).all())
+        places = placeholders(len(part), connection.dialect.paramstyle)
+        query = _DECLINED.format(places)
+        if with_replies:
+            query, part = query + _LAST_REPLIES.format(places.replace(",", "),(")), part * 2
+        for application_id, reply in connection.exec_driver_sql(query, part).all():
+            if reply is None:
+                found.declined.add(application_id)
+            else:
+                found.replies[application_id] = reply
     return found
 
 

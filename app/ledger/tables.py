@@ -53,6 +53,8 @@ decisions = sa.Table(
     sqlite_autoincrement=True,
 )
 
+TOOK_OFFER = sa.func.substr(decisions.c.reply, 1, 60).contains('"takes_offer":')
+
 
 def _of_decision() -> sa.Column[int]:
     key = sa.ForeignKey("decisions.sequence", ondelete="CASCADE")

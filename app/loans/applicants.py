@@ -7,6 +7,7 @@ from dataclasses import replace
 import orjson
 
 from app.ledger.decisions import Ledger
+from app.ledger.records import takes_offer
 from app.ledger.servicing import last_serviced_day
 from app.ledger.timestamps import DAY
 from app.loans.booking import superseded_approvals
@@ -69,6 +70,8 @@ def _why_not(row: Exported) -> str | None:
         return "erased"
     if row.loan_status is None:
         return "decided among over two classes"
+    if takes_offer(record.reply):  # the application as it was first sent stays
+        return "sent again for an offered amount"
     if record.decision == "refer" and "halted" in orjson.loads(record.reply)["referral_causes"]:
         return "referred by the stop switch"
     return None

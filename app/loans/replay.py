@@ -9,15 +9,15 @@ from typing import Any
 
 import orjson
 
-from app.ledger.records import Record, in_pages
+from app.ledger.records import TAKES_OFFER, Record, in_pages
 from app.loans import standing
 from app.loans.features import code_applications
 from app.loans.versions import load_version
 from model_store import ModelStore
-from scarf_core.scorer import Scorer
+from scarf_core.scorer import Scorer, withhold_offer
 
 LISTED_IDS = 20
-_FOR_THE_RECORD = {"decision_id", "application_id", "model_version"}
+_FOR_THE_RECORD = {"decision_id", "application_id", "model_version", TAKES_OFFER}
 
 
 @dataclass
@@ -89,10 +89,12 @@ def _compare(
     result.unreadable += len(cases) - len(replies)
     if not replies:
         return
-    answers = scorer.answer(rows[readable], halted, brake)
+    answers = scorer.answer(rows[readable], halted, brake, offers=not is_challenger)
     for reply, answer in zip(replies, answers, strict=True):
         if standing.CAUSE in reply["referral_causes"]:
             standing.refer_as_declined_before(answer)
+        if why := reply.get("offer_withheld"):
+            withhold_offer(answer, why)
     for reply, answer in zip(replies, orjson.loads(orjson.dumps(answers)), strict=True):
         compared = ("decision",) if is_challenger else reply.keys() - _FOR_THE_RECORD
         if _agrees({name: reply[name] for name in compared}, answer):

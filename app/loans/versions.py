@@ -44,11 +44,11 @@ def version_or_champion(store: ModelStore, name: str, checksum: str | None) -> O
 def horizons_in_use(store: ModelStore, chosen_days: float | None) -> set[float]:
     if chosen_days is not None:
         return {chosen_days}
-    found = (horizon_of(version.summary, None) for version in _readable_versions(store))
+    found = (horizon_of(version.summary, None) for version in readable_versions(store))
     return {days for days in found if days is not None}
 
 
-def _readable_versions(store: ModelStore) -> list[Outline]:
+def readable_versions(store: ModelStore) -> list[Outline]:
     found = []
     for name in store.names():
         with suppress(StoreError):
@@ -58,7 +58,7 @@ def _readable_versions(store: ModelStore) -> list[Outline]:
 
 def _borrowed_amount(store: ModelStore, schema: Schema) -> tuple[Schema, str | None]:
     """The newest version's amount that this schema's applications hold, and who can read it."""
-    for other in (version.schema for version in reversed(_readable_versions(store))):
+    for other in (version.schema for version in reversed(readable_versions(store))):
         if amount := other.amount:
             if amount in schema.positions:
                 return schema, amount

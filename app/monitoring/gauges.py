@@ -74,6 +74,15 @@ def downturn_gauges(snapshot: Snapshot | None) -> Iterator[Metric]:
             yield _gauge(name, meaning, value)
 
 
+def offer_gauges(snapshot: Snapshot | None) -> Iterator[Metric]:
+    if offers := snapshot and snapshot.offers:
+        count = offers.count
+        yield _gauge("offers_stopped", "Whether counter-offers are stopped.", offers.stopped)
+        yield _gauge("offer_loans", "Booked at an offered amount.", count.loans)
+        defaults = {"observed": count.defaulted, "predicted": count.predicted_defaults}
+        yield _labelled("offer_defaults", "Among those loans.", "figure", defaults)
+
+
 def challenger_gauges(
     challenge: Challenge | None, is_loaded: bool, snapshot: Snapshot | None
 ) -> Iterator[Metric]:

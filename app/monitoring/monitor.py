@@ -15,6 +15,7 @@ from app.monitoring.approvals import Matured
 from app.monitoring.bursts import Bursts, with_held
 from app.monitoring.downturn import BrakeView, Downturn, brake_view
 from app.monitoring.guarantee import Guarantee, judge_guarantee
+from app.monitoring.offers import OffersView, offers_view
 from app.monitoring.outcomes import OutcomeCount, OutcomeFollower
 from app.monitoring.review import Review, ReviewMonitor
 from app.monitoring.window import Predicted, Window, WindowView
@@ -41,6 +42,7 @@ class Snapshot(BaseModel):
     certificate: Guarantee
     early_warning: EarlyWarning = Field(description="Of all versions' automatic approvals.")
     brake: BrakeView
+    offers: OffersView | None = Field(description="Of all versions. Null if this one makes none.")
     predicted: Predicted
     outcome_horizon_days: float | None
     matured: Matured | None = Field(description="Null without a horizon or with over two classes.")
@@ -122,6 +124,9 @@ class Monitor:
             certificate=guarantee.overtaken() if warning.state == "warning" else guarantee,
             early_warning=warning,
             brake=brake_view(version, self.downturn.in_force(state), calm_in, view.held),
+            offers=offers_view(self._follower.offers.count, state)
+            if version.model.offers
+            else None,
             predicted=view.predicted,
             outcome_horizon_days=horizon,
             matured=matured,

@@ -4,7 +4,7 @@ import logging
 import operator
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import chain
 from typing import NamedTuple
 
@@ -14,7 +14,9 @@ from app.ledger.database import Database
 from app.ledger.events import NewEvent, log_once
 from app.ledger.following import Frontier
 from app.loans.maturity import horizon_of
+from app.loans.versions import readable_versions
 from app.monitoring.approvals import Approvals, Matured
+from app.monitoring.offers import TakenOffers
 from app.settings import Settings
 from model_store import ModelStore, Version
 from model_store.errors import StoreError
@@ -45,6 +47,7 @@ class OutcomeFollower:
         self.stopping = threading.Event()
         self._database, self._store, self._settings = database, store, settings
         self._approvals: dict[str, Approvals] = {}
+        self.offers = TakenOffers(database, store)
         self._bookmark: monitor_queries.Bookmark | None = None
         self._uncounted: set[str] = set()  # kept, so that a count that fails is made again
         self._problem, self._logged = "", set[str]()
@@ -77,6 +80,9 @@ class OutcomeFollower:
                 approvals.matured, finding, ratio
             )
         self._uncounted = {name for name, known in self._approvals.items() if known.lags}
+        with self._keeping():
+            if any(version.offers for version in readable_versions(self._store)):
+                self.offers.catch_up(settled, self.stopping)
 
     def breaches(self) -> Iterator[tuple[str, Finding]]:
         for name, approvals in self._approvals.items():
@@ -104,6 +110,7 @@ class OutcomeFollower:
         before = self._bookmark or now
         if before[:2] != now[:2] or any(map(operator.gt, before, now)):
             self._approvals.clear()
+            self.offers.forget()
         for page in chain(
             monitor_queries.new_reports(self._database, before.newest_outcome, now.newest_outcome),
             monitor_queries.new_overrides(
@@ -116,6 +123,7 @@ class OutcomeFollower:
         self._bookmark = now
 
     def _note(self, reports: list[monitor_queries.Reported]) -> None:
+        self.offers.note(reports)
         marks = {(report.version, report.checksum) for report in reports}
         for name, approvals in self._approvals.items():
             if marks & approvals.marks:
@@ -126,7 +134,7 @@ class OutcomeFollower:
     def _settle(self, approvals: Approvals) -> Finding | None:
         """Stores the finding. If the store cannot be used, only this process knows of it."""
         standing, stored = _finding_of(approvals), None
-        try:
+        with self._keeping():
             stored = self._store.finding(approvals.summary)
             if stored and (
                 self._is_behind(stored, approvals) or self._stays(stored, standing, approvals)
@@ -137,11 +145,16 @@ class OutcomeFollower:
             if standing and standing.state == "breached":
                 self._store.end_breached_share(approvals.summary.name, standing)
             self._log_breach(approvals.summary, stored, standing)
+        return standing
+
+    @contextmanager
+    def _keeping(self) -> Iterator[None]:
+        try:
+            yield
         except (StoreError, LedgerUnavailableError) as error:
             if str(error) != self._problem:
                 logging.getLogger("scarf").error("What outcomes show is not kept. %s", error)
             self._problem = str(error)
-        return standing
 
     def _log_breach(self, version: Summary, before: Finding | None, now: Finding | None) -> None:
         found, about = {}, {"version": version.name}

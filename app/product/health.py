@@ -18,6 +18,7 @@ from app.monitoring.gauges import (
     champion_gauges,
     downturn_gauges,
     monitor_gauges,
+    offer_gauges,
     webhook_gauge,
     window_gauges,
 )
@@ -95,6 +96,7 @@ class Health:
             webhook_gauge(backlog),
             *monitor_gauges(snapshot),
             *downturn_gauges(snapshot),
+            *offer_gauges(snapshot),
             *challenger_gauges(challenge, watcher.challenger.loaded is not None, challengers),
         ]
 

@@ -155,6 +155,10 @@ class Product:
     ) -> State:
         return await self._switch(lambda: self.store.set_brake(stress, by, reason, seen))
 
+    async def set_offers(self, are_on: bool, by: str, reason: str) -> State:
+        change = self.store.resume_offers if are_on else self.store.stop_offers
+        return await self._switch(lambda: change(by, reason))
+
     async def _switch(self, change: Callable[[], State]) -> State:
         changed = await asyncio.get_running_loop().run_in_executor(self._switch_threads, change)
         await self.watcher.read_state()

@@ -20,6 +20,8 @@ from app.errors import (
 from app.ledger import timestamps
 from app.ledger.decisions import Ledger
 from app.ledger.records import EarlierCall, Entry
+from app.ledger.standing import Earlier
+from app.loans.offers import link_to_offer
 from app.loans.standing import refer_as_declined_before
 from app.monitoring.metrics import Metrics
 from app.serving.champion import ChampionWatcher
@@ -48,10 +50,11 @@ _Rows = dict[int, list[float]]  # coded applications, by their place in the grou
 
 
 class _Restraint(NamedTuple):
-    """The stop switch and the brake's stress, as they were when some calls were decided."""
+    """The stop switch, the brake's stress and whether to make offers, when calls were decided."""
 
     halted: bool
     stress: float | None
+    offers: bool
 
 
 class _RestrainedMeanwhileError(Exception):
@@ -122,7 +125,8 @@ class Decider:
             log_fault("counting decisions", error)
 
     def _restraint(self) -> _Restraint:
-        return _Restraint(self._watcher.switch.check(), self._watcher.switch.stress)
+        switch = self._watcher.switch
+        return _Restraint(switch.check(), switch.stress, not switch.state.offers_are_stopped)
 
     def _commit(
         self,
@@ -133,10 +137,13 @@ class Decider:
     ) -> list[Entry]:
         entries, started = _entries(calls, answers, deciders), time.monotonic()
 
-        def revise(declined: set[str]) -> list[Entry]:
-            for answer in answers:
-                if answer["application_id"] in declined:
+        def revise(earlier: Earlier) -> list[Entry]:
+            applications = (application for call in calls for application in call.applications)
+            for answer, sent, decider in zip(answers, applications, deciders, strict=True):
+                if sent.id in earlier.declined:
                     refer_as_declined_before(answer)
+                if sent.id in earlier.replies and decider.amount:
+                    link_to_offer(answer, decider.amount(sent.features), earlier.replies[sent.id])
             entries[:] = _entries(calls, answers, deciders)
             return entries
 
@@ -147,7 +154,8 @@ class Decider:
             if is_braked or (not held.halted and self._watcher.switch.is_on):
                 raise _RestrainedMeanwhileError
 
-        self._ledger.append(entries, revise, confirm)
+        has_offers = any(decider.version.model.offers for decider in set(deciders))
+        self._ledger.append(entries, revise, confirm, has_offers)
         # The commit itself may have waited, for a disk or a standby.
         if (
             time.monotonic() - started > TRUSTED_SECONDS

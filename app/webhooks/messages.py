@@ -18,6 +18,8 @@ FIELDS: dict[Kind, tuple[str, ...]] = {
     "warning_cleared": ("month",),
     "brake": ("version", "stress"),
     "release": ("version",),
+    "stop_offers": ("version",),
+    "resume_offers": ("version",),
     "halt": ("version",),
     "resume": ("version",),
 }

@@ -65,6 +65,19 @@ tests:
         eval_time: 12m
         exp_samples: [{value: 1}]
 
+  - name: ScarfOffersStopped
+    interval: 1m
+    input_series:
+      - series: scarf_offers_stopped
+        values: 0x9 1x9
+    promql_expr_test:
+      - expr: &ScarfOffersStopped count(ALERTS{alertname="ScarfOffersStopped", alertstate="firing"})
+        eval_time: 5m
+        exp_samples: []
+      - expr: *ScarfOffersStopped
+        eval_time: 12m
+        exp_samples: [{value: 1}]
+
   - name: ScarfCertificateStale
     interval: 1m
     input_series:

@@ -28,6 +28,12 @@ groups:
         annotations:
           summary: The brake is still on, although the evidence of a downturn has cleared.
           runbook: docs/how-to/runbooks.md#scarfbrakecleared
+      - alert: ScarfOffersStopped
+        expr: max by (product) (scarf_offers_stopped) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: Counter-offers are stopped, by their live test or by a person.
+          runbook: docs/how-to/runbooks.md#scarfoffersstopped
       - alert: ScarfCertificateStale
         expr: max by (product) (scarf_certificate_state{state="stale"}) == 1
         for: 30m

@@ -66,6 +66,18 @@ class BreachTest(EProcess):
         self.defaults += int(defaulted.sum())
 
 
+class PredictionTest(EProcess):
+    """Tests that loans default no more often than each was predicted to."""
+
+    def __init__(self, risk: float = RISK) -> None:
+        super().__init__(len(ODDS_RATIOS), risk)
+
+    def observe(self, defaulted: Bools, predicted: Floats) -> None:
+        """As `BreachTest.observe`. A loan that was not booked has a prediction of 0."""
+        gains = np.outer(defaulted, np.log(ODDS_RATIOS))
+        self._play(gains - np.log1p(np.outer(predicted, ODDS_RATIOS - 1)))
+
+
 class LossBreachTest(EProcess):
     """Tests a limit on money lost over money lent. Both are shares of a cap on amounts."""
 

@@ -43,7 +43,7 @@ def keys():
     for key in _file_model().model_fields:
         hint = hints.get(key)
         table = next(filter(is_dataclass, (hint, *get_args(hint))), None)
-        if table and key not in ("rules", "reasons"):
+        if table and key not in ("rules", "reasons", "grades"):
             yield from ((f"{key}.{own.name}", own.default) for own in fields(table))
         else:
             yield key, declared.get(key)
@@ -77,6 +77,7 @@ def test_every_key_has_its_flag_and_its_argument():
     assert column(FILE, 1) == flags
     arguments = {key_of(name): name for name in ScarfClassifier().get_params() if name != "config"}
     arguments["seed"] = arguments.pop("random_state")
+    del arguments["offers"]  # a whole table
     assert column(FILE, 2) == arguments
 
 

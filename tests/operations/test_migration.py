@@ -15,7 +15,7 @@ from app.ledger.records import Entry
 from app.ledger.referrals import Selection, open_page
 from app.ledger.seals.sealing import Sealer
 from app.ledger.seals.verifying import verify
-from app.ledger.standing import declined_by_people
+from app.ledger.standing import earlier_on
 from app.ledger.tables import decisions, outcomes, verdicts
 from app.settings import Settings
 from tests.app.test_ledger import entries
@@ -65,7 +65,7 @@ def test_what_release_1_1_recorded_gains_its_events_standing_and_grants(database
         with open_ledger(tmp_path, url) as ledger, ledger.database.connection() as connection:
             waiting = open_page(ledger.database, Selection(), 9).referrals
             assert [case.decision_id for case in waiting] == ["1"]
-            assert declined_by_people(connection, ["A", "B"]) == {"B"}
+            assert earlier_on(connection, ["A", "B"], with_replies=False).declined == {"B"}
             logged = [(event["kind"], event["by"]) for event in all_events(ledger.database)]
             assert logged == [("verdict", "ana"), ("erasure", "ben")]
             assert ledger.earlier_calls(["k3"])["k3"].digests == {None}

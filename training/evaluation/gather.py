@@ -13,6 +13,7 @@ from scarf_core.metrics.diagnostics import diagnose
 from scarf_core.metrics.fairness import compare_groups
 from scarf_core.metrics.rule_counts import count_rules
 from scarf_core.model import Model
+from scarf_core.offers import count_offers
 from scarf_core.reasons.tally import tally
 from scarf_core.scorer import Scorer
 from training.data import LoanTable
@@ -50,6 +51,7 @@ def validate(
         "diagnostics": diagnose(model, decisions, test.labels)
         | {"incumbent": against_incumbent(test, decisions, settings.seed)},
         "reasons": tally(Scorer(model).columns(decisions)["reasons"]),
+        "offers": count_offers(model, test.rows),
         "columns": [asdict(note) | {"doubts": list(note.doubts)} for note in table.columns],
         "sensitivities": _main_sensitivities(model, sensitivities),
         "stress": _if_possible(lambda: stress_test(model, data.rows, test, sensitivities, rng)),

@@ -100,6 +100,8 @@ def calibrate(
         ),
         robustness=robustness_for(data.schema, settings),
         gaps=fit_gap_check(data, fitted.family, harmless) if checks_gaps else None,
+        grades=settings.grades,
+        offers=settings.offers,
     )
     losses = None if data.losses is None else data.losses[chosen]
     tuning = assess(model, rows, prediction)

@@ -23,6 +23,7 @@ _SHOWN_ELSEWHERE = (
     "seed",
     "test_part",
     "accepted_doubts",
+    "grades",
 )
 _SHOWN_WITH_RULES = ("rules", "required")
 
@@ -53,6 +54,16 @@ def against_approving_all(rows: int, cost: float, cost_if_approved: float) -> st
         f"{money(rows * cost_if_approved)} for approving everyone. That "
         f"{'saves' if saving >= 0 else 'loses'} {money(rows * abs(saving))}{part}, or "
         f"{money(abs(saving))} for each application."
+    )
+
+
+def offers_made(counts: dict[str, Any]) -> str:
+    kept = counts["median_share"]
+    return (
+        f"Of {counts['rows']:,} held-out applicants, {counts['not_approved']:,} are not approved, "
+        f"and {counts['offered']:,} of those would get a counter-offer."
+        + (f" The median offer is {share(kept, 0)} of the amount asked for." if kept else "")
+        + " No certificate covers a loan at an offered amount."
     )
 
 

@@ -14,6 +14,7 @@ from scarf_core.metrics.performance import measure
 from scarf_core.metrics.pooled_scores import PooledScores
 from scarf_core.metrics.rule_counts import count_rules, rule_warnings
 from scarf_core.model import Model
+from scarf_core.offers import count_offers
 from scarf_core.policy.ladder import Rung
 from scarf_core.schema import BAD, GOOD
 from training.data.book import like_the_book, with_losses
@@ -24,7 +25,7 @@ from training.revision.loans import HeldOut
 from training.settings import Settings
 
 NEEDS_THE_TABLE = "Revise it again with the table that trained it, or recalibrate it."
-_MEASURED = ("rules", "diagnostics", "reasons")
+_MEASURED = ("rules", "diagnostics", "reasons", "offers")
 
 
 def tested(
@@ -74,7 +75,8 @@ def tested(
     provenance = replace(
         parent.summary.provenance, source=test.source, data_sha256=test.sha256, warnings=warnings
     )
-    validation = measured_again(model, decisions, usual.labels) | {"rules": counts}
+    validation = measured_again(model, decisions, usual.labels)
+    validation |= {"rules": counts, "offers": count_offers(model, usual.rows)}
     return replace(
         parent,
         summary=replace(

@@ -6,7 +6,9 @@ from typing import Any
 
 from model_store import Version
 from scarf_core.certification.certificate import DoubtKind, gather_doubts
+from scarf_core.grades import Grade
 from scarf_core.model import ReasonGroup
+from scarf_core.policy.grid import OfferGrid
 from scarf_core.reasons.reference import complete_groups, resolve_labels
 from scarf_core.traits import refuse_protected
 
@@ -45,11 +47,27 @@ def _with_accepted_doubts(version: Version, given: Mapping[DoubtKind, str]) -> V
     return replace(version, summary=replace(version.summary, certificate=certificate))
 
 
+def _with_grades(version: Version, given: Sequence[Grade]) -> Version:
+    if tuple(given) == version.model.grades:
+        return version
+    model = replace(version.model, grades=tuple(given))
+    return replace(version, model=model, validation=version.validation | {"grades": None})
+
+
+def _with_offers(version: Version, given: OfferGrid) -> Version:
+    if given == version.model.offers:
+        return version
+    model = replace(version.model, offers=given)
+    return replace(version, model=model, validation=version.validation | {"offers": None})
+
+
 # For each key of the file, how its value enters a version.
 TEXTS: dict[str, Callable[[Version, Any], Version]] = {
     "reasons": _with_reasons,
     "labels": _with_labels,
     "accepted_doubts": _with_accepted_doubts,
+    "grades": _with_grades,
+    "offers": _with_offers,
 }
 
 

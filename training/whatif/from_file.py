@@ -19,10 +19,11 @@ from scarf_core.features.fingerprints import (
     seen_before,
 )
 from scarf_core.metrics.pooled_scores import ScoredLoans
+from scarf_core.offers import count_offers
 from scarf_core.recalibration.refit import TUNING_SHARE
 from scarf_core.schema import BAD
 from training.data.applications import open_for
-from training.data.book import drawn_on, sampling_factor
+from training.data.book import drawn_on, like_the_book, sampling_factor
 from training.data.files.source import Layout
 from training.data.labelled import read_beside, read_labelled
 from training.data.named_labels import NamedLabels
@@ -94,11 +95,12 @@ def file_sample(
         )
     scores = assess(version.model, rows[kept]).raw_scores
     if not has_outcomes:
+        offers = count_offers(version.model, rows[kept])
         if book.population_bad_rate != version.summary.certificate.population_bad_rate:
             raise DataError(f"A population bad rate weights outcomes, and {path.name} has none.")
         planning = stored_planning(version, book.loss_given_default)
         unknown = ScoredLoans(scores, None, None)
-        return LoanSample(unknown, 1.0, planning, str(path), False, left_out, tuple(notes))
+        return LoanSample(unknown, 1.0, planning, str(path), False, left_out, tuple(notes), offers)
     bad, losses = labels[kept] == BAD, None
     if schema.amount and (given is not None or book.loss_given_default):
         given = None if given is None else given[kept]
@@ -114,7 +116,9 @@ def file_sample(
         tested = (1 - TUNING_SHARE if sampling == 1 else CERTIFICATION_SHARE) * len(bad)
     found = ScoredLoans(scores, labels[kept], losses)
     planning = Planning(found, round(tested), Terms(sampling))
-    return LoanSample(found, sampling, planning, str(path), bool(is_new), left_out, tuple(notes))
+    offers = count_offers(version.model, rows[kept][like_the_book(labels[kept], sampling)])
+    about = str(path), bool(is_new), left_out, tuple(notes)
+    return LoanSample(found, sampling, planning, *about, offers)
 
 
 def _further(groups: Ints, kept: Bools) -> Bools:

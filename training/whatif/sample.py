@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +39,7 @@ class LoanSample:
     is_new: bool = False
     left_out: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    offers: dict[str, Any] | None = None  # as `count_offers` gives them
 
     @property
     def weights(self) -> Floats:
@@ -68,7 +70,8 @@ def stored_sample(version: Version, loss_given_default: float | None) -> LoanSam
             f"`scarf whatif loans.csv --version {version.name}`."
         )
     loans = _with_losses(version, kept.test.loans(), loss_given_default)
-    return LoanSample(loans, kept.sampling, stored_planning(version, loss_given_default))
+    planning = stored_planning(version, loss_given_default)
+    return LoanSample(loans, kept.sampling, planning, offers=version.validation.get("offers"))
 
 
 def training_sample(

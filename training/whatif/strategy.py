@@ -13,10 +13,11 @@ from scarf_core.costs import LARGEST_SUM, Cost, Costs
 from scarf_core.errors import SettingsError
 from scarf_core.formats import percent
 from scarf_core.model import Model
+from scarf_core.offers import share_offered
 from scarf_core.policy.cheapest import CheapestPolicy
 from scarf_core.policy.cutoffs import Cutoffs
 from scarf_core.schema import BAD, GOOD
-from training.report.wording import perfect_reviews
+from training.report.wording import offers_made, perfect_reviews
 from training.whatif.command import Command
 from training.whatif.cutoffs import cutoffs_for, declining_as
 from training.whatif.figures import Row, cut_at, figures, keys_for, risks, scored
@@ -77,6 +78,9 @@ def strategy(
     for row in rows:
         limit = row["certifiable_limit"]
         row["command"] = limit and command.of(replace(limits, max_bad_rate=limit))
+        row["offered"] = sample.offers and share_offered(sample.offers, row["cut_off"])
+    if offers := sample.offers:
+        current["offered"] = offers["offered"] / offers["rows"]
     marked = {"cut_off": None, "current": True, "certifiable_limit": None, "command": None}
     place = int(np.searchsorted([row[share] for row in rows], current[share], "right"))
     as_today = certificate.cutoffs or cutoffs_for(trained, scored(trained, sample.loans))
@@ -101,12 +105,24 @@ def strategy(
         "cut_offs": rows,
         "other_costs": list(_other_costs(priced.with_layer(amount_cap=None), sample)),
         "other_limits": list(_other_limits(priced, sample, limits)),
-        "notes": [*sample.notes, *perfect_reviews(costs), *_notes(version, sample, book)],
+        "notes": [
+            *sample.notes,
+            *perfect_reviews(costs),
+            *_notes(version, sample, book),
+            *_about_offers(version, sample),
+        ],
         "command": command.of_cutoffs(limits, cutoffs.given) if cutoffs else command.of(limits),
         "command_note": command.cutoffs_note if cutoffs else command.note,
         "limit_note": command.note,
         "cutoffs_note": command.cutoffs_note,
     }
+
+
+def _about_offers(version: Version, sample: LoanSample) -> Iterator[str]:
+    if sample.offers:
+        yield offers_made(sample.offers)
+    elif version.model.offers:
+        yield f"{version.name} has no count of its counter-offers. Give a file of loans for one."
 
 
 def _proposal(

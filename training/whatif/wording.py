@@ -84,7 +84,7 @@ def tables(found: Row) -> list[Table]:
     for key, head in (("lent", "Lent"), ("loss_rate", "Loss rate")):
         if any(row.get(key) is not None for row in found["cut_offs"]):
             columns[key] = head
-    heads = list(columns.values())
+    heads, has_offers = list(columns.values()), "offered" in current
 
     def cells(row: Row | None) -> list[str]:
         return [_cell(key, row) if row else "" for key in columns]
@@ -93,7 +93,8 @@ def tables(found: Row) -> list[Table]:
         limit = row["certifiable_limit"]
         named = f"{name} today" if row["current"] else YOUR_CHOICE
         label = named if row["cut_off"] is None else percent(row["cut_off"])
-        return [label, *cells(row), *[percent(limit) if limit else ""] * is_binary]
+        offered = [share(row.get("offered"))] * has_offers
+        return [label, *cells(row), *offered, *[percent(limit) if limit else ""] * is_binary]
 
     def changed(row: Row) -> str:
         key = row["changed"]
@@ -103,7 +104,7 @@ def tables(found: Row) -> list[Table]:
         Table(
             "cut-offs",
             "Cut-offs",
-            ["Cut-off", *heads, *["Limit"] * is_binary],
+            ["Cut-off", *heads, *["Offered"] * has_offers, *["Limit"] * is_binary],
             [cut_off(row) for row in found["cut_offs"]],
             CUT_OFF if is_binary else CUT_OFF_OF_CLASSES,
             next(at for at, row in enumerate(found["cut_offs"]) if row["current"]),

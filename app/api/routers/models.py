@@ -134,6 +134,24 @@ async def release_brake(
     return schemas.LiveState(**(await product.set_brake(None, caller, body.reason)).describe())
 
 
+@router.post("/offers/stop", responses=_NO_STORE)
+async def stop_offers(
+    caller: AdminRole, body: schemas.ReleaseTerms, product: CalledProduct
+) -> schemas.OfferState:
+    """Make no more counter-offers"""
+    state = await product.set_offers(False, caller, body.reason)
+    return schemas.OfferState(offers_stopped=state.offers_are_stopped)
+
+
+@router.post("/offers/resume", responses=_PROPOSED | _NO_STORE)
+async def resume_offers(
+    caller: AdminRole, body: schemas.ReleaseTerms, product: CalledProduct
+) -> schemas.OfferState:
+    """Make counter-offers again, and start their live test afresh"""
+    state = await product.set_offers(True, caller, body.reason)
+    return schemas.OfferState(offers_stopped=state.offers_are_stopped)
+
+
 @router.post(
     "/proposals/{proposal_id}/approve",
     responses=_NO_PROPOSAL

@@ -143,4 +143,6 @@ def outputs_of(model: Model) -> dict[str, Output]:
         # A repeated call may be owed a reply that release 1.0 recorded.
         "rules": Output("BYTES", lambda reply: orjson.dumps(reply.get("rules", [])).decode()),
         "model_version": plain("BYTES", "model_version"),
+        **{name: as_json(name) for name in ("grade", "terms") if model.grades},
+        **({"offer": as_json("offer")} if model.offers else {}),
     }

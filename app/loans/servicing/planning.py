@@ -9,6 +9,7 @@ import numpy as np
 import orjson
 
 from app.ledger.events import NewEvent
+from app.ledger.records import takes_offer
 from app.ledger.servicing import Change, NewOutcome, Serviced
 from app.ledger.timestamps import DAY
 from app.loans.maturity import horizon_of, started_at
@@ -131,8 +132,8 @@ def _next_outcome(
 
 
 def _counted_risk(loan: Serviced) -> float | None:
-    """Only an automatic approval counts. An erased one has lost its risk."""
-    if loan.action != "approve":
+    """Only an automatic approval of what was asked counts. An erased one has lost its risk."""
+    if loan.action != "approve" or takes_offer(loan.reply):
         return None
     risk: float | None = orjson.loads(loan.reply).get("probability_of_default")
     return risk
