@@ -186,13 +186,13 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         own_model = None if isinstance(self.model, str | Path) else flags.pop("model")
         try:
             opened = None if own_model is None else open_fitted(own_model)
-            if opened and not self.model_score:
-                flags["model_score"] = _SCORE
-                frame = frame.assign(**{_SCORE: scores_of(own_model, opened.file, frame)})
             config = load_config(path and Path(path), flags | {"target": target})
             rules = self._rules(config.rules(), names, isinstance(X, pd.DataFrame))
             is_defined = bool(config.rules().bads or config.rules().goods)
             labelled = frame.assign(**{target: np.array(names)[codes]})
+            if opened and not rules.model_score:
+                labelled[_SCORE] = scores_of(own_model, opened.file, labelled, rules)
+                rules = replace(rules, model_score=_SCORE)
             table = table_from_frame(labelled, rules, opened)
             if recent is not None:
                 table = as_they_arrive(table, open_frame(recent), rules.decimal)

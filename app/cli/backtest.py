@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from app.cli.options import (
+    IMPORT_FLAGS,
     TRAINING_FLAGS,
     ConfigFile,
     Data,
@@ -15,7 +16,7 @@ from app.cli.options import (
 )
 
 
-@with_flags(TRAINING_FLAGS)
+@with_flags(TRAINING_FLAGS, IMPORT_FLAGS)
 def backtest(
     data: Data,
     out: Annotated[

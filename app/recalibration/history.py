@@ -36,6 +36,24 @@ def matured(evidence: Evidence, horizon_days: float | None, as_of: int | None) -
     return evidence.only(old, "immature")
 
 
+def new_to_the_model(evidence: Evidence, parent: Version) -> Evidence:
+    """Of dated rows, those that cannot have fitted a lender's own model."""
+    if not (until := _fitted_until(parent)) or evidence.days is None:
+        return evidence
+    is_new = evidence.days >= np.datetime64(until, "D").astype(int) + 1
+    if is_new.sum() < min(LEAST_ROWS, len(is_new)):
+        raise RequestError(
+            f"Only {is_new.sum():,} of {len(is_new):,} loans were made after {until}, and the "
+            "model may have been fitted on the others. Give later loans."
+        )
+    return evidence.only(is_new, "fitted")
+
+
+def _fitted_until(parent: Version) -> str | None:
+    until: str | None = (parent.validation.get("imported") or {}).get("fitted_until")
+    return until
+
+
 def history_of(
     evidence: Evidence, schema: Schema, loss_given_default: float | None, follows_breach: bool
 ) -> History:
@@ -75,6 +93,13 @@ def doubts_of(
         "repeated_borrowers": old.group == group,
     }
     yield from (doubt for doubt in old.doubts if inherited.get(doubt.kind))
+    is_imported = parent.validation.get("imported") and evidence.source != RECORDED
+    if is_imported and (is_undated or not _fitted_until(parent)):
+        yield Doubt(
+            "fitted_rows",
+            "Nothing shows that your model was not fitted on these loans. That needs each row's "
+            "date, and a version that was trained with --fitted-until.",
+        )
     if group and _groups(evidence) is None:
         yield Doubt(
             "repeated_borrowers",

@@ -17,7 +17,7 @@ from app.monitoring.monitor import Monitor
 from app.recalibration import credit_policy
 from app.recalibration.costs import check_new_reviews, costs_of
 from app.recalibration.evidence import Evidence, recorded
-from app.recalibration.history import doubts_of, history_of, matured
+from app.recalibration.history import doubts_of, history_of, matured, new_to_the_model
 from app.recalibration.schemas import Recalibration
 from app.settings import Settings
 from model_store import ModelStore, Version
@@ -61,7 +61,8 @@ def run(
     loss_share = request.loss_given_default or inherited.loss_given_default
     patient = settings.model_copy(update={"ledger_timeout_seconds": LEDGER_PATIENCE_SECONDS})
     if read_rows:
-        evidence, warnings = matured(read_rows(schema), horizon, request.as_of), []
+        evidence = matured(read_rows(schema), horizon, request.as_of)
+        evidence, warnings = new_to_the_model(evidence, parent), []
     else:
         with closing(Database.configured(store.root, patient)) as database:
             evidence = _recorded(store, Ledger(database), request, parent, horizon)

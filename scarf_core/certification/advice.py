@@ -18,12 +18,23 @@ from scarf_core.schema import BAD, GOOD
 LIKELY = 2.5  # the margin at which a test at 95% passes four times in five
 
 
+def likely_at(risk: float) -> float:
+    """The same margin for a test that allows only this chance of a false pass."""
+    return float(LIKELY - PASSING - ndtri(risk))
+
+
 def advise(
-    forecaster: Forecaster, name: str, limits: Mapping[str, float], base: Floats, shift: float
+    forecaster: Forecaster,
+    name: str,
+    limits: Mapping[str, float],
+    base: Floats,
+    shift: float,
+    likely: float = LIKELY,
 ) -> str | None:
     """None if the limit looks feasible, with the others too.
 
-    `limits` are the levels that were tested, and `shift` takes one back to a limit.
+    `limits` are the levels that were tested, and `shift` takes one back to a limit. `likely` is the
+    margin that the next test would need.
     """
     limit = limits[name]
     outlook = forecaster.outlook(single_pool(forecaster, name, limit, base))
@@ -33,9 +44,11 @@ def advise(
             "At these costs almost no case gets this decision automatically, "
             "so there is nothing to test. Check the costs, or drop the limit."
         )
-    if forecaster.margins({name: limit}, outlook).max() >= LIKELY:
-        return _advise_on_conflict(forecaster, name, limits, base, shift)
-    advice = f"A limit of about {_reachable(rates, rows, shift)} could probably be certified."
+    if forecaster.margins({name: limit}, outlook).max() >= likely:
+        return _advise_on_conflict(forecaster, name, limits, base, shift, likely)
+    advice = (
+        f"A limit of about {_reachable(rates, rows, shift, likely)} could probably be certified."
+    )
     if not LIMITS[name].is_risk:
         return f"{advice} The gate, guard and rules refer {share(rates.min())} under any policy."
     if forecaster.good_ruled_out > limit * forecaster.ruled_out and not LIMITS[name].is_observable:
@@ -47,7 +60,7 @@ def advise(
     under = (rates < limit) & (rows >= 1)
     if not under.any():
         return f"{advice} More rows are unlikely to help: no group of cases is that safe."
-    growth = ((LIKELY / (angle(limit) - angle(rates[under]))) ** 2 + 1 / limit) / rows[under]
+    growth = ((likely / (angle(limit) - angle(rates[under]))) ** 2 + 1 / limit) / rows[under]
     needed = max(growth.min(), 1.1) * forecaster.certification_rows
     return (
         f"{advice} This one would need about {float(f'{needed:.2g}'):,.0f} certification rows, "
@@ -70,7 +83,7 @@ def advise_on_cutoffs(
     outlook = forecaster.outlook(np.array([option.policy.settings for option in options]))
     margins = forecaster.margins({name: level}, outlook)
     # The lender's own come first. They failed, so the next need more room than they seemed to have.
-    needed = max(LIKELY - PASSING - ndtri(risk), min(margins[0] + 1, margins.max()))
+    needed = max(likely_at(risk), min(margins[0] + 1, margins.max()))
     changed = np.abs(outlook.shares.taken - outlook.shares.taken[0]).sum(axis=1)
     likely = np.flatnonzero((margins >= needed) & (changed > 0))
     if not len(likely):
@@ -80,25 +93,30 @@ def advise_on_cutoffs(
 
 
 def _advise_on_conflict(
-    forecaster: Forecaster, name: str, limits: Mapping[str, float], base: Floats, shift: float
+    forecaster: Forecaster,
+    name: str,
+    limits: Mapping[str, float],
+    base: Floats,
+    shift: float,
+    likely: float,
 ) -> str | None:
     """For a limit that looks feasible alone, but may conflict with the others."""
     others = {other: limit for other, limit in limits.items() if other != name}
     outlook = forecaster.outlook(joint_pool(forecaster, limits, base))
-    if forecaster.margins(limits, outlook).max() >= LIKELY:
+    if forecaster.margins(limits, outlook).max() >= likely:
         return None
     conflict = f"This limit and {' and '.join(others)} cannot both be met."
     rates, rows = forecaster.rates(name, outlook)
-    held = (forecaster.margins(others, outlook) >= LIKELY) & (rows >= 1)
+    held = (forecaster.margins(others, outlook) >= likely) & (rows >= 1)
     if not held.any():
         return f"{conflict} It could probably be certified alone."
     priority = "" if LIMITS[name].is_risk else " Risk limits come first."
-    reachable = _reachable(rates[held], rows[held], shift)
+    reachable = _reachable(rates[held], rows[held], shift, likely)
     return f"{conflict}{priority} Together, about {reachable} could probably be certified."
 
 
-def _reachable(rates: Floats, rows: Floats, shift: float) -> str:
+def _reachable(rates: Floats, rows: Floats, shift: float, likely: float) -> str:
     rows = np.maximum(rows, 1e-9)
-    angles = angle(np.minimum(rates + 0.5 / rows, 1)) + LIKELY / np.sqrt(rows)
+    angles = angle(np.minimum(rates + 0.5 / rows, 1)) + likely / np.sqrt(rows)
     lowest = math.sin(min(float(angles.min()), math.pi) / 2) ** 2
     return percent(math.ceil(scale_odds(lowest, shift) * 1000) / 1000)

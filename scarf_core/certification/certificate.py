@@ -48,7 +48,7 @@ _TERMS = {
 _RETESTED = (
     "These rows had been tested {retest} time(s), so this test allowed only a {risk:.2g}% chance "
     "of a false pass. All revisions on these rows together have at most {budget}, beside the "
-    "{budget} of training's own test. That covers trying again after a failure, but not a change "
+    "risk of training's own test. That covers trying again after a failure, but not a change "
     "that was fitted to these rows' outcomes."
 )
 _PASSED = ("certified", "doubted")

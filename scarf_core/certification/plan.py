@@ -9,7 +9,7 @@ import numpy as np
 
 from scarf_core.arrays import Floats, Ints
 from scarf_core.assessment import CalibratedScores
-from scarf_core.certification.advice import advise, advise_on_cutoffs
+from scarf_core.certification.advice import LIKELY, advise, advise_on_cutoffs, likely_at
 from scarf_core.certification.binomial import scale_odds
 from scarf_core.certification.certificate import risk_of
 from scarf_core.certification.forecast import Forecaster, chance_to_pass
@@ -124,6 +124,7 @@ def plan_cheapest(
             given,
             base.settings,
             LIMITS[name].shift(limits.stress, terms.sampling),
+            likely_at(risk_of(limits.confidence, terms.retest + 1)) if terms.retest else LIKELY,
         ),
         terms=terms,
         tuning=(tuning, labels, losses),

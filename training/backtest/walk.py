@@ -15,6 +15,7 @@ from training.backtest.replay import PeriodReplay
 from training.data import LoanTable
 from training.data.book import sampling_factor
 from training.families.base import Progress, silent
+from training.families.imported.fit import settings_for
 from training.pipeline import usable_loans
 from training.settings import Settings
 
@@ -47,7 +48,7 @@ def walk_forward(
     table: LoanTable, settings: Settings, calendar: Calendar, progress: Progress = silent
 ) -> Backtest:
     """`table` comes from `loans_to_replay`."""
-    settings = settings.with_preset()
+    settings = settings_for(table, settings).with_preset()
     periods = calendar.periods(table, settings.horizon_days or 0)
     sampling = sampling_factor(table.schema, table.labels, settings.population_bad_rate)
     replays: dict[Period, PeriodReplay] = {}

@@ -250,7 +250,7 @@ def code_table(cells: Cells, rules: ColumnRules, model: OpenModel | None = None)
         borrowers=borrowers,
         every_loan=every_loan,
     )
-    return with_model(table, model, read, scores, places, rules.fitted_until) if model else table
+    return with_model(table, model, read, scores, places, rules) if model else table
 
 
 def _legacy(encoding: str | None) -> str | None:

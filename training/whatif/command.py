@@ -57,6 +57,9 @@ class Command:
             kept = ("store", *REVIEW_SHARES)
             self._repeated = {name: repeated[name] for name in kept if name in repeated}
         self._start = ["train", table or "", "--target", schema.target]
+        if imported := version.validation.get("imported"):  # or the command would fit a new model
+            self._start += ["--model", imported["source"], "--model-score", imported["column"]]
+            self._start += as_flags({"fitted_until": imported.get("fitted_until")})
         self._start += ["--with-ledger"] * (version.summary.certificate.sample == "ledger")
         self._start += [part for name in schema.protected for part in ("--protected", name)]
         self._start += [part for name in schema.allowed_traits for part in ("--allow-trait", name)]

@@ -90,3 +90,13 @@ def test_a_model_of_an_array_takes_the_columns_in_order(library, tmp_path):
     for given, rules in ((loans, {}), (loans.iloc[:, ::-1], {"features": tuple(loans)})):
         table = imported(model, given, LABELS, tmp_path, theirs, **rules)
         assert np.abs(our_scores(table, loans) - theirs).max() < 1e-6
+
+
+def test_columns_that_lightgbm_was_given_as_float32_are_compared_as_float32(tmp_path):
+    rng = np.random.default_rng(0)
+    rates = rng.integers(1, 400, (6000, 2))
+    rates[:3000] &= ~1  # so that later loans lie halfway between those that fitted it
+    loans = pd.DataFrame({"narrow": (rates[:, 0] / 1000).astype("f4"), "wide": rates[:, 1] / 1000})
+    labels = (rng.random(6000) < rates.sum(axis=1) / 900).astype(int)
+    model = fit("lightgbm", loans[:3000], labels[:3000])
+    assert largest_gap(model, imported(model, loans, labels, tmp_path), loans) < 1e-9

@@ -101,7 +101,13 @@ def test_a_model_of_repayment_is_turned_round(train):
 
 @pytest.mark.parametrize(
     "scores",
-    [SCORES.round(3), 1 - SCORES, (100 * SCORES).round(2), (500 - 29 * logit(SCORES)).round()],
+    [
+        SCORES.round(3),
+        [float(f"{score:.4g}") for score in SCORES],
+        1 - SCORES,
+        (100 * SCORES).round(2),
+        (500 - 29 * logit(SCORES)).round(),
+    ],
 )
 def test_scores_may_be_rounded_or_scaled_as_lenders_keep_them(scores, tmp_path):
     assert (
@@ -206,3 +212,42 @@ def test_the_estimator_takes_a_fitted_model(model):
     assert set(estimator.decide(book).decision) == {"approve", "decline", "refer"}
     with pytest.raises(ValueError, match="no fitted LightGBM or XGBoost model"):
         ScarfClassifier(model=clone(MODEL)).fit(book, LABELS)
+
+
+def test_no_recalibration_certifies_it_on_loans_that_may_have_fitted_it(train, scarf, tmp_path):
+    def recalibrate(book, version, status=0):
+        book.to_csv(file := tmp_path / "again.csv", index=False)
+        flags = "--store", tmp_path / "own", "--sample", "all_applicants", "--version", version
+        return scarf("recalibrate", file, *flags, "--json", status=status)
+
+    def doubts(found):
+        return [doubt["kind"] for doubt in found["certificate"]["doubts"]]
+
+    later = {"book": BOOK[2196:4000], "scores": SCORES[2196:4000]}
+    train("--fitted-until", UNTIL, **later)
+    train(**later)
+    assert "may have been fitted" in recalibrate(BOOK[OLD], "v1", status=1)
+    mixed = recalibrate(pd.concat([BOOK[OLD], BOOK[4000:]]), "v1")
+    assert (mixed["rows"]["fitted"], "fitted_rows" in doubts(mixed)) == (2196, False)
+    assert "fitted_rows" in doubts(recalibrate(BOOK[OLD].drop(columns="made_on"), "v1"))
+    assert "fitted_rows" in doubts(recalibrate(BOOK[OLD], "v2"))
+
+
+def test_whatif_and_a_backtest_keep_the_model(train, scarf, tmp_path):
+    train("--fitted-until", UNTIL)
+    command = scarf("whatif", "--store", tmp_path / "own", "--json")["command"]
+    assert (flags := f"--model-score pd --fitted-until {UNTIL}") in command
+    model, out = ("--model", tmp_path / "model.txt"), ("--out", tmp_path / "backtest")
+    more = "--target", TARGET, "--max-bad-rate", 0.1, "--horizon-days", 0, "--periods", 1, "--json"
+    assert scarf("backtest", tmp_path / "loans.csv", *model, *flags.split(), *out, *more)["periods"]
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_the_estimator_takes_a_model_of_an_array_with_derived_columns():
+    read = LOANS[["late_payments", "credit_score"]].assign(rents=(LOANS.housing == "rent") * 1)
+    model = fit("lightgbm", read[OLD].to_numpy(), LABELS[OLD])
+    given = {"features": tuple(read), "derived": {"rents": "housing == 'rent'"}}
+    estimator = ScarfClassifier(model=model, fitted_until=UNTIL, **given)
+    served = estimator.fit(BOOK.drop(columns=TARGET), LABELS).version_.model
+    ours = assess(served, code_frame(BOOK, served.schema)).raw[:, 1]
+    assert np.abs(ours - model.predict_proba(read.to_numpy())[:, 1]).max() < 1e-9

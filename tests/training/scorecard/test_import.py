@@ -212,3 +212,24 @@ def test_what_optbinnings_table_leaves_out_is_named(tmp_path, settings, cause):
     if card.intercept_:
         path.write_text(f"{path.read_text()},base points,,{card.intercept_}\n")
         assert totals(imported(path, loans, tmp_path), loans) == pytest.approx(loans.total)
+
+
+def test_only_a_comparison_keeps_its_or(tmp_path):
+    table = typed(
+        tmp_path, ["agent or dealer", "web", "post"], ["agent", "web", "post"], [10, 20, 30]
+    )
+    assert totals(table, pd.DataFrame({"x": ["dealer"]})).tolist() == [10]
+    assert "dealer" in table.schema.features[0].levels
+
+
+def test_a_category_none_may_be_any_other_and_not_a_gap(tmp_path):
+    table = typed(tmp_path, ["own", "missing", "any other"], ["own", "", "none"], [10, 20, 30])
+    assert totals(table, pd.DataFrame({"x": ["none", None]})).tolist() == [30, 20]
+
+
+def test_the_lender_may_give_probabilities_in_place_of_totals(tmp_path):
+    bins, values = ["< 1", "[1, 2)", "[2, 3)", ">= 3"], [0, 1, 2, 3]
+    chances = [round(1 / (1 + 2 ** (points / 10)), 5) for points in (10, 20, 30, 40)]
+    assert typed(tmp_path, bins, values, chances).imported
+    with pytest.raises(DataError, match="does not give the scores"):
+        typed(tmp_path, bins, values, [*chances[:3], 0.01])

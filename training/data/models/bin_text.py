@@ -13,7 +13,8 @@ OTHER_WORDS = {ANY_OTHER, "all other", "all others", "anything else", "else", "o
 # As NumPy, pandas and Python print one. Those of pandas have a line before or after.
 _LIST = re.compile(r"(?s)(?:<\w+>\s*)?\[(.*?)\](?:\s*(?:Length:|Categories \().*)?")
 _ITEM = re.compile(r"""np\.\w+\(|('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|([^\s,)]+)""")
-_JOINS = re.compile(r"(?i)[;|]|, | or (?!more|less|fewer|over|under|above|below|\w+er$)")
+_ONWARD = "more|less|fewer|over|under|above|below|higher|lower|greater|older|younger|longer|shorter"
+_JOINS = re.compile(rf"(?i)[;|]|, | or (?!(?:{_ONWARD}|larger|smaller|later|earlier)\b)")
 SCORECARDPY_JOIN = "%,%"
 
 

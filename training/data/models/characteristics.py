@@ -46,10 +46,12 @@ class Choices(NamedTuple):
 
     `closed_below` puts 40 in "40 to 60" and not in "25 to 40". `rows_of_codes` names the row of
     each special code that the file does not list, and under None that of unlisted categories.
+    With `words_are_gaps`, an unlisted category such as "none" earns the points of a gap.
     """
 
     closed_below: bool
     rows_of_codes: Mapping[float | None, str | None]
+    words_are_gaps: bool = True
 
 
 @dataclass
@@ -93,7 +95,8 @@ class Characteristic:
         elif math.isnan(other) and not self.library and "other" in self.levels:
             other = self.levels["other"].points
         unlisted = self.specials.get(choices.rows_of_codes.get(None) or "", other)
-        as_gap = MISSING_WORDS if bin_text.MISSING in self.words and not self.library else ()
+        has_gap = bin_text.MISSING in self.words and not self.library and choices.words_are_gaps
+        as_gap = MISSING_WORDS if has_gap else ()
         points = np.array([other, *(gap if k in as_gap else unlisted for k in feature.levels), gap])
         rows: dict[int, Row] = {}
         for level, row in self.levels.items():

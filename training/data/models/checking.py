@@ -5,7 +5,8 @@ from dataclasses import replace
 from datetime import date
 
 import numpy as np
-from scipy.special import expit
+from numpy.polynomial import Polynomial
+from scipy.special import expit, logit
 
 from scarf_core.arrays import Bools, Floats
 from scarf_core.certification.certificate import Doubt
@@ -16,6 +17,7 @@ from training.data.cells.column import Places
 from training.data.loan_table import LoanTable
 from training.data.models.base import ImportedModel, Input, Reading
 from training.data.models.opening import OpenModel
+from training.data.rules import ColumnRules
 
 TOLERANCE = 1e-6
 COARSEST = 0.25  # of the scores' spread. Rounded more than this, they would let any model pass.
@@ -32,12 +34,12 @@ def with_model(
     inputs: Mapping[int, Input],
     scores: Floats,
     places: Places,
-    fitted_until: date | None,
+    rules: ColumnRules,
 ) -> LoanTable:
     """`scores` are the lender's, for each row."""
     if not table.schema.is_binary:
         raise DataError("A model's score is one of default, so the target needs two classes.")
-    is_new = _is_new(table, fitted_until)
+    is_new = _is_new(table, fitted_until := rules.fitted_until)
     # An old loan's score may be from an older model, and that loan is left out anyway.
     scores = np.where(is_new, scores, np.nan)
     if (scored := int(np.sum(~np.isnan(scores)))) < is_new.sum() / 2:
@@ -52,6 +54,7 @@ def with_model(
         "description": model.file.description,
         "source": model.source,
         "sha256": model.sha256,
+        "column": rules.model_score or "",
         "checked_rows": scored,
         "largest_difference": largest,
     }
@@ -92,7 +95,7 @@ def _reproducing(
     given = ~np.isnan(scores)
     theirs, closest = scores[given], np.ones(int(given.sum()), np.bool_)
     step = _rounding(theirs)
-    if not step < COARSEST * theirs.std():
+    if not np.median(step) < COARSEST * theirs.std():
         raise DataError(
             "The scores in --model-score are all alike, or rounded too much to check the model by. "
             "Give the probabilities or points as the model gave them."
@@ -119,12 +122,21 @@ def _scales(reading: Reading, ours: Floats, theirs: Floats) -> Iterator[tuple[Fl
         for chances in (expit(ours), expit(-ours)):
             yield from ((chances, 0.5), (100 * chances, 0.5))
         if theirs.max() > 1 and np.ptp(ours):  # points, by a line that is itself a little off
-            yield np.polynomial.Polynomial.fit(ours, theirs, 1)(ours), 0.75
+            yield Polynomial.fit(ours, theirs, 1)(ours), 0.75
+    elif (is_chance := (theirs > 0) & (theirs < 1)).mean() > 0.5 and np.ptp(ours[is_chance]):
+        chances = theirs[is_chance]  # whose log odds are a line in the points
+        line = Polynomial.fit(ours[is_chance], logit(chances), 1, w=chances * (1 - chances))
+        yield expit(line(ours)), 0.75
 
 
-def _rounding(scores: Floats) -> float:
-    """The last decimal place that the scores were written to, unless it is past the tolerance."""
-    for digits in range(7):
-        if np.allclose(scores, scores.round(digits), rtol=1e-12, atol=0):
-            return 10.0**-digits
-    return 0.0
+def _rounding(scores: Floats) -> Floats:
+    """The last place that each was written to, as decimals or as significant digits."""
+    sizes = 10.0 ** np.ceil(np.log10(np.abs(scores).clip(TOLERANCE)))
+    found = np.zeros(len(scores))
+    for unit in (1.0, sizes):
+        for digits in range(7):
+            steps = scores / (step := unit * 10.0**-digits)
+            if np.allclose(steps, steps.round(), rtol=1e-12, atol=1e-9):
+                found = np.maximum(found, step)
+                break
+    return found.clip(max=1)

@@ -1,6 +1,7 @@
 """A LightGBM or XGBoost model in memory, as a booster or the scikit-learn classifier round one."""
 
 import hashlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,9 @@ import pandas as pd
 
 from scarf_core.arrays import Floats
 from scarf_core.errors import DataError, SettingsError
+from training.data import ColumnRules, code_frame, table_from_frame
 from training.data.models.base import ModelFile
+from training.data.models.matching import feature_names
 from training.data.models.opening import OpenModel, parse_model
 from training.data.names import NameIndex
 
@@ -30,15 +33,20 @@ def open_fitted(model: Any) -> OpenModel:
     return OpenModel(file, name, hashlib.sha256(content).hexdigest())
 
 
-def scores_of(model: Any, file: ModelFile, frame: pd.DataFrame) -> Floats:
-    """What the model's own library makes of the rows."""
-    index, names = NameIndex(frame.columns), file.names
-    found = [] if isinstance(names, int) else [index.find(name) for name in names]
-    given: Any = frame[found] if found and all(found) else frame
-    if not any(found):  # it was fitted on an array
-        given = given.to_numpy()
-    else:
+def scores_of(model: Any, file: ModelFile, loans: pd.DataFrame, rules: ColumnRules) -> Floats:
+    """What the model's own library makes of the loans."""
+    rules = rules.spelt_as(list(loans.columns))
+    names = feature_names(file, loans.columns, rules)
+    if rules.derived:
+        schema = table_from_frame(loans, replace(rules, fitted_until=None)).schema
+        rows = code_frame(loans, schema)
+        loans = loans.assign(**{name: rows[:, schema.positions[name]] for name in rules.derived})
+    index = NameIndex(loans.columns)
+    given: Any = loans[[index.require(name, "the model") for name in names]]
+    if names is file.names:
         given = given.astype(dict.fromkeys(given.select_dtypes(["object", "string"]), "category"))
+    else:
+        given = given.to_numpy()
     try:
         if hasattr(model, "predict_proba"):
             return np.asarray(model.predict_proba(given)[:, 1], float)

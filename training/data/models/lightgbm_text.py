@@ -3,10 +3,12 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 
 from scarf_core.errors import DataError
+from scarf_core.families.forest import round_down
 from scarf_core.schema import Feature
 from scarf_core.spelling import text_key
 from training.data.cells.column import Column
@@ -18,6 +20,7 @@ from training.data.models.trees import (
     Node,
     check_size,
     depth_first,
+    last_below,
     level_codes,
     pack,
 )
@@ -74,6 +77,7 @@ class LightGBMText:
             if feature.kind == "category"
         }
         yield pack(self._ensemble, features, codes)
+        yield pack(_for_float32(self._ensemble), features, codes)
 
     def _place_lists(self, columns: Sequence[Column | None]) -> dict[int, list[str]]:
         """The file lists the levels of pandas' categories in order, but not whose they are.
@@ -98,6 +102,23 @@ class LightGBMText:
             if fits:
                 placed[max(fits, key=fits.__getitem__)] = levels
         return placed
+
+
+def _for_float32(ensemble: Ensemble) -> Ensemble:
+    """For a model that is given some columns as float32, and so sees 0.1205 as 0.120499998.
+
+    Such a column's thresholds lie halfway between two of them, and so end in many zero bits.
+    """
+    splits = [node for tree in ensemble.trees for node in tree if ZERO < abs(node.edge) < 1e38]
+    edges, owners = np.array([n.edge for n in splits]), np.array([n.feature for n in splits])
+    is_halfway = (edges.view(np.int64) + 1) & 0xFFFF <= 2  # LightGBM adds one to the last bit
+    is_narrow = ~np.isin(owners, owners[~is_halfway])
+    moved = last_below(np.nextafter(round_down(edges), np.float32(np.inf)))
+    narrowed = {
+        n: n._replace(edge=e)
+        for n, e in compress(zip(splits, moved.tolist(), strict=True), is_narrow)
+    }
+    return ensemble._replace(trees=[[narrowed.get(n, n) for n in tree] for tree in ensemble.trees])
 
 
 def _nodes(tree: dict[str, str], scale: float) -> list[Node]:

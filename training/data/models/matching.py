@@ -1,7 +1,7 @@
 """Finds a lender's model's features among a table's columns, and has them coded as it needs."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from scarf_core.errors import DataError, SettingsError
@@ -17,9 +17,7 @@ def match_inputs(
     model: ModelFile, columns: Mapping[str, Column], rules: ColumnRules
 ) -> dict[int, Input]:
     """The features that bear on the score, under the table's names."""
-    names = model.names
-    if isinstance(names, int) or all(re.fullmatch(r"Column_\d+", name) for name in names):
-        names = _in_order(names if isinstance(names, int) else len(names), columns, rules)
+    names = feature_names(model, columns, rules)
     index = NameIndex(known := [*columns, *rules.derived])
     found = [index.find(name) for name in names]
     inputs = model.inputs([columns.get(name or "") for name in found])
@@ -37,7 +35,12 @@ def match_inputs(
     return inputs
 
 
-def _in_order(count: int, columns: Mapping[str, Column], rules: ColumnRules) -> list[str]:
+def feature_names(model: ModelFile, columns: Iterable[str], rules: ColumnRules) -> Sequence[str]:
+    """The model's own or, if it was fitted on an array, those of the columns in its order."""
+    given = model.names
+    if not (isinstance(given, int) or all(re.fullmatch(r"Column_\d+", name) for name in given)):
+        return given
+    count = given if isinstance(given, int) else len(given)
     others = {rules.target, rules.model_score, rules.date, rules.group, rules.loss, rules.loan_id}
     others |= {rules.incumbent, *rules.drop, *rules.protected}
     free = [name for name in columns if name not in others and not is_unnamed(name)]

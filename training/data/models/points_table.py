@@ -170,8 +170,10 @@ class PointsTable:
             [None] * len(codes),
         ]
         ends = (True,) if self.library == "OptBinning" else (True, False)
-        for unlisted, way, closed_below in product([None, *rows[:3]], ways, ends):
-            yield Choices(closed_below, {None: unlisted, **dict(zip(codes, way, strict=True))})
+        gaps = (True,) if self.library else (True, False)
+        for as_gaps, unlisted, way, closed_below in product(gaps, [None, *rows[:3]], ways, ends):
+            named = zip([None, *codes], [unlisted, *way], strict=True)
+            yield Choices(closed_below, dict(named), as_gaps)
 
 
 @dataclass(frozen=True, eq=False)

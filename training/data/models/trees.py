@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from scarf_core.arrays import Bools, Floats, Ints
+from scarf_core.arrays import Bools, Floats, Floats32, Ints
 from scarf_core.errors import DataError
 from scarf_core.families.forest import join_trees, pack_tree
 from scarf_core.families.imported import ImportedTrees
@@ -70,6 +70,14 @@ def depth_first(nodes: Sequence[Node], features: int) -> list[Node]:
     if len(order) >= 2 * MOST_LEAVES:
         raise DataError(f"A tree has more than the limit of {MOST_LEAVES:,} leaves.")
     return [n._replace(right=places[n.right]) if n.feature >= 0 else n for n in order]
+
+
+def last_below(thresholds: Floats32) -> Floats:
+    """The highest float64 whose float32 is below each threshold."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        middles = (np.nextafter(thresholds, np.float32(-np.inf)).astype(float) + thresholds) / 2
+        is_below = middles.astype(np.float32) < thresholds
+    return np.asarray(np.where(is_below, middles, np.nextafter(middles, -np.inf)))
 
 
 def level_codes(feature: Feature, listed: Sequence[str] | None) -> Floats:

@@ -12,7 +12,15 @@ from scarf_core.schema import Feature
 from scarf_core.spelling import text_key
 from training.data.cells.column import Column
 from training.data.models.base import Input, Reading, not_a_classifier
-from training.data.models.trees import Ensemble, Node, check_size, depth_first, level_codes, pack
+from training.data.models.trees import (
+    Ensemble,
+    Node,
+    check_size,
+    depth_first,
+    last_below,
+    level_codes,
+    pack,
+)
 
 # What pandas reads as missing, and so never made a category of.
 _GAPS = {"", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NULL", "null", "NaN", "nan", "None"}
@@ -103,11 +111,7 @@ def _completed(stored: list[str], column: Column) -> list[str]:
 
 def _nodes(tree: dict[str, Any], weight: float) -> list[Node]:
     conditions = np.array(tree["split_conditions"], float).astype(np.float32)
-    # A value goes left if its float32 is below the threshold. This is the last such float64.
-    with np.errstate(over="ignore", invalid="ignore"):
-        middles = (np.nextafter(conditions, np.float32(-np.inf)).astype(float) + conditions) / 2
-        is_below = middles.astype(np.float32) < conditions
-    edges = np.where(is_below, middles, np.nextafter(middles, -np.inf)).tolist()
+    edges = last_below(conditions).tolist()
     keys = "split_indices", "left_children", "right_children", "default_left"
     nodes = [
         Node(value * weight)
