@@ -66,6 +66,7 @@ def _tighten(schemas: dict[str, Any]) -> None:
     """What the service always sends is more exact than what the classes allow."""
     receipt, occasional = schemas["Receipt"], ("ambiguous", "needs_correction")
     receipt["required"] = [name for name in receipt["properties"] if name not in occasional]
+    schemas["Decision"]["required"] += ["grade", "terms", "offer"]
     for shape in (schemas["Decision"], schemas["Problem"]):
         for name in shape["properties"].keys() - shape["required"]:  # left out, and never null
             field = shape["properties"][name]

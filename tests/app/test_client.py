@@ -96,5 +96,6 @@ def test_it_keeps_every_field_of_a_reply(serve, tmp_path, applications):
     with Client(str(http.base_url), ADMIN_TOKEN, trust_env=False) as client:
         decision = client.decide(applications[0])
     sent = http.get(f"/decisions/{decision.decision_id}").json()["reply"]
-    assert asdict(decision) == sent | {"probabilities": None, "brake": None, "points": None}
+    occasional = "probabilities", "brake", "points", "offer_withheld", "takes_offer"
+    assert asdict(decision) == sent | dict.fromkeys(occasional)
     assert "robust_radius" in sent

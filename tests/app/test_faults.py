@@ -35,8 +35,8 @@ def fail(*_):
 
 
 class FaultyScorer(Scorer):
-    def answer(self, rows, halted=False, brake=None):
-        return fail() if np.any(rows == POISON) else super().answer(rows, halted, brake)
+    def answer(self, rows, *restraint, **named):
+        return fail() if np.any(rows == POISON) else super().answer(rows, *restraint, **named)
 
 
 class HeldDecider:
