@@ -46,6 +46,10 @@ class SupersededError(StandingVerdictError):
     """The case's application has a later decision."""
 
 
+class NoNoticeError(RequestError):
+    """As the application stands, no notice can be issued."""
+
+
 class BusyError(ScarfError):
     """Work of which only one may run at a time is already running."""
 

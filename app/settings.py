@@ -42,6 +42,7 @@ class Settings(BaseSettings):
     outcome_horizon_days: float | None = Field(default=None, ge=0, le=limits.HORIZON_DAYS)
     default_days_past_due: int | None = Field(default=None, ge=1, le=limits.HORIZON_DAYS)
     referral_lapse_days: float | None = Field(default=None, gt=0, le=limits.HORIZON_DAYS)
+    notice_days: float = Field(default=30, ge=0, le=limits.HORIZON_DAYS)
     webhook_url: SecretStr | None = None
     webhook_secret: SecretStr | None = None
     docs: bool = True

@@ -55,7 +55,7 @@ def build_summary(manifest: dict[str, Any]) -> Summary:
 
 def build_outline(manifest: dict[str, Any], read_array: ReadArray) -> Outline:
     model = manifest["model"]
-    names = "schema", "encoder", "layer", "reasons", "grades", "offers"
+    names = "schema", "encoder", "layer", "reasons", "grades", "offers", "notice"
     parts = {name: _with_arrays(model[name], read_array) for name in names if name in model}
     checks_gaps = model.get("gaps") is not None
     return _build(Outline, parts | {"summary": build_summary(manifest), "checks_gaps": checks_gaps})

@@ -18,7 +18,7 @@ from scarf_core.features.encoding import Encoder
 from scarf_core.grades import Grade
 from scarf_core.metrics.performance import Performance
 from scarf_core.metrics.pooled_scores import HeldOutScores
-from scarf_core.model import DecisionLayer, Model, ReasonReference
+from scarf_core.model import DecisionLayer, Model, NoticeSettings, ReasonReference
 from scarf_core.policy.grid import OfferGrid
 from scarf_core.policy.paper import PaperPolicy
 from scarf_core.schema import Schema
@@ -106,6 +106,7 @@ class Outline:
     checks_gaps: bool
     grades: tuple[Grade, ...] = ()
     offers: OfferGrid = field(default_factory=OfferGrid)
+    notice: NoticeSettings = field(default_factory=NoticeSettings)
 
     @property
     def name(self) -> str:
@@ -176,7 +177,8 @@ class Version:
     def outline(self) -> Outline:
         model = self.model
         parts = model.schema, model.encoder, model.layer, model.reasons
-        return Outline(self.summary, *parts, model.checks_gaps, model.grades, model.offers)
+        answers = model.grades, model.offers, model.notice
+        return Outline(self.summary, *parts, model.checks_gaps, *answers)
 
     def describe(self) -> dict[str, Any]:
         """For JSON: the summary, and what a caller needs to know of the model."""

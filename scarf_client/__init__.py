@@ -5,6 +5,8 @@ from scarf_client.errors import DataError, RefusedError, ScarfError, ServiceErro
 from scarf_client.messages import (
     Application,
     Decision,
+    DueNotice,
+    Notice,
     Offer,
     Outcome,
     Reason,
@@ -22,6 +24,8 @@ __all__ = [
     "Client",
     "DataError",
     "Decision",
+    "DueNotice",
+    "Notice",
     "Offer",
     "Outcome",
     "Reason",

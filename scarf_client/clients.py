@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from decimal import Decimal
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -13,7 +14,9 @@ from scarf_client.exchange import Exchange, Page, Result
 from scarf_client.messages import (
     Application,
     Decision,
+    DueNotice,
     Features,
+    Notice,
     Outcome,
     Receipt,
     Referral,
@@ -91,6 +94,17 @@ class Client:
     def standing(self, application_id: str) -> Standing:
         return self._run(exchange.standing(application_id))
 
+    def issue_notice(self, application_id: str) -> Notice:
+        """Of the decline that stands. A repeat gives the same notice."""
+        return self._run(exchange.notice(application_id, issue=True))
+
+    def notice(self, application_id: str) -> Notice:
+        """The last that was issued."""
+        return self._run(exchange.notice(application_id))
+
+    def due_notices(self) -> Iterator[DueNotice]:
+        return self._pages(exchange.due_notices, "/notices/due")
+
     def events(self, after: int = 0) -> Iterator[dict[str, Any]]:
         """The audit log past that sequence. Without the admin role it has only the verdicts."""
         return self._pages(exchange.events, exchange.address("/events", after=after))
@@ -104,10 +118,13 @@ class Client:
         *,
         correction: bool = False,
         replaces: int | None = None,
+        amount: float | Decimal | None = None,
     ) -> Verdict:
         """Gives the verdict that then stands. If another stands, the refusal has status 409."""
         given = {"verdict": verdict, "reasons": reasons, "note": note, "replaces": replaces}
-        return self._run(exchange.give_verdict(decision_id, correction=correction, **given))
+        return self._run(
+            exchange.give_verdict(decision_id, correction=correction, amount=amount, **given)
+        )
 
     def close(self) -> None:
         self._http.close()
@@ -195,6 +212,15 @@ class AsyncClient:
     async def standing(self, application_id: str) -> Standing:
         return await self._run(exchange.standing(application_id))
 
+    async def issue_notice(self, application_id: str) -> Notice:
+        return await self._run(exchange.notice(application_id, issue=True))
+
+    async def notice(self, application_id: str) -> Notice:
+        return await self._run(exchange.notice(application_id))
+
+    def due_notices(self) -> AsyncIterator[DueNotice]:
+        return self._pages(exchange.due_notices, "/notices/due")
+
     def events(self, after: int = 0) -> AsyncIterator[dict[str, Any]]:
         return self._pages(exchange.events, exchange.address("/events", after=after))
 
@@ -207,9 +233,12 @@ class AsyncClient:
         *,
         correction: bool = False,
         replaces: int | None = None,
+        amount: float | Decimal | None = None,
     ) -> Verdict:
         given = {"verdict": verdict, "reasons": reasons, "note": note, "replaces": replaces}
-        return await self._run(exchange.give_verdict(decision_id, correction=correction, **given))
+        return await self._run(
+            exchange.give_verdict(decision_id, correction=correction, amount=amount, **given)
+        )
 
     async def aclose(self) -> None:
         await self._http.aclose()

@@ -15,6 +15,8 @@ from scarf_client.errors import DataError, RefusedError, UnansweredError
 from scarf_client.messages import (
     Application,
     Decision,
+    DueNotice,
+    Notice,
     Outcome,
     Receipt,
     Referral,
@@ -122,11 +124,23 @@ def standing(application_id: str) -> Exchange[Standing]:
     return Exchange(f"/applications/{quote(application_id, safe='')}", Standing.read)
 
 
+def notice(application_id: str, issue: bool = False) -> Exchange[Notice]:
+    path = f"/applications/{quote(application_id, safe='')}/notice"
+    return Exchange(path, Notice.read, {} if issue else None)
+
+
+def due_notices(page: str) -> Exchange[Page[DueNotice]]:
+    return Exchange(
+        page, lambda got: (list(map(DueNotice.read, got["notices"])), _following(page, got))
+    )
+
+
 def events(page: str) -> Exchange[Page[dict[str, Any]]]:
     return Exchange(page, lambda got: (list(got["events"]), _following(page, got)))
 
 
 def give_verdict(decision_id: str, **given: object) -> Exchange[Verdict]:
+    given = {name: value for name, value in given.items() if value is not None}
     return Exchange(f"/decisions/{quote(decision_id, safe='')}/verdict", Verdict.read, given)
 
 

@@ -188,6 +188,38 @@ class Standing(_WithReasons):
     reasons: list[Reason]
     offer: Offer | None = None
     """The model's, unless a person has given a verdict since."""
+    amount: float | None = None
+    """What a reviewer approved, if that is less than was asked for. Lend no more."""
+
+
+@dataclass(frozen=True)
+class Notice(_WithReasons):
+    """What the applicant is told of a decline, as it was issued."""
+
+    __pydantic_config__: ClassVar[dict[str, Any]] = {"use_attribute_docstrings": True}
+
+    application_id: str
+    decision_id: str
+    issued_at: str
+    issued_by: str
+    superseded: bool
+    """Whether a later verdict or decision has replaced the decline that it tells of."""
+    template: str | None
+    """The version whose template it was made from, or null for the default."""
+    reasons: list[Reason]
+    offer: Offer | None
+    text: str
+    html: str
+
+
+@dataclass(frozen=True)
+class DueNotice(_FromReply):
+    """A decline that stands and has no notice. It is `late` after `due_at`."""
+
+    application_id: str
+    decision_id: str
+    due_at: str | None
+    late: bool
 
 
 @dataclass(frozen=True)
@@ -203,11 +235,13 @@ class Referral(_WithReasons):
     reasons: list[Reason]
     probability_of_default: float | None = None
     rules: list[str] = field(default_factory=list)
+    grade: str | None = None
+    offer: Offer | None = None
 
 
 @dataclass(frozen=True)
 class Verdict(_FromReply):
-    """What a person decided. An erasure empties its reasons and its note."""
+    """What a person decided. An erasure empties its reasons, its note and its amount."""
 
     __pydantic_config__: ClassVar[dict[str, Any]] = {"use_attribute_docstrings": True}
 
@@ -219,5 +253,7 @@ class Verdict(_FromReply):
     reasons: list[str]
     """As they were given."""
     reason_texts: list[str]
-    """The same for a letter, with the model's text in place of each of its codes."""
+    """The same for a letter, with a text in place of each code."""
     note: str | None
+    amount: float | None = None
+    """What was approved, if that is less than was asked for."""

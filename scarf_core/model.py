@@ -60,6 +60,13 @@ class ReasonReference:
 
 
 @dataclass(frozen=True)
+class NoticeSettings:
+    """The text of the lender's Jinja template for notices. Without one, the default is used."""
+
+    template: str = ""
+
+
+@dataclass(frozen=True)
 class Robustness:
     """`budget` is a Euclidean length over the rank-scaled columns of `features`."""
 
@@ -120,6 +127,7 @@ class Model:
     support: Support | None = None
     grades: tuple[Grade, ...] = ()
     offers: OfferGrid = field(default_factory=OfferGrid)
+    notice: NoticeSettings = field(default_factory=NoticeSettings)
 
     def __post_init__(self) -> None:
         features, classes = len(self.schema.features), len(self.schema.classes)

@@ -14,7 +14,6 @@ from scarf_core.rules import program
 from scarf_core.rules.rulebook import Rulebook
 from scarf_core.schema import BAD
 
-UNSETTLED_TEXT = "The rule {code} could not be checked, because {why}"
 OBSTACLES = {
     program.MISSING_VALUE: "a value that it needs is missing",
     program.UNKNOWN_VALUE: "it does not recognise a value that it reads",
@@ -35,7 +34,9 @@ class RuleReasons:
         self._fired = [Reason(None, rule.code, rule.text) for rule in rules]
         self._unsettled = [
             {
-                obstacle: Reason(None, rule.code, UNSETTLED_TEXT.format(code=rule.code, why=why))
+                obstacle: Reason(
+                    None, rule.code, wording.UNSETTLED_TEXT.format(code=rule.code, why=why)
+                )
                 for obstacle, why in OBSTACLES.items()
             }
             for rule in rules

@@ -107,6 +107,7 @@ class Config:
 def load_config(path: Path | None, flags: Mapping[str, object]) -> Config:
     """`flags` are named like `cost_review` or like `costs.review`. None means not given."""
     values = read_toml(path) if path else {}
+    _read_template(values.get("notice"), path.parent if path else Path())
     at_the_top = {name: values.pop(name) for name in _ALSO_AT_THE_TOP if name in values}
     for flag, value in (*at_the_top.items(), *flags.items()):
         section, _, name = key_of(flag).rpartition(".")
@@ -231,17 +232,33 @@ def _given(table: BaseModel) -> dict[str, Any]:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        with path.open("rb") as file:
-            content = file.read(LARGEST_FILE + 1)
-        if len(content) > LARGEST_FILE:
-            raise SettingsError(f"{path} is over 1 MiB, too large for a configuration.")
-        if not (text := from_bytes(content, cp_isolation=["utf_8", "utf_16", "utf_32"]).best()):
-            raise SettingsError(f"{path} is not UTF-8 text. Save it as UTF-8.")
-        return tomllib.loads(StringIO(str(text), newline=None).read())  # with any line endings
-    except OSError as error:
-        raise SettingsError(f"Cannot read {path}: {error.strerror}.") from None
+        return tomllib.loads(_read_text(path))
     except (ValueError, RecursionError) as error:
         raise SettingsError(f"{path} is not valid TOML: {error}.") from None
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(LARGEST_FILE + 1)
+    except OSError as error:
+        raise SettingsError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(content) > LARGEST_FILE:
+        raise SettingsError(f"{path} is over 1 MiB, too large for a configuration.")
+    if not (text := from_bytes(content, cp_isolation=["utf_8", "utf_16", "utf_32"]).best()):
+        raise SettingsError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    return StringIO(str(text), newline=None).read()  # with any line endings
+
+
+def _read_template(notice: object, folder: Path) -> None:
+    """Puts the file's text in place of its name, since that is what a version stores."""
+    if isinstance(notice, dict) and "file" in notice:
+        name = notice.pop("file")
+        if "template" in notice or not (isinstance(name, str) and name.isprintable()):
+            raise SettingsError("Give [notice] either the name of a file, or a template.")
+        if not (text := _read_text(folder / name)):
+            raise SettingsError(f"{folder / name} is empty. Write your notice in it.")
+        notice["template"] = text
 
 
 def _explain(problem: Mapping[str, Any], path: Path | None) -> str:

@@ -79,6 +79,7 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         `text`. They may use dropped and protected columns, and bear on `decide` alone.
     grades : Bands of default probability, each a mapping of `name`, `up_to` and your own `terms`.
     offers : The amounts for counter-offers, as a mapping of `lowest`, `step` and `highest`.
+    notice : A mapping whose `template` is the text of your template for notices.
     required : Columns without which an application is referred.
     brake : "off" stores no ladder, so that a warning or a breach only raises an alarm.
     may_be_missing : Features, with `*` patterns, whose gaps are harmless although X has none.
@@ -162,6 +163,7 @@ class ScarfClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     loan_id: str | None = None
     grades: Sequence[Mapping[str, Any]] | None = None
     offers: Mapping[str, float] | None = None
+    notice: Mapping[str, str] | None = None
     model: Any = None
     model_score: str | None = None
     fitted_until: str | datetime.date | None = None

@@ -23,6 +23,7 @@ from scarf_core.metrics.rule_counts import rule_warnings
 from scarf_core.model import Model
 from scarf_core.reasons.reference import complete_groups, resolve_labels
 from scarf_core.traits import refuse_protected
+from scarf_pages.notice import check_template
 from training.data import LoanTable
 from training.data.book import like_the_book, matured, sampling_factor, with_losses, without_copies
 from training.data.inference.incumbent import oriented
@@ -183,6 +184,7 @@ def fit(
     settings.cutoffs.check_model(len(table.schema.classes), bool(settings.preset))
     check_grades(settings.grades, len(table.schema.classes))
     settings.offers.check_fits(table.schema)
+    check_template(settings.notice.template, settings.grades)
     complete_groups(table.schema, settings.reasons)
     resolve_labels(table.schema, settings.labels)
     robustness_for(table.schema, settings)

@@ -12,7 +12,7 @@ from scarf_core.families import DEFAULT_FAMILY, FAMILIES, IMPORTED
 from scarf_core.families.linear import Link
 from scarf_core.grades import Grade, check_grades
 from scarf_core.labels import DEFAULT_DAYS_PAST_DUE, MOST_DAYS_PAST_DUE
-from scarf_core.model import ReasonGroup
+from scarf_core.model import NoticeSettings, ReasonGroup
 from scarf_core.policy.cutoffs import Cutoffs
 from scarf_core.policy.grid import OfferGrid
 from scarf_core.rules.rulebook import CreditPolicy, Rule
@@ -162,6 +162,7 @@ class Settings:
     brake: Literal["auto", "off"] = "auto"
     grades: tuple[Grade, ...] = ()
     offers: OfferGrid = field(default_factory=OfferGrid)
+    notice: NoticeSettings = field(default_factory=NoticeSettings)
 
     @property
     def family_name(self) -> str:

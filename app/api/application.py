@@ -21,6 +21,7 @@ from app.api.routers import (
     decisions,
     models,
     monitoring,
+    notices,
     outcomes,
     products,
     record,
@@ -43,6 +44,7 @@ ROUTERS = (
     outcomes.router,
     servicing.router,
     review.router,
+    notices.router,  # ahead of the route that takes any path for an application's id
     record.router,
     models.router,
     monitoring.router,

@@ -37,6 +37,7 @@ _STATUSES: dict[type, int] = {
     RefusedChangeError: 409,
     errors.BusyError: 409,
     errors.StandingVerdictError: 409,
+    errors.NoNoticeError: 409,
     errors.ErasedError: 410,
     errors.TooLargeError: 413,
     errors.CompressedBodyError: 415,

@@ -13,7 +13,7 @@ from model_store.findings import Finding
 from model_store.objections import LONGEST_REASON, Acceptance, Objection, ObjectionKind
 from model_store.proposals import Proposal
 from model_store.state import Challenge, Change
-from scarf_client import Decision, Referral, Verdict
+from scarf_client import Decision, DueNotice, Referral, Verdict
 from scarf_core.certification.limits import LARGEST_STRESS
 from scarf_core.costs import LARGEST_SUM
 
@@ -114,6 +114,10 @@ class StoredDecisions(_Page):
 
 class Referrals(_Page):
     referrals: list[Referral]
+
+
+class DueNotices(_Page):
+    notices: list[DueNotice]
 
 
 class EventQuery(BaseModel):

@@ -57,7 +57,7 @@ def write_flat(
 def _columns(schema: Schema, loans: list[Exported]) -> dict[str, Any]:
     """A column that was set aside stays empty: it cannot leak, and callers may still send it."""
     records = [row.record for row in loans]
-    sent = [orjson.loads(record.features or "{}") for record in records]
+    sent = [row.features_as_lent for row in loans]
     labels = list(map(label_of_loan, loans))
     columns: dict[str, Any] = {name: [getattr(r, name) for r in records] for name in flat.IDS}
     for name in schema.columns:

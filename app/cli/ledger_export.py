@@ -26,7 +26,7 @@ _COLUMNS = (
     "loss",
     "verdict",
 )
-_ADDED = ("verdicts", "loan_status", "matured", "customer_id", "servicing")
+_ADDED = ("verdicts", "loan_status", "matured", "customer_id", "servicing", "notices")
 
 
 def write_records(pages: Iterator[list[Exported]], out: Path | None) -> int:
@@ -73,6 +73,7 @@ def _write_table(pages: Iterator[list[Exported]], out: Path) -> int:
             columns["matured"] = np.ma.masked_array(matured == 1, np.isnan(matured))
             columns["customer_id"] = [row.record.customer_id for row in page]
             columns["servicing"] = [orjson.dumps(row.servicing).decode() for row in page]
+            columns["notices"] = [orjson.dumps(row.notices).decode() for row in page]
             writer.write(columns)
             written += len(page)
     return written

@@ -13,14 +13,18 @@ from app.console.risk import risk_of
 from app.console.visit import Visit, redirect
 from app.errors import RequestError
 from app.ledger import timestamps
-from app.ledger.verdicts import offered_reasons, possible_verdicts
+from app.ledger.verdicts import possible_verdicts
 from app.loans.features import with_derived
+from app.loans.letter_reasons import offered_reasons
 from app.loans.status import outcome_status
 from app.review.cases import Case
 from app.review.schemas import ApplicationQuery
 from scarf_client import Reason
+from scarf_core.reasons.phrasebook import DECLINED_BEFORE, HALTED, POLICY
+from scarf_core.reasons.routing import is_routing
 
 MOST_RELATED = 10
+_TOLD = HALTED.code, POLICY.code, DECLINED_BEFORE.code
 _PROBLEMS = {403: "authority", 409: "overtaken"}
 
 
@@ -47,7 +51,7 @@ async def give_verdict(visit: Visit) -> Response:
     except RequestError as error:
         status = status_of(error)
         problem = _PROBLEMS.get(status) or (error.field or "").partition("[")[0]
-        return await case_page(visit, decision_id, filters, problem, status)
+        return await case_page(visit, decision_id, filters, problem, status, str(error))
     sent = name, given.reasons, given.note
     if not is_new and sent != (standing.reviewer, standing.reasons, standing.note):
         return await case_page(visit, decision_id, filters, "overtaken", 409)
@@ -58,7 +62,12 @@ async def give_verdict(visit: Visit) -> Response:
 
 
 async def case_page(
-    visit: Visit, decision_id: str, filters: Filters, problem: str | None = None, status: int = 200
+    visit: Visit,
+    decision_id: str,
+    filters: Filters,
+    problem: str | None = None,
+    status: int = 200,
+    detail: str = "",
 ) -> Response:
     """With a `problem`, the form holds what was posted."""
     found = await visit.product.on_ledger_thread(lambda: _gather(visit, decision_id))
@@ -72,7 +81,8 @@ async def case_page(
         draft = Draft.from_verdict(
             case["verdicts"][-1], [reason.code for reason in found["offered"]]
         )
-    return await visit.show("case", status, filters=filters, draft=draft, problem=problem, **found)
+    found |= {"problem": problem, "detail": detail}
+    return await visit.show("case", status, filters=filters, draft=draft, **found)
 
 
 def _was_taken_meanwhile(visit: Visit, case: Case, holder: str | None) -> bool:
@@ -97,7 +107,11 @@ def _gather(visit: Visit, decision_id: str) -> dict[str, Any]:
     if details:
         values = with_derived(details.schema)(values)
     offered = offered_reasons(reply)
-    reasons = offered or list(map(Reason.read, reply["reasons"]))  # numbered as their keys are
+    given = list(map(Reason.read, reply["reasons"]))
+    routing = [reason for reason in given if is_routing(reason.text)]
+    # Numbered as their keys are. The causes already tell of a halt and the like.
+    reasons = [*offered, *(r for r in routing if r.feature or r.code not in _TOLD)] or given
+    asked_amount = review.asked_amount(case)
     waited = max(timestamps.now() - timestamps.from_text(case["decided_at"]), 0)
     is_open = reply["decision"] == "refer" and not any(
         case[closer] for closer in ("verdicts", "outcome", "superseded")
@@ -117,6 +131,7 @@ def _gather(visit: Visit, decision_id: str) -> dict[str, Any]:
         "risk": risk_of(reply, values, details),
         "choices": possible_verdicts(reply),
         "offered": offered,
+        "asked_amount": asked_amount if asked_amount and asked_amount > 0 else None,
         "related": [other for other in related if other["sequence"] != case["sequence"]],
         "has_more": has_more,
         "standing": review.standing(application_id, visit.caller) if case["superseded"] else None,

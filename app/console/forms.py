@@ -1,5 +1,6 @@
 """Posted forms: their fields, and a verdict as it was typed."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple, Self
 from urllib.parse import parse_qsl
@@ -9,11 +10,12 @@ from starlette.requests import ClientDisconnect, Request
 
 from app import bodies, limits
 from app.api.middleware import call_of
-from app.errors import MalformedBodyError, TooLargeError, UnavailableError
+from app.errors import MalformedBodyError, RequestError, TooLargeError, UnavailableError
 from app.review.schemas import GivenVerdict
 
 Form = ImmutableMultiDict[str, str]
 _MOST_FIELDS = 50
+_AMOUNT = re.compile(r"[0-9]{1,15}(\.[0-9]{1,2})?")  # 8,500 and 8.500 each have two readings
 
 
 async def read_form(request: Request, is_known: bool) -> Form:
@@ -58,6 +60,7 @@ class Draft(NamedTuple):
     note: str = ""
     replaces: str = ""
     outcome: str = ""
+    amount: str = ""
 
     @classmethod
     def of(cls, form: Form) -> Self | None:
@@ -69,16 +72,23 @@ class Draft(NamedTuple):
     def from_verdict(cls, verdict: Mapping[str, Any], offered: Collection[str]) -> Self:
         ticked = tuple(reason for reason in verdict["reasons"] if reason in offered)
         words = "\n".join(reason for reason in verdict["reasons"] if reason not in offered)
-        return cls(verdict["verdict"], ticked, words, verdict["note"] or "")
+        amount = f"{verdict['amount']:.2f}".removesuffix(".00") if verdict["amount"] else ""
+        return cls(verdict["verdict"], ticked, words, verdict["note"] or "", amount=amount)
 
     def given(self) -> GivenVerdict:
-        """Reasons that were ticked on the way to another verdict than a decline are dropped."""
+        """Reasons or an amount that were entered on the way to another verdict are dropped."""
+        amount = self.amount.strip() if self.verdict == "approve" else ""
+        if amount and not _AMOUNT.fullmatch(amount):
+            raise RequestError(
+                "Write the amount in plain digits, such as 8500 or 8500.50.", "amount"
+            )
         reasons = [*self.ticked, *filter(None, map(str.strip, self.words.splitlines()))]
         is_number = self.replaces.isdecimal() and len(self.replaces) < 10
         fields = {
             "verdict": self.verdict,
             "reasons": list(dict.fromkeys(reasons)) if self.verdict == "decline" else [],
             "note": self.note.strip() or None,
+            "amount": float(amount) if amount else None,
             "correction": bool(self.replaces),
             "replaces": int(self.replaces) if is_number else self.replaces or None,
         }

@@ -51,7 +51,8 @@ class Page(Route):
             call.caller = visit.caller
         if response.status_code == 401:
             response.headers["WWW-Authenticate"] = "Bearer"
-        response.headers.update(_HEADERS)
+        for name, value in _HEADERS.items():
+            response.headers.setdefault(name, value)
         return response
 
     async def _refusal(self, visit: Visit) -> Response | None:

@@ -5,7 +5,7 @@ from importlib.resources import files
 
 from starlette.responses import Response
 
-from app.console import case, models, overview, people, queue, signing_in, single_sign_on
+from app.console import case, models, notices, overview, people, queue, signing_in, single_sign_on
 from app.console.guard import Page
 from app.console.visit import HOME, SIGN_IN, Visit, home_of, redirect
 from app.errors import NotFoundError
@@ -54,6 +54,10 @@ PAGES = (
     Page("GET", f"{HOME}/cases/{{decision_id}}", "review", case.show_case),
     Page("POST", f"{HOME}/cases/{{decision_id}}", "review", case.give_verdict),
     Page("GET", f"{HOME}/cases/{{decision_id}}/next", "review", queue.next_case),
+    Page("GET", f"{HOME}/cases/{{decision_id}}/notice", "review", notices.show_notice),
+    Page("POST", f"{HOME}/cases/{{decision_id}}/notice", "review", notices.issue_notice),
+    Page("GET", f"{HOME}/cases/{{decision_id}}/notice/{{number}}", "review", notices.show_letter),
+    Page("GET", f"{HOME}/notices", "review", notices.show_due),
     Page("GET", f"{HOME}/overview", "admin", overview.show_overview),
     Page("GET", f"{HOME}/models", "admin", models.show_models),
     Page("GET", f"{HOME}/models/{{version}}", "admin", models.show_version),

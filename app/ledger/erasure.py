@@ -14,13 +14,14 @@ from app.ledger.events import NewEvent, add_event
 from app.ledger.paging import Row, pages
 from app.ledger.records import TAKES_OFFER, stress_in, takes_offer
 from app.ledger.seals.sealing import destroy_salts
-from app.ledger.tables import decisions, erased_keys, outcomes, servicing, verdicts
+from app.ledger.tables import decisions, erased_keys, notices, outcomes, servicing, verdicts
 
 # An exact sum could be traced back to its borrower.
 _PERSONAL = {
     outcomes: ("loss",),
     servicing: ("loss",),
-    verdicts: ("application_id", "reasons", "note"),
+    verdicts: ("application_id", "reasons", "note", "amount"),
+    notices: ("content",),
 }
 _IDS_A_STEP = 1000
 

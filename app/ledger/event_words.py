@@ -10,6 +10,9 @@ def in_words(event: dict[str, Any]) -> str:
     match event["kind"]:
         case "verdict":
             what = f"{event['verdict']} on {event['application_id'] or event['decision_id']}"
+            what += " for a lower amount" * ("lower_amount" in event)
+        case "notice":
+            what = f"of the decline {event['decision_id']}"
         case "correction" if event["was"] == event["outcome"]:
             what = f"of the loss on {event['decision_id']}"
         case "correction":

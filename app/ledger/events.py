@@ -37,6 +37,7 @@ Kind = Literal[
     "second_approver_on",
     "second_approver_off",
     "verdict",
+    "notice",
     "correction",
     "alarm",
     "alarm_cleared",
@@ -140,7 +141,7 @@ def latest_events(
     if before:
         query = query.where(events.c.sequence < before)
     if not has_verdicts:
-        query = query.where(events.c.kind != "verdict")
+        query = query.where(events.c.kind.not_in(("verdict", "notice")))
     with database.connection() as connection:
         return list(map(_described, connection.execute(query)))
 

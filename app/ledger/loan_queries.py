@@ -88,6 +88,8 @@ def _select(
     first_at = sa.select(verdicts.c.recorded_at).where(given).order_by(verdicts.c.sequence).limit(1)
     # Not EXISTS, which PostgreSQL may answer by hashing the whole table.
     approving = sa.select(sa.func.count()).where(given, verdicts.c.verdict == "approve")
+    last_approval = approving.with_only_columns(verdicts.c.amount)
+    last_approval = last_approval.order_by(verdicts.c.sequence.desc()).limit(1)
     is_reviewed = standing.c.verdict.is_not(None)
     query = (sa.select() if source is None else source).add_columns(
         column.sequence,
@@ -102,6 +104,7 @@ def _select(
         standing.c.verdict,
         sa.case((is_reviewed, one(first_at))),
         sa.case((is_reviewed, one(approving) > 0)),
+        sa.case((is_reviewed, one(last_approval))),
     )
     query = query.outerjoin_from(decisions, report, report.c.sequence == last_report)
     return query.outerjoin_from(decisions, standing, standing.c.sequence == last_verdict)

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from app.ledger import timestamps
 from app.ledger.database import Database
-from app.ledger.standing import latest_decision
+from app.ledger.standing import is_latest
 from app.ledger.tables import decisions, open_referrals
 from scarf_client import Referral
 
@@ -66,11 +66,8 @@ def open_among(database: Database, sequences: list[int], since: int | None) -> s
 def _places(chosen: Selection, after: Place | None = None) -> sa.Select[*tuple[Any, ...]]:
     column = open_referrals.c
     place = column.decided_at, column.decision_sequence
-    # The trigger misses a referral that was committed at the same moment as the later decision.
-    is_own = decisions.c.sequence == column.decision_sequence
-    latest = sa.select(latest_decision()).select_from(decisions).where(is_own).scalar_subquery()
     query = sa.select(*place).distinct().order_by(*place)
-    query = query.where(sa.func.coalesce(latest, 0) <= column.decision_sequence)
+    query = query.where(is_latest(column.decision_sequence))
     if chosen.cause is not None:
         query = query.where(column.cause == chosen.cause)
     # One lower bound, since SQLite would seek by only one of two.

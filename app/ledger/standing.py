@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from app.errors import LedgerUnavailableError
 from app.ledger.candidates import MOST_CANDIDATES
 from app.ledger.database import Database, placeholders
-from app.ledger.tables import decisions, latest_verdict, verdicts
+from app.ledger.tables import decisions, latest_verdict, notices, verdicts
 
 _LOCKS = 64  # applications share these, since one each would exhaust the server in a large batch
 _IDS_A_STATEMENT = 10_000
@@ -95,8 +95,19 @@ def latest_decision() -> sa.ScalarSelect[int]:
     return latest.limit(1).correlate(decisions).scalar_subquery()
 
 
-def reviewed_since(database: Database, moment: int) -> set[int]:
-    query = sa.select(verdicts.c.decision_sequence).where(verdicts.c.recorded_at >= moment)
+def is_latest(sequence: sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
+    """For a list that triggers keep. They miss a row that commits along with a later decision."""
+    latest = sa.select(latest_decision()).select_from(decisions)
+    latest = latest.where(decisions.c.sequence == sequence)
+    return sa.func.coalesce(latest.scalar_subquery(), 0) <= sequence
+
+
+def answered_since(database: Database, moment: int) -> set[int]:
+    """The decisions with a verdict or a notice since then."""
+    query = sa.union(
+        sa.select(verdicts.c.decision_sequence).where(verdicts.c.recorded_at >= moment),
+        sa.select(notices.c.decision_sequence).where(notices.c.issued_at >= moment),
+    )
     with database.connection() as connection:
         return set(connection.scalars(query))
 

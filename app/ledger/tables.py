@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from model_store.version import Summary
 
-REVISION = "0007"
+REVISION = "0008"
 # Spelt out, since a database uses a partial index only if it sees the same words in the query.
 IS_APPROVAL = sa.text("decision = 'approve'")
 HAS_APPLICATION_ID = sa.text("application_id IS NOT NULL")
@@ -88,10 +88,36 @@ verdicts = sa.Table(
     sa.Column("reasons", sa.Text),
     sa.Column("note", sa.Text),
     sa.Column("application_id", sa.Text),
+    sa.Column("amount", sa.Double),
     _index_where_given("verdicts_by_application", "application_id", "sequence"),
     sa.Index("verdicts_by_decision", "decision_sequence", "sequence", "verdict"),
     sa.Index("verdicts_by_time", "recorded_at", "sequence"),
     sqlite_autoincrement=True,
+)
+
+# `verdict_number` is that of the verdict that it tells of, or 0 for the model's decline.
+notices = sa.Table(
+    "notices",
+    metadata,
+    sa.Column("sequence", _SEQUENCE, primary_key=True),
+    _of_decision(),
+    sa.Column("verdict_number", sa.Integer, nullable=False),
+    sa.Column("issued_at", sa.BigInteger, nullable=False),
+    sa.Column("issued_by", sa.Text, nullable=False),
+    sa.Column("content", sa.Text),
+    sa.Index("notices_by_decision", "decision_sequence", "verdict_number", unique=True),
+    sqlite_autoincrement=True,
+)
+
+# The declines that stand and have no notice. Only the migrations' triggers write it.
+due_notices = sa.Table(
+    "due_notices",
+    metadata,
+    _of_decision(),
+    sa.Column("since", sa.BigInteger, nullable=False),
+    sa.PrimaryKeyConstraint("decision_sequence"),
+    sa.Index("notices_by_age", "since", "decision_sequence"),
+    sqlite_with_rowid=False,
 )
 
 # `as_of` counts days from 1970. Of the rows on one loan and day, the last one stands. It is the

@@ -1,7 +1,7 @@
 """What people decided about decisions. Verdicts are only ever added, and the last one stands."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import orjson
@@ -20,28 +20,36 @@ from app.ledger.database import Database
 from app.ledger.events import NewEvent, add_event
 from app.ledger.standing import last_word, latest_decision, lock_for_verdict
 from app.ledger.tables import decisions, latest_outcome, verdicts
-from scarf_client import Reason, Verdict
-from scarf_core.reasons.phrasebook import DECLINED_BEFORE, HALTED, POLICY
+from scarf_client import Verdict
 
 NO_DECISION = "The ledger has no decision with this id."
 
 
 class NewVerdict(NamedTuple):
-    """A verdict as a reviewer gives it. `replaces` is the number of the one that they saw."""
+    """A verdict as a reviewer gives it. `replaces` is the number of the one that they saw.
+
+    `texts` has the letter's text of each reason that is a code.
+    """
 
     verdict: str
     reasons: Sequence[str] = ()
     note: str | None = None
     correction: bool = False
     replaces: int | None = None
+    amount: float | None = None
+    texts: Mapping[str, str] = {}
 
 
 class Bar(NamedTuple):
-    """Why a verdict needs a senior reviewer. One that `is_final` stops them too."""
+    """Why a verdict needs a senior reviewer. One that `is_final` stops them too.
+
+    It does not stand against an approval of an amount `up_to` that.
+    """
 
     kind: Literal["rule", "amount", "colleague"]
     text: str
     is_final: bool = False
+    up_to: float | None = None
 
 
 class Reviewer(NamedTuple):
@@ -51,13 +59,6 @@ class Reviewer(NamedTuple):
     is_senior: bool = False
     bars: Sequence[Bar] = ()
     saw_outcome: bool = True
-
-
-def offered_reasons(reply: dict[str, Any]) -> list[Reason]:
-    """The model's reasons, without those that say nothing of the applicant."""
-    given = map(Reason.read, reply.get("reasons", ()))
-    vague = {(reason.code, reason.text) for reason in (HALTED, POLICY, DECLINED_BEFORE)}
-    return [reason for reason in given if (reason.code, reason.text) not in vague]
 
 
 def possible_verdicts(reply: dict[str, Any]) -> list[str]:
@@ -102,8 +103,7 @@ def record_verdict(
             bars += reviewer.bars
             bars += bars_after_decline(connection, case.application_id, reviewer.name)
         _require_authority(bars, reviewer.is_senior)
-        texts = {reason.code: reason.text for reason in reversed(offered_reasons(reply))}
-        worded = [(given, texts.get(given, given)) for given in new.reasons]
+        worded = [(given, new.texts.get(given, given)) for given in new.reasons]
         now = timestamps.now()
         added = connection.execute(
             verdicts.insert()
@@ -116,9 +116,12 @@ def record_verdict(
                 recorded_at=now,
                 reasons=orjson.dumps(worded).decode(),
                 note=new.note,
+                amount=new.amount,
             )
         ).scalar_one()
         details: dict[str, Any] = {"decision_id": decision_id, "verdict": new.verdict}
+        if new.amount:
+            details["lower_amount"] = True
         if bars:
             details["authority"] = sorted({bar.kind for bar in bars})
         add_event(connection, NewEvent("verdict", reviewer.name, None, details, now, added))
@@ -153,9 +156,7 @@ def _checked(new: NewVerdict, decision: str, reply: dict[str, Any]) -> NewVerdic
             "This decision was automatic, so a verdict on it needs a note that says why.", "note"
         )
     if new.verdict == "decline" and not reasons:
-        codes = ", ".join(repr(reason.code) for reason in offered_reasons(reply))
-        offer = f"Choose from the model's ({codes}), or write" if codes else "Write"
-        raise RequestError(f"A decline needs reasons. {offer} your own.", "reasons")
+        raise RequestError("A decline needs reasons.", "reasons")
     return new._replace(reasons=reasons, note=note)
 
 
@@ -181,18 +182,21 @@ def _require_latest(connection: sa.Connection, sequence: int, application_id: st
 
 
 def _repeats(new: NewVerdict, standing: Verdict) -> bool:
-    return (new.verdict, new.reasons, new.note) == (
-        standing.verdict,
-        standing.reasons,
-        standing.note,
-    )
+    return _agrees(new, standing) and (new.reasons, new.note) == (standing.reasons, standing.note)
+
+
+def _agrees(new: NewVerdict, standing: Verdict) -> bool:
+    return (new.verdict, new.amount) == (standing.verdict, standing.amount)
 
 
 def _replaces(new: NewVerdict, standing: Verdict) -> bool:
     """False for a repeat or an agreement. A disagreement that is no correction raises."""
-    if _repeats(new, standing) or (new.verdict == standing.verdict and not new.correction):
+    if _repeats(new, standing) or (_agrees(new, standing) and not new.correction):
         return False
     given = f"{standing.reviewer} gave the verdict {standing.verdict!r}, number {standing.number}"
+    given += ", for another amount" * (
+        new.verdict == standing.verdict and not _agrees(new, standing)
+    )
     if not new.correction:
         raise StandingVerdictError(
             f"{given}. To replace it, send yours with `correction` set to true.", "correction"
@@ -216,6 +220,7 @@ def _read(connection: sa.Connection, sequences: Collection[int]) -> dict[int, li
                 reasons=[given for given, _ in worded],
                 reason_texts=[text for _, text in worded],
                 note=row.note,
+                amount=row.amount,
             )
         )
     return found

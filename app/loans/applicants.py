@@ -56,7 +56,8 @@ def matured_applicants(
                 left_out[why] += 1
             else:
                 status = "not_booked" if row.record.sequence in superseded else row.loan_status
-                latest.append(Exported(replace(row.record, reply=""), [], status, row.matured))
+                record = replace(row.record, reply="")
+                latest.append(Exported(record, [], status, row.matured, lowered=row.lowered))
     _require_outcomes([row for row in latest if row.loan_status in BOOKED], horizon_days)
     kept = _without_retries(latest)
     left_out += Counter({"sent again unchanged": len(latest) - len(kept)})
@@ -102,5 +103,5 @@ def _without_retries(rows: Iterable[Exported]) -> list[Exported]:
 
 def _applicant(row: Exported) -> Applicant:
     record = row.record
-    features, day = orjson.loads(record.features or "{}"), record.decided_at / DAY
+    features, day = row.features_as_lent, record.decided_at / DAY
     return Applicant(features, day, label_of_loan(row), record.loss, record.customer_id)

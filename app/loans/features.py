@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from model_store.version import Outline
 from scarf_core.errors import FeatureError
 from scarf_core.metrics.comparison import Coded
 from scarf_core.rules.formulas import Formulas
@@ -68,3 +69,9 @@ def amount_reader(schema: Schema | None, column: str | None = None) -> AmountRea
             return math.nan
 
     return read
+
+
+def asked_amount(features: Features, *versions: Outline | None) -> float | None:
+    """As the first version that names an amount reads it. None if none does."""
+    readers = (amount_reader(version.schema) for version in versions if version)
+    return next((read(features) for read in readers if read), None)

@@ -1,5 +1,6 @@
 """Decisions, each with what became of it."""
 
+import math
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
@@ -19,7 +20,7 @@ class Loan(NamedTuple):
     """A decision, whose `status` says whether it made a loan. `matured` is None with no horizon.
 
     An erased one has no `features`, and little of its `reply`. `verdict` is the one that stands,
-    and `reviewed_at` the time of the first.
+    and `reviewed_at` the time of the first. `lower_amount` is that of the last approving one.
     """
 
     sequence: int
@@ -34,6 +35,13 @@ class Loan(NamedTuple):
     reviewed_at: int | None
     status: Status
     matured: bool | None
+    lower_amount: float | None = None
+
+    @property
+    def amount(self) -> float:
+        """What was lent: the amount that a reviewer approved, or else that asked for, or NaN."""
+        read = self.version.amount
+        return self.lower_amount or (read(self.features) if read else math.nan)
 
 
 def all_loans(
@@ -70,7 +78,8 @@ def matured_reviews(
 def _read(rows: Iterable[loan_queries.LoanRow], versions: DecidingVersions) -> Iterator[Loan]:
     for row in rows:
         # Unpacked, since SQLAlchemy is slow to find a column by its name.
-        sequence, at, name, checksum, action, sent, reply, outcome, loss, verdict, first, once = row
+        sequence, at, name, checksum, action, sent, reply, outcome, loss, *reviewed = row
+        verdict, first, once, lower_amount = reviewed
         version = versions.of(name, checksum, reply)
         yield Loan(
             sequence,
@@ -85,4 +94,5 @@ def _read(rows: Iterable[loan_queries.LoanRow], versions: DecidingVersions) -> I
             first,
             version.status(action, outcome, verdict, once),
             has_matured(version.cutoff, action, at, first),
+            lower_amount,
         )

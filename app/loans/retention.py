@@ -16,7 +16,7 @@ from app.ledger.outcomes import Receipt, add_claims
 from app.ledger.paging import PAGE_ROWS
 from app.ledger.referrals import open_among
 from app.ledger.scrubbing import scrub
-from app.ledger.standing import reviewed_since, upholding
+from app.ledger.standing import answered_since, upholding
 from app.loans.booking import superseded_approvals
 from app.loans.reading import Loan, loan_pages
 from app.loans.status import BOOKED
@@ -88,7 +88,7 @@ def purge(
     stamps = loan_queries.survey_stamps(database, before, now)
     found = Purge(stamped_ahead=stamps.ahead)
     lapsed_at = now - round(lapse_days * timestamps.DAY) if lapse_days else None
-    reviewed, old = reviewed_since(database, before), array("q")
+    reviewed, old = answered_since(database, before), array("q")
     for page in loan_pages(database, versions, None, before):
         waiting = open_among(database, [loan.sequence for loan in page], lapsed_at)
         for loan in page:

@@ -5,9 +5,12 @@ from typing import Any
 import orjson
 
 from app.ledger import timestamps
-from app.ledger.decisions import Ledger
-from app.ledger.verdicts import verdicts_on
-from scarf_client import Offer, Reason, Standing
+from app.ledger.records import Record
+from app.loans.letter_reasons import VerdictWording, automatic_reasons
+from app.loans.versions import find_version
+from model_store import ModelStore
+from model_store.version import Outline
+from scarf_client import Offer, Reason, Standing, Verdict
 from scarf_core.causes import CAUSES
 from scarf_core.reasons.phrasebook import DECLINED_BEFORE
 from scarf_core.reasons.search import MOST_REASONS
@@ -16,21 +19,24 @@ from scarf_core.scorer import withhold_offer
 CAUSE = "declined_before"
 
 
-def standing_on(ledger: Ledger, application_id: str) -> Standing | None:
-    """The last decision, or a person's last verdict on it."""
-    if (record := ledger.standing(application_id)) is None:
-        return None
-    reply = orjson.loads(record.reply)
+def standing_on(
+    record: Record, verdict: Verdict | None, store: ModelStore, champion: Outline | None
+) -> Standing:
+    """An application's last decision, or a person's last verdict on it."""
+    reply, application_id = orjson.loads(record.reply), record.application_id or ""
+    if verdict:
+        version = find_version(store, record.model_version, record.model_checksum)
+        reasons = VerdictWording(reply, version, champion).of_verdict(verdict)
+        said = verdict.verdict, record.decision_id, verdict.reviewer, verdict.recorded_at
+        return Standing(application_id, *said, reasons, None, verdict.amount)
     reasons = list(map(Reason.read, reply["reasons"]))
-    offer = Offer.read(reply["offer"]) if reply.get("offer") and not record.verdict else None
-    decision, by, at = record.decision, "model", str(timestamps.to_text(record.decided_at))
-    if record.verdict:
-        verdict = verdicts_on(ledger.database, [record.sequence])[record.sequence][-1]
-        decision, by, at = verdict.verdict, verdict.reviewer, verdict.recorded_at
-        features = {reason.code: reason.feature for reason in reasons}
-        given = zip(verdict.reasons, verdict.reason_texts, strict=True)
-        reasons = [Reason(features.get(code), code, text) for code, text in given]
-    return Standing(application_id, decision, record.decision_id, by, at, reasons, offer)
+    if record.decision == "decline" and "probabilities" not in reply:
+        reasons = automatic_reasons(store, record)
+    offer = Offer.read(reply["offer"]) if reply.get("offer") else None
+    at = str(timestamps.to_text(record.decided_at))
+    return Standing(
+        application_id, record.decision, record.decision_id, "model", at, reasons, offer
+    )
 
 
 def refer_as_declined_before(answer: dict[str, Any]) -> None:

@@ -48,6 +48,11 @@ def webhook_gauge(backlog_seconds: float | None) -> Metric:
     return _gauge("webhook_backlog_age_seconds", meaning, backlog_seconds)
 
 
+def notice_gauges(due: int, late: int) -> Iterator[Metric]:
+    yield _gauge("notices_due", "Declines that stand and have no notice, up to a cap.", due)
+    yield _gauge("notices_late", "Those past their day, since the first notice was issued.", late)
+
+
 def monitor_gauges(snapshot: Snapshot | None) -> Iterator[Metric]:
     yield _gauge("monitor_up", "Whether the monitor answered.", snapshot is not None)
     if snapshot is not None:

@@ -18,12 +18,14 @@ from app.monitoring.gauges import (
     champion_gauges,
     downturn_gauges,
     monitor_gauges,
+    notice_gauges,
     offer_gauges,
     webhook_gauge,
     window_gauges,
 )
 from app.monitoring.monitor import RECOUNT_PATIENCE_SECONDS, Monitor, Snapshot
 from app.monitoring.probe import Probe
+from app.notices.due import DueNotices
 from app.product.alarms import follow_alarms
 from app.serving.champion import ChampionWatcher
 from app.settings import Settings
@@ -53,6 +55,7 @@ class Health:
         self._recent_counts = Probe(lambda: ledger.recent_counts(settings.window))
         outbox = Outbox(ledger.database, list(FIELDS))
         self._backlog = Probe(lambda: outbox.backlog_seconds() if settings.webhook_url else None)
+        self._notices = Probe(DueNotices(ledger.database, settings.notice_days).backlog)
         self._minding = Probe(self._mind_brake, MONITOR_PATIENCE_SECONDS)
         self._snapshot = Probe(self._look_at_champion, MONITOR_PATIENCE_SECONDS)
         self._challenger_snapshot = Probe(self._look_at_challenger, MONITOR_PATIENCE_SECONDS)
@@ -77,10 +80,11 @@ class Health:
         return Overview(**dict(snapshot), challenger=view)
 
     async def gauges(self) -> list[Metric]:
-        writable, recent, backlog, snapshot, challengers = await asyncio.gather(
+        writable, recent, backlog, notices, snapshot, challengers = await asyncio.gather(
             or_none(self._writable.ask(), "monitoring"),
             or_none(self._recent_counts.ask(), "monitoring"),
             or_none(self._backlog.ask(), "monitoring"),
+            or_none(self._notices.ask(), "monitoring"),
             or_none(self._snapshot.ask(), "monitoring"),
             or_none(self._challenger_snapshot.ask(), "monitoring"),
         )
@@ -94,6 +98,7 @@ class Health:
             brake_gauge(watcher.switch.stress),
             *window_gauges(recent, bool(writable)),
             webhook_gauge(backlog),
+            *(notice_gauges(*notices) if notices else ()),
             *monitor_gauges(snapshot),
             *downturn_gauges(snapshot),
             *offer_gauges(snapshot),

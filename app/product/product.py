@@ -17,6 +17,8 @@ from app.loans.reports import Report, record_outcomes
 from app.loans.servicing.receipt import ServicingReceipt
 from app.loans.servicing.recording import Sent, record_servicing
 from app.monitoring.metrics import Metrics
+from app.notices.due import DueNotices
+from app.notices.issuing import Notices
 from app.product.health import Health
 from app.product.lineup import log_of
 from app.product.record_keeper import RecordKeeper
@@ -48,6 +50,8 @@ class Product:
         self.review = ReviewCases(self.ledger, self.store, settings)
         self.holding = Holding(self.ledger.database, self.review)
         self.watcher = ChampionWatcher(self.store, metrics.start_counting, log)
+        self.notices = Notices(self.ledger.database, self.store, self.review, self.watcher)
+        self.due_notices = DueNotices(self.ledger.database, settings.notice_days)
         self.batcher = DecisionBatcher(
             Decider(self.watcher, self.ledger, metrics),
             settings.max_queued,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from app.ledger.verdicts import Bar
-from app.loans.features import amount_reader
+from app.loans.features import asked_amount
 from model_store.version import Outline
 from scarf_core.formats import number
 
@@ -14,16 +14,18 @@ def bars_to_approval(
     version: Outline | None,
     champion: Outline | None,
     amount_limit: float | None,
+    lower_amount: float | None = None,
 ) -> list[Bar]:
     """`case` is as an admin sees it. Whatever cannot be told counts against the approval."""
     bars = list(_by_rules(case["reply"].get("rules", ()), version, champion))
     if amount_limit is not None and case["request"]:
         limit = f"the limit of {number(amount_limit)}"
-        readers = (amount_reader(outline.schema) for outline in (version, champion) if outline)
-        if (read := next(filter(None, readers), None)) is None:
+        if (
+            amount := lower_amount or asked_amount(case["request"]["features"], version, champion)
+        ) is None:
             bars.append(Bar("amount", f"The model names no amount to compare with {limit}."))
-        elif (amount := read(case["request"]["features"])) > amount_limit:
-            bars.append(Bar("amount", f"The amount is over {limit}."))
+        elif amount > amount_limit:
+            bars.append(Bar("amount", f"The amount is over {limit}.", up_to=amount_limit))
         elif not amount > 0:
             bars.append(Bar("amount", f"The amount is not known to be within {limit}."))
     return bars

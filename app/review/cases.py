@@ -24,10 +24,13 @@ from app.ledger.verdicts import (
     record_verdict,
     verdicts_on,
 )
+from app.loans.features import asked_amount
+from app.loans.letter_reasons import VerdictWording, offered_reasons
 from app.loans.standing import standing_on
 from app.loans.versions import find_version
 from app.review.authority import bars_of_earlier_rules, bars_to_approval
 from app.review.capitals import capitalisations
+from app.review.checks import lower_amount, reason_texts
 from app.review.schemas import ApplicationQuery, GivenVerdict, QueueQuery
 from app.review.version_details import VersionDetails
 from app.review.withheld import NOTHING, Withheld
@@ -35,7 +38,7 @@ from app.settings import Settings
 from model_store import ModelStore
 from model_store.errors import StoreError
 from model_store.version import Outline
-from scarf_client import Standing, Verdict
+from scarf_client import Reason, Standing, Verdict
 
 Case = dict[str, Any]
 
@@ -77,9 +80,27 @@ class ReviewCases:
         """The ids in the ledger that differ from this one only in their capitals."""
         return self._ledger.known_applications(capitalisations(application_id))
 
-    def standing(self, application_id: str, caller: Caller) -> Standing:
-        if (found := standing_on(self._ledger, application_id)) is None:
+    def last_answer(self, application_id: str) -> tuple[Record, Verdict | None]:
+        """An application's last decision, and the verdict that stands on it."""
+        if (record := self._ledger.standing(application_id)) is None:
             raise NotFoundError("The ledger has no decision on this application.", "application_id")
+        reviewed = [record.sequence] if record.verdict else []
+        verdicts = verdicts_on(self._ledger.database, reviewed)[record.sequence]
+        return record, verdicts[-1] if verdicts else None
+
+    def withholds_any(self, reasons: list[Reason], decision_id: str, caller: Caller) -> bool:
+        if caller.is_admin or not caller.holds("review"):
+            return False
+        withheld = self._withheld(False).and_by(self._version_of(self.case(decision_id, True)))
+        return withheld.reasons(reasons) != reasons
+
+    def asked_amount(self, case: Case) -> float | None:
+        """None if no version names an amount, and NaN if the case lacks it."""
+        features = case["request"]["features"]
+        return asked_amount(features, self._version_of(case), self._any_champion())
+
+    def standing(self, application_id: str, caller: Caller) -> Standing:
+        found = standing_on(*self.last_answer(application_id), self._store, self._any_champion())
         withheld = self._withheld(caller.is_admin)
         if caller.holds("review"):
             withheld = withheld.and_by(self._version_of(self.case(found.decision_id, True)))
@@ -93,10 +114,16 @@ class ReviewCases:
         """The verdict that then stands, and whether this call added it."""
         new, database = NewVerdict(**given.model_dump(exclude_none=True)), self._ledger.database
         case = self.case(decision_id, sees_protected=True)
-        reviewer = Reviewer(caller.name, caller.holds("senior"), self._bars(case), saw_outcome)
+        withheld = self._withheld(caller.is_admin).and_by(version := self._version_of(case))
+        if case["request"]:  # the ledger refuses an erased one
+            wording = VerdictWording(case["reply"], version, self._any_champion())
+            codes = [reason.code for reason in withheld.reasons(offered_reasons(case["reply"]))]
+            amount = lower_amount(given, self.asked_amount(case))
+            new = new._replace(amount=amount, texts=reason_texts(given, wording, codes))
+        bars = self._bars(case, new.amount)
+        reviewer = Reviewer(caller.name, caller.holds("senior"), bars, saw_outcome)
         log_store(database, self._store)
         standing, is_new = record_verdict(database, case["decision_id"], new, reviewer)
-        withheld = self._withheld(caller.is_admin).and_by(self._version_of(case))
         texts = withheld.reason_texts(asdict(standing), case["reply"])
         return replace(standing, reason_texts=texts), is_new
 
@@ -116,11 +143,9 @@ class ReviewCases:
         shown = None if sees_protected else self._withheld(False).shown_columns(version)
         return VersionDetails.of(version, shown)
 
-    def _bars(self, case: Case) -> list[Bar]:
-        champion = None
-        with suppress(StoreError):
-            champion = self._champion()
-        bars = bars_to_approval(case, self._version_of(case), champion, self._amount_limit)
+    def _bars(self, case: Case, amount: float | None = None) -> list[Bar]:
+        versions = self._version_of(case), self._any_champion()
+        bars = bars_to_approval(case, *versions, self._amount_limit, amount)
         if case["request"] and (application_id := case["request"]["application_id"]):
             for record in self._ledger.of_application(application_id, 0, limits.PAGE_CASES):
                 fired = set(orjson.loads(record.reply).get("rules", ()))
@@ -165,6 +190,11 @@ class ReviewCases:
         except StoreError:
             return Withheld(None)
         return Withheld.by(champion) if champion else Withheld()
+
+    def _any_champion(self) -> Outline | None:
+        with suppress(StoreError):
+            return self._champion()
+        return None
 
     def _champion(self) -> Outline | None:
         if not (name := self._store.state().champion):

@@ -1,6 +1,6 @@
 """What a reviewer may ask for and send."""
 
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -23,10 +23,7 @@ class _Query(BaseModel):
     limit: int = Field(default=100, ge=1, le=limits.PAGE_CASES, description="The most in a page.")
 
 
-class QueueQuery(_Query):
-    cause: Cause | None = None
-    min_age_hours: Hours | None = None
-    max_age_hours: Hours | None = None
+class OldestFirstQuery(_Query):
     after: str | None = Field(
         default=None, pattern=r"^-?[0-9]{1,18}_[0-9]{1,18}$", description="As `next` gives it."
     )
@@ -35,8 +32,14 @@ class QueueQuery(_Query):
     def start(self) -> Place | None:
         return Place(*map(int, self.after.split("_"))) if self.after else None
 
-    def following(self, last: Place) -> "QueueQuery":
+    def following(self, last: Place) -> Self:
         return self.model_copy(update={"after": f"{last.decided_at}_{last.sequence}"})
+
+
+class QueueQuery(OldestFirstQuery):
+    cause: Cause | None = None
+    min_age_hours: Hours | None = None
+    max_age_hours: Hours | None = None
 
 
 class ApplicationQuery(_Query):
@@ -58,13 +61,19 @@ class GivenVerdict(RequestModel):
     ) = Field(
         default=None,
         max_length=limits.REASONS,
-        description="A decline needs some: codes from the reply's `reasons`, or your own words.",
+        description="A decline needs some: codes of reasons or rules, or your own words.",
     )
     note: str | None = Field(
         default=None,
         max_length=limits.NOTE_CHARACTERS,
         pattern=_WITHOUT_NUL,
         description="Needed if the decision was automatic.",
+    )
+    amount: float | None = Field(
+        default=None,
+        gt=0,
+        allow_inf_nan=False,
+        description="With `approve`: an amount that is lower than the one asked for.",
     )
     correction: bool = Field(default=False, description="True replaces the verdict that stands.")
     replaces: int | None = Field(

@@ -44,11 +44,10 @@ class Withheld:
         return self.columns is None or feature in self.columns
 
     def reason_texts(self, verdict: Mapping[str, Any], reply: Mapping[str, Any]) -> list[str]:
-        """A verdict's, with only the code of each that is hidden."""
+        """A verdict's, with only the code or feature of each that is hidden."""
         given = reply.get("reasons", ())
-        hidden = {
-            reason.get("code") for reason in given if self.hides_reason(reason.get("feature"))
-        }
+        hiding = [reason for reason in given if self.hides_reason(reason.get("feature"))]
+        hidden = {reason.get(key) for reason in hiding for key in ("code", "feature")}
         worded = zip(verdict["reasons"], verdict["reason_texts"], strict=True)
         return [code if code in hidden else text for code, text in worded]
 

@@ -9,7 +9,7 @@ from app.ledger.events import Kind
 
 # The kinds of event that are sent, each with its fields.
 FIELDS: dict[Kind, tuple[str, ...]] = {
-    "verdict": ("decision_id", "application_id", "verdict"),
+    "verdict": ("decision_id", "application_id", "verdict", "lower_amount"),
     "alarm": ("alarm", "version", "features"),
     "alarm_cleared": ("alarm", "version"),
     "breach": ("version",),

@@ -258,6 +258,12 @@ def _review() -> list:
             {"{{rank}}": "max by (rank) (scarf_review_wait_seconds)", "oldest open": age},
         ),
         chart(
+            "Notices",
+            "Declines that have no notice yet. Each count stops at 1,000.",
+            NUMBER,
+            {"due": "max(scarf_notices_due)", "late": "max(scarf_notices_late)"},
+        ),
+        chart(
             "Referrals approved",
             "Among the latest verdicts.",
             SHARE,

@@ -84,6 +84,13 @@ groups:
         annotations:
           summary: The challenger {{ $labels.model_version }} cannot be loaded or watched.
           runbook: docs/how-to/runbooks.md#scarfchallengerdown
+      - alert: ScarfNoticesLate
+        expr: max by (product) (scarf_notices_late) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The notices of {{ $value }} decline(s) are late.
+          runbook: docs/how-to/runbooks.md#scarfnoticeslate
       - alert: ScarfReviewQueueOld
         # A lender who records no verdicts has no idle time, and one who gave up has a long one.
         expr: >-

@@ -28,6 +28,14 @@ STATE_TEXTS = {
 HALTED_TEXT = "Automatic decisions are paused"
 DECLINED_BEFORE_TEXT = "An underwriter has already declined this application"
 POLICY_TEXT = "The lender's policy does not approve this level of risk automatically"
+UNSETTLED_TEXT = "The rule {code} could not be checked, because {why}"
+
+# For letters alone.
+TOO_HIGH_TEXT = "{name} is too high, given the rest of the application"
+TOO_LOW_TEXT = "{name} is too low, given the rest of the application"
+RISKY_LEVEL_TEXT = "{name} is in a category that is rated as riskier than others"
+NO_FIGURE_TEXT = "{name} is not available"
+UNMET_TEXT = "{name} does not meet our requirements"
 
 
 def readable(name: str) -> str:

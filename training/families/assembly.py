@@ -102,6 +102,7 @@ def calibrate(
         gaps=fit_gap_check(data, fitted.family, harmless) if checks_gaps else None,
         grades=settings.grades,
         offers=settings.offers,
+        notice=settings.notice,
     )
     losses = None if data.losses is None else data.losses[chosen]
     tuning = assess(model, rows, prediction)

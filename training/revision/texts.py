@@ -7,10 +7,11 @@ from typing import Any
 from model_store import Version
 from scarf_core.certification.certificate import DoubtKind, gather_doubts
 from scarf_core.grades import Grade
-from scarf_core.model import ReasonGroup
+from scarf_core.model import NoticeSettings, ReasonGroup
 from scarf_core.policy.grid import OfferGrid
 from scarf_core.reasons.reference import complete_groups, resolve_labels
 from scarf_core.traits import refuse_protected
+from scarf_pages.notice import check_template
 
 
 def _with_reasons(version: Version, given: Sequence[ReasonGroup]) -> Version:
@@ -61,6 +62,10 @@ def _with_offers(version: Version, given: OfferGrid) -> Version:
     return replace(version, model=model, validation=version.validation | {"offers": None})
 
 
+def _with_notice(version: Version, given: NoticeSettings) -> Version:
+    return replace(version, model=replace(version.model, notice=given))
+
+
 # For each key of the file, how its value enters a version.
 TEXTS: dict[str, Callable[[Version, Any], Version]] = {
     "reasons": _with_reasons,
@@ -68,6 +73,7 @@ TEXTS: dict[str, Callable[[Version, Any], Version]] = {
     "accepted_doubts": _with_accepted_doubts,
     "grades": _with_grades,
     "offers": _with_offers,
+    "notice": _with_notice,
 }
 
 
@@ -75,4 +81,5 @@ def with_texts(version: Version, given: Mapping[str, Any]) -> Version:
     for key, apply in TEXTS.items():
         if key in given:
             version = apply(version, given[key])
+    check_template(version.model.notice.template, version.model.grades)
     return version

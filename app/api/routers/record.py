@@ -2,10 +2,16 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query
+from fastapi import APIRouter, Query
 
 from app.api import schemas
-from app.api.dependencies import CalledProduct, DecideRole, IsAdmin, Requires, WhoCalls
+from app.api.dependencies import (
+    CalledProduct,
+    DecideOrReviewRole,
+    DecideRole,
+    IsAdmin,
+    WhoCalls,
+)
 from app.api.errors import problems
 from app.api.routers.review import NO_LEDGER, address_of
 from app.api.routing import GuardedRoute
@@ -19,7 +25,7 @@ router = APIRouter(route_class=GuardedRoute)
     responses=NO_LEDGER | problems({404: "No decision has this application id."}),
 )
 async def show_standing(
-    _: Annotated[str, Depends(Requires("decide", "review"))],
+    _: DecideOrReviewRole,
     caller: WhoCalls,
     application_id: str,
     product: CalledProduct,

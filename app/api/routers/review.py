@@ -75,7 +75,7 @@ async def show_decision(
             403: "The token lacks the review role, or the authority for this verdict.",
             409: "Another verdict stands, or the application was decided again.",
             410: "The decision was erased.",
-            422: "A field is wrong, a decline has no reasons, or an override has no note.",
+            422: "A field is wrong, a decline has no usable reasons, or an override has no note.",
         }
     ),
 )

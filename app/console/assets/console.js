@@ -102,7 +102,7 @@ function keepDraft() {
 function restoreDraft() {
   if (!sessionStorage[form.dataset.draft]) return;
   const draft = new URLSearchParams(sessionStorage[form.dataset.draft]);
-  for (const field of form.querySelectorAll("textarea")) field.value = draft.get(field.name);
+  for (const field of form.querySelectorAll("textarea, [name=amount]")) field.value = draft.get(field.name);
   // On a fresh visit an old choice must not be there already, for a second Ctrl+Enter to send.
   const isBack = performance.getEntriesByType("navigation")[0].type !== "navigate";
   for (const box of form.querySelectorAll(`[name=ticked]${isBack ? ", [name=verdict]:enabled" : ""}`)) {

@@ -1,4 +1,6 @@
-"""What the migrations that make triggers share."""
+"""What the migrations share: triggers and grants."""
+
+from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
 from alembic import op
@@ -17,6 +19,19 @@ def function(name: str, statement: str) -> str:
     )
     run(f"REVOKE ALL ON FUNCTION {name}() FROM PUBLIC")
     return f"EXECUTE FUNCTION {name}()"
+
+
+def extend_grants(grants: Mapping[str, Sequence[str]]) -> None:
+    """Gives each role the grants that are listed under a privilege that it has on the decisions."""
+    if op.get_bind().dialect.name != "postgresql":
+        return
+    held = sa.text(
+        "SELECT grantee::regrole::text, privilege_type FROM pg_class, aclexplode(relacl)"
+        " WHERE oid = 'decisions'::regclass AND grantee NOT IN (0, relowner)"
+    )
+    for role, privilege in op.get_bind().execute(held).all():
+        for grant in grants.get(privilege, ()):
+            run(f"GRANT {grant} TO {role}".replace("%", "%%"))
 
 
 def run(statement: str) -> None:

@@ -48,15 +48,21 @@ class _ExactTruth(sa.TypeDecorator[Any]):
 
 
 _TRUTHS = "outdated", "correction", "closed", "charged_off"
-_READ_AS = {"loss": _ExactFloat, **dict.fromkeys(_TRUTHS, _ExactTruth)}
+_READ_AS = {"loss": _ExactFloat, "amount": _ExactFloat, **dict.fromkeys(_TRUTHS, _ExactTruth)}
 
 
 class Layout:
-    """A table's columns: its sequence, its decision's, those that last and the erasable ones."""
+    """A table's columns: its sequence, its decision's, those that last and the erasable ones.
 
-    def __init__(self, table: sa.Table, decision: str, lasting: str, personal: str = "") -> None:
+    `added` is an erasable one that older seals lack, so it is hashed only where it has a value.
+    """
+
+    def __init__(
+        self, table: sa.Table, decision: str, lasting: str, personal: str = "", added: str = ""
+    ) -> None:
         self.table, self.noun = table, table.name.removesuffix("s")
-        self.personal = personal.split()
+        self.personal = [*personal.split(), *added.split()]
+        self._has_added = bool(added)
         kept = ["sequence", decision, *lasting.split()]
         self._split = len(kept)
         columns = (table.c[name] for name in (*kept, *self.personal))
@@ -67,7 +73,8 @@ class Layout:
     def leaf(self, row: Sequence[Any], salt: bytes) -> tuple[int, int, bytes, bytes]:
         # `repr` is for a value of the wrong type, which SQLite would store.
         lasting = orjson.dumps(row[: self._split], default=repr)
-        personal = orjson.dumps(row[self._split :], default=repr)
+        end = -1 if self._has_added and row[-1] is None else None
+        personal = orjson.dumps(row[self._split : end], default=repr)
         keyed = hashlib.blake2b(personal, key=salt, digest_size=32)
         return row[0], row[1], hashlib.sha256(lasting).digest(), keyed.digest()
 
@@ -93,6 +100,7 @@ LAYOUTS = {
             "decision_sequence",
             "recorded_at reviewer verdict",
             "application_id reasons note",
+            added="amount",
         ),
         Layout(
             tables.events, "sequence", "at kind actor reason details origin verdict_sequence covers"
@@ -102,6 +110,9 @@ LAYOUTS = {
             "decision_sequence",
             "recorded_at recorded_by as_of days_past_due closed charged_off correction",
             "loss",
+        ),
+        Layout(
+            tables.notices, "decision_sequence", "issued_at issued_by verdict_number", "content"
         ),
     )
 }

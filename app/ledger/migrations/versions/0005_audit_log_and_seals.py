@@ -10,7 +10,7 @@ import json
 import sqlalchemy as sa
 from alembic import op
 
-from app.ledger.migrations.triggers import function, run
+from app.ledger.migrations.triggers import extend_grants, function, run
 
 revision = "0005"
 down_revision = "0004"
@@ -55,8 +55,7 @@ def upgrade() -> None:
     _log_verdicts(events)
     _log_erasures(events, erased_keys)
     _supersede_referrals()
-    if op.get_bind().dialect.name == "postgresql":
-        _extend_grants()
+    extend_grants(_GRANTS)
 
 
 def _index_present(name: str, table: str, *columns: str, unique: bool = False) -> None:
@@ -149,13 +148,3 @@ def _supersede_referrals() -> None:
         " referred.sequence WHERE referred.sequence = decision_sequence"
         " AND referred.application_id <> '')"
     )
-
-
-def _extend_grants() -> None:
-    held = sa.text(
-        "SELECT grantee::regrole::text, privilege_type FROM pg_class, aclexplode(relacl)"
-        " WHERE oid = 'decisions'::regclass AND grantee NOT IN (0, relowner)"
-    )
-    for role, privilege in op.get_bind().execute(held).all():
-        for grant in _GRANTS.get(privilege, ()):
-            run(f"GRANT {grant} TO {role}".replace("%", "%%"))

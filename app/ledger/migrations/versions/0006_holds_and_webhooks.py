@@ -3,13 +3,17 @@
 import sqlalchemy as sa
 from alembic import op
 
-from app.ledger.migrations.triggers import run
+from app.ledger.migrations.triggers import extend_grants
 
 revision = "0006"
 down_revision = "0005"
 
 # What a role may do to the new tables, by what it may do to the decisions.
-_GRANTS = {"SELECT": "SELECT", "INSERT": "SELECT, INSERT, UPDATE, DELETE"}
+_TABLES = "holds, webhook_cursor, webhook_retries"
+_GRANTS = {
+    "SELECT": (f"SELECT ON {_TABLES}",),
+    "INSERT": (f"SELECT, INSERT, UPDATE, DELETE ON {_TABLES}",),
+}
 
 
 def upgrade() -> None:
@@ -34,16 +38,4 @@ def upgrade() -> None:
         sa.Column("event_sequence", sa.BigInteger, primary_key=True, autoincrement=False),
         sa.Column("due_at", sa.BigInteger, nullable=False),
     )
-    if op.get_bind().dialect.name == "postgresql":
-        _extend_grants()
-
-
-def _extend_grants() -> None:
-    held = sa.text(
-        "SELECT grantee::regrole::text, privilege_type FROM pg_class, aclexplode(relacl)"
-        " WHERE oid = 'decisions'::regclass AND grantee NOT IN (0, relowner)"
-    )
-    for role, privilege in op.get_bind().execute(held).all():
-        if granted := _GRANTS.get(privilege):
-            grant = f"GRANT {granted} ON holds, webhook_cursor, webhook_retries TO {role}"
-            run(grant.replace("%", "%%"))
+    extend_grants(_GRANTS)

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from alembic import op
 
-from app.ledger.migrations.triggers import run
+from app.ledger.migrations.triggers import extend_grants
 
 revision = "0007"
 down_revision = "0006"
@@ -46,15 +46,4 @@ def upgrade() -> None:
         *(sa.Column(name, sa.BigInteger, nullable=False) for name in sums),
         sqlite_with_rowid=False,
     )
-    if op.get_bind().dialect.name == "postgresql":
-        _extend_grants()
-
-
-def _extend_grants() -> None:
-    held = sa.text(
-        "SELECT grantee::regrole::text, privilege_type FROM pg_class, aclexplode(relacl)"
-        " WHERE oid = 'decisions'::regclass AND grantee NOT IN (0, relowner)"
-    )
-    for role, privilege in op.get_bind().execute(held).all():
-        for grant in _GRANTS.get(privilege, ()):
-            run(f"GRANT {grant} TO {role}".replace("%", "%%"))
+    extend_grants(_GRANTS)

@@ -1,0 +1,1 @@
+"""The notices that declined applicants are owed."""
