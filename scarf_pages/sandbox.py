@@ -56,10 +56,11 @@ _JINJA.filters |= {
 
 
 def render(source: str, values: Mapping[str, Any]) -> str:
-    template, page = _compiled(source, tuple(values)), ""
+    template, pieces, size = _compiled(source, tuple(values)), [], 0
     try:
         for piece in template.generate({**values, "loop turns": iter(range(MOST_TURNS))}):
-            if len(page := page + piece) > LONGEST_PAGE:
+            pieces.append(piece)
+            if (size := size + len(piece)) > LONGEST_PAGE:
                 raise TemplateError(f"it writes over {LONGEST_PAGE:,} characters")
     except TemplateError:
         raise
@@ -68,7 +69,7 @@ def render(source: str, values: Mapping[str, Any]) -> str:
             f"line {_line_of(error)} reads a value that is absent or of another kind. Put what "
             "may be absent inside a test, such as {% if offer %}"
         ) from None
-    return page
+    return "".join(pieces)
 
 
 @lru_cache(maxsize=16)

@@ -14,6 +14,7 @@ from app.ledger.tables import (
     TOOK_OFFER,
     decided_in,
     decisions,
+    lower_amount,
     made_by,
     outcomes,
     verdicts,
@@ -88,8 +89,6 @@ def _select(
     first_at = sa.select(verdicts.c.recorded_at).where(given).order_by(verdicts.c.sequence).limit(1)
     # Not EXISTS, which PostgreSQL may answer by hashing the whole table.
     approving = sa.select(sa.func.count()).where(given, verdicts.c.verdict == "approve")
-    last_approval = approving.with_only_columns(verdicts.c.amount)
-    last_approval = last_approval.order_by(verdicts.c.sequence.desc()).limit(1)
     is_reviewed = standing.c.verdict.is_not(None)
     query = (sa.select() if source is None else source).add_columns(
         column.sequence,
@@ -104,7 +103,7 @@ def _select(
         standing.c.verdict,
         sa.case((is_reviewed, one(first_at))),
         sa.case((is_reviewed, one(approving) > 0)),
-        sa.case((is_reviewed, one(last_approval))),
+        sa.case((is_reviewed, lower_amount())),
     )
     query = query.outerjoin_from(decisions, report, report.c.sequence == last_report)
     return query.outerjoin_from(decisions, standing, standing.c.sequence == last_verdict)

@@ -15,6 +15,7 @@ from app.ledger.tables import (
     latest_loss,
     latest_outcome,
     latest_verdict,
+    lower_amount,
     made_by,
     newest_removal,
     outcomes,
@@ -60,6 +61,7 @@ class Reported(NamedTuple):
     outcome: str | None
     loss: float | None
     verdict: str | None = None
+    lower_amount: float | None = None
 
 
 def latest_span(database: Database, window: int) -> Span:
@@ -144,6 +146,7 @@ def new_reports(database: Database, after: int, up_to: int) -> Iterator[list[Rep
 def new_overrides(database: Database, after: int, up_to: int) -> Iterator[list[Reported]]:
     """Pages of the verdicts on automatic approvals, each as its decision now stands."""
     query = _on_approvals(verdicts).add_columns(latest_outcome(), latest_loss(), latest_verdict())
+    query = query.add_columns(lower_amount())
     return _reported(database, query, after, up_to, verdicts)
 
 
@@ -171,13 +174,13 @@ def approval_pages(
     """These versions' automatic approvals, in decision order.
 
     Each has its sequence, stamp, outcome, verdict, the start of its reply and its version, and
-    `with_money` its loss and features.
+    `with_money` its loss, its features and any lower amount that a person approved.
     """
     column = decisions.c
     query = sa.select(column.sequence, column.decided_at, latest_outcome(), latest_verdict())
     query = query.add_columns(sa.func.substr(column.reply, 1, 40), column.model_version)
     if with_money:
-        query = query.add_columns(latest_loss(), column.features)
+        query = query.add_columns(latest_loss(), column.features, lower_amount())
     query = query.where(IS_APPROVAL, ~TOOK_OFFER, sa.or_(*map(made_by, versions)))
     return pages(database, query, after, up_to)
 

@@ -265,6 +265,11 @@ def latest_verdict() -> sa.Label[str]:
     return _last(verdicts.c.verdict)
 
 
+def lower_amount() -> sa.Label[float]:
+    """The amount of the last approving verdict, or null if that was for all that was asked."""
+    return _last(verdicts.c.amount, verdicts.c.verdict == "approve")
+
+
 def servicing_stands() -> sa.ColumnElement[bool]:
     """A condition for a query on `servicing`, which leaves one row for each loan and day."""
     row, later = servicing.c, servicing.alias("later").c

@@ -65,7 +65,8 @@ def _exported(record: Record, verdicts: list[Verdict], versions: DecidingVersion
     reviewed_at = timestamps.from_text(verdicts[0].recorded_at) if verdicts else None
     matured = has_matured(version.cutoff, record.decision, record.decided_at, reviewed_at)
     column = version.borrowed_amount or (version.schema.amount if version.schema else None)
-    lowered = {column: approved[-1]} if column and approved and approved[-1] else {}
+    is_sent = version.schema is not None and column in version.schema.sent
+    lowered = {column: approved[-1]} if column and is_sent and approved and approved[-1] else {}
     return Exported(
         record, verdicts, status, matured if status in BOOKED else None, lowered=lowered
     )

@@ -45,7 +45,7 @@ _APPROVAL = np.dtype(
         ("inherited", np.bool_),
     ]
 )
-_WITH_MONEY = np.dtype([*_APPROVAL.descr, ("amount", np.float64), ("loss", np.float64)])
+_WITH_MONEY = np.dtype([*_APPROVAL.descr, *((n, np.float64) for n in ("amount", "loss", "lower"))])
 _TEST_ROWS = 20_000  # at a time, which bounds the test's memory
 _STRETCHES, _STRETCH_RISK, _FEWEST_DEFAULTS = (1, 0.5, 0.25, 0.125), 0.2, 20
 LIVE_LIMITS = (BadRate.name, LossRate.name)
@@ -149,6 +149,8 @@ class Approvals:
                 self._held["outcome"][place] = self._code_of(report.outcome, report.verdict)
                 if self._amount:
                     self._held["loss"][place] = math.nan if report.loss is None else report.loss
+                    if report.verdict:
+                        self._held["lower"][place] = report.lower_amount or 0
             self._last_reported = max(self._last_reported, report.decision)
             del self._tested[place // _TEST_ROWS :]
             self._corrections_undid_breach = None
@@ -245,14 +247,15 @@ class Approvals:
         coded = sequence, decided_at, code, stress, name not in self._alike
         if not (money and self._amount):
             return coded
-        loss, features = money
-        return *coded, self._amount(features and orjson.loads(features)), loss
+        loss, features, lower = money
+        return *coded, self._amount(features and orjson.loads(features)), loss, lower or 0
 
     def _loans(self, held: AnyArray, counted: Bools) -> LoanAmounts:
         outcomes = held["outcome"]
         counted = counted & (outcomes != _NOT_BOOKED)
+        lent = np.where(held["lower"] > 0, held["lower"], held["amount"])
         return LoanAmounts(
-            np.where(counted, (held["amount"] / self._cap).clip(0, 1), 0.0),
+            np.where(counted, (lent / self._cap).clip(0, 1), 0.0),
             np.where(counted, held["loss"] / self._cap, 0.0),
             counted & (outcomes == _DEFAULTED),
             counted & (outcomes == _UNKNOWN),

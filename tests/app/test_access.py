@@ -23,6 +23,8 @@ FOR_REVIEWERS = {
     *("/referrals", "/decisions", "/decisions/{decision_id}", "/decisions/{decision_id}/verdict"),
     *("/console", "/console/search", "/console/{rest:path}"),
     *("/console/cases/{decision_id}", "/console/cases/{decision_id}/next"),
+    *("/console/cases/{decision_id}/notice", "/console/cases/{decision_id}/notice/{number}"),
+    "/console/notices",
 }
 
 
@@ -77,7 +79,7 @@ def test_each_route_and_page_admits_its_own_role_and_the_admin(serve, store, tmp
             is_sent_away = reply.headers.get("location", "").startswith("/console/sign-in")
             found = 401 if is_sent_away and needed else reply.status_code
             allowed = {needed, "admin"}
-            if needed == "review" or path.startswith("/applications/"):
+            if needed == "review" or path.startswith(("/applications/", "/notices/")):
                 allowed |= {"review", "senior"}
             if needed is None or role in allowed:
                 assert found not in (401, 403, 405, 429, 500), (held, address)

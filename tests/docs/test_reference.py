@@ -77,7 +77,7 @@ def test_every_key_has_its_flag_and_its_argument():
     assert column(FILE, 1) == flags
     arguments = {key_of(name): name for name in ScarfClassifier().get_params() if name != "config"}
     arguments["seed"] = arguments.pop("random_state")
-    del arguments["offers"]  # a whole table
+    del arguments["offers"], arguments["notice"]  # whole tables
     assert column(FILE, 2) == arguments
 
 

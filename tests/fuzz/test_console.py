@@ -11,7 +11,13 @@ from tests.fuzz.damage import damaged_bytes, damaged_query
 from tests.fuzz.effort import fuzzing, randoms
 from tests.servers import ADMIN_TOKEN
 
-DRAFT = {"verdict": "decline", "ticked": "amount", "words": "Too new", "note": "By phone"}
+DRAFT = {
+    "verdict": "decline",
+    "ticked": "amount",
+    "amount": "900",
+    "words": "Too new",
+    "note": "By phone",
+}
 
 
 @pytest.fixture
@@ -39,6 +45,8 @@ def test_damaged_addresses(http, case):
         "/console/search": {"application_id": "C-1", "after": "1"},
         f"/console/cases/{case}": filters,
         f"/console/cases/{case}/next": filters,
+        f"/console/cases/{case}/notice": filters,
+        "/console/notices": {"after": "0_0"},
         "/console/overview": {"period": "day"},
         "/console/sign-in": {"next": f"/console/cases/{case}?age=under-1d"},
     }

@@ -4,6 +4,7 @@ import json
 import math
 import struct
 from contextlib import suppress
+from urllib.parse import quote_from_bytes
 
 import pytest
 from hypothesis import given
@@ -79,6 +80,20 @@ def test_damaged_outcomes_by_application(http, cases):
     def check(rng):
         body = damaged_json(rng, {"outcomes": outcomes})
         assert_answered_or_refused(http.post("/outcomes", content=body))
+
+    check()
+
+
+def test_a_damaged_address_of_a_notice_is_no_fault(http, cases):
+    @fuzzing(0.4)
+    @given(randoms)
+    def check(rng):
+        name = quote_from_bytes(damaged_bytes(rng, b"C-1")[:2000].replace(b".", b""), safe="")
+        for method in ("POST", "GET"):
+            reply = http.request(method, f"/applications/{name}/notice")
+            assert reply.status_code in (200, 201, 404, 409), reply.text
+        query = damaged_query(rng, {"limit": "5", "after": "0_0"})[:20_000]
+        assert http.get(f"/notices/due?{query}").status_code in (200, 422)
 
     check()
 

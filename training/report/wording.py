@@ -24,6 +24,7 @@ _SHOWN_ELSEWHERE = (
     "test_part",
     "accepted_doubts",
     "grades",
+    "notice",
 )
 _SHOWN_WITH_RULES = ("rules", "required")
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from app.ledger.verdicts import NewVerdict, Reviewer, record_verdict
 from app.loans.reports import Report, record_outcomes
 from app.monitoring import approvals
 from app.monitoring.gauges import monitor_gauges
@@ -132,3 +133,16 @@ def test_losses_that_are_not_known_neither_breach_nor_confirm(version, tmp_path)
         guarantee = look().certificate
         assert guarantee.state == "unverified"
         assert "90 matured approval(s) are erased" in guarantee.reason
+
+
+def test_money_lent_is_the_amount_that_a_person_approved(version, tmp_path):
+    store = store_of(version, tmp_path / "models")
+    with open_ledger(store.root) as ledger, monitoring(ledger, store) as monitor:
+        first, *_ = book(ledger)
+        before = monitor.snapshot(store.load()).matured.money
+        lower = NewVerdict("approve", note="Less", amount=4000)
+        record_verdict(ledger.database, first, lower, Reviewer("ana"))
+        after = monitor.snapshot(store.load()).matured.money
+        with monitoring(ledger, store) as fresh:
+            assert fresh.snapshot(store.load()).matured.money == after
+    assert before.lent - after.lent == pytest.approx(6000)
