@@ -1,6 +1,5 @@
 """Sums over some loans, and the default rates that follow from them."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -52,8 +51,7 @@ class LoanTotals:
     braked: int = 0
 
     def add(self, loan: Loan, status: Status, risk: float) -> None:
-        read = loan.version.amount
-        amount, loss = read(loan.features) if read else math.nan, loan.loss
+        amount, loss = loan.amount, loan.loss
         is_priced = 0 <= amount <= LARGEST_SUM
         self.count += 1
         self.young += loan.matured is False

@@ -137,12 +137,12 @@ def test_losses_that_are_not_known_neither_breach_nor_confirm(version, tmp_path)
 
 def test_money_lent_is_the_amount_that_a_person_approved(version, tmp_path):
     store = store_of(version, tmp_path / "models")
-    with open_ledger(store.root) as ledger, monitoring(ledger, store) as monitor:
+    with open_ledger(store.root) as ledger, monitoring(ledger, store, **QUIET) as look:
         first, *_ = book(ledger)
-        before = monitor.snapshot(store.load()).matured.money
+        before = look().matured.money
         lower = NewVerdict("approve", note="Less", amount=4000)
         record_verdict(ledger.database, first, lower, Reviewer("ana"))
-        after = monitor.snapshot(store.load()).matured.money
-        with monitoring(ledger, store) as fresh:
-            assert fresh.snapshot(store.load()).matured.money == after
+        after = look().matured.money
+        with monitoring(ledger, store, **QUIET) as fresh:
+            assert fresh().matured.money == after
     assert before.lent - after.lent == pytest.approx(6000)
