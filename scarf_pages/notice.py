@@ -76,8 +76,11 @@ class _PlainText(HTMLParser):
     @classmethod
     def of(cls, html: str) -> str:
         parser = cls()
-        parser.feed(html)
-        parser.close()
+        try:
+            parser.feed(html)
+            parser.close()
+        except AssertionError:  # which is how the parser refuses
+            raise TemplateError("it has a <![ that is not valid HTML") from None
         lines = (" ".join(line.split()) for line in parser._text.split("\n"))
         return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip() + "\n"
 

@@ -8,7 +8,15 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta, nodes, pass_context
+from jinja2 import (
+    StrictUndefined,
+    Template,
+    TemplateSyntaxError,
+    Undefined,
+    meta,
+    nodes,
+    pass_context,
+)
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
@@ -40,10 +48,16 @@ def _counted(context: Context, items: Iterable[Any]) -> Iterator[Any]:
         yield item
 
 
+def _printable(value: object) -> object:
+    if callable(value) and not isinstance(value, Undefined):
+        raise TypeError("a method is no value")
+    return "" if value is None else value
+
+
 _JINJA = ImmutableSandboxedEnvironment(
     autoescape=True,
     undefined=StrictUndefined,
-    finalize=lambda value: "" if value is None else value,
+    finalize=_printable,
     trim_blocks=True,
     lstrip_blocks=True,
 )

@@ -107,7 +107,6 @@ class Config:
 def load_config(path: Path | None, flags: Mapping[str, object]) -> Config:
     """`flags` are named like `cost_review` or like `costs.review`. None means not given."""
     values = read_toml(path) if path else {}
-    _read_template(values.get("notice"), path.parent if path else Path())
     at_the_top = {name: values.pop(name) for name in _ALSO_AT_THE_TOP if name in values}
     for flag, value in (*at_the_top.items(), *flags.items()):
         section, _, name = key_of(flag).rpartition(".")
@@ -115,6 +114,7 @@ def load_config(path: Path | None, flags: Mapping[str, object]) -> Config:
             table = values.setdefault(section, {}) if section else values
             if isinstance(table, dict):
                 table[name] = value
+    _read_template(values.get("notice"), path.parent if path else Path())
     for name, section in _SECTION_OF.items():
         if isinstance(values.get(section), dict) and name in values[section]:
             values[f"{section}.{name}"] = values[section].pop(name)

@@ -78,19 +78,6 @@ tests:
         eval_time: 12m
         exp_samples: [{value: 1}]
 
-  - name: ScarfNoticesLate
-    interval: 1m
-    input_series:
-      - series: scarf_notices_late
-        values: 0x19 3x19
-    promql_expr_test:
-      - expr: &ScarfNoticesLate count(ALERTS{alertname="ScarfNoticesLate", alertstate="firing"})
-        eval_time: 19m
-        exp_samples: []
-      - expr: *ScarfNoticesLate
-        eval_time: 37m
-        exp_samples: [{value: 1}]
-
   - name: ScarfCertificateStale
     interval: 1m
     input_series:
@@ -204,6 +191,19 @@ tests:
       - expr: *ScarfChallengerDown
         eval_time: 11m
         exp_samples: [{value: 2}]
+
+  - name: ScarfNoticesLate
+    interval: 1m
+    input_series:
+      - series: scarf_notices_late
+        values: 0x19 3x19
+    promql_expr_test:
+      - expr: &ScarfNoticesLate count(ALERTS{alertname="ScarfNoticesLate", alertstate="firing"})
+        eval_time: 19m
+        exp_samples: []
+      - expr: *ScarfNoticesLate
+        eval_time: 37m
+        exp_samples: [{value: 1}]
 
   - name: ScarfReviewQueueOld
     interval: 1m

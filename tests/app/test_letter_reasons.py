@@ -102,7 +102,6 @@ def test_ten_thousand_declines_have_specific_reasons_and_no_routing_text(store, 
         seen.update(
             [answer["decision"], (answer["decision"], has_routing), *reply["referral_causes"]]
         )
-    print(seen)
     assert seen["decline"] + seen["refer"] >= 10_000
     causes = "halted", "unusual_input", "out_of_range", "policy_rule", "unfamiliar_gaps"
     assert all(seen[kind] > 20 for kind in (("decline", True), ("refer", True), *causes))
@@ -164,17 +163,18 @@ def test_a_decline_that_an_earlier_release_stored_gets_its_notice(serve, tmp_pat
         ("{% autoescape false %}{{ application_id }}{% endautoescape %}", "outside the sandbox"),
         ("{{ application_id | safe }}", "the filter safe"),
         ("{% if false %}{{ income }}{% endif %}", "it names income"),
+        ("{{ date.today }}", "of another kind"),
         ("\n{% if %}", "line 2"),
         ("\n\n{% if offer %}{{ offer.terms.apr }}{% endif %}", "line 3 reads a value"),
         ("{% for a in reasons %}" * 9 + "{% endfor %}" * 9, "over 200 turns"),
         ("{% for a in reasons %}" + "x" * 20_000 + "{% endfor %}", "over 100,000 characters"),
         ("{{ " + "(" * 5000 + " }}", "nested too deeply"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_template_that_fails_or_reaches_outside_its_sandbox_is_refused(added, problem):
     grades = Grade("A", 0.5, {"apr": 7}), Grade("B")
-    check_template(REASONS, grades)
+    check_template(REASONS + "{{ '!' if offer }}", grades)
     check_template(DEFAULT_TEMPLATE, grades)
     with pytest.raises(SettingsError, match=problem):
         check_template(REASONS + added, grades)

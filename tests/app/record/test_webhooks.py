@@ -69,7 +69,7 @@ def test_a_verdict_carries_only_ids_and_loses_one_to_an_erasure(
         wait_until(lambda: receiver.answered(503)[-1] != first)
     (event,) = (event for event in all_events(ledger.database) if event["kind"] == "verdict")
     data = {"product": None, "sequence": event["sequence"], "decision_id": made}
-    data |= {"application_id": "A-1", "verdict": "decline"}
+    data |= {"application_id": "A-1", "verdict": "decline", "lower_amount": None}
     assert first == {"type": "verdict", "timestamp": event["at"], "data": data}
     assert receiver.answered(503)[-1]["data"] == data | {"application_id": None}
     assert len({name for name, *_ in receiver.calls}) == 1
