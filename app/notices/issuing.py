@@ -1,6 +1,7 @@
 """Issues the notice of the decline that stands, and reads issued ones."""
 
 from datetime import date
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -79,7 +80,13 @@ class Notices:
             )
         self._require_sight(standing.reasons, record.decision_id, caller)
         versions = champion, find_version(self._store, record.model_version, record.model_checksum)
-        worded = next((v for v in versions if v and v.notice.template), None)
+        # Training again without the template must not take the legal wording out of notices.
+        earlier = (
+            find_version(self._store, n, None) for n in self._watcher.switch.state.previous[::-1]
+        )
+        worded = next(
+            (v for v in chain(versions[:1], earlier, versions) if v and v.notice.template), None
+        )
         features = orjson.loads(record.features or "{}")
         amount = asked_amount(features, *reversed(versions))
         offer = standing.offer and self._if_open(standing.offer, record.model_version, features)

@@ -189,6 +189,8 @@ def test_the_champions_template_applies_and_one_that_fails_stores_nothing(
     wait_until(lambda: client.model()["version"] == "v2")
     notice = client.issue_notice(made["decline"][0]["application_id"])
     assert (notice.template, notice.text[:8]) == ("v2", "Bank é\n\n")
+    promote(http, store, version)
+    assert client.issue_notice(made["decline"][2]["application_id"]).template == "v2"
 
     config.write_text(f"[notice]\ntemplate = '{REASONS}{{{{ offer.amount }}}}'")
     assert "{% if offer %}" in scarf("revise", "--config", config, status=1)
