@@ -143,6 +143,16 @@ def new_reports(database: Database, after: int, up_to: int) -> Iterator[list[Rep
     return _reported(database, query, after, up_to, outcomes)
 
 
+def reports_in(database: Database, after: int, up_to: int) -> Sequence[Row]:
+    """The decision, outcome and loss of every report that ever stood on those decisions."""
+    report = outcomes.c
+    query = sa.select(report.decision_sequence, report.outcome, report.loss).where(~report.outdated)
+    with database.connection() as connection:
+        return connection.execute(
+            query.where(report.decision_sequence.between(after + 1, up_to))
+        ).all()
+
+
 def new_overrides(database: Database, after: int, up_to: int) -> Iterator[list[Reported]]:
     """Pages of the verdicts on automatic approvals, each as its decision now stands."""
     query = _on_approvals(verdicts).add_columns(latest_outcome(), latest_loss(), latest_verdict())

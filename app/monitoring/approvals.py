@@ -2,51 +2,35 @@
 
 import math
 import threading
-from bisect import bisect_left
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
-from functools import cache
-from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import orjson
 
 from app.ledger import monitor_queries, timestamps
 from app.ledger.database import Database
-from app.ledger.records import stress_in
 from app.loans.features import amount_reader
 from app.loans.maturity import maturity_cutoff
-from app.loans.status import loan_status
-from app.monitoring.money import LoanAmounts, Money, sum_money
+from app.monitoring.approval_rows import DEFAULTED, NOT_BOOKED, UNKNOWN, ApprovalRows
+from app.monitoring.money import LoanAmounts, Money, money_of
 from model_store import Version
 from model_store.version import Summary
-from scarf_core.arrays import AnyArray, Bools
+from scarf_core.arrays import AnyArray, Bools, Floats
 from scarf_core.certification.binomial import upper_bound
 from scarf_core.certification.limits.loss import LossRate
 from scarf_core.certification.limits.rates import BadRate
-from scarf_core.drift.breach import RISK, BreachTest, LossBreachTest, always_valid_bound
-
-_REPAID, _DEFAULTED, _NOT_BOOKED, _UNKNOWN = range(4)
-_CODES = {
-    "repaid": _REPAID,
-    "defaulted": _DEFAULTED,
-    "not_booked": _NOT_BOOKED,
-    "withdrawn": _NOT_BOOKED,
-    "unknown": _UNKNOWN,
-}
-_APPROVAL = np.dtype(
-    [
-        ("sequence", np.int64),
-        ("decided_at", np.int64),
-        ("outcome", np.int8),
-        ("stress", np.float16),
-        ("inherited", np.bool_),
-    ]
+from scarf_core.drift.breach import (
+    RISK,
+    BreachTest,
+    EProcess,
+    LossBreachTest,
+    Run,
+    always_valid_bound,
 )
-_WITH_MONEY = np.dtype([*_APPROVAL.descr, *((n, np.float64) for n in ("amount", "loss", "lower"))])
-_TEST_ROWS = 20_000  # at a time, which bounds the test's memory
+
+_AT_WORST = "at worst"  # the test of losses, with each erased loan at its worst
 _STRETCHES, _STRETCH_RISK, _FEWEST_DEFAULTS = (1, 0.5, 0.25, 0.125), 0.2, 20
 LIVE_LIMITS = (BadRate.name, LossRate.name)
 
@@ -87,18 +71,27 @@ class Matured:
         return self.money.loss_rate if self.money else None
 
 
-class _Tests(NamedTuple):
-    """`loss_at_worst` is the test of losses, with each erased loan at its worst."""
+class _Block(NamedTuple):
+    """All that is kept of a block of approvals.
 
-    bad: BreachTest | None
-    loss: LossBreachTest | None
-    loss_at_worst: LossBreachTest | None
+    Its `sums` hold while the horizon's cutoff lies from the stamp `matured` to the stamp `due`.
+    For each stress of the brake, `defaults` has its booked loans' count and its defaults' places.
+    """
+
+    rows: int
+    earliest: float
+    matured: float
+    due: float
+    sums: Floats
+    runs: dict[str, Run]
+    has_erased: bool
+    defaults: dict[float, tuple[int, AnyArray]]
 
 
 class Approvals:
-    """Holds 20 bytes for each, as far as the last that has matured or been reported on.
+    """Counts them in blocks, as far as the last that has matured or been reported on.
 
-    A limit on the loss rate takes 16 more. `breaches` has `breached_at` for each limit.
+    A report has only its own block summed again. `breaches` has `breached_at` for each limit.
 
     Of its `relatives`, those that decide as it does count as its own. Those that it revises enter
     the test for a breach if they promised as much, so that a revision cannot restart that test.
@@ -124,11 +117,16 @@ class Approvals:
         self.breaches: dict[str, int] = {}
         self.erasure_may_hide_breach = False
         self.matured: Matured | None = None
-        self._database, self._horizon_days = database, horizon_days
-        self._code_of = cache(lambda *standing: _CODES[loan_status(schema, "approve", *standing)])
-        self._held = np.empty(0, _WITH_MONEY if self._amount else _APPROVAL)
+        risk = RISK / max(len(self.limits), 1)  # of any false breach at all
+        bad, loss = map(self.limits.get, LIVE_LIMITS)
+        self._bad = BreachTest(bad, risk) if bad else None
+        self._loss = LossBreachTest(loss, risk) if loss else None
+        self._horizon_days, self._cutoff, self._last_stamp = horizon_days, -math.inf, 0
+        self._rows = ApprovalRows(database, self._counted, self._alike, schema, self._amount)
         self._last_reported = monitor_queries.last_reported(database, self._counted)
-        self._tested: list[_Tests] = []  # their state after each block of `_TEST_ROWS` rows
+        self._blocks: dict[int, _Block] = {}
+        self._changed: set[int] = set()
+        self._tested: list[dict[str, EProcess]] = []  # their state after each block
         self._settled = 0
         self._corrections_undid_breach: bool | None = None
 
@@ -139,20 +137,14 @@ class Approvals:
     @property
     def first_decided_at(self) -> int | None:
         """The earliest stamp, which changes if older approvals are lost."""
-        return int(self._held["decided_at"].min()) if len(self._held) else None
+        earliest = min((block.earliest for block in self._blocks.values()), default=math.inf)
+        return int(earliest) if earliest < math.inf else None
 
     def note(self, reports: Sequence[monitor_queries.Reported]) -> None:
         for report in (r for r in reports if (r.version, r.checksum) in self.marks):
-            # NumPy's own search would copy this unaligned column for every report.
-            place = bisect_left(self._held["sequence"], report.decision)
-            if place < len(self._held) and self._held["sequence"][place] == report.decision:
-                self._held["outcome"][place] = self._code_of(report.outcome, report.verdict)
-                if self._amount:
-                    self._held["loss"][place] = math.nan if report.loss is None else report.loss
-                    if report.verdict:
-                        self._held["lower"][place] = report.lower_amount or 0
+            if (number := self._rows.note(report)) < len(self._rows.ends):
+                self._changed.add(number)
             self._last_reported = max(self._last_reported, report.decision)
-            del self._tested[place // _TEST_ROWS :]
             self._corrections_undid_breach = None
 
     @property
@@ -163,131 +155,144 @@ class Approvals:
     def corrections_undid_breach(self) -> bool:
         """Whether these approvals would prove a breach, had no report on them been corrected."""
         if self._corrections_undid_breach is None:
-            held, newest = (
-                self._held.copy(),
-                monitor_queries.bookmark(self._database).newest_outcome,
-            )
-            sequences = held["sequence"].copy()
-            for report in chain.from_iterable(
-                monitor_queries.new_reports(self._database, 0, newest)
-            ):
-                at = sequences.searchsorted(report.decision)
-                if at < len(held) and sequences[at] == report.decision:
-                    if self._code_of(report.outcome, None) == _DEFAULTED:
-                        held["outcome"][at] = _DEFAULTED
-                    if self._amount and report.loss is not None:
-                        held["loss"][at] = np.fmax(held["loss"][at], report.loss)
             tests = self._new_tests()
-            for start in range(0, len(held), _TEST_ROWS):
-                tests = self._observed(tests, held[start : start + _TEST_ROWS])
-            self._corrections_undid_breach = any(t and t.breached_at for t in tests[:2])
+            for number in range(len(self._blocks)):
+                for name, gains in self._gains(self._rows.uncorrected(number)).items():
+                    tests[name].play(gains)
+            self._corrections_undid_breach = any(tests[name].breached_at for name in self.limits)
         return self._corrections_undid_breach
 
     def count(self, settled: int, stopping: threading.Event) -> None:
         """Reads no further than `settled`, so that no approval is ever skipped."""
         self._settled = settled
         now, days = timestamps.now(), self._horizon_days
-        cutoff = None if days is None else maturity_cutoff(now, days)
-        self._read_on(now, cutoff, stopping)
+        cutoff = -math.inf if days is None else maturity_cutoff(now, days)
+        self._cutoff = cutoff
+        self._changed.update(n for n, b in self._blocks.items() if not b.matured <= cutoff < b.due)
+        self._read_on(now, stopping)
+        self._sum_changed(stopping)
+        if stopping.is_set():
+            return
         self._test()
-        if cutoff is not None:
-            is_old = (self._held["decided_at"] <= cutoff) & ~self._held["inherited"]
-            is_braked = self._held["stress"] > 0
-            is_due, braked = is_old & ~is_braked, self._held["outcome"][is_old & is_braked]
-            due = self._held["outcome"][is_due]
-            repaid, defaulted, not_booked, unknown = np.bincount(due, minlength=4).tolist()
-            money = None
-            if self._amount:
-                loans = self._loans(self._held, is_due)
-                money = sum_money(loans, self._cap, self._share, self.limits[LossRate.name])
-            apart = int((braked != _NOT_BOOKED).sum()), int((braked == _DEFAULTED).sum())
-            first = min(self.breaches.values(), default=None)
-            self.matured = Matured(repaid, defaulted, not_booked, unknown, first, money, *apart)
+        if days is not None:
+            sums = sum((block.sums for block in self._blocks.values()), self._sums(self._rows.none))
+            repaid, defaulted, not_booked, unknown, *braked = sums[:6].astype(int).tolist()
+            limit, first = self.limits.get(LossRate.name), min(self.breaches.values(), default=None)
+            money = money_of(sums[6:], self._cap, limit) if limit else None
+            self.matured = Matured(repaid, defaulted, not_booked, unknown, first, money, *braked)
 
     def odds_ratio(self) -> float:
         """How far default odds have risen at the least, by the worst stretch of recent loans.
 
         Young loans have had no time to default, so every stretch ends with the last default.
         """
-        booked, tested = self._held[self._held["outcome"] != _NOT_BOOKED], self.summary.test
-        rate = tested.rates.get("bad_rate") if tested else None
+        rate = self.summary.test.rates.get("bad_rate") if self.summary.test else None
         usual, ratios = rate.estimate if rate else None, [1.0]
-        for stress in np.unique(booked["stress"]).tolist():
-            defaults = booked["outcome"][booked["stress"] == stress] == _DEFAULTED
+        for stress in {stress for block in self._blocks.values() for stress in block.defaults}:
+            parts = [b.defaults[stress] for b in self._blocks.values() if stress in b.defaults]
+            starts = np.cumsum([0, *(booked for booked, _ in parts[:-1])])
+            places = np.concatenate(
+                [at + found for at, (_, found) in zip(starts, parts, strict=True)]
+            )
             # A rung keeps the limit at its own stress.
             base = self.limits.get(BadRate.name, usual) if stress else usual
-            end = int(np.flatnonzero(defaults).max(initial=-1)) + 1
+            end = int(places.max(initial=-1)) + 1
             for part in _STRETCHES if base and end else ():
-                stretch = defaults[int(end * (1 - part)) : end]
-                if stretch.sum() < _FEWEST_DEFAULTS:  # it ends with one, which flatters a short one
+                start = int(end * (1 - part))
+                defaults = int(np.count_nonzero(places >= start))
+                if defaults < _FEWEST_DEFAULTS:  # it ends with one, which flatters a short stretch
                     continue
-                low = 1 - upper_bound(len(stretch) - stretch.sum(), len(stretch), _STRETCH_RISK)
+                low = 1 - upper_bound(end - start - defaults, end - start, _STRETCH_RISK)
                 ratios.append((stress or 1) * low / (1 - low) * (1 / (base or 1) - 1))
         return max(ratios)
 
-    def _read_on(self, now: int, cutoff: int | None, stopping: threading.Event) -> None:
-        pages, after = [self._held], int(self._held["sequence"][-1]) if len(self._held) else 0
-        unread = monitor_queries.approval_pages(
-            self._database, self._counted, after, self._settled, self._amount is not None
-        )
+    def _read_on(self, now: int, stopping: threading.Event) -> None:
+        ends = self._rows.ends
+        unread = self._rows.pages(ends[-1] if ends else 0, self._settled)
         while not stopping.is_set():
-            last, decided_at = pages[-1][-1].item()[:2] if len(pages[-1]) else (0, 0)
             # A stamp from the future says nothing of the approvals after it.
-            is_young = cutoff is None or cutoff < decided_at <= now
-            if (last >= self._last_reported and is_young) or not (page := next(unread, None)):
+            is_young = self._horizon_days is None or self._cutoff < self._last_stamp <= now
+            has_all = (ends[-1] if ends else 0) >= self._last_reported
+            if (has_all and is_young) or (page := next(unread, None)) is None:
                 break
-            pages.append(np.array(list(map(self._code, page)), self._held.dtype))
-        if any(map(len, pages[1:])):
-            del self._tested[len(self._held) // _TEST_ROWS :]
-            self._held = np.concatenate(pages)
+            self._changed.update(self._rows.append(page))
+            self._last_stamp = int(page["decided_at"][-1])
+            if len(self._changed) > 1:  # while their rows are still in memory
+                self._sum_changed(stopping)
 
-    def _code(self, approval: Sequence[Any]) -> tuple[float | None, ...]:
-        sequence, decided_at, outcome, verdict, reply, name, *money = approval
-        code, stress = self._code_of(outcome, verdict), stress_in(reply) or 0
-        coded = sequence, decided_at, code, stress, name not in self._alike
-        if not (money and self._amount):
-            return coded
-        loss, features, lower = money
-        return *coded, self._amount(features and orjson.loads(features)), loss, lower or 0
+    def _sum_changed(self, stopping: threading.Event) -> None:
+        for number in sorted(self._changed):
+            if stopping.is_set():
+                return
+            rows = self._rows.block(number)
+            before = sum(self._blocks[earlier].rows for earlier in range(number))
+            stamps, booked = rows["decided_at"].astype(float), rows[rows["outcome"] != NOT_BOOKED]
+            defaults = {}
+            for stress in np.unique(booked["stress"]).tolist():
+                defaulted = booked["outcome"][booked["stress"] == stress] == DEFAULTED
+                defaults[stress] = len(defaulted), np.flatnonzero(defaulted).astype(np.uint16)
+            self._blocks[number] = _Block(
+                len(rows),
+                stamps.min(initial=math.inf),
+                stamps[stamps <= self._cutoff].max(initial=-math.inf),
+                stamps[stamps > self._cutoff].min(initial=math.inf),
+                self._sums(rows),
+                {name: Run.of(g, before) for name, g in self._gains(rows).items() if len(g)},
+                bool(self._amount and np.isnan(booked["amount"]).any()),
+                defaults,
+            )
+            del self._tested[number:]
+            self._changed.remove(number)
 
-    def _loans(self, held: AnyArray, counted: Bools) -> LoanAmounts:
-        outcomes = held["outcome"]
-        counted = counted & (outcomes != _NOT_BOOKED)
-        lent = np.where(held["lower"] > 0, held["lower"], held["amount"])
+    def _sums(self, rows: AnyArray) -> Floats:
+        """The counts of `Matured`, and then the sums of its money."""
+        is_old = (rows["decided_at"] <= self._cutoff) & ~rows["inherited"]
+        is_due, braked = (
+            is_old & (rows["stress"] == 0),
+            rows["outcome"][is_old & (rows["stress"] > 0)],
+        )
+        apart = np.sum(braked != NOT_BOOKED), np.sum(braked == DEFAULTED)
+        money = self._loans(rows, is_due).sums(self._share) if self._amount else ()
+        return np.array([*np.bincount(rows["outcome"][is_due], minlength=4), *apart, *money], float)
+
+    def _loans(self, rows: AnyArray, counted: Bools) -> LoanAmounts:
+        outcomes = rows["outcome"]
+        counted = counted & (outcomes != NOT_BOOKED)
+        lent = np.where(rows["lower"] > 0, rows["lower"], rows["amount"])
         return LoanAmounts(
             np.where(counted, (lent / self._cap).clip(0, 1), 0.0),
-            np.where(counted, held["loss"] / self._cap, 0.0),
-            counted & (outcomes == _DEFAULTED),
-            counted & (outcomes == _UNKNOWN),
+            np.where(counted, rows["loss"] / self._cap, 0.0),
+            counted & (outcomes == DEFAULTED),
+            counted & (outcomes == UNKNOWN),
         )
 
     def _test(self) -> None:
         """Tests for a breach on reported defaults alone, so unknown outcomes cannot cause one."""
         tests = self._tested[-1] if self._tested else self._new_tests()
-        for start in range(len(self._tested) * _TEST_ROWS, len(self._held), _TEST_ROWS):
-            tests = self._observed(tests, self._held[start : start + _TEST_ROWS])
+        for number in range(len(self._tested), len(self._blocks)):
+            tests = {name: copy(test) for name, test in tests.items()}
+            for name, run in self._blocks[number].runs.items():
+                if not tests[name].skip(run):
+                    tests[name].play(self._gains(self._rows.block(number))[name])
             self._tested.append(tests)
-        named = zip(LIVE_LIMITS, (tests.bad, tests.loss), strict=True)
-        self.breaches = {name: at for name, test in named if test and (at := test.breached_at)}
-        self.erasure_may_hide_breach = bool(tests.loss_at_worst and tests.loss_at_worst.breached_at)
+        self.breaches = {n: at for n in LIVE_LIMITS if n in tests and (at := tests[n].breached_at)}
+        has_erased = any(block.has_erased for block in self._blocks.values())
+        self.erasure_may_hide_breach = has_erased and bool(tests[_AT_WORST].breached_at)
 
-    def _new_tests(self) -> _Tests:
-        risk = RISK / max(len(self.limits), 1)  # of any false breach at all
-        bad, loss = map(self.limits.get, LIVE_LIMITS)
-        losses = LossBreachTest(loss, risk) if loss else None
-        return _Tests(BreachTest(bad, risk) if bad else None, losses, None)
+    def _new_tests(self) -> dict[str, EProcess]:
+        tests = {BadRate.name: self._bad, LossRate.name: self._loss, _AT_WORST: self._loss}
+        return {name: copy(test) for name, test in tests.items() if test}
 
-    def _observed(self, before: _Tests, held: AnyArray) -> _Tests:
-        bad, loss, at_worst = copy(before.bad), copy(before.loss), copy(before.loss_at_worst)
-        is_booked = held["outcome"] != _NOT_BOOKED
-        if bad:
-            bad.observe(held["outcome"] == _DEFAULTED, is_booked)
-        if loss:
-            loans = self._loans(held, is_booked)
-            lost, lent = loans.at_best(self._share)
-            if (is_erased := np.isnan(loans.amounts)).any():
-                at_worst = at_worst or copy(loss)
-            if at_worst:
-                at_worst.observe(*(np.where(is_erased, loans.defaulted, x) for x in (lost, lent)))
-            loss.observe(lost, lent)
-        return _Tests(bad, loss, at_worst)
+    def _gains(self, rows: AnyArray) -> dict[str, Floats]:
+        found, is_booked = {}, rows["outcome"] != NOT_BOOKED
+        if self._bad:
+            found[BadRate.name] = self._bad.gains(rows["outcome"] == DEFAULTED, is_booked)
+        if self._loss:
+            loans = self._loans(rows, is_booked)
+            at_best, is_erased = loans.at_best(self._share), np.isnan(loans.amounts)
+            at_worst = (np.where(is_erased, loans.defaulted, money) for money in at_best)
+            found[LossRate.name], found[_AT_WORST] = (
+                self._loss.gains(*at_best),
+                self._loss.gains(*at_worst),
+            )
+        return found

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scarf_core.arrays import Bools, Floats
-from scarf_core.drift.breach import always_valid_loss_bound, excess_loss_z
+from scarf_core.drift.breach import always_valid_loss_bound, excess_loss_z, loss_sums
 
 
 class LoanAmounts(NamedTuple):
@@ -32,6 +32,15 @@ class LoanAmounts(NamedTuple):
         bad, is_erased = self.defaulted | self.unknown, np.isnan(self.amounts)
         lost = self._lost(bad, loss_given_default or 1.0)
         return np.where(is_erased, bad, lost), np.where(is_erased, bad, self.amounts)
+
+    def sums(self, loss_given_default: float | None) -> Floats:
+        """What `money_of` needs. They add over any number of loans."""
+        lost, lent = self.at_worst(loss_given_default)
+        is_erased = np.isnan(self.amounts)
+        known = ~(is_erased | self.unknown)
+        assumed, capped = known & self.defaulted & np.isnan(self.losses), self.losses > self.amounts
+        seen = (part.sum() for part in (lent[known], lost[known], assumed, capped, is_erased))
+        return np.array([*seen, *loss_sums(lost, lent)])
 
     def _lost(self, bad: Bools, share: float) -> Floats:
         given = np.minimum(self.losses, self.amounts)
@@ -59,18 +68,9 @@ class Money:
         return self.lost / self.lent if self.lent else None
 
 
-def sum_money(
-    loans: LoanAmounts, cap: float, loss_given_default: float | None, limit: float
-) -> Money:
-    lost, lent = loans.at_worst(loss_given_default)
-    is_erased = np.isnan(loans.amounts)
-    known = ~(is_erased | loans.unknown)
-    return Money(
-        lent=round(cap * float(lent.sum(where=known)), 2),
-        lost=round(cap * float(lost.sum(where=known)), 2),
-        assumed=int(np.count_nonzero(known & loans.defaulted & np.isnan(loans.losses))),
-        capped=int(np.count_nonzero(loans.losses > loans.amounts)),
-        erased=int(np.count_nonzero(is_erased)),
-        upper_bound=always_valid_loss_bound(lost, lent),
-        may_be_over=excess_loss_z(lost, lent, limit) > 1.96,
-    )
+def money_of(sums: Floats, cap: float, limit: float) -> Money:
+    (lent, lost, *counts), at_worst = sums[:5].tolist(), sums[5:]
+    assumed, capped, erased = map(round, counts)
+    bound, may_be_over = always_valid_loss_bound(at_worst), excess_loss_z(at_worst, limit) > 1.96
+    money = round(cap * lent, 2), round(cap * lost, 2)
+    return Money(*money, assumed, capped, erased, bound, may_be_over)

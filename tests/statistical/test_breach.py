@@ -5,8 +5,10 @@ import numpy as np
 from scarf_core.drift.breach import (
     BreachTest,
     LossBreachTest,
+    Run,
     always_valid_bound,
     always_valid_loss_bound,
+    loss_sums,
 )
 
 
@@ -76,7 +78,7 @@ def test_losses_at_the_limit_rarely_ever_breach_and_twice_the_limit_does(record_
 def test_the_bound_on_losses_is_rarely_ever_too_low_and_closes_in(record_property):
     def confirmed(loss_rate, looks):
         lost, lent = loans(rng, looks[-1], loss_rate)
-        return any(always_valid_loss_bound(lost[:n], lent[:n]) <= 0.03 for n in looks)
+        return any(always_valid_loss_bound(loss_sums(lost[:n], lent[:n])) <= 0.03 for n in looks)
 
     rng = np.random.default_rng(5)
     false = sum(confirmed(0.03, (500, 1000, 2000, 4000, 8000)) for _ in range(100))
@@ -84,3 +86,20 @@ def test_the_bound_on_losses_is_rarely_ever_too_low_and_closes_in(record_propert
     record_property("loss confirmations", (false, true))
     assert false <= 5
     assert true >= 90
+
+
+def test_runs_that_are_skipped_give_the_same_breach_as_loans_one_by_one():
+    rng, skipped, breaches = np.random.default_rng(8), 0, set()
+    for _ in range(200):
+        outcomes = rng.random(3000) < np.repeat(rng.uniform(0.02, 0.09, 6), 500)
+        test = BreachTest(0.05)
+        for gains in np.array_split(test.gains(outcomes), 13):
+            if test.skip(Run.of(gains, test.outcomes)):
+                skipped += 1
+            else:
+                test.play(gains)
+        assert test.breached_at == breach_at(outcomes)
+        breaches.add(test.breached_at)
+    assert None in breaches
+    assert len(breaches) > 50
+    assert skipped > 200 * 13 / 2

@@ -6,7 +6,7 @@ import pytest
 
 from app.ledger.verdicts import NewVerdict, Reviewer, record_verdict
 from app.loans.reports import Report, record_outcomes
-from app.monitoring import approvals
+from app.monitoring import approval_rows
 from app.monitoring.gauges import monitor_gauges
 from app.recalibration.evidence import recorded
 from model_store import ModelStore
@@ -69,7 +69,8 @@ QUIET = {"window": 10}
 def test_losses_breach_their_limit_while_the_bad_rate_holds(
     database, version, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(approvals, "_TEST_ROWS", 700)
+    monkeypatch.setattr(approval_rows, "BLOCK_ROWS", 700)
+    monkeypatch.setattr(approval_rows, "KEPT_BLOCKS", 1)
     store = store_of(version, tmp_path, loss_given_default=0.2)
     with (
         database_url(database) as url,
