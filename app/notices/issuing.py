@@ -15,7 +15,7 @@ from app.ledger.records import Record
 from app.loans.features import Features, asked_amount, code_features
 from app.loans.standing import standing_on
 from app.loans.status import standing_decision
-from app.loans.versions import find_version
+from app.loans.versions import find_version, readable_versions
 from app.review.cases import ReviewCases
 from app.serving.champion import ChampionWatcher
 from model_store import ModelStore
@@ -81,9 +81,8 @@ class Notices:
         self._require_sight(standing.reasons, record.decision_id, caller)
         versions = champion, find_version(self._store, record.model_version, record.model_checksum)
         # Training again without the template must not take the legal wording out of notices.
-        earlier = (
-            find_version(self._store, n, None) for n in self._watcher.switch.state.previous[::-1]
-        )
+        stored = {version.name: version for version in readable_versions(self._store)}
+        earlier = map(stored.get, reversed(self._watcher.switch.state.previous))
         worded = next(
             (v for v in chain(versions[:1], earlier, versions) if v and v.notice.template), None
         )
