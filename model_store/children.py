@@ -6,6 +6,7 @@ from model_store.version import Version
 from scarf_core.arrays import Ints
 from scarf_core.decision import Decisions
 from scarf_core.metrics.diagnostics import diagnose
+from scarf_core.metrics.grade_rates import grade_rates
 from scarf_core.model import Model
 from scarf_core.reasons.tally import tally
 from scarf_core.scorer import Scorer
@@ -20,5 +21,6 @@ def inherited_validation(parent: Version) -> dict[str, Any]:
 def measured_again(model: Model, decisions: Decisions, labels: Ints) -> dict[str, Any]:
     return {
         "diagnostics": diagnose(model, decisions, labels),
+        "grades": grade_rates(model.grades, decisions.assessment.expected.probabilities, labels),
         "reasons": tally(Scorer(model).columns(decisions)["reasons"]),
     }

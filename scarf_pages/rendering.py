@@ -1,5 +1,6 @@
 """Renders templates, and writes the offline pages, whose templates extend `offline.html`."""
 
+import json
 from functools import partial
 from pathlib import Path
 
@@ -38,6 +39,7 @@ def page_environment(package: str) -> Environment:
         "number": formats.number,
         "money": partial(formats.money, cents=False),
         "rough_money": formats.money_in_words,
+        "as_json": partial(json.dumps, ensure_ascii=False),
         "cause": wording.cause,
         "done": wording.done,
         "impact_reading": impact_reading,

@@ -9,6 +9,7 @@ import orjson
 from app.ledger import timestamps
 from app.ledger.records import Entry
 from app.ledger.tables import decisions, outcomes, verdicts
+from app.loans.offers import link_to_offer
 from scarf_core.scorer import Scorer
 from tests.ruled_book import as_json, loans
 from training.simulation import TARGET
@@ -34,9 +35,11 @@ def answer(version, applications, halted=False, brake=None):
     return Scorer(version.model).answer(rows, halted, brake)
 
 
-def decide_at(ledger, version, at, applications, ids=None, halted=False, brake=None):
+def decide_at(ledger, version, at, applications, ids=None, halted=False, brake=None, earlier=()):
     """Records what the service would have. Returns the replies, each with its `sequence`."""
     replies, entries = answer(version, applications, halted, brake), []
+    for reply, features, before in zip(replies, applications, earlier, strict=False):
+        link_to_offer(reply, features["amount"], orjson.dumps(before))
     for reply, features, made, given in zip(
         replies,
         applications,
@@ -53,6 +56,14 @@ def decide_at(ledger, version, at, applications, ids=None, halted=False, brake=N
     with ledger.database.connection() as connection:
         last = connection.scalar(newest.order_by(decisions.c.sequence.desc()).limit(1))
     return [own | {"sequence": n} for n, own in enumerate(replies, last - len(replies) + 1)]
+
+
+def take_offers(ledger, version, at, offered):
+    """Each of `offered` is an application and its reply, and is sent again for that offer."""
+    smaller = [sent | {"amount": reply["offer"]["amount"]} for sent, reply in offered]
+    earlier = [reply for _, reply in offered]
+    ids = [reply["application_id"] for reply in earlier]
+    return decide_at(ledger, version, at, smaller, ids, earlier=earlier)
 
 
 def report(ledger, reports):

@@ -109,7 +109,7 @@ def _nothing_to_compare(data: Path | None, left_out: dict[str, int], is_narrowed
     if any(left_out.values()):
         return (
             "No stored application can be compared: {erased:,} were erased, and {unreadable:,} "
-            "cannot be read by one of the versions. Name a table after B."
-        ).format(**left_out)
+            "cannot be read by one of the versions. {others}Name a table after B."
+        ).format(**left_out, others="The rest took an offer. " * ("takes_offer" in left_out))
     chosen = " that fit --version, --since and --until" * is_narrowed
     return f"The ledger has no decisions{chosen}. To compare on a table, name one after B."

@@ -96,6 +96,11 @@ def notes(found: dict[str, Any], has_outcomes: bool) -> Iterator[str]:
             yield f"{found[side]} cannot read {count:,} application(s), which {treated}."
     if erased := found["left_out"].get("erased"):
         yield f"{erased:,} erased application(s) are left out."
+    if taken := found["left_out"].get("takes_offer"):
+        yield (
+            f"{taken:,} decision(s) at an offered amount are left out, with their outcomes. Those "
+            "applications count as they were first sent."
+        )
 
 
 def bad_rate(seen: dict[str, Any] | None) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import orjson
 
-from app.ledger.records import Record, in_pages
+from app.ledger.records import Record, in_pages, takes_offer
 from app.loans.features import code_applications
 from app.loans.status import shows_loan
 from scarf_core.metrics.comparison import Coded, PairedBatch, Side
@@ -32,6 +32,10 @@ class PairedRecords:
         for page in in_pages(self._records):
             whole = [record for record in page if record.features is not None]
             self.left_out["erased"] += len(page) - len(whole)
+            # The application as it was first sent stays, without the smaller loan's outcome.
+            asked = [record for record in whole if not takes_offer(record.reply)]
+            self.left_out.update(["takes_offer"] * (len(whole) - len(asked)))
+            whole = asked
             applications = [orjson.loads(record.features or "") for record in whole]
             self._stored += len(applications)
             self._sent.update(name for features in applications for name in features)

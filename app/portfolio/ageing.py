@@ -7,7 +7,7 @@ import numpy as np
 
 from app.ledger import portfolio_queries, timestamps
 from app.ledger.database import Database
-from app.portfolio.book import Book
+from app.portfolio.book import Book, Month
 from app.portfolio.curves import Curves, arrears_curves
 from app.portfolio.months import month_of
 from app.portfolio.rolls import CHARGED_OFF, LATE_30, STATES, UNKNOWN, MonthEnds, Rolls
@@ -17,7 +17,11 @@ from app.portfolio.young_defaults import Excess, compare_defaults, date_defaults
 from scarf_core.arrays import Ints
 from scarf_core.drift.arrears import ArrearsCounts, Reports, count_arrears
 
-KINDS = {"automatic": "automatic approvals", "reviewed": "loans that people approved"}
+KINDS = {
+    "automatic": "automatic approvals",
+    "reviewed": "loans that people approved",
+    "offered": "loans at an offered amount",
+}
 USUAL_HORIZON_DAYS = 365  # tells young vintages from older ones where no version has a horizon
 
 
@@ -119,8 +123,9 @@ def read_ageing(database: Database, book: Book) -> dict[str, Ageing]:
 
 
 def _by_vintage(book: Book, kind: str) -> dict[int, LoanTotals]:
-    totals = {
-        at: total((month.bands if kind == "automatic" else month.by_people).values())
-        for at, month in sorted(book.months.items())
-    }
+    def of_kind(month: Month) -> LoanTotals:
+        parts = month.bands if kind == "automatic" else month.by_people
+        return month.offered if kind == "offered" else total(parts.values())
+
+    totals = {at: of_kind(month) for at, month in sorted(book.months.items())}
     return {at: loans for at, loans in totals.items() if loans.count}

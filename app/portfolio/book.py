@@ -1,18 +1,22 @@
-"""The counts behind the page. Only the rosters grow with the number of loans."""
+"""The counts behind the page. Only the rosters and the applications grow with the ledger."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from app.ledger import timestamps
+from app.ledger.candidates import repeated_ids
 from app.ledger.database import Database
+from app.ledger.records import TAKES_OFFER
 from app.loans.booking import superseded_approvals
 from app.loans.reading import Loan, all_loans
 from app.loans.status import BOOKED, STILL_OPEN, Status, outcome_class, outcome_status, shows_loan
 from app.loans.versions import DecidingVersion, DecidingVersions
 from app.monitoring.review_outcomes import ReviewTally, is_trusted
-from app.portfolio.groups import GroupCounts
+from app.portfolio.applications import Applications
+from app.portfolio.groups import GroupCounts, protected_in
 from app.portfolio.months import month_of
 from app.portfolio.roster import Roster
 from app.portfolio.totals import LoanTotals, total
@@ -25,10 +29,17 @@ NO_BAND = -1  # of an erased loan
 MISDATED = "decision(s) are stamped before 2001 or in the future"
 
 
+class GradedLoans(NamedTuple):
+    terms: dict[str, Any]
+    matured: LoanTotals
+    young: LoanTotals
+
+
 @dataclass
 class Month:
     """`bands` holds the automatic approvals, by the index of their score band.
 
+    `offered` holds those at an offered amount instead, since no certificate covers them.
     `by_people` holds the referrals and declines that a person approved, by that action.
     With over two classes, `automatic` decisions are `judged` by an outcome, and some are `wrong`.
     `braked` counts the decisions that were made under the brake, by its stress.
@@ -41,6 +52,7 @@ class Month:
     rules: Counter[str] = field(default_factory=Counter)
     versions: Counter[DecidingVersion] = field(default_factory=Counter)
     bands: dict[int, LoanTotals] = field(default_factory=lambda: defaultdict(LoanTotals))
+    offered: LoanTotals = field(default_factory=LoanTotals)
     verdicts: VerdictCounts = field(default_factory=VerdictCounts)
     by_people: dict[str, LoanTotals] = field(default_factory=lambda: defaultdict(LoanTotals))
     automatic: int = 0
@@ -53,10 +65,13 @@ class Book:
     """`overruled` are referrals and declines with an outcome that nobody approved, by that action.
 
     `erased_loans` are counted in their vintages too, but have lost their prediction and amount.
-    `rosters` hold the "automatic" approvals, and the "reviewed" loans that a person approved.
+    `rosters` hold the "automatic" approvals, the "reviewed" loans that a person approved, and the
+    loans at an "offered" amount. `grades` are by the version and the grade's name.
     """
 
     now: int
+    applications: Applications = field(default_factory=Applications)
+    grades: dict[tuple[DecidingVersion, str], GradedLoans] = field(default_factory=dict)
     months: dict[int, Month] = field(default_factory=lambda: defaultdict(Month))
     groups: dict[str, GroupCounts] = field(default_factory=lambda: defaultdict(GroupCounts))
     overruled: dict[str, LoanTotals] = field(default_factory=lambda: defaultdict(LoanTotals))
@@ -89,8 +104,10 @@ class Book:
     @property
     def loans(self) -> LoanTotals:
         """Those that the model or a person approved."""
-        kinds = (kind for month in self.months.values() for kind in (month.bands, month.by_people))
-        return total(totals for kind in kinds for totals in kind.values())
+        kinds = (
+            (*m.bands.values(), *m.by_people.values(), m.offered) for m in self.months.values()
+        )
+        return total(totals for kind in kinds for totals in kind)
 
     def add_all(self, loans: Iterable[Loan], superseded: Container[int]) -> None:
         erased: list[tuple[Loan, Month]] = []
@@ -101,6 +118,7 @@ class Book:
             at = month_of(loan.decided_at // timestamps.DAY)
             month, is_superseded = self.months[at], loan.sequence in superseded
             self._add_traffic(loan, at)
+            self.applications.add(loan, at, is_superseded)
             if loan.verdict:
                 month.verdicts.add(loan)
                 if loan.action == "refer" and not is_superseded:
@@ -125,7 +143,9 @@ class Book:
     def _typical_risk(self, loan: Loan, month: Month) -> float:
         """The mean prediction for the same action, in its month or else in the whole book."""
         for months in ([month], self.months.values()):
-            if loan.action == "approve":
+            if loan.action == "approve" and TAKES_OFFER in loan.reply:
+                parts = [one.offered for one in months]
+            elif loan.action == "approve":
                 parts = [totals for one in months for totals in one.bands.values()]
             else:
                 parts = [m.by_people[loan.action] for m in months if loan.action in m.by_people]
@@ -151,8 +171,8 @@ class Book:
         else:
             for cause in causes:
                 month.causes[cause] += 1
-            for name in version.schema.protected if version.schema else ():
-                if version.schema and name not in version.schema.formulas:
+            if TAKES_OFFER not in reply:  # or an offer would make a decline look like an approval
+                for name in protected_in(version):
                     self.groups[name].add(loan.features.get(name), at, loan.action)
 
     def _add_referral(self, loan: Loan) -> None:
@@ -163,17 +183,27 @@ class Book:
         is_approved, schema = loan.status in BOOKED, loan.version.schema
         status = loan.status if is_approved else outcome_status(schema, loan.outcome)
         self.unread_outcomes += status == "unknown" and loan.outcome not in (None, STILL_OPEN)
-        if loan.action == "approve":
-            totals = month.bands[band]
+        kind = "reviewed"
+        if loan.action == "approve" and TAKES_OFFER in loan.reply:
+            kind, totals = "offered", month.offered
+        elif loan.action == "approve":
+            kind, totals = "automatic", month.bands[band]
         elif is_approved:
             totals = month.by_people[loan.action]
         else:
             totals = self.overruled[loan.action]
         totals.add(loan, status, risk)
         if is_approved:
-            kind = "automatic" if loan.action == "approve" else "reviewed"
             self.rosters[kind].add(loan, status, risk)
+            if grade := loan.reply.get("grade"):
+                self._add_graded(loan, grade, risk)
         return status
+
+    def _add_graded(self, loan: Loan, grade: str, risk: float) -> None:
+        if (graded := self.grades.get((loan.version, grade))) is None:
+            graded = GradedLoans(loan.reply.get("terms") or {}, LoanTotals(), LoanTotals())
+            self.grades[loan.version, grade] = graded
+        (graded.young if loan.matured is False else graded.matured).add(loan, loan.status, risk)
 
     def _add_classified(self, loan: Loan, month: Month) -> None:
         if loan.action == "refer" or loan.outcome == NOT_BOOKED:
@@ -190,8 +220,10 @@ def read_book(
     database: Database, versions: DecidingVersions, since: int | None, until: int | None
 ) -> Book:
     """Raises `DataError` if there is nothing to show."""
-    book, amount = Book(versions.now), versions.amount
-    book.add_all(all_loans(database, versions, since, until), superseded_approvals(database))
+    repeated = repeated_ids(database)
+    book, amount = Book(versions.now, Applications(set(repeated))), versions.amount
+    superseded = superseded_approvals(database, repeated)
+    book.add_all(all_loans(database, versions, since, until), superseded)
     if not book.months:
         where = "" if since is None and until is None else " in that period"
         why = f"The ledger holds no decisions{where}"

@@ -1,4 +1,4 @@
-"""The page's conclusion, vintages, curves and roll rates, as plain data for `--json`."""
+"""The page's main figures, as plain data for `--json`."""
 
 import math
 from dataclasses import asdict
@@ -7,7 +7,9 @@ from typing import Any
 from app.portfolio.ageing import Ageing
 from app.portfolio.book import Book
 from app.portfolio.curves import Curve
+from app.portfolio.fair_lending import bias_warnings, final_decisions
 from app.portfolio.months import iso_day, iso_month, periods
+from app.portfolio.offers import gather_grades, gather_offers
 from app.portfolio.outlook import with_outlook
 from app.portfolio.rolls import OPEN, STATES, roll_rate
 from app.portfolio.today import Today
@@ -20,6 +22,8 @@ _TONES = {"above": "good", "unclear": "unclear", "below": "bad"}
 def describe(book: Book, ageing: dict[str, Ageing], today: Today | None) -> dict[str, Any]:
     axis, binary = periods(book.months), any(version.is_binary for version in book.versions)
     found = with_outlook(headline(gather_vintages(book, axis), axis, binary), book, ageing, today)
+    offers = gather_offers(book, list(book.months.values()))
+    final = final_decisions(book.applications)
     return {
         "headline": {
             "tone": _TONES[found.tone],
@@ -38,6 +42,11 @@ def describe(book: Book, ageing: dict[str, Ageing], today: Today | None) -> dict
         ],
         "automatic": _kind(ageing.get("automatic")),
         "reviewed": _kind(ageing.get("reviewed")),
+        "offered": _kind(ageing.get("offered")),
+        "offers": offers and offers.describe(),
+        "grades": [grade.describe() for grade in gather_grades(book)],
+        "protected": final,
+        "bias_warnings": list(bias_warnings(final)),
     }
 
 

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from app.loans.versions import DecidingVersion
 from app.portfolio.months import AxisMonth
+from scarf_core.arrays import Ints
 from scarf_core.errors import FeatureError
 from scarf_core.metrics.diagnostics import FEWEST_ROWS
 from scarf_core.metrics.fairness import LONGEST_LABEL, POOLED, compare_counts, shown_groups
@@ -22,25 +24,53 @@ _NUMBER, _COARSE = Feature("", "number"), Context(prec=3, rounding=ROUND_FLOOR)
 Value = str | float
 
 
+@lru_cache(maxsize=256)
+def protected_in(version: DecidingVersion) -> list[str]:
+    """A derived one is in no stored application."""
+    schema = version.schema
+    return [name for name in schema.protected if name not in schema.formulas] if schema else []
+
+
+class SentValues:
+    """Numbers the values of one column as they are met."""
+
+    def __init__(self) -> None:
+        self._places: dict[Value, int] = {}
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def place(self, sent: object) -> int:
+        value = _read(sent) if isinstance(sent, str | int | float) else ""
+        if len(self._places) >= MOST_VALUES and value != "" and value not in self._places:
+            value = POOLED if isinstance(value, str) else _coarse(value)
+        return self._places.setdefault(value, len(self._places))
+
+    def as_column(self, places: Ints, rows: Ints) -> Any:
+        """The values at these places, each of which stands for so many rows, as numbers or text."""
+        sent = list(self._places)
+        numbers = np.array([np.nan if isinstance(value, str) else value for value in sent])
+        given = np.array([value != "" for value in sent])[places]
+        if rows[~np.isnan(numbers[places])].sum() < NUMERIC_SHARE * rows[given].sum():
+            return np.array([POOLED if v == POOLED else text_key(v) for v in sent], object)[places]
+        if len(sent) >= MOST_VALUES:
+            numbers = np.array([_coarse(number) for number in numbers.tolist()])
+        return numbers[places]
+
+
 class GroupCounts:
     def __init__(self) -> None:
-        self._counts = Counter[tuple[Value, int, str]]()
-        self._values: set[Value] = set()
+        self._counts, self._values = Counter[tuple[int, int, str]](), SentValues()
 
     def add(self, sent: object, month: int, action: str) -> None:
-        value = _read(sent) if isinstance(sent, str | int | float) else ""
-        if len(self._values) < MOST_VALUES:
-            self._values.add(value)
-        elif value != "" and value not in self._values:
-            value = POOLED if isinstance(value, str) else _coarse(value)
-        self._counts[value, month, action] += 1
+        self._counts[self._values.place(sent), month, action] += 1
 
     def compare(self, column: str, periods: list[AxisMonth], binary: bool) -> dict[str, Any]:
         """As `compare_counts`, and each group's `by_month`: its approval rate, unless too few."""
         sent, months, actions = zip(*self._counts, strict=True)
         rows = np.array(list(self._counts.values()))
         approved, referred = (rows * (np.array(actions) == name) for name in ("approve", "refer"))
-        values = self._as_column(sent, rows)
+        values = self._values.as_column(np.array(sent), rows)
         found = compare_counts(column, values, rows, approved if binary else None, referred)
         places = np.searchsorted([period.month for period in periods], months)
         members = shown_groups(column, values, rows)[1]
@@ -50,15 +80,6 @@ class GroupCounts:
             )
             group["by_month"] = events / np.where(sizes >= FEWEST_ROWS, sizes, np.nan)
         return found
-
-    def _as_column(self, sent: tuple[Value, ...], rows: Any) -> Any:
-        numbers = np.array([np.nan if isinstance(value, str) else value for value in sent])
-        given = np.array([value != "" for value in sent])
-        if rows[~np.isnan(numbers)].sum() < NUMERIC_SHARE * rows[given].sum():
-            return np.array([POOLED if v == POOLED else text_key(v) for v in sent], object)
-        if len(self._values) < MOST_VALUES:
-            return numbers
-        return np.array([_coarse(number) for number in numbers.tolist()])
 
 
 @lru_cache(maxsize=4096, typed=True)

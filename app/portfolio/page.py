@@ -10,6 +10,8 @@ from app.portfolio import months, plots, rolls, wording
 from app.portfolio.ageing import KINDS as LOAN_KINDS
 from app.portfolio.ageing import Ageing, late_share
 from app.portfolio.book import Book, Month
+from app.portfolio.fair_lending import REVIEWED, bias_warnings, final_decisions
+from app.portfolio.offers import gather_grades, gather_offers, offer_points
 from app.portfolio.outlook import is_warned, outlook_points, with_outlook
 from app.portfolio.review import KINDS, gather_review, review_points
 from app.portfolio.today import Today
@@ -41,6 +43,7 @@ def render(
     groupings = [counts.compare(name, periods, binary) for name, counts in book.groups.items()]
     policies = [version.stored.layer.credit_policy for version in versions if version.stored]
     review = gather_review(book, by_month)
+    offers, final = gather_offers(book, by_month), final_decisions(book.applications)
     environment = page_environment("app.portfolio")
     environment.filters |= {
         "month": months.label,
@@ -65,6 +68,10 @@ def render(
         is_warned=is_warned(ageing, today),
         review=review,
         groupings=groupings,
+        final=final,
+        biases=list(bias_warnings(final)),
+        grades=gather_grades(book),
+        offers=offers,
         mix=_mix(book, by_month),
         causes=_frequencies([month.causes for month in by_month], sizes),
         rules=_frequencies([month.rules for month in by_month], sizes),
@@ -74,6 +81,7 @@ def render(
             *outlook_points(book, ageing),
             *wording.main_points(book, vintages, groupings),
             *review_points(review),
+            *offer_points(offers),
         ],
         notes=list(wording.notes(book)),
         plots=plots,
@@ -85,6 +93,7 @@ def render(
         ACTIONS=ACTIONS,
         cause_titles={code: cause(code).title for month in by_month for code in month.causes},
         KINDS=KINDS,
+        REVIEWED=REVIEWED,
         MOST_UNKNOWN=MOST_UNKNOWN,
     )
 

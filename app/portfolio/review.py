@@ -8,7 +8,7 @@ from app.portfolio.book import Book, Month
 from app.portfolio.totals import LoanTotals, total
 from app.portfolio.verdicts import VerdictCounts
 from app.portfolio.vintages import Vintages, find_bad_runs
-from app.portfolio.wording import against
+from app.portfolio.wording import how_they_did
 from scarf_core.formats import money_in_words
 
 KINDS = {"refer": "referrals", "decline": "automatic declines"}
@@ -27,7 +27,7 @@ class ReviewSection:
 
 def gather_review(book: Book, by_month: list[Month]) -> ReviewSection:
     loans = {
-        action: _vintages([month.by_people.get(action, LoanTotals()) for month in by_month])
+        action: vintages_of([month.by_people.get(action, LoanTotals()) for month in by_month])
         for action in KINDS
         if any(action in month.by_people for month in by_month)
     }
@@ -42,11 +42,7 @@ def gather_review(book: Book, by_month: list[Month]) -> ReviewSection:
 
 def review_points(review: ReviewSection) -> Iterator[str]:
     for action, vintages in review.loans.items():
-        if vintages.aged.known and (found := vintages.aged.comparison):
-            scope = "so far" if vintages.aged.young else "in the vintages old enough to judge"
-            is_above = found.known_prediction is not None and found.observed.low > found.predicted
-            beyond = " That is more than chance explains." * is_above
-            yield f"Of the {KINDS[action]} that people approved {scope}, {against(found)}.{beyond}"
+        yield from how_they_did(f"{KINDS[action]} that people approved", vintages.aged)
     if review.whole.lent:
         floor = "at least " * review.whole.lent_is_floor
         yield f"People approved {floor}{money_in_words(review.whole.lent)} of the money."
@@ -56,7 +52,7 @@ def review_points(review: ReviewSection) -> Iterator[str]:
         yield f"Reported losses on people's approvals come to {lost}{floor}."
 
 
-def _vintages(by_month: list[LoanTotals]) -> Vintages:
+def vintages_of(by_month: list[LoanTotals]) -> Vintages:
     aged = [month for month in by_month if month.count and not month.young] or by_month
     bad_runs = find_bad_runs([month.comparison for month in by_month], range(len(by_month)))
     return Vintages(by_month, total(by_month), total(aged), {}, bad_runs)

@@ -21,6 +21,7 @@ class Today:
     drift_alarms: list[str]
     early_warning: EarlyWarning
     brake: float | None
+    offers_stopped: bool
 
 
 def ask_monitor(database: Database, store: ModelStore, settings: Settings) -> Today | None:
@@ -38,4 +39,5 @@ def ask_monitor(database: Database, store: ModelStore, settings: Settings) -> To
         snapshot.drift.firing,
         snapshot.early_warning,
         snapshot.brake.stress,
+        bool(snapshot.offers and snapshot.offers.stopped),
     )

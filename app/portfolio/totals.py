@@ -1,8 +1,8 @@
 """Sums over some loans, and the default rates that follow from them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, NamedTuple
 
 from app.loans.reading import Loan
 from app.loans.status import MOST_UNKNOWN, Status
@@ -111,6 +111,16 @@ class LoanTotals:
     @property
     def loss_is_floor(self) -> bool:
         return self.status != "mature" or self.defaults_without_loss > 0
+
+    def describe(self) -> dict[str, Any] | None:
+        if (found := self.comparison) is None:
+            return None
+        return {
+            "loans": self.count,
+            "predicted": found.known_prediction,
+            "observed": asdict(found.observed),
+            "is_floor": found.is_floor,
+        }
 
 
 def total(parts: Iterable[LoanTotals]) -> LoanTotals:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from app.portfolio import months
 from app.portfolio.book import Book
 from app.portfolio.months import AxisMonth
-from app.portfolio.totals import DefaultRates, total
+from app.portfolio.totals import DefaultRates, LoanTotals, total
 from app.portfolio.vintages import Vintages, pooled
 from scarf_core.formats import money_in_words, share
 from scarf_core.metrics.diagnostics import FEWEST_ROWS
@@ -94,6 +94,14 @@ def against(found: DefaultRates) -> str:
     return f"{_observed(found)} defaulted, against {share(found.predicted)} predicted"
 
 
+def how_they_did(name: str, aged: LoanTotals) -> Iterator[str]:
+    if aged.known and (found := aged.comparison):
+        scope = "so far" if aged.young else "in the vintages old enough to judge"
+        is_above = found.known_prediction is not None and found.observed.low > found.predicted
+        beyond = " That is more than chance explains." * is_above
+        yield f"Of the {name} {scope}, {against(found)}.{beyond}"
+
+
 def main_points(book: Book, vintages: Vintages, groupings: list[dict[str, Any]]) -> Iterator[str]:
     whole = vintages.whole
     if whole.losses:
@@ -161,7 +169,7 @@ def notes(book: Book) -> Iterator[str]:
         yield (
             f"{erased.count:,} of those were loans, with {erased.defaults:,} default(s). They stay "
             "in their vintages' default rates, where the month's mean stands in for their "
-            "prediction. They are in no score band, and in no sum of money."
+            "prediction. They are in no score band or grade, and in no sum of money."
         )
     if gone := [version for version in versions if not version.stored]:
         how = "The champion's labels, columns and horizon stand in for theirs."

@@ -49,8 +49,7 @@ def score_quality(probabilities: Floats, labels: Ints) -> dict[str, float | None
         cuts = np.append(bad, good)
         ks = float(np.abs(_share_up_to(bad, cuts) - _share_up_to(good, cuts)).max())
         if min(len(bad), len(good)) > 1:
-            margin = Z_95 * _auc_error(bad, good)
-            low, high = max(area - margin, 0.0), min(area + margin, 1.0)
+            _, low, high = auc_interval(probabilities[:, BAD], labels == BAD).values()
     return {
         "auc": area,
         "auc_low": low,
@@ -121,10 +120,11 @@ def _share_up_to(ranked: Floats, cuts: Floats) -> Floats:
     return np.asarray(np.searchsorted(ranked, cuts, "right") / len(ranked))
 
 
-def _auc_error(bad: Floats, good: Floats) -> float:
-    """DeLong's standard error, from each class's sorted scores."""
-    variance = 0.0
-    for scores, others in ((bad, good), (good, bad)):
-        beaten = (np.searchsorted(others, scores) / len(others) + _share_up_to(others, scores)) / 2
-        variance += beaten.var(ddof=1) / len(scores)
-    return float(np.sqrt(variance))
+def auc_interval(scores: Floats, hits: Bools) -> dict[str, float]:
+    """With DeLong's 95% interval, which needs two rows of each class."""
+    classes, variance = (np.sort(scores[~hits]), np.sort(scores[hits])), 0.0
+    for ranked, others in (classes, classes[::-1]):
+        beaten = (np.searchsorted(others, ranked) / len(others) + _share_up_to(others, ranked)) / 2
+        variance += beaten.var(ddof=1) / len(ranked)
+    area, margin = float(beaten.mean()), Z_95 * float(np.sqrt(variance))
+    return {"estimate": area, "low": max(area - margin, 0.0), "high": min(area + margin, 1.0)}

@@ -44,8 +44,7 @@ def compare_counts(
         return [rate(int(events[mask].sum()), int(rows[mask].sum())) for _, mask in groups]
 
     approvals, referrals = [] if approved is None else rates(approved), rates(referred)
-    named = sum(label not in (POOLED, UNKNOWN) for label, _ in groups)
-    reference = _reference(approvals[:named])
+    reference = reference_group([label for label, _ in groups], approvals)
     return {
         "column": column,
         "kind": kind,
@@ -107,10 +106,11 @@ def impact_reading(impact: dict[str, float]) -> str:
     return "above" if impact["low"] >= FOUR_FIFTHS else "unclear"
 
 
-def _reference(approvals: list[Rate]) -> int | None:
+def reference_group(labels: list[str], approvals: list[Rate]) -> int | None:
     """The group approved most often, among the large ones if any of those has an approval."""
+    named = approvals[: sum(label not in (POOLED, UNKNOWN) for label in labels)]
     return max(
-        (at for at, approval in enumerate(approvals) if approval.events),
+        (at for at, seen in enumerate(named) if seen.events and seen.rows >= FEWEST_ROWS),
         key=lambda at: (approvals[at].rows >= FEWEST_REFERENCE_ROWS, approvals[at].estimate),
         default=None,
     )

@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+import threading
 from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,7 @@ from app.ledger.timestamps import DAY
 from app.loans.reports import Report, record_outcomes
 from app.loans.versions import DecidingVersions
 from app.monitoring.monitor import Monitor
+from app.monitoring.offers import TakenOffers
 from app.portfolio.book import read_book
 from app.portfolio.totals import total
 from app.recalibration import evidence
@@ -51,6 +53,11 @@ class Story:
     verdicts: list = field(default_factory=list)
     is_erased: bool = False
     is_retried: bool = False
+    takes_offer: bool = False
+
+    @property
+    def kind(self):
+        return "offered" if self.takes_offer and self.action == "approve" else self.action
 
     @property
     def outcome(self):
@@ -101,6 +108,7 @@ def random_stories(rng, chosen_days):
             if not (story.application_id and label == "not_booked"):
                 story.reports.append((NOW - day * DAY, label))
         if not story.application_id:
+            story.takes_offer = number % 6 == 0
             story.is_erased = rng.random() < 0.1
             if rng.random() < 0.15:
                 story.stray_label = rng.choice(("0", "1", "lost", UNDECIDED))
@@ -120,7 +128,8 @@ def published(tmp_path_factory):
 def decide(ledger, published, stories, features):
     ids, entries = timestamps.new_decision_ids(NOW, len(stories)), []
     for decision_id, story in zip(ids, stories, strict=True):
-        reply = {"decision": story.action, "abstained": False, "decision_id": decision_id}
+        reply = {"takes_offer": {"amount": 1000}} if story.takes_offer else {}
+        reply |= {"decision": story.action, "abstained": False, "decision_id": decision_id}
         reply |= {"model_version": story.version, "probability_of_default": 0.1}
         head = decision_id, story.decided_at, story.version, story.action, None, None, 0
         sent, checksum = json.dumps(features), published.checksum(story.version)
@@ -171,12 +180,12 @@ def check_portfolio(book, stories):
     dated = [story for story in stories if story.decided_at <= NOW]
     assert book.superseded == sum(story.is_retried for story in dated)
     loans = [s for s in dated if s.status in LOANS and not s.is_retried]
-    for action in ("approve", "refer", "decline"):
+    for kind in ("approve", "offered", "refer", "decline"):
         found = total(
-            total(month.bands.values()) if action == "approve" else month.by_people[action]
-            for month in book.months.values()
+            (m.by_people | {"approve": total(m.bands.values()), "offered": m.offered})[kind]
+            for m in book.months.values()
         )
-        wanted = [story for story in loans if story.action == action]
+        wanted = [story for story in loans if story.kind == kind]
         counts = statuses(wanted)
         assert found.count - found.young == sum(story.matured for story in wanted)
         assert (found.defaults, found.missing) == (counts["defaulted"], counts["unknown"])
@@ -188,6 +197,15 @@ def check_portfolio(book, stories):
     )
     found = book.erased_loans
     assert (found.defaults, found.missing) == (erased["defaulted"], erased["unknown"])
+
+
+def check_offers(ledger, stories):
+    """The live test counts young loans too, and the erased ones apart."""
+    taken = TakenOffers(ledger.database, ledger.store)
+    taken.catch_up(len(stories), threading.Event())
+    loans = [story for story in stories if story.kind == "offered" and story.status in LOANS]
+    assert taken.count.loans + taken.count.erased == len(loans) > 0
+    assert taken.count.defaulted == statuses(s for s in loans if not s.is_erased)["defaulted"]
 
 
 def check_export(out, stories):
@@ -231,9 +249,7 @@ def test_every_reader_counts_the_loans_that_the_histories_imply(
                 running.snapshot(version)
             follow_up(ledger, stories, ids)
             for version in versions:
-                approvals = [
-                    s for s in matured if (s.version, s.action) == (version.name, "approve")
-                ]
+                approvals = [s for s in matured if (s.version, s.kind) == (version.name, "approve")]
                 for monitor in (running, fresh):
                     check_monitor(snapshot := monitor.snapshot(version), approvals)
                     reviews = snapshot.review.matured
@@ -243,4 +259,5 @@ def test_every_reader_counts_the_loans_that_the_histories_imply(
                 check_recalibration(evidence.recorded(store, ledger, version, days), approvals)
         book = read_book(ledger.database, DecidingVersions(store, NOW, chosen_days), None, None)
         check_portfolio(book, stories)
+        check_offers(ledger, stories)
         check_export(tmp_path / ("out.parquet" if seed % 2 else "out.jsonl"), stories)

@@ -11,6 +11,7 @@ from scarf_core.decision import Decisions, decide
 from scarf_core.errors import ScarfError
 from scarf_core.metrics.diagnostics import diagnose
 from scarf_core.metrics.fairness import compare_groups
+from scarf_core.metrics.grade_rates import grade_rates
 from scarf_core.metrics.rule_counts import count_rules
 from scarf_core.model import Model
 from scarf_core.offers import count_offers
@@ -21,6 +22,7 @@ from training.data.book import like_the_book
 from training.data.split import Split
 from training.evaluation.benchmark import logistic_benchmark
 from training.evaluation.incumbent import against_incumbent
+from training.evaluation.proxies import find_proxies
 from training.evaluation.shapes import reversals, risk_shapes
 from training.evaluation.stress import stress_test
 from training.families.base import FittingRows
@@ -46,11 +48,13 @@ def validate(
     usual, test = held[like_the_book(table.labels[held], data.sampling)], table.take(split.test)
     # No rule is fitted, so every row can be counted.
     book = like_the_book(table.labels, data.sampling) if model.rulebook else usual[:0]
+    probabilities = decisions.assessment.expected.probabilities
     return {
         "rules": count_rules(model, table.rows[book], table.labels[book]),
         "diagnostics": diagnose(model, decisions, test.labels)
         | {"incumbent": against_incumbent(test, decisions, settings.seed)},
         "reasons": tally(Scorer(model).columns(decisions)["reasons"]),
+        "grades": grade_rates(model.grades, probabilities, test.labels),
         "offers": count_offers(model, test.rows),
         "columns": [asdict(note) | {"doubts": list(note.doubts)} for note in table.columns],
         "sensitivities": _main_sensitivities(model, sensitivities),
@@ -59,6 +63,7 @@ def validate(
             lambda: logistic_benchmark(data, table.take(held), test, decisions, settings)
         ),
         "protected": _protected(model, table, np.append(split.test, usual), decisions),
+        "proxies": find_proxies(model, table, settings.seed),
         **_responses(model, data, test, sensitivities),
         "directions": _if_possible(lambda: _directions(data, settings)),
     }

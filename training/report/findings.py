@@ -9,6 +9,7 @@ from scarf_core.formats import figure, share
 from scarf_core.metrics.fairness import FOUR_FIFTHS
 from scarf_core.spelling import find_column, listed
 from scarf_core.traits import sensitive_columns
+from training.evaluation.proxies import is_proxy
 from training.report.wording import STRESSORS
 
 FEW_TEST_ROWS = 500
@@ -30,6 +31,7 @@ def findings(version: Version) -> list[Concern]:
     child = version.summary.parent is not None
     of_training = {
         "groups": _fairness,
+        "proxies": _proxies,
         "benchmark": _benchmark,
         "stress": _stress,
         "shapes": _shapes,
@@ -115,6 +117,16 @@ def _fairness(version: Version) -> Iterator[str]:
                 f"By {grouping['column']}, the adverse impact ratio is under four fifths for: "
                 f"{'; '.join(ratios)}."
             )
+
+
+def _proxies(version: Version) -> Iterator[str]:
+    for found in filter(is_proxy, version.validation.get("proxies", [])):
+        carriers = ", ".join(carrier["feature"] for carrier in found["carriers"])
+        yield (
+            f"The features are a proxy for {found['column']}: they tell the group "
+            f"“{found['group']}” from the rest with an AUC of {found['auc']['estimate']:.2f}. "
+            + (f"It is carried by {carriers}." if carriers else "No single feature carries it.")
+        )
 
 
 def _benchmark(version: Version) -> Iterator[str]:

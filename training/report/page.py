@@ -13,10 +13,12 @@ from scarf_core.families import FAMILIES
 from scarf_core.reasons.phrasebook import Phrasebook
 from scarf_core.rule_reasons import RuleReasons
 from scarf_pages.rendering import page_environment, require_page_name, write_page
+from training.evaluation.proxies import PROXY_AUC, is_proxy
 from training.evaluation.shapes import MOST_MOVED_FEATURES
 from training.report import plots, wording
 from training.report.budget_units import budget_in_own_units
 from training.report.findings import findings
+from training.report.grades import measured_grades
 from training.report.points import points_table
 
 _STUDIES = ("columns", "sensitivities", "stress", "benchmark", "shapes", "reversals", "imported")
@@ -46,6 +48,14 @@ def render(version: Version, record: TrackRecord | None = None) -> str:
         lineage=lineage,
         origin=lineage[0] if lineage else facts,
         groupings=validation.get("protected", []),
+        proxies=validation.get("proxies"),
+        is_proxy=is_proxy,
+        PROXY_AUC=PROXY_AUC,
+        bands=model.grades,
+        band_rates=measured_grades(version),
+        grades_are_exact=bool(validation.get("grades")),
+        grid=model.offers,
+        offer_counts=validation.get("offers"),
         shape_plot=plots.risk_shape,
         directions=wording.declared_directions(model.schema),
         directions_cost=validation.get("directions"),
