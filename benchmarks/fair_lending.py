@@ -3,7 +3,7 @@
     python -m benchmarks.fair_lending [BOOKS [FIRST_SEED]]
 
 Every book has three protected columns, with 13 groups. The thresholds were chosen on seeds under
-1,000. The last lines give the proxy study's share of a default training's time.
+2,000. The last lines give the proxy study's share of a default training's time.
 """
 
 import sys
@@ -20,9 +20,9 @@ VERDICTS = {
     "riskier, as only reviewers see": {"hidden": 0.5},
     "the same, with keen reviewers": {"hidden": 0.5, "skill": 2},
     "the same, with no outcomes": {"hidden": 0.5, "reported": False},
-    "BIAS of about 11 points": {"bias": 0.5},
-    "BIAS of about 21 points": {"bias": 1.0},
-    "BIAS of about 21 points, and riskier": {"bias": 1.0, "known": 0.7},
+    "BIAS of 0.5 in log odds": {"bias": 0.5},
+    "BIAS of 1 in log odds": {"bias": 1.0},
+    "BIAS of 1 in log odds, and riskier": {"bias": 1.0, "known": 0.7},
 }
 PROXIES = {
     "no difference": {},
@@ -37,7 +37,7 @@ def has_proxy(seed: int, size: int, **planted: float) -> bool:
 
 
 if __name__ == "__main__":
-    books, first = (*map(int, sys.argv[1:]), *(200, 1000)[len(sys.argv) - 1 :])
+    books, first = (*map(int, sys.argv[1:]), *(200, 3000)[len(sys.argv) - 1 :])
     for flags, cases, sizes in (
         (warnings_of, VERDICTS, (2000, 10_000)),
         (has_proxy, PROXIES, (1000, 5000)),

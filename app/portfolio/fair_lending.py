@@ -147,8 +147,9 @@ def bias_warnings(groupings: list[dict[str, Any]]) -> Iterator[str]:
                 yield (
                     f"By {grouping['column']}, reviewers approved "
                     f"{share(seen['approval']['estimate'], 0)} of the {cases} that they reviewed "
-                    f"in the group “{group['label']}”, which is {points:.0f} points "
-                    f"{'less' if lower else 'more'} than for others at the same predicted risk. "
+                    f"in the group “{group['label']}”, which is {points:.0f} percentage "
+                    f"points {'less' if lower else 'more'} than for others at the same "
+                    "predicted risk. "
                 ) + (
                     "Neither chance nor the defaults reported so far explain that."
                     if odds

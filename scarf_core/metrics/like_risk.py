@@ -13,7 +13,7 @@ from scarf_core.policy.calibration import finite_log_odds
 STRATUM = 25  # cases of one kind, which are neighbours in risk
 FEWEST_INFORMATION = 2.0  # the variance of a group's count of events, for a normal test to hold
 FALSE_FLAGS = 0.05  # the chance of any on one page
-HIDDEN_RISK_Z = 0.5  # low, or a small book whose reviewers see real risk is flagged too often
+HIDDEN_RISK_Z = 0.25  # low, or a small book whose reviewers see real risk is flagged too often
 
 Reading = Literal["alike", "explained", "lower", "higher"]
 

@@ -79,7 +79,7 @@ def test_risk_that_only_reviewers_see_explains_a_gap_once_outcomes_show_it():
 
 
 def test_loans_at_an_offered_amount_count_in_money_and_in_no_vintage(version, ledger, tmp_path):
-    sent = simulated_applications(1500)
+    sent = simulated_applications(600)
     ids = [f"A-{number}" for number in range(len(sent))]
     decide_at(ledger, version, THEN, sent, ids)  # so that every application is retried
     first = decide_at(ledger, version, THEN, sent, ids)
@@ -106,7 +106,7 @@ def test_loans_at_an_offered_amount_count_in_money_and_in_no_vintage(version, le
     assert (compared["rows"], compared["left_out"]["takes_offer"]) == (2 * len(sent), 40)
     assert compared["groups"]["approved_by_both"]["bad_rate"]["estimate"] == 0
 
-    erase(ledger.database, decision_ids=[reply["decision_id"] for reply in taken[:5]])
+    erase(ledger.database, application_ids=[reply["application_id"] for reply in taken[:5]])
     found = figures(tmp_path)
     assert (found["offers"]["loans"], found["automatic"]["vintages"][0]["defaults"]) == (40, 0)
 
@@ -145,5 +145,5 @@ def test_final_rates_go_by_what_stands_and_a_bias_leads_the_page(version, ledger
     assert worse["calibration"] is None
     opening = text(page.split("</header>")[0])
     assert f"20% of the referrals that they reviewed in the group “{MARKUP}”" in opening
-    assert "70 points less than for others" in opening
+    assert "70 percentage points less than for others" in opening
     assert (MARKUP in page, "island" in page) == (False, False)

@@ -89,7 +89,11 @@ def test_it_reads_derived_fields_beside_rules(train, tmp_path):
         '[derived]\nburden = "amount / annual_income"\n[[rules]]\ncode = "young"\n'
         'when = "age < 23"\naction = "decline"\ntext = "Too young"\n'
     )
-    found = train("--config", config, model=model, scores=model.predict_proba(loans)[:, 1])
+    book = BOOK.assign(region=np.where(loans.burden > 0.2, "north", "south"))
+    flags = "--config", config, "--protected", "region"
+    found = train(*flags, model=model, book=book, scores=model.predict_proba(loans)[:, 1])
+    proxies = ModelStore(tmp_path / "own").load("v1").validation["proxies"]
+    assert {one["column"]: one for one in proxies}["region"]["carriers"][0]["feature"] == "burden"
     assert "burden" in [feature["name"] for feature in found["features"]]
     assert found["rule_inputs"] == ["age"]
 
