@@ -1,5 +1,6 @@
 """The one way to the queue and its cases, for the API and the console alike."""
 
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
@@ -55,10 +56,11 @@ class ReviewCases:
         database, chosen = self._ledger.database, self._selection(asked)
         found, last = referrals.open_page(database, chosen, asked.limit, asked.start)
         by_champion = self._withheld(sees_protected)
-        withheld = {
-            name: by_champion.and_by(find_version(self._store, name, None))
-            for name in {case.model_version for case in found}
-        }
+        withheld = defaultdict[str, Withheld](lambda: by_champion)
+        for name in () if sees_protected else {case.model_version for case in found}:
+            with suppress(StoreError):
+                version = find_version(self._store, name, self._store.checksum(name))
+                withheld[name] = by_champion.and_by(version)
         shown = [replace(c, reasons=withheld[c.model_version].reasons(c.reasons)) for c in found]
         return QueuePage(shown, last)
 
