@@ -52,9 +52,10 @@ def environment(**settings):
 
 
 def run_scarf(*arguments, **settings):
+    """The time limit only ends a hang. Training on a busy machine can take minutes."""
     command = [SCARF, *map(str, arguments)]
     return subprocess.run(
-        command, env=environment(**settings), capture_output=True, text=True, timeout=120
+        command, env=environment(**settings), capture_output=True, text=True, timeout=900
     )
 
 

@@ -93,3 +93,8 @@ class Draft(NamedTuple):
             "replaces": int(self.replaces) if is_number else self.replaces or None,
         }
         return bodies.validate(GivenVerdict, fields)
+
+
+def whole_number(text: str) -> int:
+    """Zero for anything else, and for a number too large for the ledger."""
+    return int(text) if text.isdecimal() and len(text) < 18 else 0

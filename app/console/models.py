@@ -9,6 +9,7 @@ from starlette.responses import Response
 
 from app import promotion
 from app.api.errors import status_of
+from app.console.forms import whole_number
 from app.console.visit import Visit, redirect
 from app.errors import or_none
 from app.ledger.event_words import in_words
@@ -46,7 +47,7 @@ class Listed(NamedTuple):
 
 async def show_models(visit: Visit, problem: str | None = None, status: int = 200) -> Response:
     """The store's part is shown without the ledger, since a rollback may be needed then."""
-    product, store, skipped = visit.product, visit.product.store, _number(visit.asked("skip"))
+    product, store, skipped = visit.product, visit.product.store, whole_number(visit.asked("skip"))
 
     def from_store() -> dict[str, Any]:
         state, names = store.state(), store.names()[::-1]
@@ -63,7 +64,7 @@ async def show_models(visit: Visit, problem: str | None = None, status: int = 20
 
     def from_ledger() -> list[dict[str, Any]]:
         log_store(database := product.ledger.database, store)
-        before, has_verdicts = _number(visit.asked("before")), bool(visit.asked("verdicts"))
+        before, has_verdicts = whole_number(visit.asked("before")), bool(visit.asked("verdicts"))
         found = latest_events(database, PAGE_EVENTS + 1, before, has_verdicts)
         return [event | {"words": in_words(event)} for event in found]
 
@@ -133,7 +134,3 @@ def _share(percent: str) -> float:
         if 0 <= (share := float(percent) / 100) <= 1:
             return round(share, 9)
     raise SettingsError("Give the challenger's share as a percentage, from 0 to 100.")
-
-
-def _number(text: str) -> int:
-    return int(text) if text.isdecimal() and len(text) < 18 else 0

@@ -7,6 +7,7 @@ from starlette.responses import Response
 
 from app.api.errors import status_of
 from app.console.chart import PERIODS, mix_chart
+from app.console.forms import whole_number
 from app.console.queue import MOST_COUNTED
 from app.console.visit import Visit, redirect
 from app.errors import or_none
@@ -105,8 +106,7 @@ async def set_brake(visit: Visit) -> Response:
 
 def _seen(visit: Visit) -> int:
     """How much history the form's page showed, so that it lifts no halt or brake unseen."""
-    given = visit.form.get("seen", "")
-    return int(given) if given.isdecimal() and len(given) < 10 else 0
+    return whole_number(visit.form.get("seen", ""))
 
 
 def _last_switch(state: State) -> Change | None:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any, Literal, NamedTuple
@@ -152,7 +152,20 @@ def all_events(database: Database, after: int = 0) -> Iterator[dict[str, Any]]:
         after = page[-1]["sequence"]
 
 
-def last_details(connection: sa.Connection, kinds: Collection[Kind]) -> dict[str, Any]:
+def log_next(
+    database: Database, kinds: Collection[Kind], after: Callable[[dict[str, Any]], list[NewEvent]]
+) -> None:
+    """Logs what `after` makes of the last such event, unless another process was first."""
+    with database.connection() as connection:
+        last = _last_details(connection, kinds)
+    if found := after(last):
+        with database.bulk_step() as connection:
+            if _last_details(connection, kinds) == last:
+                for event in found:
+                    add_event(connection, event)
+
+
+def _last_details(connection: sa.Connection, kinds: Collection[Kind]) -> dict[str, Any]:
     """Those of the newest event of these kinds, or none."""
     newest = sa.select(sa.func.max(events.c.sequence)).where(events.c.kind.in_(kinds))
     query = sa.select(events.c.details).filter_by(sequence=newest.scalar_subquery())

@@ -7,7 +7,7 @@ import time
 
 from app.ledger import timestamps
 from app.ledger.database import Database
-from app.ledger.events import Kind, NewEvent, add_event, last_details
+from app.ledger.events import Kind, NewEvent, log_next
 from model_store.state import MONITOR
 from scarf_core.drift.detection import Drift
 
@@ -25,13 +25,11 @@ class AlarmLog:
         self._quiet_since: dict[tuple[str, str | None], float] = {}
 
     def note(self, version: str, drift: Drift) -> None:
-        with self._database.connection() as connection:
-            last = last_details(connection, _KINDS)
-        if changes := self._changes(last.get("firing", {}), version, drift):
-            with self._database.bulk_step() as connection:
-                if last_details(connection, _KINDS) == last:  # or another worker was first
-                    for change in changes:
-                        add_event(connection, change)
+        log_next(
+            self._database,
+            _KINDS,
+            lambda last: self._changes(last.get("firing", {}), version, drift),
+        )
 
     def _changes(self, firing: Firing, version: str, drift: Drift) -> list[NewEvent]:
         now, changes = time.monotonic(), []

@@ -5,13 +5,15 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from app.errors import LedgerUnavailableError
 from app.ledger.arrears import counts_mark, read_counts
 from app.ledger.database import Database
-from app.ledger.events import Kind, NewEvent, add_event, last_details
+from app.ledger.events import Kind, NewEvent, log_next
 from app.monitoring.outcomes import OutcomeCount
 from model_store import ModelStore, Version
 from model_store.errors import StoreError
@@ -93,7 +95,7 @@ class Downturn:
                 logging.getLogger("scarf").error("The brake holds, but has no record. %s", error)
                 self.unrecorded_stress = stress
         with suppress(LedgerUnavailableError):
-            self._log(champion.name, warning)
+            log_next(self._database, _KINDS, partial(_news, champion.name, warning))
 
     def in_force(self, state: State) -> State:
         """With any step that the store has yet to take."""
@@ -102,17 +104,14 @@ class Downturn:
         why = "The store cannot be written, so this holds only while the service runs."
         return state.braked(self.unrecorded_stress, Signature(MONITOR, (), why))
 
-    def _log(self, version: str, warning: EarlyWarning) -> None:
-        is_on = warning.state == "warning"
-        with self._database.connection() as connection:
-            last = last_details(connection, _KINDS)
-        if warning.state != "too_little" and is_on != (last.get("state") == "warning"):
-            figures = ("state", "month", "odds_ratio", "projected_bad_rate")
-            details = {"version": version} | {name: getattr(warning, name) for name in figures}
-            kind: Kind = "warning" if is_on else "warning_cleared"
-            with self._database.bulk_step() as connection:
-                if last_details(connection, _KINDS) == last:  # or another worker was first
-                    add_event(connection, NewEvent(kind, MONITOR, warning.text, details))
+
+def _news(version: str, warning: EarlyWarning, last: dict[str, Any]) -> list[NewEvent]:
+    is_on = warning.state == "warning"
+    if warning.state == "too_little" or is_on == (last.get("state") == "warning"):
+        return []
+    figures = ("state", "month", "odds_ratio", "projected_bad_rate")
+    details = {"version": version} | {name: getattr(warning, name) for name in figures}
+    return [NewEvent("warning" if is_on else "warning_cleared", MONITOR, warning.text, details)]
 
 
 def _steps(champion: Version, warning: EarlyWarning, count: OutcomeCount) -> Iterator[Step]:

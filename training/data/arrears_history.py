@@ -11,6 +11,7 @@ from scarf_core.arrays import Bools, Floats, Ints
 from scarf_core.certification.maturity import DAY_SECONDS
 from scarf_core.drift.arrears import Reports
 from scarf_core.errors import DataError, SettingsError
+from scarf_core.labels import MOST_DAYS_PAST_DUE
 from scarf_core.spelling import MISSING_WORDS, TRUTHS, label_key, text_key
 from training.data.cells.column import Column, Places
 from training.data.cells.numbers import read_numbers
@@ -23,7 +24,6 @@ from training.data.names import NameIndex
 from training.data.rules import ColumnRules
 
 NEEDED, FLAGS = ("as_of", "days_past_due"), ("closed", "charged_off")
-MOST_DAYS = 36_500
 _UNKNOWN, _SEVERAL = -1, -2
 
 
@@ -61,7 +61,7 @@ def with_servicing(table: LoanTable, source: Source, rules: ColumnRules) -> Loan
         "as_of is in the future": day > time.time() // DAY_SECONDS + 1,  # a day for time zones
         "as_of is before the loan's date": day < lent,
         "days_past_due is negative": days < 0,
-        "days_past_due is no count of days": ~(days <= MOST_DAYS) | (days != days.round()),
+        "days_past_due is no count of days": ~(days <= MOST_DAYS_PAST_DUE) | (days != days.round()),
         "closed or charged_off is neither true nor false": np.isnan(closed + charged_off),
     }
     kept, warnings = np.ones(len(loan), np.bool_), list[str]()
