@@ -4,6 +4,7 @@ import pytest
 
 from model_store import ModelStore
 from tests.models import simulated_applications, small_version
+from tests.offered_book import GRADES, GRID
 from tests.servers import Server
 
 REVIEW_TOKEN = "review-token-for-tests"
@@ -14,7 +15,7 @@ def server(tmp_path_factory):
     """Serves v1, with a v2 to promote."""
     store = ModelStore(tmp_path_factory.mktemp("models"))
     for _ in range(2):
-        store.publish(small_version(amount="amount"), by="test")
+        store.publish(small_version(amount="amount", grades=GRADES, offers=GRID), by="test")
     tokens = {"decide_token": "decide-token-for-tests", "outcomes_token": "outcome-token-for-tests"}
     tokens["review_token"] = f"underwriter-1:{REVIEW_TOKEN}"
     with Server(store.root, outcome_horizon_days="0", **tokens) as server:
@@ -27,6 +28,8 @@ def http(server):
     logged = len(server.log)
     yield server.http
     server.http.delete("/models/challenger").raise_for_status()
+    for path in ("/brake/release", "/offers/resume"):
+        server.http.post(path, json={"reason": "The fuzzer is done"}).raise_for_status()
     for path in ("/resume", "/models/v1/promote"):
         server.http.post(path).raise_for_status()
     server.http.get("/monitor").raise_for_status()

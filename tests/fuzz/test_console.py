@@ -48,6 +48,7 @@ def test_damaged_addresses(http, case):
         f"/console/cases/{case}/notice": filters,
         "/console/notices": {"after": "0_0"},
         "/console/overview": {"period": "day"},
+        "/console/models": {"skip": "1", "before": "5", "verdicts": "1"},
         "/console/sign-in": {"next": f"/console/cases/{case}?age=under-1d"},
     }
     browsers = [signed_in(http, token) for token in (REVIEW_TOKEN, ADMIN_TOKEN)]
@@ -88,6 +89,30 @@ def test_damaged_forms(http, cases, case):
             assert len(http.get(f"/decisions/{case}").json()["verdicts"]) == standing
 
     check()
+
+
+def test_damaged_forms_of_an_admin(http, cases):
+    admin, declined = signed_in(http, ADMIN_TOKEN), cases["decline"][0]["decision_id"]
+    sent = fields_of(http.get("/console/halt", headers=admin)) | {"reason": "A drill"}
+    forms = {
+        "/console/halt": {},
+        "/console/resume": {"seen": "999"},
+        "/console/brake": {"stress": "2"},
+        "/console/models/v2": {"action": "challenge", "share": "10", "accept": "untested"},
+        "/console/proposals/1": {"action": "approve"},
+        "/console/people": {"name": "nobody"},
+        f"/console/cases/{declined}/notice": {"verdicts": "0"},
+    }
+
+    @fuzzing()
+    @given(randoms)
+    def check(rng):
+        path = rng.choice(list(forms))
+        assert_shown(http.post(path, content=damaged_query(rng, sent | forms[path]), headers=admin))
+
+    check()
+    for page in ("overview", "models", "brake", "notices"):
+        http.get(f"/console/{page}", headers=admin).raise_for_status()
 
 
 def test_a_damaged_cookie_signs_nobody_in(http):

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from app.recalibration.child_process import answer
 from model_store import ModelStore
+from model_store.state import stamp
 from scarf_core.errors import ScarfError
 from tests.fuzz.conftest import REVIEW_TOKEN
 from tests.fuzz.damage import damaged_bytes, damaged_document, damaged_json, damaged_query
@@ -43,18 +44,20 @@ def packed(name):
     return b"".join(struct.pack("<I", len(text)) + text for text in texts)
 
 
-@pytest.mark.parametrize("path", ["/decide", "/decide/batch", "/outcomes", INFER])
+@pytest.mark.parametrize("path", ["/decide", "/decide/batch", "/outcomes", "/servicing", INFER])
 def test_damaged_json(http, path):
     decided = http.post("/decide/batch", json={"applications": BATCH}).json()["decisions"]
     outcomes = [
         {"decision_id": one["decision_id"], "outcome": 1, "observed_at": "2024-05-06T07:08:09Z"}
         for one in decided
     ]
+    late = {"as_of": stamp()[:10], "days_past_due": 35, "charged_off": False, "loss": 10.5}
     inputs = [tensor(name, data=values) for name, values in COLUMNS.items()]
     body = {
         "/decide": BATCH[0],
         "/decide/batch": {"applications": BATCH},
         "/outcomes": {"outcomes": outcomes},
+        "/servicing": {"rows": [{"decision_id": one["decision_id"], **late} for one in decided]},
         INFER: {"id": "R-1", "inputs": inputs, "outputs": [{"name": "decision"}]},
     }[path]
     http.post(path, json=body).raise_for_status()

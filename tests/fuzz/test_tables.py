@@ -18,7 +18,9 @@ from tests.fuzz.effort import fuzzing, randoms
 from tests.training.data.loan_files import as_text, book, learn, load, saved
 from training.config import load_config
 from training.data import ColumnRules, load_table, read_applications
+from training.data.files.source import Layout
 from training.data.outcomes import read_outcomes
+from training.data.servicing_file import read_servicing_file
 
 BOOK = book(opened=["2021-03-04", "2022-11-30", "2023-01-15"], rate=["5%", "7.5%", ""])[:120]
 SAS = Path(__file__).parents[1] / "fixtures" / "sas"
@@ -29,6 +31,15 @@ OUTCOMES = pd.DataFrame(
         "outcome": ["1", "0", "not_booked"] * 20,
         "observed_at": ["2024-05-06", "2024-05-06T07:08:09Z", ""] * 20,
         "loss": ["1,250.50", "0", ""] * 20,
+    }
+)
+SERVICING = pd.DataFrame(
+    {
+        "application_id": ["A-1", "A-2", "17"] * 20,
+        "as_of": ["2024-05-31", "2024-06-30", "2024-06-30"] * 20,
+        "days_past_due": ["0", "35", ""] * 20,
+        "charged_off": ["no", "", "yes"] * 20,
+        "loss": ["", "0", "1,250.50"] * 20,
     }
 )
 CONFIG = {
@@ -54,6 +65,12 @@ CONFIG = {
     "population_bad_rate": 0.05,
     "loss_given_default": 0.5,
     "encoding": "cp1252",
+    "derived": {"room": "limit - balance"},
+    "sources": {"balance": "account.balance"},
+    "cutoffs": {"approve_up_to": 0.04, "decline_from": 0.07},
+    "grades": [{"name": "A", "up_to": 0.02, "terms": {"apr": 7.9}}, {"name": "B", "up_to": 1}],
+    "offers": {"lowest": 1000, "step": 500, "highest": 9000},
+    "notice": {"template": "{% for reason in reasons %}{{ reason.text }}{% endfor %}"},
 }
 
 
@@ -145,6 +162,25 @@ def test_damaged_files_of_outcomes(tmp_path):
         for damaged in (damaged_bytes(rng, content), with_damaged_cells(rng, None, OUTCOMES)):
             with suppress(ScarfError):
                 assert all(own.loss is None or 0 <= own.loss < np.inf for own in read(damaged))
+
+    check()
+
+
+def test_damaged_servicing_files(tmp_path):
+    def read(content):
+        return read_servicing_file(saved(tmp_path, content), Layout())
+
+    content = as_text(SERVICING).encode()
+    assert read(content).loss[2] == 1250.5
+
+    @fuzzing(0.6)
+    @given(randoms)
+    def check(rng):
+        for damaged in (damaged_bytes(rng, content), with_damaged_cells(rng, None, SERVICING)):
+            with suppress(ScarfError):
+                found = read(damaged)
+                assert not (np.isinf(found.loss) | (found.loss < 0)).any()
+                assert len(found.loan) == len(found.day) == len(found.days_past_due)
 
     check()
 

@@ -17,6 +17,7 @@ from model_store import ModelStore
 from model_store.errors import DamagedVersionError, StoreError
 from model_store.findings import Finding, TrackRecord
 from model_store.folder import CHECKSUM, MANIFEST
+from model_store.proposals import ProposedError, all_proposals
 from scarf_core.certification.limits import Limits
 from scarf_core.costs import Cost
 from scarf_core.decision import decide
@@ -28,6 +29,7 @@ from tests.fuzz.damage import damaged_array, damaged_bytes, damaged_document
 from tests.fuzz.effort import fuzzing, randoms
 from tests.lenders_models import imported_version
 from tests.models import loan_table, small_version
+from tests.offered_book import offering_version
 from training.settings import CostSettings
 from training.whatif.sample import stored_sample
 from training.whatif.strategy import strategy
@@ -55,6 +57,7 @@ MODELS = {
         "required": ("credit_score",),
     },
 }
+READY = {"imported": imported_version, "offering": offering_version}
 
 
 def use(version):
@@ -107,10 +110,10 @@ def damage_array(rng, folder, pattern="*.npy"):
 
 
 @pytest.mark.parametrize("damage", [damage_manifest, damage_array])
-@pytest.mark.parametrize("model", [*MODELS, "imported"])
+@pytest.mark.parametrize("model", [*MODELS, *READY])
 def test_damaged_versions(tmp_path, model, damage):
     store, folder = ModelStore(tmp_path), tmp_path / "v1"
-    store.publish(small_version(**MODELS[model]) if model in MODELS else imported_version(), "test")
+    store.publish(small_version(**MODELS[model]) if model in MODELS else READY[model](), "test")
     intact = {path: path.read_bytes() for path in folder.iterdir()}
     use(store.load("v1"))
 
@@ -192,6 +195,10 @@ def test_damaged_state(tmp_path, version, file):
     for share in (0, 0.2):
         store.challenge("v1", "test", share)
     store.record_finding(store.summary("v2"), Finding("breached", "Too many", "2024-05-06", 1))
+    store.set_brake(2, "test", "Arrears")
+    store.stop_offers("test", "Pricing")
+    with suppress(ProposedError):
+        ModelStore(tmp_path, second_approver=True).set_brake(None, "test", "Calm")
     intact = {own: own.read_bytes() for own in tmp_path.glob("*.json")}
     content = intact[path]
 
@@ -206,6 +213,9 @@ def test_damaged_state(tmp_path, version, file):
             store.load,
             lambda: store.state().widest_share,
             lambda: store.challenge("v1", "test", 0.5),
+            lambda: store.approve(next(iter(all_proposals(store.state())), ""), "another"),
+            lambda: store.set_brake(3, "test", "Worse"),
+            lambda: store.resume_offers("test", "Priced"),
             lambda: store.end_challenge("test"),
             lambda: store.rollback("test"),
             lambda: store.set_halted(True, "test"),
