@@ -129,6 +129,8 @@ class Decision(_WithReasons):
     """`stopped` while offers are stopped, or `declined_before` after a person's decline."""
     takes_offer: dict[str, Any] | None = None
     """The `decision_id` and `amount` of the earlier offer that this application takes up."""
+    earlier_offer: dict[str, Any] | None = None
+    """The same of a larger, earlier offer that is not taken up. It may no longer be approved."""
 
 
 @dataclass(frozen=True)

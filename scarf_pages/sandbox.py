@@ -66,6 +66,9 @@ _JINJA.filters |= {
     "counted": _counted,
     "money": lambda value: None if value is None else f"{value:,.2f}".removesuffix(".00"),
     "number": lambda value: None if value is None else formats.number(value),
+    "upper": lambda value: value and str(value).upper(),
+    "lower": lambda value: value and str(value).lower(),
+    "capitalize": lambda value: value and str(value).capitalize(),
 }
 
 
@@ -94,7 +97,9 @@ def _compiled(source: str, names: Collection[str]) -> Template:
         tree = _JINJA.parse(source)
         for node in tree.find_all(nodes.Node):
             if problem := _forbidden(node):
-                raise TemplateError(f"line {node.lineno} {problem}")
+                raise TemplateError(
+                    f"line {node.lineno} {problem}" if node.lineno else f"it {problem}"
+                )
         if unknown := meta.find_undeclared_variables(tree).difference(names):
             raise TemplateError(f"it names {min(unknown)}, and is given only {', '.join(names)}")
         for loop in list(tree.find_all(nodes.For)):

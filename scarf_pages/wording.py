@@ -25,7 +25,7 @@ CAUSES = {
     ),
     "declined_before": Cause(
         "Declined before",
-        "A person declined this application, and it has been sent again.",
+        "A person declined this application or lowered its amount, and it has been sent again.",
         "Read the earlier verdict, and look at what has changed since.",
     ),
     "policy_rule": Cause(

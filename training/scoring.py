@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,10 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
 from model_store import Version
+from model_store.state import State
 from scarf_core.decision import decide
 from scarf_core.errors import DataError, SettingsError
+from scarf_core.policy.grid import OfferGrid
 from scarf_core.reasons.phrasebook import Reason
 from scarf_core.scorer import Scorer, flat_numbers
 from training.data import ApplicationStream, Chunk, TableWriter
@@ -38,13 +40,21 @@ class ScoringTally:
 
 
 def score_file(
-    version: Version, stream: ApplicationStream, out: Path, on_rows: Callable[[int], None]
+    version: Version,
+    stream: ApplicationStream,
+    out: Path,
+    on_rows: Callable[[int], None],
+    state: State,
 ) -> ScoringTally:
-    """Write one row for each application, in order. An unreadable one is referred."""
+    """Write one row for each application, in order. An unreadable one is referred.
+
+    The brake and any stop to offers are those of `state`.
+    """
     if out.resolve() == stream.path.resolve():
         raise SettingsError("--out names the input file. Choose another name.")
-    scorer = Scorer(version.model)
-    schema = version.model.schema
+    model = version.model
+    scorer = Scorer(replace(model, offers=OfferGrid()) if state.offers_are_stopped else model)
+    schema = model.schema
     empty = Chunk(np.empty((0, len(schema.inputs))), np.empty(0, np.int64), None, {})
     names = list(score_chunk(scorer, version.name, empty))
     id_name = stream.id_column
@@ -52,7 +62,7 @@ def score_file(
         id_name = f"input_{id_name}"
     tally = ScoringTally(dict.fromkeys(schema.actions, 0))
     with TableWriter(out, [id_name, *names] if id_name else names) as writer:
-        for chunk, columns in _scored_chunks(scorer, version.name, stream):
+        for chunk, columns in _scored_chunks(scorer, version.name, stream, state.stress):
             if id_name:
                 columns[id_name] = chunk.ids
             writer.write(columns)
@@ -71,20 +81,22 @@ def score_file(
 
 
 def _scored_chunks(
-    scorer: Scorer, version: str, stream: ApplicationStream
+    scorer: Scorer, version: str, stream: ApplicationStream, brake: float | None
 ) -> Iterator[tuple[Chunk, Columns]]:
     """A few chunks at a time, since joblib would otherwise run ahead of a slow writer."""
     with Parallel(n_jobs=-1, prefer="threads") as parallel:
         chunks = iter(stream)
         while batch := list(islice(chunks, 2 * effective_n_jobs(-1))):
-            scored = parallel(delayed(score_chunk)(scorer, version, chunk) for chunk in batch)
+            scored = parallel(
+                delayed(score_chunk)(scorer, version, chunk, brake) for chunk in batch
+            )
             yield from zip(batch, scored, strict=True)
 
 
-def score_chunk(scorer: Scorer, version: str, chunk: Chunk) -> Columns:
-    decisions = decide(scorer.model, chunk.rows)
+def score_chunk(scorer: Scorer, version: str, chunk: Chunk, brake: float | None = None) -> Columns:
+    decisions = decide(scorer.model, chunk.rows, brake=brake)
     found = scorer.columns(decisions)
-    offers = scorer.offers(chunk.rows, decisions) or [None] * len(chunk.rows)
+    offers = scorer.offers(chunk.rows, decisions, brake) or [None] * len(chunk.rows)
     readable = np.ones(len(chunk.rows), np.bool_)
     readable[list(chunk.problems)] = False
 

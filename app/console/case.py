@@ -15,7 +15,6 @@ from app.errors import RequestError
 from app.ledger import timestamps
 from app.ledger.verdicts import possible_verdicts
 from app.loans.features import with_derived
-from app.loans.letter_reasons import offered_reasons
 from app.loans.status import outcome_status
 from app.review.cases import Case
 from app.review.schemas import ApplicationQuery
@@ -106,9 +105,10 @@ def _gather(visit: Visit, decision_id: str) -> dict[str, Any]:
     reply, values = case["reply"], case["request"]["features"]
     if details:
         values = with_derived(details.schema)(values)
-    offered = offered_reasons(reply)
+    offered = review.offered_reasons(case)
     given = list(map(Reason.read, reply["reasons"]))
-    routing = [reason for reason in given if is_routing(reason.text)]
+    codes = {reason.code for reason in offered}
+    routing = [reason for reason in given if is_routing(reason.text) or reason.code not in codes]
     # Numbered as their keys are. The causes already tell of a halt and the like.
     reasons = [*offered, *(r for r in routing if r.feature or r.code not in _TOLD)] or given
     asked_amount = review.asked_amount(case)

@@ -56,7 +56,6 @@ class Ledger:
         entries: Sequence[Entry],
         revise: Callable[[standing.Earlier], Sequence[Entry]] | None = None,
         confirm: Callable[[], None] | None = None,
-        with_replies: bool = False,
     ) -> None:
         """Commit all the entries durably, or none.
 
@@ -66,7 +65,7 @@ class Ledger:
         database = self.database
         ids = {entry.application_id for entry in entries if entry.application_id}
         with database.transaction(standing.shared_locks(database, ids)) as connection:
-            if revise and any(earlier := standing.earlier_on(connection, ids, with_replies)):
+            if revise and any(earlier := standing.earlier_on(connection, ids)):
                 entries = revise(earlier)
             for start in range(0, len(entries), ROWS_PER_STATEMENT):
                 part = entries[start : start + ROWS_PER_STATEMENT]

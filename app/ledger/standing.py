@@ -20,21 +20,25 @@ _PATIENCE_SECONDS = 4
 _KEY = "to_regclass('decisions')::oid::int"  # so that each product has its own locks
 
 # Written out, since SQLAlchemy takes longer to expand the list than the database to answer.
-_DECLINED = (
-    "SELECT application_id, NULL FROM verdicts WHERE verdict = 'decline' AND sequence IN "
-    "(SELECT max(sequence) FROM verdicts WHERE application_id IN ({}) GROUP BY application_id)"
-)
-_LAST_REPLIES = (
-    " UNION ALL SELECT application_id, reply FROM decisions WHERE sequence IN (SELECT (SELECT"
+_EARLIER = (
+    "SELECT application_id, coalesce(amount, 0), NULL FROM verdicts"
+    " WHERE (verdict = 'decline' OR amount IS NOT NULL) AND sequence IN"
+    " (SELECT max(sequence) FROM verdicts WHERE application_id IN ({}) GROUP BY application_id)"
+    " UNION ALL SELECT application_id, NULL, reply FROM decisions WHERE sequence IN (SELECT (SELECT"
     " sequence FROM decisions WHERE application_id = asked.column1 ORDER BY sequence DESC LIMIT 1)"
     " FROM (VALUES ({})) asked)"
 )
+_ANY_OFFER = 'offer":{'  # whether made, taken or handed on
 
 
 class Earlier(NamedTuple):
-    """Of some applications: those on which a person's last word is a decline, and last replies."""
+    """What bears on some applications, by their ids.
 
-    declined: set[str]
+    `ceilings` has the lower amount of a person's last verdict, or 0 for a decline. `replies` has
+    each last reply that names an offer.
+    """
+
+    ceilings: dict[str, float]
     replies: dict[str, str]
 
 
@@ -58,32 +62,28 @@ def lock_for_verdict(connection: sa.Connection, application_id: str) -> None:
         time.sleep(0.005)
 
 
-def earlier_on(
-    connection: sa.Connection, application_ids: Collection[str], with_replies: bool
-) -> Earlier:
-    """In one statement, so that a version with offers costs no further round trip."""
-    ids, found = tuple(application_ids), Earlier(set(), {})
+def earlier_on(connection: sa.Connection, application_ids: Collection[str]) -> Earlier:
+    """In one statement, since every call pays for it."""
+    ids, found = tuple(application_ids), Earlier({}, {})
     for start in range(0, len(ids), _IDS_A_STATEMENT):
         part = ids[start : start + _IDS_A_STATEMENT]
         places = placeholders(len(part), connection.dialect.paramstyle)
-        query = _DECLINED.format(places)
-        if with_replies:
-            query, part = query + _LAST_REPLIES.format(places.replace(",", "),(")), part * 2
-        for application_id, reply in connection.exec_driver_sql(query, part).all():
+        query = _EARLIER.format(places, places.replace(",", "),("))
+        for application_id, ceiling, reply in connection.exec_driver_sql(query, part * 2).all():
             if reply is None:
-                found.declined.add(application_id)
-            else:
+                found.ceilings[application_id] = ceiling
+            elif _ANY_OFFER in reply:
                 found.replies[application_id] = reply
     return found
 
 
 def last_word(
     connection: sa.Connection, application_id: str, besides: str
-) -> sa.Row[str, str] | None:
-    """The last `verdict` of anyone else on any decision of the application, and its `reviewer`."""
+) -> sa.Row[str, str, float | None] | None:
+    """The last verdict of anyone else on any decision of the application."""
     column = verdicts.c
-    query = sa.select(column.verdict, column.reviewer).filter_by(application_id=application_id)
-    query = query.where(column.reviewer != besides)
+    query = sa.select(column.verdict, column.reviewer, column.amount)
+    query = query.filter_by(application_id=application_id).where(column.reviewer != besides)
     return connection.execute(query.order_by(column.sequence.desc()).limit(1)).first()
 
 
@@ -117,21 +117,27 @@ def upholding(
 ) -> set[int]:
     """Those that must stay as long as any decision on their application does.
 
-    Without its latest decision or a person's decline, another answer would stand again.
+    Without its latest decision, or a person's decline or lower amount, another answer would stand.
     """
     column, found = decisions.c, set[int]()
     given = column.application_id
     theirs = sa.select(given).where(column.sequence.in_(sequences), given != "").correlate(None)
     shared = sa.select(given).where(given.in_(theirs)).group_by(given).correlate(None)
     shared = shared.having(sa.func.count().between(2, MOST_CANDIDATES))
+    is_lowered = sa.exists().where(
+        verdicts.c.decision_sequence == column.sequence, verdicts.c.amount.is_not(None)
+    )
     query = sa.select(given, column.sequence, column.decision, latest_verdict())
+    query = query.add_columns(is_lowered.label("is_lowered"))
     query = query.where(given.in_(shared))
     with database.connection() as connection:
         rows = connection.execute(query.order_by(given, column.sequence)).all()
     for _, group in groupby(rows, itemgetter(0)):
         every = list(group)
         if not all(goes(row.sequence) for row in every):
-            found.update(row.sequence for row in every if row.verdict == "decline")
+            found.update(
+                row.sequence for row in every if row.verdict == "decline" or row.is_lowered
+            )
             if len({row.verdict or row.decision for row in every}) > 1:
                 found.add(every[-1].sequence)
     return found.intersection(sequences)

@@ -53,12 +53,16 @@ class Bar(NamedTuple):
 
 
 class Reviewer(NamedTuple):
-    """`bars` stand against their approval. `saw_outcome` is False if their page showed none."""
+    """`bars` stand against their approval. `saw_outcome` is False if their page showed none.
+
+    `amount` is what their approval would lend, if that is known.
+    """
 
     name: str
     is_senior: bool = False
     bars: Sequence[Bar] = ()
     saw_outcome: bool = True
+    amount: float | None = None
 
 
 def possible_verdicts(reply: dict[str, Any]) -> list[str]:
@@ -101,7 +105,9 @@ def record_verdict(
             bars.append(Bar("colleague", f"The verdict of {author} stands."))
         if new.verdict != "decline":
             bars += reviewer.bars
-            bars += bars_after_decline(connection, case.application_id, reviewer.name)
+            bars += bars_after_verdict(
+                connection, case.application_id, reviewer.name, reviewer.amount
+            )
         _require_authority(bars, reviewer.is_senior)
         worded = [(given, new.texts.get(given, given)) for given in new.reasons]
         now = timestamps.now()
@@ -128,13 +134,15 @@ def record_verdict(
         return _read(connection, [case.sequence])[case.sequence][-1], True
 
 
-def bars_after_decline(
-    connection: sa.Connection, application_id: str | None, reviewer: str
+def bars_after_verdict(
+    connection: sa.Connection, application_id: str | None, reviewer: str, amount: float | None
 ) -> list[Bar]:
-    """Or sending the application again would be a way round a colleague's decline."""
+    """Or sending the application again would be a way round a colleague's verdict."""
     last = last_word(connection, application_id, reviewer) if application_id else None
     if last and last.verdict == "decline":
         return [Bar("colleague", f"{last.reviewer} declined this application.")]
+    if last and last.amount and not 0 < (amount or 0) <= last.amount:
+        return [Bar("colleague", f"{last.reviewer} approved a lower amount.", up_to=last.amount)]
     return []
 
 

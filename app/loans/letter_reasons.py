@@ -19,9 +19,15 @@ from scarf_core.reasons.routing import is_raw_code, is_routing
 from scarf_core.reasons.weak_points import weak_points
 
 
-def offered_reasons(reply: Mapping[str, Any]) -> list[Reason]:
-    """Those of the reply's reasons that may stand in a letter."""
-    given = map(Reason.read, reply.get("reasons", ()))
+def offered_reasons(reply: Mapping[str, Any], version: Outline | None = None) -> list[Reason]:
+    """Those of the reply's reasons that may stand in a letter.
+
+    With its `version`, they lack the rules that refer, whose texts may be meant for a reviewer.
+    """
+    rules = version.layer.credit_policy.rules if version else ()
+    referring = {rule.code for rule in rules if rule.action == "refer"}
+    every = map(Reason.read, reply.get("reasons", ()))
+    given = (reason for reason in every if reason.feature or reason.code not in referring)
     jargon = wording.STATE_TEXTS[SPECIAL_CODE].format(name="")
     plain = wording.NO_FIGURE_TEXT.format(name="")
     return [replace(r, text=r.text.replace(jargon, plain)) for r in given if not is_routing(r.text)]
@@ -64,18 +70,19 @@ class VerdictWording:
 
 
 def automatic_reasons(store: ModelStore, decline: Record) -> list[Reason]:
-    """Why the model or a rule declined. Empty only if the version is gone, or reads nothing."""
+    """Why the model or a rule declined. Empty if nothing true and specific can be said."""
     reply, features = orjson.loads(decline.reply), orjson.loads(decline.features or "{}")
-    reasons, marks = offered_reasons(reply), (decline.model_version, decline.model_checksum)
-    if version := find_version(store, *marks):
-        referring = {r.code for r in version.layer.credit_policy.rules if r.action == "refer"}
-        reasons = [reason for reason in reasons if reason.feature or reason.code not in referring]
+    marks = decline.model_version, decline.model_checksum
+    reasons = offered_reasons(reply, version := find_version(store, *marks))
+    if version:
         reasons = [
             *reasons[: len(reply.get("rules", ()))],
             *_on_amount(version, reply, features),
             *reasons,
         ]
-    if not reasons and (whole := load_version(store, *marks)):
+    rules = version.layer.credit_policy.rules if version else ()
+    by_rule = any(r.action == "decline" and r.code in reply.get("rules", ()) for r in rules)
+    if not (reasons or by_rule) and (whole := load_version(store, *marks)):
         row = np.array(code_features(whole.model.schema, features))
         reasons = [Reason(r.feature, r.code, r.text) for r in weak_points(whole.model, row)]
     return _distinct(reasons)

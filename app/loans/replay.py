@@ -12,12 +12,13 @@ import orjson
 from app.ledger.records import TAKES_OFFER, Record, in_pages
 from app.loans import standing
 from app.loans.features import code_applications
+from app.loans.offers import EARLIER_OFFER
 from app.loans.versions import load_version
 from model_store import ModelStore
 from scarf_core.scorer import Scorer, withhold_offer
 
 LISTED_IDS = 20
-_FOR_THE_RECORD = {"decision_id", "application_id", "model_version", TAKES_OFFER}
+_FOR_THE_RECORD = {"decision_id", "application_id", "model_version", TAKES_OFFER, EARLIER_OFFER}
 
 
 @dataclass

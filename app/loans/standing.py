@@ -40,7 +40,7 @@ def standing_on(
 
 
 def refer_as_declined_before(answer: dict[str, Any]) -> None:
-    """Only a person may undo a person's decline."""
+    """Only a person may undo a person's decline, or lend more than a person allowed."""
     if answer["decision"] != "decline":
         found = {*answer["referral_causes"], CAUSE}
         answer["decision"], answer["abstained"] = "refer", True

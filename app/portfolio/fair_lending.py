@@ -127,7 +127,7 @@ def _test_verdicts(
                 continue
             shown = group["verdicts"][action] = {"approval": seen, "gap": None, "reading": None}
             if gap := cases.contrast(inside[chosen]):
-                low, high = (gap.estimate + z * gap.error for z in (-Z_95, Z_95))
+                low, high = (min(max(gap.estimate + z * gap.error, -1), 1) for z in (-Z_95, Z_95))
                 shown["gap"] = {"estimate": gap.estimate, "low": low, "high": high}
                 yield shown, gap, excess, cases.response_to_risk()
 

@@ -3,10 +3,14 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from app.ledger.verdicts import Bar
-from app.loans.features import asked_amount
+from app.loans.features import Features, asked_amount, code_features
 from model_store.version import Outline
 from scarf_core.formats import number
+from scarf_core.rules.formulas import Formulas
+from scarf_core.rules.rulebook import Rulebook
 
 
 def bars_to_approval(
@@ -17,7 +21,14 @@ def bars_to_approval(
     lower_amount: float | None = None,
 ) -> list[Bar]:
     """`case` is as an admin sees it. Whatever cannot be told counts against the approval."""
-    bars = list(_by_rules(case["reply"].get("rules", ()), version, champion))
+    fired = as_asked = case["reply"].get("rules", [])
+    if lower_amount and version and case["request"]:
+        column = version.schema.amount or (champion.schema.amount if champion else None)
+        fired = _fired_at(
+            lower_amount, column or "", case["request"]["features"], version, as_asked
+        )
+    bars = list(_by_rules(fired, version, champion))
+    bars += bars_of_earlier_rules([code for code in as_asked if code not in fired], version)
     if amount_limit is not None and case["request"]:
         limit = f"the limit of {number(amount_limit)}"
         if (
@@ -42,6 +53,27 @@ def bars_of_earlier_rules(fired: list[str], version: Outline | None) -> list[Bar
         Bar("rule", f"The rule {code} declined this application before.")
         for code in fired
         if code not in referring
+    ]
+
+
+def _fired_at(
+    amount: float, column: str, features: Features, version: Outline, as_asked: list[str]
+) -> list[str]:
+    """The rules that fire at another amount. One that fired stays so unless it clearly does not."""
+    schema, policy = version.schema, version.layer.credit_policy
+    if column not in schema.positions or not policy.rules:
+        return as_asked
+    row = np.array([code_features(schema, features)])
+    row[0, schema.positions[column]] = amount
+    row = Formulas(schema).fill(row)
+    # A derived amount has been worked out anew, and what rests on it cannot follow the lower one.
+    row[0, schema.positions[column]] = amount
+    checks = Rulebook(policy, schema).check(row)
+    is_unsure = checks.unsettled[0] | (column in schema.formulas)
+    return [
+        rule.code
+        for rule, fires, unsure in zip(policy.rules, checks.fired[0], is_unsure, strict=True)
+        if fires or (unsure and rule.code in as_asked)
     ]
 
 

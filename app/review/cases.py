@@ -21,7 +21,7 @@ from app.ledger.verdicts import (
     Bar,
     NewVerdict,
     Reviewer,
-    bars_after_decline,
+    bars_after_verdict,
     record_verdict,
     verdicts_on,
 )
@@ -101,6 +101,9 @@ class ReviewCases:
         features = case["request"]["features"]
         return asked_amount(features, self._version_of(case), self._any_champion())
 
+    def offered_reasons(self, case: Case) -> list[Reason]:
+        return offered_reasons(case["reply"], self._version_of(case))
+
     def standing(self, application_id: str, caller: Caller) -> Standing:
         found = standing_on(*self.last_answer(application_id), self._store, self._any_champion())
         withheld = self._withheld(caller.is_admin)
@@ -117,13 +120,16 @@ class ReviewCases:
         new, database = NewVerdict(**given.model_dump(exclude_none=True)), self._ledger.database
         case = self.case(decision_id, sees_protected=True)
         withheld = self._withheld(caller.is_admin).and_by(version := self._version_of(case))
+        asked = None
         if case["request"]:  # the ledger refuses an erased one
             wording = VerdictWording(case["reply"], version, self._any_champion())
-            codes = [reason.code for reason in withheld.reasons(offered_reasons(case["reply"]))]
-            amount = lower_amount(given, self.asked_amount(case))
+            codes = [reason.code for reason in withheld.reasons(self.offered_reasons(case))]
+            amount = lower_amount(given, asked := self.asked_amount(case))
             new = new._replace(amount=amount, texts=reason_texts(given, wording, codes))
         bars = self._bars(case, new.amount)
-        reviewer = Reviewer(caller.name, caller.holds("senior"), bars, saw_outcome)
+        reviewer = Reviewer(
+            caller.name, caller.holds("senior"), bars, saw_outcome, new.amount or asked
+        )
         log_store(database, self._store)
         standing, is_new = record_verdict(database, case["decision_id"], new, reviewer)
         texts = withheld.reason_texts(asdict(standing), case["reply"])
@@ -135,7 +141,8 @@ class ReviewCases:
         if not case["request"]:
             return []
         with self._ledger.database.connection() as connection:
-            earlier = bars_after_decline(connection, case["request"]["application_id"], reviewer)
+            asked = case["request"]["application_id"], reviewer, self.asked_amount(case)
+            earlier = bars_after_verdict(connection, *asked)
         return [*self._bars(case), *earlier]
 
     def version_details(self, case: Case, sees_protected: bool) -> VersionDetails | None:

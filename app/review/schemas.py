@@ -71,7 +71,7 @@ class GivenVerdict(RequestModel):
     )
     amount: float | None = Field(
         default=None,
-        gt=0,
+        ge=0.01,
         allow_inf_nan=False,
         description="With `approve`: an amount that is lower than the one asked for.",
     )

@@ -1,5 +1,6 @@
 """Decides a group of calls together: one pass of each version, and one commit."""
 
+import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -140,10 +141,13 @@ class Decider:
         def revise(earlier: Earlier) -> list[Entry]:
             applications = (application for call in calls for application in call.applications)
             for answer, sent, decider in zip(answers, applications, deciders, strict=True):
-                if sent.id in earlier.declined:
+                if sent.id not in earlier.ceilings and sent.id not in earlier.replies:
+                    continue
+                amount = decider.amount(sent.features) if decider.amount else math.nan
+                if sent.id in earlier.ceilings and not 0 < amount <= earlier.ceilings[sent.id]:
                     refer_as_declined_before(answer)
-                if sent.id in earlier.replies and decider.amount:
-                    link_to_offer(answer, decider.amount(sent.features), earlier.replies[sent.id])
+                if sent.id in earlier.replies:
+                    link_to_offer(answer, amount, earlier.replies[sent.id])
             entries[:] = _entries(calls, answers, deciders)
             return entries
 
@@ -154,8 +158,7 @@ class Decider:
             if is_braked or (not held.halted and self._watcher.switch.is_on):
                 raise _RestrainedMeanwhileError
 
-        has_offers = any(decider.version.model.offers for decider in set(deciders))
-        self._ledger.append(entries, revise, confirm, has_offers)
+        self._ledger.append(entries, revise, confirm)
         # The commit itself may have waited, for a disk or a standby.
         if (
             time.monotonic() - started > TRUSTED_SECONDS

@@ -16,7 +16,7 @@ _TEXTS = (
     wording.HALTED_TEXT,
     wording.DECLINED_BEFORE_TEXT,
     wording.UNSETTLED_TEXT.partition(",")[0],
-    "policy does not approve",
+    r"policy does not approve(?=\W*$| (this|your|it|the (application|loan))\b)",
 )
 _ROUTING = re.compile(
     "|".join(text.removeprefix("{name} is ").format(name="", code=r"\S+") for text in _TEXTS),

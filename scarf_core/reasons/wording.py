@@ -26,7 +26,7 @@ STATE_TEXTS = {
 
 # Reasons that name no feature.
 HALTED_TEXT = "Automatic decisions are paused"
-DECLINED_BEFORE_TEXT = "An underwriter has already declined this application"
+DECLINED_BEFORE_TEXT = "An underwriter has already declined this application or lowered its amount"
 POLICY_TEXT = "The lender's policy does not approve this level of risk automatically"
 UNSETTLED_TEXT = "The rule {code} could not be checked, because {why}"
 
@@ -36,6 +36,7 @@ TOO_LOW_TEXT = "{name} is too low, given the rest of the application"
 RISKY_LEVEL_TEXT = "{name} is in a category that is rated as riskier than others"
 NO_FIGURE_TEXT = "{name} is not available"
 UNMET_TEXT = "{name} does not meet our requirements"
+LETTER_TEXTS = TOO_HIGH_TEXT, TOO_LOW_TEXT, RISKY_LEVEL_TEXT, NO_FIGURE_TEXT, UNMET_TEXT
 
 
 def readable(name: str) -> str:

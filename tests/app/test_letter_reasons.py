@@ -21,6 +21,7 @@ from scarf_core.costs import Cost, Costs
 from scarf_core.errors import SettingsError
 from scarf_core.grades import Grade
 from scarf_core.model import ReasonGroup
+from scarf_core.rules.rulebook import Rule
 from scarf_core.scorer import Scorer
 from scarf_pages.notice import DEFAULT_TEMPLATE, Facts, GivenReason, check_template, write_notice
 from tests.models import simulated_applications, small_version
@@ -121,6 +122,23 @@ def test_a_decline_with_only_the_filler_is_told_what_would_lower_its_risk(serve,
     assert http.get("/applications/A").json()["reasons"] == reasons
 
 
+def test_a_rules_decline_gives_its_own_text_and_never_a_weak_point(serve, tmp_path):
+    texts = "Our policy does not approve loans for a car", "Our policy does not approve this loan"
+    rules = (
+        Rule("CAR", "purpose == 'car'", "decline", texts[0]),
+        Rule("VAGUE", "credit_score == 811", "decline", texts[1]),
+    )
+    (store := ModelStore(tmp_path / "ruled")).publish(small_version(rules=rules), "test")
+    columns = VersionDetails.of(store.outline()).columns
+    typical = {name: column.typical for name, column in columns.items() if column.is_read}
+    http, other = serve(store.root), {"purpose": "education", "credit_score": 811}
+    for name, changed in (("A", {"purpose": "car"}), ("B", other)):
+        reply = http.post("/decide", json={"application_id": name, "features": typical | changed})
+        assert len(reply.json()["rules"]) == 1
+    assert [r["text"] for r in http.post("/applications/A/notice").json()["reasons"]] == [texts[0]]
+    assert http.post("/applications/B/notice").status_code == 409
+
+
 def test_a_configured_code_gives_its_text_and_a_raw_or_routing_one_is_refused(http, decided):
     http.post("/halt")
     approved = next(n for n, reply in enumerate(decided) if reply["decision"] == "approve")
@@ -178,6 +196,13 @@ def test_a_template_that_fails_or_reaches_outside_its_sandbox_is_refused(added, 
     check_template(DEFAULT_TEMPLATE, grades)
     with pytest.raises(SettingsError, match=problem):
         check_template(REASONS + added, grades)
+
+
+def test_a_filter_prints_nothing_for_what_is_absent():
+    facts = Facts("a-1", None, "today", "today", None, [], None)
+    assert (
+        write_notice("{{ application_id | upper }}{{ customer_id | upper }}", facts).html == "A-1"
+    )
 
 
 def test_a_template_must_show_every_reason():

@@ -10,6 +10,7 @@ from model_store.proposals import ProposedError
 from scarf_client import Decision
 from scarf_core.grades import Grade
 from scarf_core.policy.grid import OfferGrid
+from tests.console import bearer, named
 from tests.ledger_traffic import erase
 from tests.models import simulated_applications
 from tests.offered_book import offering_version
@@ -75,6 +76,46 @@ def test_a_link_lasts_through_a_halt_and_is_not_made_for_another_amount(http):
     assert send(http, {name: asked | {"amount": offer.amount}})[name]["decision"] == "refer"
     http.post("/resume")
     assert send(http, {name: asked | {"amount": offer.amount}})[name]["takes_offer"]
+
+
+def test_a_link_outlasts_replies_with_no_offer_and_a_version_that_makes_none(http, store, ledger):
+    first = send(http, {f"A-{number}": one for number, one in enumerate(FEATURES[:100])})
+    name, reply = next((name, reply) for name, reply in first.items() if reply["offer"])
+    asked, amount = FEATURES[int(name[2:])], reply["offer"]["amount"]
+    link = {"decision_id": reply["decision_id"], "amount": amount}
+    http.post("/offers/stop", json={"reason": "Pricing"}).raise_for_status()
+    for again in (asked, asked | {"annual_income": None}, asked):
+        assert send(http, {name: again})[name]["earlier_offer"] == link
+    store.publish(offering_version(offers=OfferGrid()), "test")
+    accepted = {"accept": ["doubted"], "reason": "Test"}
+    http.post("/models/v2/promote", json=accepted).raise_for_status()
+    taken = send(http, {name: asked | {"amount": amount}})[name]
+    assert (taken["model_version"], taken["decision"]) == ("v2", "approve")
+    assert (taken["takes_offer"], "earlier_offer" in taken) == (link, False)
+    assert replay(ledger.records(), store).different == 0
+
+
+@on_both_databases
+def test_sending_it_again_lends_no_more_than_a_person_allowed(serve, store, database):
+    with database_url(database) as url, open_ledger(store.root, url) as ledger:
+        http = serve(store.root, database_url=url, review_token=named("ana"))
+        first = send(http, {f"A-{number}": one for number, one in enumerate(FEATURES[:50])})
+        name = next(
+            n
+            for n, r in first.items()
+            if r["decision"] == "approve" and FEATURES[int(n[2:])]["amount"] > 8000
+        )
+        asked, cut = FEATURES[int(name[2:])], {"verdict": "approve", "note": "Unproved income"}
+        path = f"/decisions/{first[name]['decision_id']}/verdict"
+        http.post(path, json=cut | {"amount": 7000}).raise_for_status()
+        assert send(http, {name: asked | {"amount": 7000}})[name]["decision"] == "approve"
+        again = send(http, {name: asked})[name]
+        assert again["referral_causes"] == ["declined_before"]
+        path = f"/decisions/{again['decision_id']}/verdict"
+        for amount, status in ((None, 403), (7001, 403), (7000, 201)):
+            given = http.post(path, json=cut | {"amount": amount}, headers=bearer("ana"))
+            assert given.status_code == status
+        assert replay(ledger.records(), store).different == 0
 
 
 def test_a_persons_decline_withdraws_the_offer(http, store, ledger):
@@ -159,6 +200,22 @@ def test_files_and_whatif_show_grades_and_offers(scarf, tmp_path):
     assert set(scored.decision[offered]) == {"decline", "refer"}
     assert scarf("whatif", file, "--json")["current"]["offered"] == offered.mean()
     assert "would get a counter-offer" in scarf("whatif")
+
+
+def test_a_file_is_scored_under_the_champions_brake_and_stop_to_offers(scarf, store, tmp_path):
+    def score(*flags):
+        scarf("score", file, "--out", out := tmp_path / "scored.csv", *flags)
+        scored = pd.read_csv(out)
+        return (scored.decision == "approve").sum(), scored.offer_amount.count()
+
+    pd.DataFrame(FEATURES[:300]).to_csv(file := tmp_path / "new.csv", index=False)
+    approved, offered = usual = score()
+    store.stop_offers("test", None)
+    assert offered
+    assert score() == (approved, 0)
+    store.set_brake(3, "test", None)
+    assert score()[0] < approved
+    assert score("--version", "v1") == usual
 
 
 def test_a_revision_changes_grades_and_offers_and_keeps_the_certificate(scarf, store, tmp_path):

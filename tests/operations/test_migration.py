@@ -65,7 +65,7 @@ def test_what_release_1_1_recorded_gains_its_events_standing_and_grants(database
         with open_ledger(tmp_path, url) as ledger, ledger.database.connection() as connection:
             waiting = open_page(ledger.database, Selection(), 9).referrals
             assert [case.decision_id for case in waiting] == ["1"]
-            assert earlier_on(connection, ["A", "B"], with_replies=False).declined == {"B"}
+            assert earlier_on(connection, ["A", "B"]).ceilings == {"B": 0}
             logged = [(event["kind"], event["by"]) for event in all_events(ledger.database)]
             assert logged == [("verdict", "ana"), ("erasure", "ben")]
             assert ledger.earlier_calls(["k3"])["k3"].digests == {None}

@@ -11,6 +11,7 @@ from scarf_core.certification.certificate import Certificate
 from scarf_core.certification.limits import LIMITS
 from scarf_core.families import FAMILIES
 from scarf_core.reasons.phrasebook import Phrasebook
+from scarf_core.reasons.wording import LETTER_TEXTS
 from scarf_core.rule_reasons import RuleReasons
 from scarf_pages.rendering import page_environment, require_page_name, write_page
 from training.evaluation.proxies import PROXY_AUC, is_proxy
@@ -84,6 +85,7 @@ def _reason_texts(version: Version) -> dict[str, Any]:
     categories = {feature.name for feature in features if feature.kind == "category"}
     return {
         "counted": counted,
+        "in_notices": [text.format(name="…") for text in LETTER_TEXTS],
         "others": [said for said in possible if said not in given],
         "lenders": [
             {"reason": reason, "side": side, "is_category": reason.feature in categories}

@@ -60,6 +60,26 @@ def give(http, case, name, verdict, **more):
     return http.post(f"/decisions/{case}/verdict", json=verdict | more, headers=bearer(name))
 
 
+def test_rules_are_checked_again_at_a_lower_amount(start):
+    when = "late_payments >= 4 or amount < 2000 or amount > 20000"
+    http, decide = start(ruled(final=True, when=when))
+    case = decide()
+    assert "is final" in give(http, case, "sam", APPROVE, amount=1999).text
+    assert give(http, case, "ana", APPROVE, amount=1e-9).status_code == 422
+    assert give(http, case, "ana", APPROVE, amount=2000).status_code == 201
+    for late_payments, status in ((5, 403), (None, 403), (0, 201)):
+        case = decide(amount=21000, late_payments=late_payments)
+        assert give(http, case, "ana", APPROVE, amount=9000).status_code == 403
+        assert give(http, case, "sam", APPROVE, amount=9000).status_code == status
+
+
+def test_the_text_of_a_rule_that_refers_is_shown_and_not_offered_for_the_letter(start):
+    http, decide = start()
+    page = Page(http.get(f"/console/cases/{decide()}", headers=signed_in(http, token_of("ana"))))
+    assert "Large" in page.text
+    assert "LARGE" not in [own["value"] for _, own in page.tags if own.get("name") == "ticked"]
+
+
 def test_a_rules_decline_needs_a_senior_and_a_real_note(start):
     http, decide = start()
     case = decide(late_payments=5)
