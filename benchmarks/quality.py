@@ -38,13 +38,14 @@ class Peer:
         return Prediction(two_class(risks), np.zeros(len(risks)))
 
 
-def tuned_lightgbm(data: FittingRows, seed: int) -> FittedFamily:
+def tuned_lightgbm(data: FittingRows, seed: int, threads: int = 1) -> FittedFamily:
     """The best of 4, 12 and 40 leaves by five-fold early stopping, with its folds averaged."""
     fold_of, rows = folds_of(data.labels, 5), np.arange(len(data.labels))
     folds = [(rows[fold_of != fold], rows[fold_of == fold]) for fold in range(5)]
     common = {"objective": "binary", "learning_rate": 0.05, "lambda_l2": 5, "seed": seed}
     common |= {"feature_fraction": 0.7, "bagging_fraction": 0.8, "bagging_freq": 1}
-    common |= {"monotone_constraints": data.directions.tolist(), "num_threads": 1, "verbosity": -1}
+    common |= {"monotone_constraints": data.directions.tolist()}
+    common |= {"num_threads": threads, "verbosity": -1}
     trials = (
         lightgbm.cv(
             common | {"num_leaves": leaves},

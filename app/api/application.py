@@ -118,8 +118,8 @@ def _with_routes(
         telemetry={"tracing": False, "metrics": False, "logs": False},
         **more,
     )
-    for router in routers:
-        application.include_router(router)
+    # `include_router` would build each route again, on the event loop, at a first call.
+    application.router.routes.extend(route for router in routers for route in router.routes)
     application.add_middleware(CallMiddleware, service, product)
     return application
 

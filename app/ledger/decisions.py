@@ -14,6 +14,7 @@ from app.ledger import standing, timestamps, trial
 from app.ledger.database import Database, placeholders
 from app.ledger.paging import in_order
 from app.ledger.records import EarlierCall, Entry, Record
+from app.ledger.standing import Earlier
 from app.ledger.tables import (
     decided_in,
     decisions,
@@ -54,7 +55,7 @@ class Ledger:
     def append(
         self,
         entries: Sequence[Entry],
-        revise: Callable[[standing.Earlier], Sequence[Entry]] | None = None,
+        revise: Callable[[Earlier], Sequence[Entry]] | None = None,
         confirm: Callable[[], None] | None = None,
     ) -> None:
         """Commit all the entries durably, or none.

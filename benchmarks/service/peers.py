@@ -1,4 +1,4 @@
-"""FastAPI apps that a user might write instead. uvicorn builds them with `--factory`."""
+"""A floor, and FastAPI apps that a user might write. uvicorn builds them with `--factory`."""
 
 import json
 import os
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import orjson
 from fastapi import FastAPI
 from pydantic import create_model
 
@@ -15,6 +16,19 @@ def _application_shape() -> Any:
     names = json.loads((Path(os.environ["PEER_FOLDER"]) / "features.json").read_text())
     features = create_model("Features", **dict.fromkeys(names, (float | None, None)))
     return create_model("Application", application_id=(str | None, None), features=(features, ...))
+
+
+def bare() -> Any:
+    """It parses the body, and does nothing else."""
+
+    async def app(scope, receive, send) -> None:
+        if scope["type"] == "http":
+            orjson.loads((await receive())["body"] or b"{}")
+            headers = [(b"content-type", b"application/json"), (b"content-length", b"2")]
+            await send({"type": "http.response.start", "status": 200, "headers": headers})
+            await send({"type": "http.response.body", "body": b"{}"})
+
+    return app
 
 
 def validate_only() -> FastAPI:

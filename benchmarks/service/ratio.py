@@ -21,17 +21,17 @@ def run(workshop: Path) -> None:
         # Its own, or the monitor would count the batches' approvals during the next turn.
         servers.scarf(workshop) as batching,
         servers.scarf(workshop, "postgresql") as on_postgres,
-        servers.fastapi(workshop, "validate_only") as validating,
+        servers.fastapi(workshop, "bare") as bare,
         servers.fastapi(workshop, "validate_and_sync") as syncing,
     ):
         for _ in range(ROUNDS):
-            peer, rate = single(validating, 32).per_second, single(ours, 32).per_second
+            peer, rate = single(bare, 32).per_second, single(ours, 32).per_second
             batch = drive(f"{batching.url}/decide/batch", workshop / "batch.jsonl", 4, SECONDS)
             postgres = single(on_postgres, 32).per_second
             lone, synced = single(ours, 1).p50_ms, single(syncing, 1).p50_ms
             for name, figure in {
                 "Calls a second at 32 connections": rate,
-                "  against validate-only": rate / peer,
+                "  against bare uvicorn": rate / peer,
                 "  on PostgreSQL, against SQLite": postgres / rate,
                 "Batches against single calls": BATCH * batch.per_second / rate,
                 "Milliseconds for a lone call": lone,

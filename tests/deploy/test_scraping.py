@@ -12,6 +12,7 @@ from model_store import ModelStore
 from scarf_core.certification.limits import Limits
 from tests.in_process import worker_on_a_thread
 from tests.models import small_version
+from tests.offered_book import GRID
 from tests.prometheus import DASHBOARDS, FOLDER, prometheus, promtool
 from tests.receiver import Receiver
 from tests.scarf_core.test_early_warning import counts
@@ -28,7 +29,8 @@ def dashboard_queries(product=""):
 
 def test_counts_are_exact_workers_agree_and_every_panel_has_data(tmp_path, applications):
     store = ModelStore(tmp_path / "models")
-    store.publish(small_version(limits=Limits(max_bad_rate=0.15)), by="test")
+    version = small_version(limits=Limits(max_bad_rate=0.15), amount="amount", offers=GRID)
+    store.publish(version, by="test")
     # No call below has an id, so the challenger adds only its series.
     store.challenge(store.publish(store.load(), by="test").name, by="test", share=0.5)
     with ExitStack() as running:
