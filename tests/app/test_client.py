@@ -96,6 +96,7 @@ def test_it_keeps_every_field_of_a_reply(serve, tmp_path, applications):
     with Client(str(http.base_url), ADMIN_TOKEN, trust_env=False) as client:
         decision = client.decide(applications[0])
     sent = http.get(f"/decisions/{decision.decision_id}").json()["reply"]
-    occasional = "probabilities", "brake", "points", "offer_withheld", "takes_offer"
+    occasional = ["probabilities", "brake", "points"]
+    occasional += "offer_withheld", "takes_offer", "earlier_offer"
     assert asdict(decision) == sent | dict.fromkeys(occasional)
     assert "robust_radius" in sent

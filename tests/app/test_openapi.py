@@ -37,7 +37,12 @@ def test_the_examples_work_and_their_replies_are_as_documented(serve, tmp_path, 
         assert_documented(document, "post", path, reply)
     assert reply.json()["warnings"] == []
     described = document["components"]["schemas"]["Decision"]["properties"]
-    assert reply.json().keys() == described.keys() - {"brake", "offer_withheld", "takes_offer"}
+    assert reply.json().keys() == described.keys() - {
+        "brake",
+        "offer_withheld",
+        "takes_offer",
+        "earlier_offer",
+    }
 
 
 def test_every_route_answers_as_documented(http, decided):
