@@ -51,13 +51,23 @@ def figures_of(
             for place, reason in enumerate(reasons, 1)
             if reason.feature == name or reason.code in column.codes
         ]
-        value, gap = _compared(column, values.get(name))
-        is_gap = isinstance(column.typical, float) and math.isnan(column.typical)
-        typical = "Missing" if is_gap else _compared(column, column.typical)[0]
+        own, usual = values.get(name), column.typical
+        if details and name in details.schema.formulas:
+            own, usual = _rounded(own), _rounded(usual)
+        value, gap = _compared(column, own)
+        is_gap = isinstance(usual, float) and math.isnan(usual)
+        typical = "Missing" if is_gap else _compared(column, usual)[0]
         figure = Figure(column.label, value, typical, gap, marks, column.is_protected)
         (found.read if column.is_read else found.others).append(figure)
     found.read.sort(key=lambda figure: min(figure.reasons, default=math.inf))
     return found
+
+
+def _rounded(value: Any) -> Any:
+    """For a derived figure, whose digits may never end."""
+    if not isinstance(value, float):
+        return value
+    return round(value, 2) if abs(value) >= 100 else float(f"{value:.5g}")
 
 
 def _compared(column: CaseColumn, value: Any) -> tuple[str | None, float | None]:

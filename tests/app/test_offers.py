@@ -10,7 +10,7 @@ from model_store.proposals import ProposedError
 from scarf_client import Decision
 from scarf_core.grades import Grade
 from scarf_core.policy.grid import OfferGrid
-from tests.console import bearer, named
+from tests.console import Page, bearer, named
 from tests.ledger_traffic import erase
 from tests.models import simulated_applications
 from tests.offered_book import offering_version
@@ -116,6 +116,12 @@ def test_sending_it_again_lends_no_more_than_a_person_allowed(serve, store, data
             given = http.post(path, json=cut | {"amount": amount}, headers=bearer("ana"))
             assert given.status_code == status
         assert replay(ledger.records(), store).different == 0
+
+
+def test_a_case_shows_its_derived_figures_rounded(http):
+    reply = send(http, {"A": FEATURES[0] | {"amount": 9600, "annual_income": 33_900}})["A"]
+    page = Page(http.get(f"/console/cases/{reply['decision_id']}"))
+    assert {"306.67", "0.10855"} <= set(page.text.split())
 
 
 def test_a_persons_decline_withdraws_the_offer(http, store, ledger):
