@@ -24,8 +24,7 @@ def offered_reasons(reply: Mapping[str, Any], version: Outline | None = None) ->
 
     With its `version`, they lack the rules that refer, whose texts may be meant for a reviewer.
     """
-    rules = version.layer.credit_policy.rules if version else ()
-    referring = {rule.code for rule in rules if rule.action == "refer"}
+    referring = version.layer.credit_policy.codes("refer") if version else set()
     every = map(Reason.read, reply.get("reasons", ()))
     given = (reason for reason in every if reason.feature or reason.code not in referring)
     jargon = wording.STATE_TEXTS[SPECIAL_CODE].format(name="")
@@ -80,8 +79,8 @@ def automatic_reasons(store: ModelStore, decline: Record) -> list[Reason]:
             *_on_amount(version, reply, features),
             *reasons,
         ]
-    rules = version.layer.credit_policy.rules if version else ()
-    by_rule = any(r.action == "decline" and r.code in reply.get("rules", ()) for r in rules)
+    declining = version.layer.credit_policy.codes("decline") if version else set()
+    by_rule = declining.intersection(reply.get("rules", ()))
     if not (reasons or by_rule) and (whole := load_version(store, *marks)):
         row = np.array(code_features(whole.model.schema, features))
         reasons = [Reason(r.feature, r.code, r.text) for r in weak_points(whole.model, row)]

@@ -47,8 +47,7 @@ def bars_of_earlier_rules(fired: list[str], version: Outline | None) -> list[Bar
 
     It is not final, since the new application may well correct a mistake.
     """
-    rules = version.layer.credit_policy.rules if version else ()
-    referring = {rule.code for rule in rules if rule.action == "refer"}
+    referring = version.layer.credit_policy.codes("refer") if version else set()
     return [
         Bar("rule", f"The rule {code} declined this application before.")
         for code in fired

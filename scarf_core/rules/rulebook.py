@@ -87,6 +87,9 @@ class CreditPolicy:
         rules = [f"rule {rule.code}" for rule in self.rules]
         return rules + [f"requiring {name!r}" for name in self.required]
 
+    def codes(self, action: Literal["decline", "refer"]) -> set[str]:
+        return {rule.code for rule in self.rules if rule.action == action}
+
     def without(self, other: "CreditPolicy") -> "CreditPolicy":
         """What may stop an application that `other` lets through."""
         # By the text and not its meaning, since the scores of stored children rest on this.

@@ -171,9 +171,10 @@ def _as_child(
     """`revises` is None if only texts changed."""
     theirs, made = parent.summary, child.summary.provenance
     warnings = made.warnings if made is not theirs.provenance else ()
+    chosen = asdict(settings)
     provenance = replace(
         made,
-        settings=made.settings | {key: asdict(settings)[key] for key in _RECORDED},
+        settings=made.settings | {key: chosen[key] for key in _RECORDED},
         libraries=library_versions(),
         warnings=(*warnings, *reason_warnings(child.model)),
     )
